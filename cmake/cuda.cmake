@@ -1,0 +1,12 @@
+# The CUDA toolkit, the headers of the libraries that are opened at run time, and the kernels.
+enable_language(CUDA)
+find_package(CUDAToolkit 12 REQUIRED)
+find_path(CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
+target_include_directories(gpubench_options SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR})
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cu)
+add_library(gpubench_kernels STATIC ${kernel_sources})
+target_include_directories(gpubench_kernels PRIVATE include .)
+set_target_properties(gpubench_kernels PROPERTIES CUDA_STANDARD 17 CUDA_STANDARD_REQUIRED ON)
+target_compile_options(gpubench_kernels PRIVATE -Wno-deprecated-gpu-targets
+  $<$<BOOL:${GPUBENCH_WERROR}>:--Werror=all-warnings>)

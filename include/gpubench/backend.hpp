@@ -1,0 +1,69 @@
+// The seam between what is computed and where: a backend compiles a graph into a program.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "gpubench/device.hpp"
+#include "gpubench/graph.hpp"
+
+namespace gpubench {
+
+// A graph with its memory and plans. Everything is queued in order on one stream; calls that return data
+// wait for the work before them. Any call may throw DeviceFault.
+class Program {
+ public:
+  virtual ~Program() = default;
+
+  // Offsets are in bytes, into the tensor as it is stored.
+  virtual void write(TensorId tensor, std::int64_t offset, std::span<const std::byte> bytes) = 0;
+  virtual void read(TensorId tensor, std::int64_t offset, std::span<std::byte> bytes) = 0;
+  // Sets every bit, which is NaN in each floating-point type.
+  virtual void poison(TensorId tensor) = 0;
+
+  // The first run of an op picks the fastest of its plans, on the real inputs. Ops with the same signature
+  // share that choice.
+  virtual void run(OpRef op) = 0;
+  virtual void run(RoutineId routine) = 0;
+
+  // Queues a timestamp. Slots are small numbers chosen by the caller, and may be used again.
+  virtual void mark(std::size_t slot) = 0;
+  // Waits for the later mark, and for nothing else.
+  virtual double seconds_between(std::size_t earlier, std::size_t later) = 0;
+  // Waits for all work on the device, on whichever stream.
+  virtual void finish() = 0;
+
+  // The library algorithm or kernel that the op runs with.
+  virtual std::string plan(OpRef op) const = 0;
+  // Drops that plan for the next best. False if it was the last.
+  virtual bool reject_plan(OpRef op) = 0;
+  // Uses plain launches from now on. False if nothing was being replayed.
+  virtual bool stop_replaying() = 0;
+  // Fast paths that the device refused, in plain words.
+  virtual std::vector<std::string> warnings() const = 0;
+};
+
+struct CompileOptions {
+  // Gives each tensor an exact allocation of its own, so that sanitizers see a stray access.
+  bool separate_tensors = false;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual const DeviceInfo& device() const = 0;
+  // The layout in which this device convolves fastest.
+  virtual Layout image_layout(Precision precision) const = 0;
+  // What a graph may occupy now, after a safety margin.
+  virtual std::int64_t available_bytes() const = 0;
+  // Throws Unsupported, with the reason or the numbers, for what the device lacks or cannot hold.
+  // The graph and the backend must outlive the program. Tensors are 256-byte aligned and start undefined.
+  virtual std::unique_ptr<Program> compile(const Graph& graph, const CompileOptions& options) = 0;
+};
+
+}  // namespace gpubench

@@ -1,0 +1,40 @@
+// A graph is data: tensors, and routines of ops over them. Routines share the persistent tensors.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "gpubench/ops.hpp"
+#include "gpubench/tensor.hpp"
+
+namespace gpubench {
+
+using RoutineId = std::size_t;
+
+struct Routine {
+  std::string name;
+  bool replay = false;  // Launch it as one CUDA graph.
+  std::vector<Op> ops;
+};
+
+struct OpRef {
+  RoutineId routine = 0;
+  std::size_t index = 0;
+};
+
+struct Graph {
+  std::vector<Tensor> tensors;
+  std::vector<Routine> routines;
+
+  // Adding a tensor invalidates the references that these return.
+  const Tensor& operator[](TensorId id) const { return tensors.at(static_cast<std::size_t>(id.index)); }
+  const Op& operator[](OpRef op) const { return routines.at(op.routine).ops.at(op.index); }
+
+  TensorId add_tensor(Tensor tensor);
+  RoutineId add_routine(std::string name, bool replay = false);
+  void append(RoutineId routine, Op op);
+};
+
+}  // namespace gpubench

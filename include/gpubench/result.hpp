@@ -1,0 +1,80 @@
+// What one case gave on one device (docs/results.md). What is not known is absent, never zero.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gpubench/params.hpp"
+
+namespace gpubench {
+
+enum class Status : std::uint8_t { ok, skipped, failed };
+
+// Per iteration, except `parameters`.
+struct Work {
+  std::optional<double> flops, bytes, examples, tokens, parameters;
+};
+
+// Per iteration.
+struct Timing {
+  double median_s = 0;
+  std::optional<std::array<double, 2>> ci95_s;
+  double wall_s = 0;
+  std::vector<double> samples_s;
+};
+
+struct Verification {
+  bool passed = false;
+  std::optional<double> error, tolerance;  // Of the element that came closest to its tolerance, both relative.
+  std::vector<double> losses;
+  std::vector<std::int64_t> tokens;
+  std::optional<double> loss_scale;
+};
+
+struct SensorReading {
+  double time_s = 0;  // Since the recording began.
+  std::optional<double> sm_clock_mhz, memory_clock_mhz, power_w, temperature_c;
+};
+
+// Over the time that a case was sampled. Clocks and power are means, and the temperature is the highest.
+struct Telemetry {
+  std::optional<double> sm_clock_mhz, memory_clock_mhz, power_w, power_limit_w, temperature_c;
+  std::optional<int> pcie_generation, pcie_width, other_processes;
+  std::vector<std::string> throttling;  // "power_cap", "thermal", "power_brake", "hardware_slowdown"
+  std::vector<SensorReading> series;
+};
+
+// Where the time of one iteration goes: all the ops with one signature.
+struct ProfileEntry {
+  std::string kind, op, plan;
+  std::int64_t calls = 0;
+  double seconds = 0, flops = 0, bytes = 0;  // Summed over the calls.
+  std::optional<double> roofline_s;          // The least time that the device's peaks allow.
+};
+
+using Metrics = std::map<std::string, double, std::less<>>;
+
+struct Result {
+  std::string id, workload, device;
+  Params params;
+  Status status = Status::failed;
+  std::string reason;
+  Work work;
+  std::optional<Timing> time;
+  std::string headline;  // The key in `metrics` to quote. Keys that end in "_us" or "_ms" are better lower.
+  Metrics metrics;       // Empty unless the status is ok.
+  std::string peak;      // The unit that percent_of_peak refers to.
+  std::string plan;      // The algorithm that ran, for a case of one op.
+  std::optional<std::int64_t> memory_bytes;
+  std::optional<Verification> verification;
+  std::optional<Telemetry> telemetry;
+  std::vector<ProfileEntry> profile;
+  std::vector<std::string> warnings;
+};
+
+}  // namespace gpubench

@@ -1,0 +1,97 @@
+// How an op becomes launches. Each op has one `lower` overload, which lists the ways to run it.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "gpubench/device.hpp"
+#include "gpubench/graph.hpp"
+#include "kernels/queue.hpp"
+
+namespace gpubench::cuda {
+
+class CublasLt;
+class Cudnn;
+
+// What a plan sees when it runs. Addresses never change during a program's life.
+class Bindings {
+ public:
+  virtual ~Bindings() = default;
+  virtual void* address(TensorId tensor) const = 0;  // Null for an empty id.
+  template <class T>
+  T* as(TensorId tensor) const {
+    return static_cast<T*>(address(tensor));
+  }
+
+  kernels::Queue queue;
+  std::byte* workspace = nullptr;  // Shared by all ops; 256-byte aligned, its contents undefined.
+  std::byte* state = nullptr;      // This op's own; 256-byte aligned, and zeroed once.
+};
+
+// One way to run an op. Of several, the program times each on the first run and keeps the fastest, so an op
+// that changes a tensor in place must have exactly one.
+struct Plan {
+  std::string name;  // Unique among the op's plans, and the same for ops with the same signature.
+  // Only queues work, as it may be captured into a CUDA graph. Throws PlanRefused if a library declines.
+  std::function<void(const Bindings&)> launch;
+  std::int64_t workspace_bytes = 0;
+  std::int64_t state_bytes = 0;
+  std::function<void(const Bindings&)> prepare;  // Optional: fills `state`, once and outside any capture.
+};
+using Plans = std::vector<Plan>;
+
+class Lowering {
+ public:
+  virtual ~Lowering() = default;
+  virtual const Graph& graph() const = 0;
+  virtual const DeviceInfo& device() const = 0;
+  // Opened on first use. They throw Unsupported if the library is missing.
+  virtual CublasLt& cublaslt() = 0;
+  virtual Cudnn& cudnn() = 0;
+
+  const Tensor& operator[](TensorId tensor) const { return graph()[tensor]; }
+};
+
+// Each returns at least one plan or throws Unsupported. No memory exists yet.
+
+// lower_data.cpp
+Plans lower(Lowering& context, const Fill& op);
+Plans lower(Lowering& context, const Copy& op);
+Plans lower(Lowering& context, const EmptyLaunch& op);
+Plans lower(Lowering& context, const Checksum& op);
+Plans lower(Lowering& context, const WriteRamp& op);
+Plans lower(Lowering& context, const Add& op);
+// lower_matmul.cpp
+Plans lower(Lowering& context, const Matmul& op);
+// lower_conv.cpp
+Plans lower(Lowering& context, const Conv& op);
+// lower_vision.cpp
+Plans depthwise_plans(Lowering& context, const Conv& op);  // Empty if our kernels do not cover the op.
+Plans lower(Lowering& context, const BatchNorm& op);
+Plans lower(Lowering& context, const BatchNormBackward& op);
+Plans lower(Lowering& context, const MaxPool& op);
+Plans lower(Lowering& context, const MaxPoolBackward& op);
+Plans lower(Lowering& context, const AveragePool& op);
+Plans lower(Lowering& context, const AveragePoolBackward& op);
+// lower_training.cpp
+Plans lower(Lowering& context, const ColumnSum& op);
+Plans lower(Lowering& context, const CrossEntropy& op);
+Plans lower(Lowering& context, const Sgd& op);
+// lower_language.cpp
+Plans lower(Lowering& context, const Convert& op);
+Plans lower(Lowering& context, const Embed& op);
+Plans lower(Lowering& context, const RmsNorm& op);
+Plans lower(Lowering& context, const MatVec& op);
+Plans lower(Lowering& context, const SwiGlu& op);
+Plans lower(Lowering& context, const RopeAppend& op);
+Plans lower(Lowering& context, const LastRows& op);
+Plans lower(Lowering& context, const PickToken& op);
+// lower_attention.cpp
+Plans lower(Lowering& context, const Attention& op);
+
+}  // namespace gpubench::cuda

@@ -1,0 +1,49 @@
+// What can be read off an op without running it.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gpubench/graph.hpp"
+
+namespace gpubench {
+
+struct Operands {
+  std::vector<TensorId> reads;
+  std::vector<TensorId> writes;   // Overwritten whole.
+  std::vector<TensorId> updates;  // Changed in place.
+
+  std::vector<TensorId> all() const;
+};
+Operands operands(const Op& op);
+
+// "Matmul", "ConvFilter"
+std::string_view kind_of(const Op& op);
+
+// Equal for ops that differ only in which tensors they use, and so can share a plan and a verification.
+std::string signature(const Graph& graph, const Op& op);
+
+// For messages: the kind, and the name, type and shape of the first output.
+std::string describe(const Graph& graph, const Op& op);
+
+struct MatmulSize {
+  std::int64_t m, n, k;
+};
+MatmulSize size_of(const Graph& graph, const Matmul& op);
+
+struct ConvSize {
+  std::int64_t batch, channels, height, width;
+  std::int64_t filters, kernel_height, kernel_width, groups;
+  std::int64_t out_height, out_width;
+};
+ConvSize size_of(const Graph& graph, const Conv& op);
+
+struct AttentionSize {
+  std::int64_t sequences, queries;  // queries is T, per sequence.
+  std::int64_t heads, kv_heads, head_dim, capacity;
+};
+AttentionSize size_of(const Graph& graph, const Attention& op);
+AttentionSize size_of(const Graph& graph, const RopeAppend& op);
+
+}  // namespace gpubench

@@ -1,0 +1,46 @@
+// A run as it is saved (docs/results.md). People post these files: no user name, host name, home path, serial
+// number or UUID goes in.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gpubench/device.hpp"
+#include "gpubench/result.hpp"
+
+namespace gpubench {
+
+struct BuildInfo {
+  std::string version, commit, compiler;
+  std::vector<std::string> architectures;
+  std::map<std::string, std::string> libraries;  // "cuda", "cublaslt", "cudnn", "onednn": their versions.
+};
+
+// Zero and "" mean not known.
+struct HostInfo {
+  std::string cpu;
+  int cores = 0;
+  std::int64_t memory_bytes = 0;
+  std::string kernel, virtualisation, driver;
+};
+
+struct ResultFile {
+  std::string started;  // ISO 8601, UTC
+  bool complete = false;
+  std::string label, suite, filter;
+  BuildInfo build;
+  HostInfo host;
+  std::vector<DeviceInfo> devices;
+  std::vector<Result> results;  // In the order they ran.
+};
+
+std::string to_json_text(const ResultFile& file);
+
+// A damaged, foreign or newer file is BadInput, with `name` or the path, and the cause.
+ResultFile parse_result_file(std::string_view text, std::string_view name);
+ResultFile load_result_file(const std::filesystem::path& path);
+
+}  // namespace gpubench

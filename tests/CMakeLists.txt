@@ -1,0 +1,40 @@
+find_package(GTest CONFIG REQUIRED)
+
+# Tests spend their time in the product's code, so their own is built for a quick compile.
+add_library(test_options INTERFACE)
+target_link_libraries(test_options INTERFACE gpubench_options GTest::gtest fmt::fmt nlohmann_json::nlohmann_json)
+target_compile_options(test_options INTERFACE -O0)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_link_libraries(test_support PUBLIC test_options)
+
+# Tests find tests/data and the binaries through the environment, so that a bundle can carry them elsewhere.
+function(gpubench_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "COMMAND;ENVIRONMENT")
+  add_test(NAME ${name} COMMAND ${arg_COMMAND})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 1200 ENVIRONMENT
+    "GPUBENCH_TEST_DATA=${PROJECT_SOURCE_DIR}/tests/data;GPUBENCH_TEST_BIN=${PROJECT_BINARY_DIR};${arg_ENVIRONMENT}")
+endfunction()
+
+# One program for each folder that mirrors the source: tests/graph/*.cpp becomes test_graph.
+foreach(folder graph reference measure workloads suite results runner system cards doctor cli)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(sources)
+    add_executable(test_${folder} ${sources})
+    target_link_libraries(test_${folder} PRIVATE test_support gpubench_host gpubench_native GTest::gtest_main)
+    gpubench_add_test(${folder} COMMAND test_${folder})
+  endif()
+endforeach()
+
+# The op and model tests, which run on whichever device GPUBENCH_TEST_DEVICE names.
+file(GLOB device_test_sources CONFIGURE_DEPENDS device/*_test.cpp)
+add_library(device_test_objects OBJECT ${device_test_sources})
+target_link_libraries(device_test_objects PRIVATE test_options)
+add_executable(test_device device/native_main.cpp)
+target_link_libraries(test_device PRIVATE device_test_objects test_support gpubench_host gpubench_native)
+gpubench_add_test(device-cpu COMMAND test_device ENVIRONMENT GPUBENCH_TEST_DEVICE=cpu)
+
+if(GPUBENCH_CUDA AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/virtual_gpu/CMakeLists.txt)
+  add_subdirectory(virtual_gpu)
+endif()
