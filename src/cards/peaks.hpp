@@ -10,10 +10,11 @@
 
 namespace gpubench {
 
-// The id of the device's row in the table, or "".
+// The id of the row whose name, compute capability, SM count and memory the device has, or "".
 std::string identify_card(const DeviceInfo& device);
 
-// `unit` is "memory" or a Job::compute_unit. Nothing for a CPU, or where no figure can be had.
+// `unit` is "memory" or a Job::compute_unit. Nothing for a CPU, or where no figure can be had. "fp64" means the
+// tensor cores where they take it, as a library uses them; "fp64_fma" always means the ordinary cores.
 std::optional<Peak> peak_of(const DeviceInfo& device, std::string_view unit);
 
 }  // namespace gpubench
