@@ -10,3 +10,8 @@ target_include_directories(gpubench_kernels PRIVATE include .)
 set_target_properties(gpubench_kernels PROPERTIES CUDA_STANDARD 17 CUDA_STANDARD_REQUIRED ON)
 target_compile_options(gpubench_kernels PRIVATE -Wno-deprecated-gpu-targets
   $<$<BOOL:${GPUBENCH_WERROR}>:--Werror=all-warnings>)
+
+# Libraries that the loader does not find are first looked for beside the headers that they were declared by.
+cmake_path(GET CUDNN_INCLUDE_DIR PARENT_PATH cudnn_prefix)
+set_source_files_properties(src/system/native_platform.cpp PROPERTIES COMPILE_DEFINITIONS
+  "GPUBENCH_TOOLKIT_LIBRARY_PATH=\"${CUDAToolkit_LIBRARY_DIR}:${cudnn_prefix}/lib:${cudnn_prefix}/lib64\"")

@@ -1,0 +1,93 @@
+#include "system/monitor.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace gpubench {
+namespace {
+
+constexpr double kSlowdownMarginC = 2;
+// The energy counter moves in steps of up to a tenth of a second, which would swamp a shorter span.
+constexpr double kShortestEnergySpanS = 1;
+
+std::optional<double> temperature_limit(const NvmlCard& card, std::optional<double> chosen) {
+  if (chosen) return chosen;
+  const std::optional<double> slowdown = card.slowdown_temperature_c();
+  if (!slowdown) return std::nullopt;
+  return *slowdown - kSlowdownMarginC;
+}
+
+}  // namespace
+
+Monitor::Monitor(NvmlCard card, std::function<double()> now, const MonitorOptions& options)
+    : card_(std::move(card)),
+      now_(std::move(now)),
+      options_(options),
+      limit_c_(temperature_limit(card_, options.max_temperature_c)) {
+  take_reading();
+  thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
+}
+
+void Monitor::watch(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (!pause_.wait_for(lock, stop, options_.period, [&] { return stop.stop_requested(); })) take_reading();
+}
+
+void Monitor::take_reading() {
+  const std::optional<double> celsius = card_.temperature_c();
+  if (celsius && limit_c_ && *celsius >= *limit_c_) {
+    hottest_c_ = std::max(hottest_c_, *celsius);
+    overheated_ = true;
+  }
+  if (!recording_) return;
+  const SensorReading sensors{now_() - recording_->started_s, card_.sm_clock_mhz(), card_.memory_clock_mhz(),
+                              card_.power_w(), celsius};
+  recording_->log.add({sensors, card_.clock_events(), card_.pcie_generation(), card_.pcie_width()});
+}
+
+void Monitor::start() {
+  const std::scoped_lock lock(mutex_);
+  const std::optional<int> processes = card_.compute_processes();
+  const std::optional<double> energy_j = card_.energy_j();
+  recording_ = Recording{TelemetryLog(options_.max_series), now_(), energy_j, processes};
+  take_reading();
+}
+
+std::optional<Telemetry> Monitor::peek() {
+  const std::scoped_lock lock(mutex_);
+  if (!recording_) return std::nullopt;
+  const std::optional<double> energy_j = card_.energy_j();
+  const double span_s = now_() - recording_->started_s;
+  take_reading();
+
+  Telemetry telemetry = recording_->log.summary();
+  if (recording_->first_energy_j && energy_j > recording_->first_energy_j && span_s >= kShortestEnergySpanS) {
+    telemetry.power_w = (*energy_j - *recording_->first_energy_j) / span_s;
+  }
+  if (!telemetry.sm_clock_mhz && !telemetry.power_w && !telemetry.temperature_c) return std::nullopt;
+  telemetry.power_limit_w = card_.power_limit_w();
+  // By count, since a container sees the host's process ids. A list without even ours is one that is hidden.
+  recording_->processes = std::max(recording_->processes, card_.compute_processes());
+  if (recording_->processes > 0) telemetry.other_processes = *recording_->processes - 1;
+  return telemetry;
+}
+
+std::optional<Telemetry> Monitor::stop() {
+  std::optional<Telemetry> telemetry = peek();
+  const std::scoped_lock lock(mutex_);
+  recording_.reset();
+  return telemetry;
+}
+
+std::string Monitor::overheating_report() const {
+  if (!overheated()) return "";
+  const std::scoped_lock lock(mutex_);
+  return fmt::format(
+      "poor cooling: the card reached {:g} C and the limit (--max-temp) is {:g} C, so its load was stopped. Check its "
+      "fans, dust and airflow; a server card has no fan of its own and needs air forced through it",
+      hottest_c_, *limit_c_);
+}
+
+}  // namespace gpubench

@@ -1,0 +1,79 @@
+// The part of NVML that gpubench calls, declared here because some toolkits ship no nvml.h.
+// tests/system/nvml_api_test.cpp holds all of it against the real header, wherever there is one.
+#pragma once
+
+namespace gpubench::nvml {
+
+using Status = int;
+using Device = struct OpaqueDevice*;
+using Counter = unsigned long long;
+
+inline constexpr Status kSuccess = 0;
+inline constexpr Status kInsufficientSize = 7;
+inline constexpr Status kDriverNotLoaded = 9;
+inline constexpr Status kFunctionNotFound = 13;
+inline constexpr Status kGpuIsLost = 15;
+inline constexpr Status kVersionMismatch = 18;
+
+inline constexpr unsigned kClockSm = 1;
+inline constexpr unsigned kClockMemory = 2;
+inline constexpr unsigned kSensorGpu = 0;
+inline constexpr unsigned kThresholdSlowdown = 1;
+inline constexpr unsigned kErrorsUncorrected = 1;
+inline constexpr unsigned kCounterVolatile = 0;
+inline constexpr unsigned kDriverVersionSize = 80;
+
+inline constexpr Counter kEventIdle = 0x1;
+inline constexpr Counter kEventPowerCap = 0x4;
+inline constexpr Counter kEventHardwareSlowdown = 0x8;
+inline constexpr Counter kEventSoftwareThermal = 0x20;
+inline constexpr Counter kEventHardwareThermal = 0x40;
+inline constexpr Counter kEventPowerBrake = 0x80;
+
+struct Temperature {
+  unsigned version = sizeof(Temperature) | 1U << 24U;
+  unsigned sensor = kSensorGpu;
+  int celsius = 0;
+};
+
+struct Process {
+  unsigned pid = 0;
+  Counter memory_bytes = 0;
+  unsigned gpu_instance = 0, compute_instance = 0;
+};
+
+// One line here loads a call and has it checked. Names are the library's symbols; enums pass as unsigned.
+#define GPUBENCH_NVML_CALLS(CALL)                                            \
+  CALL(nvmlInit_v2, void)                                                    \
+  CALL(nvmlShutdown, void)                                                   \
+  CALL(nvmlSystemGetDriverVersion, char*, unsigned)                          \
+  CALL(nvmlDeviceGetHandleByPciBusId_v2, const char*, Device*)               \
+  CALL(nvmlDeviceGetClockInfo, Device, unsigned, unsigned*)                  \
+  CALL(nvmlDeviceGetMaxClockInfo, Device, unsigned, unsigned*)               \
+  CALL(nvmlDeviceGetTemperatureV, Device, Temperature*)                      \
+  CALL(nvmlDeviceGetTemperature, Device, unsigned, unsigned*)                \
+  CALL(nvmlDeviceGetTemperatureThreshold, Device, unsigned, unsigned*)       \
+  CALL(nvmlDeviceGetCurrentClocksEventReasons, Device, Counter*)             \
+  CALL(nvmlDeviceGetCurrentClocksThrottleReasons, Device, Counter*)          \
+  CALL(nvmlDeviceGetPowerUsage, Device, unsigned*)                           \
+  CALL(nvmlDeviceGetEnforcedPowerLimit, Device, unsigned*)                   \
+  CALL(nvmlDeviceGetTotalEnergyConsumption, Device, Counter*)                \
+  CALL(nvmlDeviceGetCurrPcieLinkGeneration, Device, unsigned*)               \
+  CALL(nvmlDeviceGetCurrPcieLinkWidth, Device, unsigned*)                    \
+  CALL(nvmlDeviceGetTotalEccErrors, Device, unsigned, unsigned, Counter*)    \
+  CALL(nvmlDeviceGetComputeRunningProcesses_v3, Device, unsigned*, Process*) \
+  CALL(nvmlDeviceGetComputeRunningProcesses_v2, Device, unsigned*, Process*)
+
+// A call that the installed driver lacks is null.
+struct Api {
+#define GPUBENCH_NVML_MEMBER(name, ...) Status (*name)(__VA_ARGS__) = nullptr;
+  GPUBENCH_NVML_CALLS(GPUBENCH_NVML_MEMBER)
+#undef GPUBENCH_NVML_MEMBER
+};
+
+template <class... Params, class... Args>
+Status call(Status (*function)(Params...), Args... args) {
+  return function != nullptr ? function(args...) : kFunctionNotFound;
+}
+
+}  // namespace gpubench::nvml
