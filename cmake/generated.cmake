@@ -1,4 +1,4 @@
-# Sources that CMake writes: the embedded configs/ folder.
+# Sources that CMake writes: the embedded configs/ folder, and what the binary was built from.
 file(GLOB config_files CONFIGURE_DEPENDS configs/*/*.json configs/*/*.yaml)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${config_files})
 set(config_entries "")
@@ -11,4 +11,19 @@ foreach(path IN LISTS config_files)
 endforeach()
 configure_file(cmake/configs.cpp.in generated/configs.cpp @ONLY)
 
-set(generated_sources ${PROJECT_BINARY_DIR}/generated/configs.cpp)
+set(compiler "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+set(architectures "")
+if(GPUBENCH_CUDA)
+  string(APPEND compiler ", nvcc ${CMAKE_CUDA_COMPILER_VERSION}")
+  set(architectures ${CMAKE_CUDA_ARCHITECTURES})
+  if(architectures STREQUAL "native")
+    set(architectures ${CMAKE_CUDA_ARCHITECTURES_NATIVE})
+  endif()
+  list(JOIN architectures "," architectures)
+endif()
+set(build_info_source ${PROJECT_BINARY_DIR}/generated/build_info.cpp)
+add_custom_target(gpubench_build_info BYPRODUCTS ${build_info_source} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${build_info_source} -DVERSION=${PROJECT_VERSION}
+          -DCOMPILER=${compiler} -DARCHITECTURES=${architectures} -P ${PROJECT_SOURCE_DIR}/cmake/build_info.cmake)
+
+set(generated_sources ${PROJECT_BINARY_DIR}/generated/configs.cpp ${build_info_source})

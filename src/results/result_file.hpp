@@ -37,7 +37,11 @@ struct ResultFile {
   std::vector<Result> results;  // In the order they ran.
 };
 
+std::string_view name_of(Status status);
+
 std::string to_json_text(const ResultFile& file);
+// Atomically: a failure throws and leaves the old file.
+void save_result_file(const ResultFile& file, const std::filesystem::path& path);
 
 // A damaged, foreign or newer file is BadInput, with `name` or the path, and the cause.
 ResultFile parse_result_file(std::string_view text, std::string_view name);

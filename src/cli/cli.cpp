@@ -1,0 +1,123 @@
+#include "cli/cli.hpp"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <csignal>
+
+#include "cli/command.hpp"
+#include "gpubench/errors.hpp"
+#include "io/files.hpp"
+#include "io/log.hpp"
+#include "io/text.hpp"
+#include "results/build_info.hpp"
+
+namespace gpubench {
+namespace {
+
+std::string key_of(const Option& option) { return split(option.names, ',').back(); }
+
+void declare(CLI::App& parser, const Option& option) {
+  if (option.names.starts_with('-') && option.value.empty()) {
+    parser.add_flag(option.names)->description(option.help)->disable_flag_override();
+    return;
+  }
+  std::string help = option.help;
+  if (!option.choices.empty()) help += fmt::format(": {} (default {})", joined(option.choices), option.choices.front());
+  CLI::Option* added = parser.add_option(option.names)->description(help)->type_name(option.value);
+  added->required(option.required);
+  if (!option.many) return;
+  added->take_all();
+  if (!option.names.starts_with('-')) added->expected(1, -1)->allow_extra_args();
+}
+
+void declare(CLI::App& app, const Command& command) {
+  CLI::App* parser = app.add_subcommand(command.name, command.summary)->allow_extras();
+  if (command.summary.empty()) parser->group("");
+  parser->footer("Examples:\n  " + joined(command.examples, "\n  "));
+  for (const Option& option : command.options) declare(*parser, option);
+  parser->add_flag("-q,--quiet")->description("Log only warnings and errors");
+  parser->add_flag("-v,--verbose")->description("Log details too");
+}
+
+std::string chosen(const Option& option, const std::string& typed) {
+  const auto found = std::ranges::find(option.choices, loose_name(typed), loose_name);
+  if (found != option.choices.end()) return *found;
+  throw BadInput(fmt::format("{} cannot be '{}'; {}", key_of(option), typed, suggestion(typed, option.choices)));
+}
+
+void refuse_extras(const CLI::App& parser, const Command& command) {
+  for (const std::string& extra : parser.remaining()) {
+    if (extra == "--") continue;
+    if (!extra.starts_with('-')) throw BadInput(fmt::format("'{}' takes no argument '{}'", command.name, extra));
+    std::vector<std::string> names;
+    for (const Option& option : command.options) {
+      if (option.names.starts_with('-')) names.push_back(key_of(option));
+    }
+    throw BadInput(fmt::format("'{}' has no option '{}'; {}", command.name, extra, suggestion(extra, names)));
+  }
+}
+
+int execute(const CLI::App& parser, const Command& command, const Platform& platform) {
+  refuse_extras(parser, command);
+  Arguments arguments;
+  for (const Option& option : command.options) {
+    std::vector<std::string> values = parser.get_option(key_of(option))->results();
+    if (!option.choices.empty()) values = {values.empty() ? option.choices.front() : chosen(option, values.back())};
+    arguments.values[key_of(option)] = std::move(values);
+  }
+  if (parser.count("--quiet") > 0) set_verbosity(Verbosity::quiet);
+  if (parser.count("--verbose") > 0) set_verbosity(Verbosity::verbose);
+  return command.action(arguments, platform);
+}
+
+int parse_and_execute(int argc, char** argv, const Platform& platform) {
+  const std::vector<Command> all = commands();
+  CLI::App app("How fast is this GPU, is that normal, and if not, why?", "gpubench");
+  app.set_version_flag("--version", version_text());
+  app.require_subcommand(0, 1)->allow_extras();
+  app.footer("Examples:\n  gpubench run quick -o mine.json\n  gpubench run --help");
+  std::vector<std::string> names;
+  for (const Command& command : all) {
+    declare(app, command);
+    if (!command.summary.empty()) names.push_back(command.name);
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw BadInput(fmt::format("{}; see --help", error.what()));
+  }
+  if (const std::vector<std::string> extras = app.remaining(); !extras.empty()) {
+    throw BadInput(fmt::format("'{}' is not a command; {}", extras.front(), suggestion(extras.front(), names)));
+  }
+  for (const Command& command : all) {
+    if (app.got_subcommand(command.name)) return execute(*app.get_subcommand(command.name), command, platform);
+  }
+  print(app.help());
+  return kExitBadInput;
+}
+
+}  // namespace
+
+int run_cli(int argc, char** argv, const Platform& platform) {
+  // A closed pipe or a file size limit must fail one write, not end a run with its results unsaved.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return parse_and_execute(argc, argv, platform);
+  } catch (const BadInput& error) {
+    log_error(error.what());
+    return kExitBadInput;
+  } catch (const UnusableDevice& error) {
+    log_error(error.what());
+    return kExitNoDevice;
+  } catch (const std::exception& error) {
+    log_error(error.what());
+    return kExitFailure;
+  }
+}
+
+}  // namespace gpubench

@@ -1,0 +1,22 @@
+#include "cli/command.hpp"
+
+#include <fmt/format.h>
+
+#include "gpubench/errors.hpp"
+#include "io/text.hpp"
+
+namespace gpubench {
+
+Option format_option(std::vector<std::string> formats) {
+  return {.names = "--format", .value = "FORMAT", .help = "What to print", .choices = std::move(formats)};
+}
+
+std::optional<double> Arguments::number(const std::string& name, double min, double max) const {
+  if (!has(name)) return std::nullopt;
+  const std::optional<double> value = parse_number(text(name));
+  if (value && *value >= min && *value <= max) return value;
+  throw BadInput(fmt::format("{} must be a number from {} to {}{}, not '{}'", name, min, max,
+                             text(name).find(',') == std::string::npos ? "" : " with a decimal point", text(name)));
+}
+
+}  // namespace gpubench

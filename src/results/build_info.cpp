@@ -1,0 +1,16 @@
+#include "results/build_info.hpp"
+
+#include <fmt/format.h>
+
+#include "io/text.hpp"
+
+namespace gpubench {
+
+std::string version_text() {
+  const BuildInfo build = build_info();
+  return fmt::format("gpubench {} ({}{}, {})", build.version,
+                     build.commit.empty() ? "" : "commit " + build.commit + ", ", build.compiler,
+                     build.architectures.empty() ? "no CUDA" : joined(build.architectures, " "));
+}
+
+}  // namespace gpubench

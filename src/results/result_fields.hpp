@@ -1,0 +1,147 @@
+// The keys of a result file, each named once for both writing and reading (docs/results.md).
+//   field(key, member)         left out while the member is empty or zero
+//   field.always(key, member)  always written
+//   field.needed(key, member)  always written, and a file without it is damaged
+#pragma once
+
+#include <concepts>
+#include <type_traits>
+
+#include "results/result_file.hpp"
+
+namespace gpubench {
+
+template <class T, class Plain>
+concept MaybeConst = std::same_as<std::remove_const_t<T>, Plain>;
+
+// Held as 61, and written as "6.1".
+template <class Int>
+struct Capability {
+  Int& value;
+};
+
+void fields(auto& field, MaybeConst<Work> auto& work) {
+  field("flops", work.flops);
+  field("bytes", work.bytes);
+  field("examples", work.examples);
+  field("tokens", work.tokens);
+  field("parameters", work.parameters);
+}
+
+void fields(auto& field, MaybeConst<Timing> auto& time) {
+  field.needed("median_s", time.median_s);
+  field("ci95_s", time.ci95_s);
+  field("wall_s", time.wall_s);
+  field.always("samples_s", time.samples_s);
+}
+
+void fields(auto& field, MaybeConst<Verification> auto& verification) {
+  field.needed("passed", verification.passed);
+  field("error", verification.error);
+  field("tolerance", verification.tolerance);
+  field("losses", verification.losses);
+  field("tokens", verification.tokens);
+  field("loss_scale", verification.loss_scale);
+}
+
+void fields(auto& field, MaybeConst<SensorReading> auto& reading) {
+  field.needed("time_s", reading.time_s);
+  field("sm_clock_mhz", reading.sm_clock_mhz);
+  field("memory_clock_mhz", reading.memory_clock_mhz);
+  field("power_w", reading.power_w);
+  field("temperature_c", reading.temperature_c);
+}
+
+void fields(auto& field, MaybeConst<Telemetry> auto& telemetry) {
+  field("sm_clock_mhz", telemetry.sm_clock_mhz);
+  field("memory_clock_mhz", telemetry.memory_clock_mhz);
+  field("power_w", telemetry.power_w);
+  field("power_limit_w", telemetry.power_limit_w);
+  field("temperature_c", telemetry.temperature_c);
+  field("pcie_generation", telemetry.pcie_generation);
+  field("pcie_width", telemetry.pcie_width);
+  field("other_processes", telemetry.other_processes);
+  field("throttling", telemetry.throttling);
+  field("series", telemetry.series);
+}
+
+void fields(auto& field, MaybeConst<ProfileEntry> auto& entry) {
+  field.needed("kind", entry.kind);
+  field("op", entry.op);
+  field("plan", entry.plan);
+  field.always("calls", entry.calls);
+  field.needed("seconds", entry.seconds);
+  field("flops", entry.flops);
+  field("bytes", entry.bytes);
+  field("roofline_s", entry.roofline_s);
+}
+
+void fields(auto& field, MaybeConst<Result> auto& result) {
+  field.needed("id", result.id);
+  field.needed("workload", result.workload);
+  field.needed("device", result.device);
+  field.always("params", result.params);
+  field.needed("status", result.status);
+  field("reason", result.reason);
+  field("work", result.work);
+  field("time", result.time);
+  field("headline", result.headline);
+  field("metrics", result.metrics);
+  field("peak", result.peak);
+  field("plan", result.plan);
+  field("memory_bytes", result.memory_bytes);
+  field("verification", result.verification);
+  field("telemetry", result.telemetry);
+  field("profile", result.profile);
+  field.always("warnings", result.warnings);
+}
+
+void fields(auto& field, MaybeConst<DeviceInfo> auto& device) {
+  Capability<std::remove_reference_t<decltype((device.compute_capability))>> capability{device.compute_capability};
+  field.needed("id", device.id);
+  field("name", device.name);
+  field("card", device.card);
+  field("memory_bytes", device.memory_bytes);
+  field("cache_bytes", device.cache_bytes);
+  field("threads", device.threads);
+  field("compute_capability", capability);
+  field("sm_count", device.sm_count);
+  field("clock_mhz", device.clock_mhz);
+  field("max_clock_mhz", device.max_clock_mhz);
+  field("memory_clock_mhz", device.memory_clock_mhz);
+  field("bus_width_bits", device.bus_width_bits);
+  field("pci_address", device.pci_address);
+  field("integrated", device.integrated);
+  field("mig", device.mig);
+}
+
+void fields(auto& field, MaybeConst<BuildInfo> auto& build) {
+  field("version", build.version);
+  field("commit", build.commit);
+  field("compiler", build.compiler);
+  field("architectures", build.architectures);
+  field("libraries", build.libraries);
+}
+
+void fields(auto& field, MaybeConst<HostInfo> auto& host) {
+  field("cpu", host.cpu);
+  field("cores", host.cores);
+  field("memory_bytes", host.memory_bytes);
+  field("kernel", host.kernel);
+  field("virtualisation", host.virtualisation);
+  field("driver", host.driver);
+}
+
+void fields(auto& field, MaybeConst<ResultFile> auto& file) {
+  field("started", file.started);
+  field.always("complete", file.complete);
+  field("label", file.label);
+  field("suite", file.suite);
+  field("filter", file.filter);
+  field.always("build", file.build);
+  field.always("host", file.host);
+  field.needed("devices", file.devices);
+  field.needed("results", file.results);
+}
+
+}  // namespace gpubench

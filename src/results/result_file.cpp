@@ -1,0 +1,109 @@
+#include "results/result_file.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "gpubench/errors.hpp"
+#include "io/files.hpp"
+#include "io/text.hpp"
+#include "results/result_json.hpp"
+
+namespace gpubench {
+namespace {
+
+constexpr std::string_view kFormat = "gpubench-result";
+constexpr int kVersion = 1;
+constexpr std::size_t kMaxFileBytes = std::size_t{256} << 20;
+
+void require_known_format(const Json& json) {
+  if (!json.is_object() || !json.contains("format") || json["format"] != kFormat) {
+    throw BadInput(fmt::format(R"(not a gpubench result: it lacks "format": "{}")", kFormat));
+  }
+  const Json version = json.value("version", Json());
+  const double number = parse_number(version.is_string() ? version.get<std::string>() : json_line(version)).value_or(0);
+  if (number > kVersion) {
+    throw BadInput(
+        fmt::format("format version {} is newer than this gpubench reads ({}); update gpubench", number, kVersion));
+  }
+  if (number != kVersion) throw BadInput(fmt::format("version must be {}, not {:.40}", kVersion, json_line(version)));
+}
+
+// A file that lacks `headline` quotes the most specific rate that it has.
+std::string usual_headline(const Result& result) {
+  if (result.workload == "bandwidth") return "gbps";
+  for (const char* key : {"tokens_per_s", "examples_per_s", "tflops", "gbps"}) {
+    if (result.metrics.contains(key)) return key;
+  }
+  return "";
+}
+
+// What is wrong with an ok result, or "".
+std::string flaw_of(const Result& result) {
+  const auto positive = [](double value) { return value > 0; };
+  if (!result.time) return "time is missing";
+  if (!positive(result.time->median_s)) return "time.median_s must be above zero";
+  if (!std::ranges::all_of(result.time->samples_s, positive)) return "time.samples_s must be above zero";
+  if (result.time->ci95_s && !positive(result.time->ci95_s->front())) return "time.ci95_s must be above zero";
+  if (result.verification && !result.verification->passed) return "verification did not pass, yet the status is ok";
+  const auto headline = result.metrics.find(result.headline);
+  if (headline == result.metrics.end()) return fmt::format("metrics lacks its headline rate '{}'", result.headline);
+  return positive(headline->second) ? "" : fmt::format("metrics.{} must be above zero", result.headline);
+}
+
+void settle(ResultFile& file) {
+  std::set<std::string_view> devices;
+  for (const DeviceInfo& device : file.devices) {
+    if (!devices.insert(device.id).second) throw BadInput(fmt::format("devices lists '{}' twice", device.id));
+  }
+  for (std::size_t i = 0; i < file.results.size(); ++i) {
+    Result& result = file.results[i];
+    if (!devices.contains(result.device)) {
+      throw BadInput(fmt::format("results[{}].device '{}' is not among the devices", i, result.device));
+    }
+    if (result.status != Status::ok) {
+      result.metrics.clear();
+      continue;
+    }
+    if (result.headline.empty()) result.headline = usual_headline(result);
+    if (const std::string flaw = flaw_of(result); !flaw.empty()) throw BadInput(fmt::format("results[{}].{}", i, flaw));
+  }
+}
+
+}  // namespace
+
+std::string_view name_of(Status status) {
+  return status == Status::ok ? "ok" : status == Status::skipped ? "skipped" : "failed";
+}
+
+std::string to_json_text(const ResultFile& file) {
+  Json json = {{"format", kFormat}, {"version", kVersion}};
+  Json body = encode(file);
+  for (auto& [key, value] : body.get_ref<Json::object_t&>()) json[key] = std::move(value);
+  return json_text(json);
+}
+
+void save_result_file(const ResultFile& file, const std::filesystem::path& path) {
+  write_file(path, to_json_text(file));
+}
+
+ResultFile parse_result_file(std::string_view text, std::string_view name) {
+  try {
+    if (trimmed(text).empty()) throw BadInput("the file is empty");
+    const Json json = parse_json(text);
+    require_known_format(json);
+    auto file = decode<ResultFile>(json);
+    settle(file);
+    return file;
+  } catch (const BadInput& error) {
+    throw BadInput(fmt::format("{}: {}", name, error.what()));
+  }
+}
+
+ResultFile load_result_file(const std::filesystem::path& path) {
+  return parse_result_file(read_text_file(path, kMaxFileBytes), path == "-" ? "standard input" : path.string());
+}
+
+}  // namespace gpubench

@@ -1,0 +1,231 @@
+#include "results/result_json.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <limits>
+#include <nlohmann/json.hpp>
+
+#include "gpubench/errors.hpp"
+#include "io/text.hpp"
+#include "results/result_fields.hpp"
+
+namespace gpubench {
+namespace {
+
+// Null stands for what is not known, and is left out.
+struct Writer {
+  Json object = Json::object();
+
+  template <class T>
+  void operator()(const char* key, const T& member) {
+    if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
+      if (member == T{}) return;
+    }
+    Json value = write(member);
+    if (!value.empty()) object[key] = std::move(value);
+  }
+  void always(const char* key, const auto& member) { object[key] = write(member); }
+  void needed(const char* key, const auto& member) { always(key, member); }
+
+  static Json write(bool value) { return value; }
+  static Json write(int value) { return value; }
+  static Json write(std::int64_t value) { return value; }
+  static Json write(double value) { return std::isfinite(value) ? json_number(value) : Json(); }
+  static Json write(const std::string& value) { return value; }
+  static Json write(Status status) { return name_of(status); }
+  static Json write(const Value& value) {
+    return std::visit([](const auto& held) { return Json(held); }, value);
+  }
+  static Json write(Capability<const int> capability) {
+    return capability.value == 0 ? Json() : Json(fmt::format("{}.{}", capability.value / 10, capability.value % 10));
+  }
+  static Json write(const Params& params) { return write_members(params.entries()); }
+  static Json write(const std::array<double, 2>& pair) { return Json::array({pair[0], pair[1]}); }
+
+  template <class T, class Less>
+  static Json write(const std::map<std::string, T, Less>& members) {
+    return write_members(members);
+  }
+  template <class T>
+  static Json write(const std::optional<T>& value) {
+    return value ? write(*value) : Json();
+  }
+  template <class T>
+  static Json write(const std::vector<T>& items) {
+    Json list = Json::array();
+    for (const T& item : items) list.push_back(write(item));
+    return list;
+  }
+  template <class Record>
+  static Json write(const Record& record) {
+    Writer writer;
+    writer.object.get_ref<Json::object_t&>().reserve(std::is_same_v<Record, Result> ? 20 : 6);
+    fields(writer, record);
+    return std::move(writer.object);
+  }
+
+  static Json write_members(const auto& members) {
+    Writer writer;
+    for (const auto& [key, member] : members) {
+      if (Json value = write(member); !value.is_null()) writer.object[key] = std::move(value);
+    }
+    return std::move(writer.object);
+  }
+};
+
+// A value and the way to it, which is spelled out only for an error.
+struct Reader {
+  const Json& json;
+  const Reader* parent = nullptr;
+  std::string_view key;
+  std::size_t index = 0;
+
+  std::string place() const {
+    if (parent == nullptr) return "";
+    const std::string outer = parent->place();
+    return key.empty() ? fmt::format("{}[{}]", outer, index)
+                       : fmt::format("{}{}{}", outer, outer.empty() ? "" : ".", key);
+  }
+  void expect(bool holds, std::string_view what) const {
+    if (!holds) throw BadInput(fmt::format("{} must be {}, not {:.40}", place(), what, json_line(json)));
+  }
+
+  bool operator()(const char* name, auto& member) const {
+    const auto found = json.find(name);
+    if (found == json.end() || found->is_null()) return false;
+    Reader{*found, this, name}.read(member);
+    return true;
+  }
+  void always(const char* name, auto& member) const { (*this)(name, member); }
+  void needed(const char* name, auto& member) const {
+    if (!(*this)(name, member)) throw BadInput(Reader{json, this, name}.place() + " is missing");
+  }
+
+  void read(bool& value) const {
+    expect(json.is_boolean(), "true or false");
+    value = json.get<bool>();
+  }
+  void read(std::string& value) const {
+    expect(json.is_string(), "text");
+    value = json.get<std::string>();
+  }
+  void read(double& value) const {
+    if (json.is_number()) {
+      value = json.get<double>();
+      return;
+    }
+    const auto number = json.is_string() ? parse_number(json.get_ref<const std::string&>()) : std::nullopt;
+    expect(number.has_value(), "a number");
+    value = *number;
+  }
+  template <std::signed_integral Int>
+  void read(Int& value) const {
+    double number = 0;
+    read(number);
+    expect(number >= 0 && number == std::trunc(number) && number < static_cast<double>(std::numeric_limits<Int>::max()),
+           "a whole number, zero or more");
+    value = json.is_number_integer() ? json.get<Int>() : static_cast<Int>(number);
+  }
+  void read(Status& status) const {
+    std::string name;
+    read(name);
+    for (const Status known : {Status::ok, Status::skipped, Status::failed}) {
+      status = known;
+      if (loose_name(name) == name_of(known)) return;
+    }
+    expect(false, "ok, skipped or failed");
+  }
+  void read(Capability<int> capability) const {
+    double number = 0;
+    read(number);
+    expect(number > 0 && number < 100, "a compute capability such as \"8.6\"");
+    capability.value = static_cast<int>(std::lround(number * 10));
+  }
+  void read(Value& value) const {
+    expect(json.is_primitive() && !json.is_null(), "a number, text, true or false");
+    if (json.is_boolean()) value = json.get<bool>();
+    if (json.is_string()) value = json.get<std::string>();
+    if (json.is_number_integer()) value = json.get<std::int64_t>();
+    if (json.is_number_float()) value = json.get<double>();
+  }
+  void read(Params& params) const {
+    read_members<Value>([&](const std::string& name, Value value) { params.set(name, std::move(value)); });
+  }
+  void read(std::array<double, 2>& pair) const {
+    std::vector<double> ends;
+    read(ends);
+    expect(ends.size() == 2 && ends[0] <= ends[1], "[low, high]");
+    pair = {ends[0], ends[1]};
+  }
+
+  template <class T, class Less>
+  void read(std::map<std::string, T, Less>& members) const {
+    read_members<T>([&](const std::string& name, T value) { members[name] = std::move(value); });
+  }
+  template <class T>
+  void read(std::optional<T>& value) const {
+    read(value.emplace());
+  }
+  template <class T>
+  void read(std::vector<T>& items) const {
+    expect(json.is_array(), "a list");
+    for (const Json& item : json) {
+      const Reader reader{item, this, {}, items.size()};
+      if constexpr (std::is_same_v<T, double>) {
+        if (item.is_null()) {  // JSON's spelling of a loss that was NaN.
+          items.push_back(std::nan(""));
+          continue;
+        }
+      }
+      reader.read(items.emplace_back());
+    }
+  }
+  template <class Record>
+  void read(Record& record) const {
+    expect(json.is_object(), "an object");
+    fields(*this, record);
+  }
+
+  template <class T>
+  void read_members(const auto& keep) const {
+    expect(json.is_object(), "an object");
+    for (const auto& [name, member] : json.get_ref<const Json::object_t&>()) {
+      if (member.is_null()) continue;
+      T value{};
+      Reader{member, this, name}.read(value);
+      keep(name, std::move(value));
+    }
+  }
+};
+
+}  // namespace
+
+template <class T>
+Json encode(const T& value) {
+  return Writer::write(value);
+}
+
+template <class T>
+T decode(const Json& json) {
+  T value;
+  Reader{json}.read(value);
+  return value;
+}
+
+template Json encode(const ResultFile&);
+template Json encode(const Result&);
+template Json encode(const Params&);
+template Json encode(const Telemetry&);
+template Json encode(const DeviceInfo&);
+template Json encode(const HostInfo&);
+template Json encode(const BuildInfo&);
+template ResultFile decode(const Json&);
+template Result decode(const Json&);
+template Params decode(const Json&);
+template Telemetry decode(const Json&);
+template DeviceInfo decode(const Json&);
+template HostInfo decode(const Json&);
+template BuildInfo decode(const Json&);
+
+}  // namespace gpubench

@@ -1,0 +1,17 @@
+// The parts of a result file as JSON, for other outputs and for messages between processes.
+#pragma once
+
+#include "io/json.hpp"
+#include "results/result_file.hpp"
+
+namespace gpubench {
+
+// T is ResultFile, Result, Params, Telemetry, DeviceInfo, HostInfo or BuildInfo.
+template <class T>
+Json encode(const T& value);
+
+// Throws BadInput that names the place. Keys that it does not know are left alone, as later versions may add some.
+template <class T>
+T decode(const Json& json);
+
+}  // namespace gpubench

@@ -1,0 +1,36 @@
+// Rows of text, shown aligned, as CSV or as Markdown. Cells hold plain text: each renderer escapes it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpubench {
+
+enum class Align : std::uint8_t { left, right };
+
+struct Table {
+  struct Column {
+    std::string title;
+    Align align = Align::left;
+  };
+  struct Row {
+    std::vector<std::string> cells;  // Missing ones are empty.
+    std::vector<std::string> notes;  // Wrapped below the row in aligned text; a last column elsewhere.
+  };
+  std::vector<Column> columns;
+  std::vector<Row> rows;
+};
+
+// A last column that is aligned left wraps, so that lines fit 120 columns where the others allow it.
+std::string to_aligned_text(const Table& table);
+std::string to_csv(const Table& table);
+std::string to_markdown(const Table& table);
+
+// By the value of --format: "csv", "markdown", or else aligned text.
+std::string render(const Table& table, std::string_view format);
+// A paragraph to go above or below a table in that format: wrapped or escaped, and nothing in CSV.
+std::string render_line(std::string_view text, std::string_view format);
+
+}  // namespace gpubench
