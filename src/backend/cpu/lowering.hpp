@@ -1,0 +1,74 @@
+// Turns each op into a step: a function with its addresses and plans already looked up.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "backend/cpu/memory.hpp"
+#include "backend/cpu/reals.hpp"
+#include "gpubench/graph.hpp"
+
+namespace gpubench::cpu {
+
+struct Step {
+  std::function<void(std::byte* scratch)> run;
+  std::string plan = has_avx2() ? "avx2" : "portable";
+  std::int64_t scratch_bytes = 0;
+};
+
+struct Context {
+  const Graph& graph;
+  const Memory& memory;
+  std::int64_t cache_bytes = 0;
+
+  const Tensor& operator[](TensorId id) const { return graph[id]; }
+  Reals reals(TensorId id) const { return id ? Reals{memory.address(id), graph[id].dtype} : Reals{}; }
+  template <class T>
+  T* data(TensorId id) const {
+    return reinterpret_cast<T*>(memory.address(id));
+  }
+};
+
+// Any of these may throw Unsupported.
+
+// fill.cpp
+Step lower(const Context& context, const Fill& op);
+Step lower(const Context& context, const Convert& op);
+// streaming.cpp
+Step lower(const Context& context, const Copy& op);
+Step lower(const Context& context, const Join& op);
+Step lower(const Context& context, const EmptyLaunch& op);
+Step lower(const Context& context, const Checksum& op);
+Step lower(const Context& context, const WriteRamp& op);
+Step lower(const Context& context, const Add& op);
+// matmul.cpp
+Step lower(const Context& context, const Matmul& op);
+// conv.cpp
+Step lower(const Context& context, const Conv& op);
+// batch_norm.cpp
+Step lower(const Context& context, const BatchNorm& op);
+Step lower(const Context& context, const BatchNormBackward& op);
+// pool.cpp
+Step lower(const Context& context, const MaxPool& op);
+Step lower(const Context& context, const MaxPoolBackward& op);
+Step lower(const Context& context, const AveragePool& op);
+Step lower(const Context& context, const AveragePoolBackward& op);
+// training.cpp
+Step lower(const Context& context, const ColumnSum& op);
+Step lower(const Context& context, const CrossEntropy& op);
+Step lower(const Context& context, const Sgd& op);
+// language.cpp
+Step lower(const Context& context, const Embed& op);
+Step lower(const Context& context, const RmsNorm& op);
+Step lower(const Context& context, const SwiGlu& op);
+Step lower(const Context& context, const LastRows& op);
+Step lower(const Context& context, const PickToken& op);
+// mat_vec.cpp
+Step lower(const Context& context, const MatVec& op);
+// attention.cpp
+Step lower(const Context& context, const RopeAppend& op);
+Step lower(const Context& context, const Attention& op);
+
+}  // namespace gpubench::cpu

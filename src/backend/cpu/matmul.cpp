@@ -1,0 +1,150 @@
+// Matrix products through oneDNN.
+#include <vector>
+
+#include "backend/cpu/lowering.hpp"
+#include "backend/cpu/onednn.hpp"
+#include "graph/describe.hpp"
+#include "graph/memory_plan.hpp"
+
+namespace gpubench::cpu {
+namespace {
+
+constexpr std::string_view kWork = "matrix product";
+
+// Without VNNI, x86 sums pairs of int8 products in 16 bits, which saturate.
+bool has_exact_int8() {
+#ifdef __x86_64__
+  const auto has = [](dnnl_cpu_isa_t isa) { return (dnnl_get_effective_cpu_isa() & isa) == isa; };
+  return has(dnnl_cpu_isa_avx512_core_vnni) || has(dnnl_cpu_isa_avx2_vnni);
+#else
+  return true;
+#endif
+}
+
+// One call of the library on dense matrices.
+class Product {
+ public:
+  Product(const Matmul& op, MatmulSize size, DType in, DType out) {
+    using Tag = dnnl::memory::format_tag;
+    a_ = {{size.m, size.k}, onednn::data_type(in, kWork), op.a_transposed ? Tag::ba : Tag::ab};
+    b_ = {{size.k, size.n}, onednn::data_type(in, kWork), op.b_transposed ? Tag::ab : Tag::ba};
+    out_ = {{size.m, size.n}, onednn::data_type(out, kWork), Tag::ab};
+    plan_ = onednn::planner<dnnl::matmul>()(a_, b_, out_);
+    if (in == DType::f32 || onednn::is_optimized(plan_)) primitive_ = dnnl::matmul(plan_);
+  }
+
+  bool usable() const { return static_cast<bool>(primitive_); }
+  std::string name() const { return onednn::name_of(plan_); }
+  std::int64_t scratch_bytes() const { return aligned_size(plan_.scratchpad_desc().get_size()); }
+
+  void run(const void* a, const void* b, void* out, std::byte* scratch) const {
+    onednn::execute(primitive_, {{DNNL_ARG_SRC, onednn::view(a_, a)},
+                                 {DNNL_ARG_WEIGHTS, onednn::view(b_, b)},
+                                 {DNNL_ARG_DST, onednn::view(out_, out)},
+                                 {DNNL_ARG_SCRATCHPAD, onednn::view(plan_.scratchpad_desc(), scratch)}});
+  }
+
+ private:
+  onednn::Desc a_, b_, out_;
+  dnnl::matmul::primitive_desc plan_;
+  dnnl::matmul primitive_;
+};
+
+// Adds `bias` and `add` to fp32 sums, and rounds once.
+class Epilogue {
+ public:
+  Epilogue(const Context& context, const Matmul& op)
+      : bias_(context.reals(op.bias)),
+        add_(context.reals(op.add)),
+        out_(context.reals(op.out)),
+        size_(size_of(context.graph, op)) {}
+
+  // `sums` holds these columns of every row, densely. It may be the output itself.
+  void run(const float* sums, Range columns) const {
+    parallel_for(size_.m, grain_for(columns.size()), [&](Range rows) {
+      Reader bias_reader(bias_), add_reader(add_);
+      Writer writer(out_);
+      const float* bias = bias_reader.read(columns);
+      for (std::int64_t r = rows.begin; r < rows.end; ++r) {
+        const Range stretch{r * size_.n + columns.begin, r * size_.n + columns.end};
+        const float *sum = sums + r * stretch.size(), *add = add_reader.read(stretch);
+        float* out = writer.open(stretch);
+#pragma omp simd
+        for (std::int64_t i = 0; i < stretch.size(); ++i) out[i] = sum[i] + bias[i] + add[i];
+        writer.commit();
+      }
+    });
+  }
+
+ private:
+  Reals bias_, add_, out_;
+  MatmulSize size_;
+};
+
+std::int64_t float_bytes(std::int64_t count) { return aligned_size(count * size_of(DType::f32)); }
+
+Step native(const Context& context, const Matmul& op, const Product& product) {
+  const MatmulSize size = size_of(context.graph, op);
+  const bool has_epilogue = op.bias || op.add;
+  const bool sums_in_scratch = has_epilogue && context[op.out].dtype != DType::f32;
+  const std::int64_t sums_bytes = sums_in_scratch ? float_bytes(size.m * size.n) : 0;
+  const auto run = [=, a = context.data<void>(op.a), b = context.data<void>(op.b), out = context.data<void>(op.out),
+                    epilogue = Epilogue(context, op)](std::byte* scratch) {
+    void* sums = sums_in_scratch ? scratch : out;
+    product.run(a, b, sums, scratch + sums_bytes);
+    if (has_epilogue) epilogue.run(static_cast<const float*>(sums), {0, size.n});
+  };
+  return {run, product.name(), sums_bytes + product.scratch_bytes()};
+}
+
+// Copies part of a matrix whose rows are `stride` apart into a dense one of floats.
+void widen(Reals from, std::int64_t stride, Range rows, Range columns, float* to) {
+  split_over_threads(rows.size(), grain_for(columns.size()), [&](int, Range part) {
+    for (std::int64_t r = part.begin; r < part.end; ++r) {
+      const std::int64_t first = (rows.begin + r) * stride;
+      from.load({first + columns.begin, first + columns.end}, to + r * columns.size());
+    }
+  });
+}
+
+// b is widened a panel at a time, since in fp32 a vocabulary's matrix would take gigabytes.
+Step widened(const Context& context, const Matmul& op) {
+  const MatmulSize size = size_of(context.graph, op);
+  const std::int64_t panel = std::min<std::int64_t>(size.n, 2048);
+  const Product whole(op, {size.m, panel, size.k}, DType::f32, DType::f32);
+  const Product last(op, {size.m, (size.n - 1) % panel + 1, size.k}, DType::f32, DType::f32);
+  const std::int64_t b_offset = float_bytes(size.m * size.k);
+  const std::int64_t sums_offset = b_offset + float_bytes(panel * size.k);
+  const std::int64_t library_offset = sums_offset + float_bytes(size.m * panel);
+  const auto run = [=, a = context.reals(op.a), b = context.reals(op.b), epilogue = Epilogue(context, op),
+                    a_columns = op.a_transposed ? size.m : size.k, b_transposed = op.b_transposed](std::byte* scratch) {
+    const auto floats = [=](std::int64_t offset) { return reinterpret_cast<float*>(scratch + offset); };
+    widen(a, a_columns, {0, size.m * size.k / a_columns}, {0, a_columns}, floats(0));
+    for_each_tile({0, size.n}, panel, [&](Range columns) {
+      if (b_transposed) {
+        widen(b, size.n, {0, size.k}, columns, floats(b_offset));
+      } else {
+        widen(b, size.k, columns, {0, size.k}, floats(b_offset));
+      }
+      const Product& product = columns.size() == panel ? whole : last;
+      product.run(floats(0), floats(b_offset), floats(sums_offset), scratch + library_offset);
+      epilogue.run(floats(sums_offset), columns);
+    });
+  };
+  return {run, whole.name() + ", widened to fp32",
+          library_offset + std::max(whole.scratch_bytes(), last.scratch_bytes())};
+}
+
+}  // namespace
+
+Step lower(const Context& context, const Matmul& op) {
+  const DType in = context[op.a].dtype;
+  onednn::require_full_math(op.math, kWork);
+  if (in == DType::i8 && !has_exact_int8()) onednn::refuse("exact int8", kWork);
+  const Product product(op, size_of(context.graph, op), in, op.bias || op.add ? DType::f32 : context[op.out].dtype);
+  if (product.usable()) return native(context, op, product);
+  if (op.may_widen && is_16_bit(in)) return widened(context, op);
+  onednn::refuse(name_of(in), kWork);
+}
+
+}  // namespace gpubench::cpu

@@ -1,0 +1,45 @@
+#include "backend/cpu/memory.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include "gpubench/errors.hpp"
+#include "graph/memory_plan.hpp"
+#include "graph/units.hpp"
+
+namespace gpubench::cpu {
+
+Memory::Memory(const Graph& graph, const CompileOptions& options, std::int64_t available) : available_(available) {
+  if (options.separate_tensors) {
+    for (const Tensor& tensor : graph.tensors) tensor_bytes_ += aligned_size(tensor.bytes());
+    require_memory(tensor_bytes_, available_);
+    for (const Tensor& tensor : graph.tensors) addresses_.push_back(allocate(tensor.bytes()));
+    return;
+  }
+  const MemoryPlan plan = plan_memory(graph);
+  tensor_bytes_ = plan.device_bytes + plan.host_bytes;
+  require_memory(tensor_bytes_, available_);
+  std::byte* device_arena = allocate(plan.device_bytes);
+  std::byte* host_arena = allocate(plan.host_bytes);
+  for (std::size_t i = 0; i < graph.tensors.size(); ++i) {
+    addresses_.push_back((graph.tensors[i].storage == Storage::host ? host_arena : device_arena) + plan.offsets[i]);
+  }
+}
+
+void Memory::allocate_scratch(std::int64_t bytes) {
+  require_memory(tensor_bytes_ + bytes, available_);
+  scratch_ = allocate(bytes);
+}
+
+std::byte* Memory::allocate(std::int64_t bytes) {
+  constexpr std::int64_t kHugePage = 2 << 20;
+  const bool huge = bytes >= kHugePage;
+  void* block = nullptr;
+  if (posix_memalign(&block, huge ? kHugePage : kTensorAlignment, bytes) != 0) {
+    throw Unsupported(fmt::format("the system refused {} of memory; try a smaller size", human_bytes(bytes)));
+  }
+  if (huge) madvise(block, bytes, MADV_HUGEPAGE);  // Fewer TLB misses, where the kernel allows it.
+  return blocks_.emplace_back(static_cast<std::byte*>(block)).get();
+}
+
+}  // namespace gpubench::cpu
