@@ -1,0 +1,78 @@
+#include "graph/cost.hpp"
+
+#include "graph/describe.hpp"
+
+namespace gpubench {
+namespace {
+
+class CostOf {
+ public:
+  CostOf(const Graph& graph, const Op& op) : graph_(graph), op_(op) {}
+
+  template <class AnyOp>
+  Cost operator()(const AnyOp& /*op*/) const {
+    return {.bytes = operand_bytes()};
+  }
+
+  Cost operator()(const Matmul& op) const {
+    return {2 * elements(op.out) * static_cast<double>(size_of(graph_, op).k), operand_bytes()};
+  }
+
+  Cost operator()(const Conv& op) const {
+    return {2 * elements(op.y) * elements(op.w) / static_cast<double>(graph_[op.w].shape[0]), operand_bytes()};
+  }
+
+  Cost operator()(const MatVec& op) const {
+    double weights = 0;
+    for (const MatVec::Product& product : op.products) weights += elements(product.weight);
+    return {2 * static_cast<double>(graph_[op.x].rows()) * weights, operand_bytes()};
+  }
+
+  Cost operator()(const Embed& op) const {
+    const double row = bytes(op.table) / static_cast<double>(graph_[op.table].rows());
+    return {.bytes = row * static_cast<double>(graph_[op.out].rows()) + bytes(op.out)};
+  }
+
+  Cost operator()(const RopeAppend& op) const { return {.bytes = 2 * (bytes(op.q) + bytes(op.k) + bytes(op.v))}; }
+
+  Cost operator()(const Attention& op) const {
+    const AttentionSize size = size_of(graph_, op);
+    const double mean_keys = static_cast<double>(op.max_position) + static_cast<double>(size.queries + 1) / 2;
+    const double cache_share = static_cast<double>(op.max_position + size.queries) / static_cast<double>(size.capacity);
+    return {4 * elements(op.q) * mean_keys, 2 * bytes(op.q) + 2 * bytes(op.k_cache) * cache_share};
+  }
+
+  Cost operator()(const LastRows& op) const { return {.bytes = 2 * bytes(op.out)}; }
+  Cost operator()(const PickToken& op) const { return {.bytes = bytes(op.logits)}; }
+
+ private:
+  double elements(TensorId id) const { return static_cast<double>(graph_[id].elements()); }
+  double bytes(TensorId id) const { return static_cast<double>(graph_[id].bytes()); }
+
+  double operand_bytes() const {
+    const Operands used = operands(op_);
+    double total = 0;
+    for (const TensorId id : used.all()) total += graph_[id].storage == Storage::host ? 0 : bytes(id);
+    for (const TensorId id : used.updates) total += bytes(id);
+    return total;
+  }
+
+  const Graph& graph_;
+  const Op& op_;
+};
+
+}  // namespace
+
+Cost cost_of(const Graph& graph, const Op& op) { return std::visit(CostOf(graph, op), op); }
+
+Cost cost_of(const Graph& graph, RoutineId routine) {
+  Cost total;
+  for (const Op& op : graph.routines.at(routine).ops) {
+    const Cost cost = cost_of(graph, op);
+    total.flops += cost.flops;
+    total.bytes += cost.bytes;
+  }
+  return total;
+}
+
+}  // namespace gpubench

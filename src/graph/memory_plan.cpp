@@ -1,0 +1,102 @@
+#include "graph/memory_plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <stdexcept>
+
+#include "gpubench/errors.hpp"
+#include "graph/describe.hpp"
+#include "graph/units.hpp"
+
+namespace gpubench {
+namespace {
+
+struct Lifetime {
+  std::size_t tensor = 0;
+  std::size_t first = 0, last = 0;  // Op indices, both included.
+  std::int64_t bytes = 0;
+  std::int64_t offset = 0;
+
+  bool overlaps(const Lifetime& other) const { return first <= other.last && other.first <= last; }
+};
+
+// An overlapped copy may still be running until the next Join.
+std::size_t last_op_concurrent_with(const Routine& routine, std::size_t index) {
+  const auto* copy = std::get_if<Copy>(&routine.ops[index]);
+  if (copy == nullptr || !copy->overlapped) return index;
+  for (; index < routine.ops.size(); ++index) {
+    if (std::holds_alternative<Join>(routine.ops[index])) return index;
+  }
+  throw std::logic_error("a temporary of an overlapped copy outlives its routine");
+}
+
+std::vector<Lifetime> lifetimes_in(const Graph& graph, const Routine& routine) {
+  std::map<std::size_t, Lifetime> by_tensor;
+  for (std::size_t index = 0; index < routine.ops.size(); ++index) {
+    for (const TensorId id : operands(routine.ops[index]).all()) {
+      if (graph[id].storage != Storage::temporary) continue;
+      const auto tensor = static_cast<std::size_t>(id.index);
+      Lifetime& life =
+          by_tensor.try_emplace(tensor, Lifetime{tensor, index, index, aligned_size(graph[id].bytes())}).first->second;
+      life.last = std::max(life.last, last_op_concurrent_with(routine, index));
+    }
+  }
+  std::vector<Lifetime> lifetimes;
+  lifetimes.reserve(by_tensor.size());
+  for (const auto& [tensor, life] : by_tensor) lifetimes.push_back(life);
+  return lifetimes;
+}
+
+// Largest first, each into the lowest gap among those that it meets. Returns the bytes spanned.
+std::int64_t pack(std::vector<Lifetime>& lifetimes) {
+  std::ranges::stable_sort(lifetimes, std::greater<>(), &Lifetime::bytes);
+  std::vector<const Lifetime*> by_offset;
+  std::int64_t end = 0;
+  for (Lifetime& life : lifetimes) {
+    for (const Lifetime* placed : by_offset) {
+      if (!life.overlaps(*placed)) continue;
+      if (life.offset + life.bytes <= placed->offset) break;
+      life.offset = std::max(life.offset, placed->offset + placed->bytes);
+    }
+    by_offset.insert(std::ranges::upper_bound(by_offset, life.offset, {}, &Lifetime::offset), &life);
+    end = std::max(end, life.offset + life.bytes);
+  }
+  return end;
+}
+
+}  // namespace
+
+MemoryPlan plan_memory(const Graph& graph) {
+  MemoryPlan plan{.offsets = std::vector<std::int64_t>(graph.tensors.size())};
+  for (std::size_t index = 0; index < graph.tensors.size(); ++index) {
+    const Tensor& tensor = graph.tensors[index];
+    if (tensor.storage == Storage::temporary) continue;
+    std::int64_t& end = tensor.storage == Storage::host ? plan.host_bytes : plan.device_bytes;
+    plan.offsets[index] = end;
+    end += aligned_size(tensor.bytes());
+  }
+
+  const std::int64_t persistent_bytes = plan.device_bytes;
+  std::vector<bool> placed(graph.tensors.size());
+  for (const Routine& routine : graph.routines) {
+    std::vector<Lifetime> lifetimes = lifetimes_in(graph, routine);
+    plan.device_bytes = std::max(plan.device_bytes, persistent_bytes + pack(lifetimes));
+    for (const Lifetime& life : lifetimes) {
+      if (placed[life.tensor]) throw std::logic_error(graph.tensors[life.tensor].name + " is in two routines");
+      placed[life.tensor] = true;
+      plan.offsets[life.tensor] = persistent_bytes + life.offset;
+    }
+  }
+  return plan;
+}
+
+void require_memory(std::int64_t needed, std::int64_t available) {
+  if (needed <= available) return;
+  throw Unsupported(fmt::format("does not fit: needs {} of memory and {} is free; try a smaller batch or size",
+                                human_bytes(static_cast<double>(needed)),
+                                human_bytes(static_cast<double>(std::max<std::int64_t>(available, 0)))));
+}
+
+}  // namespace gpubench
