@@ -22,6 +22,8 @@ class Program {
   // Offsets are in bytes, into the tensor as it is stored.
   virtual void write(TensorId tensor, std::int64_t offset, std::span<const std::byte> bytes) = 0;
   virtual void read(TensorId tensor, std::int64_t offset, std::span<std::byte> bytes) = 0;
+  // The tensor's own memory where the host can read it in place, which saves verification a copy. Else null.
+  virtual const std::byte* host_address(TensorId /*tensor*/) const { return nullptr; }
   // Sets every bit, which is NaN in each floating-point type.
   virtual void poison(TensorId tensor) = 0;
 

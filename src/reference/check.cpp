@@ -1,0 +1,93 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+
+#include "graph/describe.hpp"
+#include "reference/device_tensor.hpp"
+#include "reference/reference.hpp"
+
+namespace gpubench::reference {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+Verdict judge(const Graph& graph, const Expected& expected, double got) {
+  const double error = std::abs(got - expected.value);
+  const double scale = std::max({expected.scale, std::abs(expected.value), expected.tolerance, 1e-300});
+  Verdict verdict{.error = error / scale, .tolerance = expected.tolerance / scale};
+  if (error <= expected.tolerance && std::isfinite(got)) {
+    verdict.share_of_tolerance = error == 0 ? 0 : error / expected.tolerance;
+    return verdict;
+  }
+  verdict.share_of_tolerance = std::isfinite(error) && expected.tolerance > 0 ? error / expected.tolerance : kInfinity;
+  verdict.mismatch = fmt::format("{}[{}] is {:.9g}, not {:.9g} within {:.2g}", graph[expected.tensor].name,
+                                 expected.index, got, expected.value, expected.tolerance);
+  return verdict;
+}
+
+}  // namespace
+
+void Verdict::keep_worse(const Verdict& other) {
+  const bool untouched = passed() && share_of_tolerance == 0 && tolerance == 0;
+  if (untouched || other.share_of_tolerance > share_of_tolerance) *this = other;
+}
+
+Verdict compare(const Graph& graph, Program& program, const std::vector<Expected>& expected) {
+  std::map<std::int32_t, DeviceTensor> outputs;
+  Verdict worst;
+  for (const Expected& element : expected) {
+    DeviceTensor& output = outputs.try_emplace(element.tensor.index, graph, program, element.tensor).first->second;
+    worst.keep_worse(judge(graph, element, output[element.index]));
+  }
+  return worst;
+}
+
+Verdict run_and_check(const Graph& graph, Program& program, OpRef op, const Effort& effort) {
+  const std::vector<Expected> expected = expect(graph, program, graph[op], effort);
+  const Operands used = operands(graph[op]);
+  // A first run may time several plans, and the losers' output must not pass for the winner's.
+  if (used.updates.empty()) program.run(op);
+  program.finish();
+  for (const TensorId output : used.writes) program.poison(output);
+  program.run(op);
+  program.finish();
+
+  Verdict verdict = compare(graph, program, expected);
+  for (const TensorId output : used.writes) {
+    if (!verdict.passed() || DeviceTensor(graph, program, output).all_finite()) continue;
+    verdict = {graph[output].name + " holds NaN or infinity", kInfinity, verdict.tolerance, kInfinity};
+  }
+  return verdict;
+}
+
+std::vector<std::int64_t> sample_indices(const Shape& shape, std::int64_t count) {
+  const std::int64_t elements = Tensor{.shape = shape}.elements();
+  std::vector<std::int64_t> indices;
+  if (elements <= count) {
+    for (std::int64_t index = 0; index < elements; ++index) indices.push_back(index);
+    return indices;
+  }
+  const auto scatter_until = [&](std::int64_t size) {
+    while (std::ssize(indices) < size) {
+      const std::uint64_t bits = seeded_bits(static_cast<std::uint64_t>(elements), std::ssize(indices));
+      indices.push_back(static_cast<std::int64_t>(bits % static_cast<std::uint64_t>(elements)));
+    }
+  };
+  indices = {0, elements - 1};
+  scatter_until(4);
+  for (unsigned corner = 1; corner + 1 < 1U << shape.size(); ++corner) {
+    std::int64_t index = 0;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      index = index * shape[axis] + ((corner >> axis & 1U) != 0 ? shape[axis] - 1 : 0);
+    }
+    indices.push_back(index);
+  }
+  scatter_until(count);
+  indices.resize(static_cast<std::size_t>(count));
+  return indices;
+}
+
+}  // namespace gpubench::reference

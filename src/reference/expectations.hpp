@@ -1,0 +1,120 @@
+// What the references of the single ops are written with.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "reference/device_tensor.hpp"
+#include "reference/reference.hpp"
+
+namespace gpubench::reference {
+
+inline constexpr double kFloatRoundoff = 0x1p-24;
+
+// A value, and how far from it a right implementation may be before it rounds to the output's type.
+struct Estimate {
+  double value = 0;
+  double error = 0;
+  double scale = 0;
+};
+
+// A few fp32 operations on values of about `scale`.
+inline Estimate in_fp32(double value, double scale) { return {value, 8 * kFloatRoundoff * scale, scale}; }
+
+class Sum {
+ public:
+  void add(double term) {
+    value_ += term;
+    squares_ += term * term;
+    ++count_;
+  }
+  double value() const { return value_; }
+  double count() const { return static_cast<double>(count_); }
+  // About the largest that a partial sum gets.
+  double scale() const { return std::abs(value_) + std::sqrt(squares_); }
+
+  // Rounding errors add like a random walk, in any order of summation. This is over ten standard deviations.
+  Estimate rounded(double roundoff = kFloatRoundoff) const {
+    return {value_, 4 * roundoff * std::sqrt(count()) * scale(), scale()};
+  }
+  // As a library's matrix product may compute it, on tensor cores and in pieces.
+  Estimate as_product(DType in, DType out, Math math) const;
+
+ private:
+  double value_ = 0, squares_ = 0;
+  std::int64_t count_ = 0;
+};
+
+class Expectations {
+ public:
+  Expectations(const Graph& graph, Program& program, const Effort& effort)
+      : graph_(&graph), program_(&program), effort_(effort) {}
+
+  const Graph& graph() const { return *graph_; }
+  const Tensor& operator[](TensorId id) const { return (*graph_)[id]; }
+  DeviceTensor read(TensorId id) const { return {*graph_, *program_, id}; }
+  std::optional<DeviceTensor> read_if(TensorId id) const { return id ? std::optional(read(id)) : std::nullopt; }
+
+  // The indices to compute, when each takes `terms` reads.
+  std::vector<std::int64_t> sample(const Shape& shape, std::int64_t terms = 1) const;
+  std::vector<std::int64_t> sample(TensorId id, std::int64_t terms = 1) const {
+    return sample((*this)[id].shape, terms);
+  }
+
+  // Allows, beyond the estimate's own error, for one rounding to the tensor's type.
+  void add(TensorId tensor, std::int64_t index, const Estimate& estimate);
+  void add_exact(TensorId tensor, std::int64_t index, double value) { list_.push_back({tensor, index, value}); }
+
+  std::vector<Expected> take() { return std::move(list_); }
+
+ private:
+  const Graph* graph_;
+  Program* program_;
+  Effort effort_;
+  std::vector<Expected> list_;
+};
+
+struct ImageIndex {
+  std::int64_t n, c, h, w;
+};
+inline ImageIndex image_index(const Shape& shape, std::int64_t index) {
+  const std::int64_t plane = index / (shape[2] * shape[3]);
+  return {plane / shape[1], plane % shape[1], index / shape[3] % shape[2], index % shape[3]};
+}
+
+// data_ops.cpp
+void expect(Expectations& out, const Fill& op);
+void expect(Expectations& out, const Convert& op);
+void expect(Expectations& out, const Copy& op);
+void expect(Expectations& out, const Checksum& op);
+void expect(Expectations& out, const WriteRamp& op);
+void expect(Expectations& out, const Add& op);
+inline void expect(Expectations& /*out*/, const Join& /*op*/) {}
+inline void expect(Expectations& /*out*/, const EmptyLaunch& /*op*/) {}
+// product_ops.cpp
+void expect(Expectations& out, const Matmul& op);
+void expect(Expectations& out, const Conv& op);
+// vision_ops.cpp
+void expect(Expectations& out, const BatchNorm& op);
+void expect(Expectations& out, const BatchNormBackward& op);
+void expect(Expectations& out, const MaxPool& op);
+void expect(Expectations& out, const MaxPoolBackward& op);
+void expect(Expectations& out, const AveragePool& op);
+void expect(Expectations& out, const AveragePoolBackward& op);
+// training_ops.cpp
+void expect(Expectations& out, const ColumnSum& op);
+void expect(Expectations& out, const CrossEntropy& op);
+void expect(Expectations& out, const Sgd& op);
+// language_ops.cpp
+void expect(Expectations& out, const Embed& op);
+void expect(Expectations& out, const RmsNorm& op);
+void expect(Expectations& out, const MatVec& op);
+void expect(Expectations& out, const SwiGlu& op);
+void expect(Expectations& out, const RopeAppend& op);
+void expect(Expectations& out, const Attention& op);
+void expect(Expectations& out, const LastRows& op);
+void expect(Expectations& out, const PickToken& op);
+
+}  // namespace gpubench::reference
