@@ -35,6 +35,6 @@ add_executable(test_device device/native_main.cpp)
 target_link_libraries(test_device PRIVATE device_test_objects test_support gpubench_host gpubench_native)
 gpubench_add_test(device-cpu COMMAND test_device ENVIRONMENT GPUBENCH_TEST_DEVICE=cpu)
 
-if(GPUBENCH_CUDA AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/virtual_gpu/CMakeLists.txt)
+if(GPUBENCH_CUDA)
   add_subdirectory(virtual_gpu)
 endif()

@@ -1,0 +1,47 @@
+# The product's own host objects, linked to kernels that the host compiler built and to doubles of NVIDIA's libraries.
+find_package(Boost CONFIG REQUIRED COMPONENTS context)
+
+add_library(virtual_doubles OBJECT arithmetic.cpp blas_rules.cpp cublas.cpp cublaslt.cpp cudnn.cpp cudnn_descriptor.cpp
+  library.cpp machine.cpp nvml.cpp platform.cpp profile.cpp runtime_devices.cpp runtime_memory.cpp runtime_streams.cpp)
+target_link_libraries(virtual_doubles PRIVATE gpubench_options fmt::fmt)
+target_compile_options(virtual_doubles PRIVATE -O0)
+set_source_files_properties(arithmetic.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
+set(as_kernel -include ${CMAKE_CURRENT_SOURCE_DIR}/host_simt.hpp -fno-strict-aliasing -Wno-unknown-pragmas)
+set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "${as_kernel}")
+
+# `name` is everything below the CUDA backend, with the kernels and their memory built with the given flags.
+function(add_virtual_gpu name)
+  add_library(${name} STATIC ${kernel_sources} memory.cpp simt.cpp $<TARGET_OBJECTS:virtual_doubles>)
+  target_link_libraries(${name} PRIVATE gpubench_options Boost::context fmt::fmt Threads::Threads)
+  target_compile_options(${name} PRIVATE ${ARGN})
+  target_link_options(${name} INTERFACE ${ARGN})
+endfunction()
+
+set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+add_virtual_gpu(virtual_gpu)
+add_virtual_gpu(virtual_gpu_sanitized -O1 -g1 ${sanitizers})
+
+add_executable(gpubench-virtual cli_main.cpp)
+target_link_libraries(gpubench-virtual PRIVATE gpubench_host virtual_gpu)
+
+add_library(virtual_device_main OBJECT device_main.cpp)
+target_link_libraries(virtual_device_main PRIVATE test_options)
+add_executable(test_device_virtual)
+target_link_libraries(test_device_virtual PRIVATE virtual_device_main device_test_objects test_support gpubench_host
+  virtual_gpu)
+add_executable(test_device_sanitized)
+target_link_libraries(test_device_sanitized PRIVATE virtual_device_main device_test_objects test_support gpubench_host
+  virtual_gpu_sanitized)
+
+function(add_device_test name program profile filter)
+  gpubench_add_test(${name} COMMAND ${program} --gtest_filter=${filter}
+    ENVIRONMENT GPUBENCH_VIRTUAL=${profile} GPUBENCH_TEST_DEVICE=cuda:0)
+endfunction()
+
+# Each card sees both orders of threads. The whole CNNs take longest, and run once.
+add_device_test(device-hopper test_device_virtual hopper *)
+add_device_test(device-pascal test_device_virtual pascal+reverse -*Cnn*ModelTest*)
+add_device_test(device-maxwell test_device_virtual maxwell *Op*)
+add_device_test(sanitized-hopper test_device_sanitized hopper+reverse *Op*)
+add_device_test(sanitized-pascal test_device_sanitized pascal *Op*)

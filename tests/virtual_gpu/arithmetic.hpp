@@ -1,0 +1,61 @@
+// What the virtual libraries compute, on memory that is open.
+#pragma once
+
+#include <library_types.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace gpubench::virtual_gpu {
+
+std::size_t bytes_of(cudaDataType type);
+double load(const void* array, cudaDataType type, std::int64_t index);
+void store(void* array, cudaDataType type, std::int64_t index, double value);
+
+struct Rounding {
+  bool tf32 = false;       // Inputs lose their 13 lowest bits.
+  int fp16_sum_every = 0;  // If set, the running sum is rounded to fp16 after this many terms.
+};
+
+// A matrix or an N, C, H, W tensor. Strides count elements; unused dimensions have an extent of 1.
+struct View {
+  void* data = nullptr;
+  cudaDataType type = CUDA_R_32F;
+  std::array<std::int64_t, 4> extent{1, 1, 1, 1}, stride{};
+
+  std::int64_t elements() const { return extent[0] * extent[1] * extent[2] * extent[3]; }
+  std::int64_t offset(std::int64_t i, std::int64_t j, std::int64_t k, std::int64_t l = 0) const {
+    return i * stride[0] + j * stride[1] + k * stride[2] + l * stride[3];
+  }
+  std::int64_t offset_of(std::int64_t element) const;
+  std::size_t span_bytes() const { return (offset_of(elements() - 1) + 1) * bytes_of(type); }
+};
+
+// d = alpha * a * b + beta * c, with views of [batch, rows, columns]. With beta = 0, c is not read.
+struct Product {
+  View a, b, c, d;
+  double alpha = 1, beta = 0;
+  Rounding rounding;
+
+  double flops() const { return 2.0 * d.elements() * a.extent[2]; }
+  void run() const;
+};
+
+enum class Pass : std::uint8_t { forward, data, filter };
+
+// The pass writes y, x or w: alpha times the sum, plus beta times what was there.
+struct Convolution {
+  Pass pass = Pass::forward;
+  View x, w, y;
+  std::array<std::int64_t, 2> padding{}, stride{}, dilation{};
+  bool flip_filter = false;
+  double alpha = 1, beta = 0;
+  Rounding rounding;
+
+  const View& output() const { return pass == Pass::forward ? y : pass == Pass::data ? x : w; }
+  double flops() const { return 2.0 * y.elements() * w.extent[1] * w.extent[2] * w.extent[3]; }
+  void run() const;
+};
+
+}  // namespace gpubench::virtual_gpu

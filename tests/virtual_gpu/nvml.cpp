@@ -1,0 +1,176 @@
+// NVML, with the numbers of its documentation. It sees every card, whatever CUDA is allowed to see.
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "tests/virtual_gpu/library.hpp"
+#include "tests/virtual_gpu/platform.hpp"
+
+namespace gpubench::virtual_gpu {
+namespace {
+
+using Counter = unsigned long long;
+
+enum Status : int {
+  kSuccess = 0,
+  kUninitialized = 1,
+  kInvalidArgument = 2,
+  kNotSupported = 3,
+  kNotFound = 6,
+  kInsufficientSize = 7,
+  kDriverNotLoaded = 9,
+  kGpuIsLost = 15,
+  kVersionMismatch = 18,
+};
+
+constexpr unsigned kSlowdownCelsius = 90;
+constexpr unsigned kPowerLimitMw = 250'000, kWorkingPowerMw = 200'000;
+
+std::atomic<int> users = 0;
+
+template <class T>
+Status answer(const Device* device, T* into, std::type_identity_t<T> value, bool supported = true) {
+  if (users == 0) return kUninitialized;
+  if (device == nullptr || into == nullptr) return kInvalidArgument;
+  if (device->has_developed(Fault::lost_card)) return kGpuIsLost;
+  if (!supported) return kNotSupported;
+  *into = value;
+  return kSuccess;
+}
+
+// Sensors lag, so a card still looks busy just after its work has ended.
+bool is_loaded(const Device* device) { return machine().now() < device->busy_until + kLaunchSeconds; }
+bool is_throttled(const Device* device) { return device->card.has(Fault::throttle) && is_loaded(device); }
+
+Status nvmlInit_v2() {
+  if (profile().has(Fault::no_driver)) return kDriverNotLoaded;
+  if (profile().has(Fault::driver_mismatch)) return kVersionMismatch;
+  ++users;
+  return kSuccess;
+}
+
+Status nvmlShutdown() {
+  if (users == 0) return kUninitialized;
+  --users;
+  return kSuccess;
+}
+
+Status nvmlSystemGetDriverVersion(char* text, unsigned room) {
+  if (users == 0) return kUninitialized;
+  std::snprintf(text, room, "%s", driver_version());
+  return kSuccess;
+}
+
+Status nvmlDeviceGetHandleByPciBusId_v2(const char* address, Device** handle) {
+  if (users == 0) return kUninitialized;
+  unsigned domain = 0, bus = 0, slot = 0;
+  if (std::sscanf(address, "%x:%x:%x", &domain, &bus, &slot) != 3) return kInvalidArgument;
+  for (Device& device : machine().devices) {
+    if (domain == 0 && static_cast<int>(bus) == device.card.pci_bus && slot == 0)
+      return answer(&device, handle, &device);
+  }
+  return kNotFound;
+}
+
+Status nvmlDeviceGetMaxClockInfo(const Device* device, unsigned /*clock*/, unsigned* mhz) {
+  return answer(device, mhz, device->card.reported_clock_mhz());
+}
+
+Status nvmlDeviceGetClockInfo(const Device* device, unsigned clock, unsigned* mhz) {
+  constexpr unsigned kMemory = 2;
+  const unsigned full = device->card.reported_clock_mhz();
+  return answer(device, mhz,
+                clock == kMemory       ? full
+                : is_throttled(device) ? full / 2
+                : is_loaded(device)    ? full
+                                       : (full + 4) / 5);
+}
+
+// Each card has a temperature of its own, so that a reading from the wrong one shows: 50 C, 51 C and so on.
+Status nvmlDeviceGetTemperature(const Device* device, unsigned /*sensor*/, unsigned* celsius) {
+  const unsigned usual = 50 + (device->card.pci_bus / machine().devices.front().card.pci_bus - 1);
+  return answer(device, celsius,
+                device->has_developed(Fault::overheat) ? kSlowdownCelsius
+                : is_throttled(device)                 ? 85
+                                                       : usual);
+}
+
+Status nvmlDeviceGetTemperatureThreshold(const Device* device, unsigned threshold, unsigned* celsius) {
+  constexpr unsigned kShutdown = 0, kSlowdown = 1;
+  return answer(device, celsius, kSlowdownCelsius + (threshold == kShutdown ? 5 : 0), threshold <= kSlowdown);
+}
+
+Status nvmlDeviceGetCurrentClocksThrottleReasons(const Device* device, Counter* reasons) {
+  constexpr Counter kIdle = 0x1, kSoftwareThermal = 0x20;
+  return answer(device, reasons, is_throttled(device) ? kSoftwareThermal : is_loaded(device) ? 0 : kIdle);
+}
+
+Status nvmlDeviceGetPowerUsage(const Device* device, unsigned* milliwatts) {
+  return answer(device, milliwatts, is_loaded(device) ? kWorkingPowerMw : kWorkingPowerMw / 10);
+}
+
+Status nvmlDeviceGetEnforcedPowerLimit(const Device* device, unsigned* milliwatts) {
+  return answer(device, milliwatts, kPowerLimitMw);
+}
+
+Status nvmlDeviceGetTotalEnergyConsumption(const Device* device, Counter* millijoules) {
+  return answer(device, millijoules, device->seconds_worked * kWorkingPowerMw, device->card.compute_capability >= 70);
+}
+
+Status nvmlDeviceGetCurrPcieLinkGeneration(const Device* device, unsigned* generation) {
+  return answer(device, generation, is_loaded(device) ? 3 : 1);
+}
+
+Status nvmlDeviceGetCurrPcieLinkWidth(const Device* device, unsigned* lanes) {
+  return answer(device, lanes, device->card.link_width());
+}
+
+Status nvmlDeviceGetTotalEccErrors(const Device* device, unsigned kind, unsigned /*period*/, Counter* count) {
+  constexpr unsigned kUncorrected = 1;
+  return answer(device, count, kind == kUncorrected && device->has_developed(Fault::ecc_error) ? 1 : 0);
+}
+
+struct Process {
+  unsigned pid;
+  Counter memory_bytes;
+  unsigned gpu_instance, compute_instance;
+};
+
+Status nvmlDeviceGetComputeRunningProcesses_v3(const Device* device, unsigned* count, Process* list) {
+  std::vector<Process> running;
+  if (device->card.has(Fault::busy)) running.push_back({1, 100 << 20});
+  if (device->has_context) running.push_back({static_cast<unsigned>(getpid()), 100 << 20});
+  const unsigned room = *count;
+  if (const Status status = answer(device, count, running.size()); status != kSuccess) return status;
+  if (room < running.size()) return kInsufficientSize;
+  std::ranges::copy(running, list);
+  return kSuccess;
+}
+
+}  // namespace
+
+// The newest names of the temperature and the clock events are missing, as they are from older drivers.
+const Symbols& nvml_symbols() {
+  static const Symbols symbols = {
+      GPUBENCH_SYMBOL(nvmlInit_v2),
+      GPUBENCH_SYMBOL(nvmlShutdown),
+      GPUBENCH_SYMBOL(nvmlSystemGetDriverVersion),
+      GPUBENCH_SYMBOL(nvmlDeviceGetHandleByPciBusId_v2),
+      GPUBENCH_SYMBOL(nvmlDeviceGetMaxClockInfo),
+      GPUBENCH_SYMBOL(nvmlDeviceGetClockInfo),
+      GPUBENCH_SYMBOL(nvmlDeviceGetTemperature),
+      GPUBENCH_SYMBOL(nvmlDeviceGetTemperatureThreshold),
+      GPUBENCH_SYMBOL(nvmlDeviceGetCurrentClocksThrottleReasons),
+      GPUBENCH_SYMBOL(nvmlDeviceGetPowerUsage),
+      GPUBENCH_SYMBOL(nvmlDeviceGetEnforcedPowerLimit),
+      GPUBENCH_SYMBOL(nvmlDeviceGetTotalEnergyConsumption),
+      GPUBENCH_SYMBOL(nvmlDeviceGetCurrPcieLinkGeneration),
+      GPUBENCH_SYMBOL(nvmlDeviceGetCurrPcieLinkWidth),
+      GPUBENCH_SYMBOL(nvmlDeviceGetTotalEccErrors),
+      GPUBENCH_SYMBOL(nvmlDeviceGetComputeRunningProcesses_v3),
+  };
+  return symbols;
+}
+
+}  // namespace gpubench::virtual_gpu

@@ -1,0 +1,96 @@
+#include "tests/virtual_gpu/platform.hpp"
+
+#include <cuda_runtime_api.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <stdexcept>
+
+#include "tests/virtual_gpu/library.hpp"
+
+namespace gpubench::virtual_gpu {
+namespace {
+
+namespace fs = std::filesystem;
+
+const Symbols* installed_library(const std::string& soname) {
+  const std::string major = std::to_string(CUDART_VERSION / 1000);
+  const auto unless = [](Fault fault, const Symbols& symbols) { return profile().has(fault) ? nullptr : &symbols; };
+  if (soname == "libcublasLt.so." + major) return unless(Fault::no_cublas, cublaslt_symbols());
+  if (soname == "libcublas.so." + major) return unless(Fault::no_cublas, cublas_symbols());
+  if (soname == "libcudnn.so.9") return unless(Fault::no_cudnn, cudnn_symbols());
+  if (soname == "libnvidia-ml.so.1" && !profile().has(Fault::no_driver)) return unless(Fault::no_nvml, nvml_symbols());
+  return nullptr;
+}
+
+std::optional<SharedLibrary> open_library(const std::string& soname) {
+  const Symbols* symbols = installed_library(soname);
+  if (symbols == nullptr) return std::nullopt;
+  return SharedLibrary{"virtual/" + soname, [symbols](const char* name) {
+                         const auto found = symbols->find(name);
+                         return found != symbols->end() ? found->second : nullptr;
+                       }};
+}
+
+void write(const fs::path& path, const std::string& text) {
+  fs::create_directories(path.parent_path());
+  std::ofstream(path) << text << '\n';
+}
+
+void write_host(const fs::path& root) {
+  write(root / "proc/cpuinfo", "processor\t: 0\nmodel name\t: Virtual CPU\nflags\t\t: fpu sse2 avx2");
+  write(root / "proc/meminfo", "MemTotal: 8388608 kB\nMemAvailable: 4194304 kB\nSwapTotal: 0 kB\nSwapFree: 0 kB");
+  write(root / "proc/sys/kernel/osrelease", "6.1.0-virtual");
+  write(root / "sys/devices/system/cpu/online", "0");
+  const fs::path cache = root / "sys/devices/system/cpu/cpu0/cache/index3";
+  write(cache / "level", "3");
+  write(cache / "size", "1024K");
+  write(cache / "shared_cpu_list", "0");
+}
+
+void write_cards(const fs::path& root) {
+  const bool has_driver = !profile().has(Fault::no_driver);
+  if (has_driver) write(root / "sys/module/nvidia/version", driver_version());
+  for (const Card& card : profile().cards) {
+    const fs::path device = root / "sys/bus/pci/devices" / card.pci_address();
+    write(device / "vendor", "0x10de");
+    write(device / "device", "0xffff");
+    write(device / "class", "0x030200");
+    if (has_driver) fs::create_symlink("../../drivers/nvidia", device / "driver");
+  }
+}
+
+struct TemporaryRoot {
+  std::string path = fs::temp_directory_path() / "gpubench-virtual-XXXXXX";
+
+  TemporaryRoot() {
+    if (mkdtemp(path.data()) == nullptr) throw std::runtime_error("cannot create " + path);
+    write_host(path);
+    write_cards(path);
+  }
+  TemporaryRoot(const TemporaryRoot&) = delete;
+  TemporaryRoot& operator=(const TemporaryRoot&) = delete;
+  ~TemporaryRoot() {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+  }
+};
+
+std::string system_root() {
+  constexpr const char* kVariable = "GPUBENCH_VIRTUAL_ROOT";
+  if (const char* inherited = std::getenv(kVariable)) return inherited;
+  static const TemporaryRoot root;
+  setenv(kVariable, root.path.c_str(), 1);
+  return root.path;
+}
+
+}  // namespace
+
+const char* driver_version() { return profile().has(Fault::old_driver) ? "470.256.02" : "580.65.06"; }
+
+Platform virtual_platform() {
+  return {.open_library = open_library, .now = [] { return machine().now(); }, .system_root = system_root()};
+}
+
+}  // namespace gpubench::virtual_gpu

@@ -1,0 +1,90 @@
+// Which virtual cards are installed and what is wrong with them, as GPUBENCH_VIRTUAL says (docs/testing.md):
+// "hopper,pascal+overheat+crash=96" is two cards in PCI order, the second with two faults.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpubench::virtual_gpu {
+
+// Spelled with hyphens in the variable. N is the number after "=".
+enum class Fault : std::uint8_t {
+  // Of the whole machine, whichever card they are written on.
+  no_driver,
+  old_driver,
+  driver_mismatch,  // The driver's libraries are not those of the kernel module.
+  no_cublas,
+  no_cudnn,
+  no_nvml,
+  reverse,  // No fault: blocks and threads run last to first.
+
+  // Of a card.
+  memory,           // No fault: it has N MiB.
+  no_image,         // The binary has no code for it.
+  out_of_memory,    // An allocation of N MiB or more fails, though there seems to be room.
+  missing_sync,     // Events are stamped without waiting for the work before them.
+  lossy_graph,      // A replayed graph leaves out the library's work.
+  refuse_capture,   // The libraries make an illegal call during capture.
+  impossible_rate,  // It reports clocks of 1 MHz.
+  stuck_bit,        // In the middle of the largest allocation.
+  aliased_memory,   // Two pages of each allocation of 1 MiB or more are one.
+  throttle,
+  overheat,     // After N seconds of work.
+  narrow_link,  // x1
+  lost_card,    // After N seconds of work.
+  ecc_error,    // Uncorrectable, after N seconds of work.
+  busy,         // Another process is on it.
+
+  // Of products and convolutions: of all, or only of those that have a dimension of N.
+  wrong_stream,     // The answer arrives, but the time is spent on the default stream.
+  racing_stream,    // The whole of the work goes to the default stream.
+  wrong_algorithm,  // The fastest algorithm or engine is wrong.
+  wrong_output,     // All of them are.
+  refuse_engine,    // The fastest one is listed, and then declines to run.
+  nan,
+  sticky_error,
+  crash,
+  hang,
+
+  // Of products and convolutions, once N of them have run.
+  wrong_later,
+  nan_later,
+  flipped_bit,  // Once only: the lowest bit of one element.
+};
+
+struct Card {
+  std::string name;
+  int compute_capability = 0;
+  int pci_bus = 0;
+  std::map<Fault, std::int64_t> faults;
+
+  static constexpr int kSms = 2;
+  static constexpr int kCacheBytes = 64 << 10;
+  static constexpr int kBusBits = 64;
+
+  bool has(Fault fault) const { return faults.contains(fault); }
+  std::optional<std::int64_t> number(Fault fault) const;
+  std::int64_t memory_bytes() const { return number(Fault::memory).value_or(2048) << 20; }
+  int reported_clock_mhz() const { return has(Fault::impossible_rate) ? 1 : 1500; }
+  int link_width() const { return has(Fault::narrow_link) ? 1 : 16; }
+  std::string pci_address() const;
+};
+
+struct Profile {
+  std::vector<Card> cards;
+
+  bool has(Fault fault) const;
+  // Before Turing, a card needs CUDA 12 and cuDNN 9.10.
+  bool needs_cuda_12() const;
+};
+
+// Throws std::invalid_argument.
+Profile parse_profile(std::string_view text);
+// From the environment: one Hopper card unless it says otherwise.
+Profile& profile();
+
+}  // namespace gpubench::virtual_gpu
