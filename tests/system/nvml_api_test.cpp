@@ -1,0 +1,81 @@
+#include "system/nvml_api.hpp"
+
+#include <gtest/gtest.h>
+
+#if __has_include(<nvml.h>)
+#define NVML_NO_UNVERSIONED_FUNC_DEFS
+#include <nvml.h>
+
+#include <cstddef>
+#include <type_traits>
+
+// Old drivers have only the deprecated calls, and the header shows the versioned ones only on request.
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
+namespace gpubench::nvml {
+namespace {
+
+// How a type of the real header is spelled in ours.
+template <class T>
+struct Ours {
+  using Type = std::conditional_t<std::is_enum_v<T> && sizeof(T) == sizeof(unsigned), unsigned, T>;
+};
+template <class T>
+struct Ours<T*> {
+  using Type = typename Ours<T>::Type*;
+};
+#define SPELLED(real, ours) \
+  template <>               \
+  struct Ours<real> {       \
+    using Type = ours;      \
+  }
+SPELLED(nvmlDevice_t, Device);
+SPELLED(nvmlTemperature_t, Temperature);
+SPELLED(nvmlProcessInfo_t, Process);
+template <class... Params>
+struct Ours<nvmlReturn_t(Params...)> {
+  using Type = Status(typename Ours<Params>::Type...);
+};
+
+TEST(NvmlApi, CallsMatchTheRealHeader) {
+#define CHECK_CALL(name, ...) \
+  EXPECT_TRUE((std::is_same_v<Ours<decltype(::name)>::Type*, decltype(Api::name)>)) << #name;
+  GPUBENCH_NVML_CALLS(CHECK_CALL)
+}
+
+TEST(NvmlApi, StructsMatchTheRealHeader) {
+  EXPECT_EQ(sizeof(Status), sizeof(nvmlReturn_t));
+  EXPECT_EQ(Temperature{}.version, nvmlTemperature_v1);
+  EXPECT_EQ(offsetof(Temperature, sensor), offsetof(nvmlTemperature_t, sensorType));
+  EXPECT_EQ(offsetof(Temperature, celsius), offsetof(nvmlTemperature_t, temperature));
+  EXPECT_EQ(sizeof(Process), sizeof(nvmlProcessInfo_t));
+  EXPECT_EQ(offsetof(Process, memory_bytes), offsetof(nvmlProcessInfo_t, usedGpuMemory));
+}
+
+TEST(NvmlApi, ConstantsMatchTheRealHeader) {
+  EXPECT_EQ(kSuccess, NVML_SUCCESS);
+  EXPECT_EQ(kInsufficientSize, NVML_ERROR_INSUFFICIENT_SIZE);
+  EXPECT_EQ(kDriverNotLoaded, NVML_ERROR_DRIVER_NOT_LOADED);
+  EXPECT_EQ(kFunctionNotFound, NVML_ERROR_FUNCTION_NOT_FOUND);
+  EXPECT_EQ(kGpuIsLost, NVML_ERROR_GPU_IS_LOST);
+  EXPECT_EQ(kVersionMismatch, NVML_ERROR_LIB_RM_VERSION_MISMATCH);
+  EXPECT_EQ(kClockSm, NVML_CLOCK_SM);
+  EXPECT_EQ(kClockMemory, NVML_CLOCK_MEM);
+  EXPECT_EQ(kSensorGpu, NVML_TEMPERATURE_GPU);
+  EXPECT_EQ(kThresholdSlowdown, NVML_TEMPERATURE_THRESHOLD_SLOWDOWN);
+  EXPECT_EQ(kErrorsUncorrected, NVML_MEMORY_ERROR_TYPE_UNCORRECTED);
+  EXPECT_EQ(kCounterVolatile, NVML_VOLATILE_ECC);
+  EXPECT_EQ(kDriverVersionSize, unsigned{NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE});
+  EXPECT_EQ(kEventIdle, Counter{nvmlClocksEventReasonGpuIdle});
+  EXPECT_EQ(kEventPowerCap, Counter{nvmlClocksEventReasonSwPowerCap});
+  EXPECT_EQ(kEventHardwareSlowdown, Counter{nvmlClocksThrottleReasonHwSlowdown});
+  EXPECT_EQ(kEventSoftwareThermal, Counter{nvmlClocksEventReasonSwThermalSlowdown});
+  EXPECT_EQ(kEventHardwareThermal, Counter{nvmlClocksThrottleReasonHwThermalSlowdown});
+  EXPECT_EQ(kEventPowerBrake, Counter{nvmlClocksThrottleReasonHwPowerBrakeSlowdown});
+}
+
+}  // namespace
+}  // namespace gpubench::nvml
+#else
+TEST(NvmlApi, MatchesTheRealHeader) { GTEST_SKIP() << "this toolkit has no nvml.h; the conda toolchain checks it"; }
+#endif
