@@ -135,6 +135,7 @@ template <class T> T __ldcv(const T* from) { return *from; }
 template <class T> void __stcg(T* to, gpubench::simt::Same<T> value) { *to = value; }
 template <class T> void __stcs(T* to, gpubench::simt::Same<T> value) { *to = value; }
 template <class T> void __stwt(T* to, gpubench::simt::Same<T> value) { *to = value; }
+template <class T> void __stwb(T* to, gpubench::simt::Same<T> value) { *to = value; }
 
 template <class T> T atomicExch(T* at, gpubench::simt::Same<T> value) { return std::exchange(*at, value); }
 template <class T> T atomicAdd(T* at, gpubench::simt::Same<T> value) { return atomicExch(at, *at + value); }
