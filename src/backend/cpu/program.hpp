@@ -16,6 +16,7 @@ class CpuProgram final : public Program {
 
   void write(TensorId tensor, std::int64_t offset, std::span<const std::byte> bytes) override;
   void read(TensorId tensor, std::int64_t offset, std::span<std::byte> bytes) override;
+  const std::byte* host_address(TensorId tensor) const override { return memory_.address(tensor); }
   void poison(TensorId tensor) override;
 
   void run(OpRef op) override;
