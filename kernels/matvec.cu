@@ -1,0 +1,215 @@
+// Computes: out[row, i] = sum over c of weight[i, c] * x[row, c], with the norm before and the bias, gate and
+//           residual after it.
+// Bytes:    the weights, once. Each block also reads x, which comes from L2.
+// Threads:  a warp's task is a few rows of weights, which share each read of x; lane l takes chunks l, l + 32, ...
+//           Each block keeps x in shared memory, a tile of columns at a time, multiplied by the norm's gain and
+//           quantized if the weights are. The norm's other factor is one number a row, which quantizing ignores, so
+//           it is applied to the sums. Thus x needs one pass, made while the first weights are in flight.
+#include <algorithm>
+#include <type_traits>
+
+#include "kernels/launch.cuh"
+#include "kernels/matvec.hpp"
+#include "kernels/matvec_tile.cuh"
+
+namespace gpubench::kernels {
+namespace {
+
+struct Schedule {
+  int task_end[MatVecArgs::kMaxProducts];  // The tasks of each product follow those of the one before.
+  std::int64_t row_bytes;
+  int shared_bytes;
+  bool dp4a;
+};
+
+// ---- Tasks ----
+
+// Row `slot` of a task. In a gated op the slots alternate between the two matrices.
+struct Slot {
+  int product, row;
+};
+
+template <int W>
+__device__ Slot slot_of(const MatVecArgs& args, const Schedule& schedule, int task, int slot) {
+  if (args.gated) return {slot % 2, task * (W / 2) + slot / 2};
+  if (task < schedule.task_end[0]) return {0, task * W + slot};
+  if (task < schedule.task_end[1]) return {1, (task - schedule.task_end[0]) * W + slot};
+  return {2, (task - schedule.task_end[1]) * W + slot};
+}
+
+// Indexing a kernel's parameter with a variable would copy it to local memory.
+__device__ MatVecProduct product_of(const MatVecArgs& args, Slot slot) {
+  if (slot.product == 0) return args.products[0];
+  if (slot.product == 1) return args.products[1];
+  return args.products[2];
+}
+
+// A slot past the end of its matrix repeats the last row, and its sum is dropped.
+__device__ WeightRow weights_of(const MatVecArgs& args, const Schedule& schedule, Slot slot) {
+  const MatVecProduct product = product_of(args, slot);
+  const std::int64_t offset = max(min(slot.row, product.n - 1), 0) * schedule.row_bytes;
+  return {static_cast<const std::uint8_t*>(product.weight) + offset, args.k, args.weight_type};
+}
+
+// Sums over the warp. Lane row * W + w gets the total of sums[row][w].
+template <int Rows, int W>
+__device__ float total_for_lane(const float (&sums)[Rows][W], int rows, int lane) {
+  float mine = 0;
+#pragma unroll
+  for (int row = 0; row < Rows; ++row) {
+    if (row >= rows) break;
+    // The first rounds also halve the values that a lane is left with, down to the one for lane % W.
+    float values[W];
+#pragma unroll
+    for (int w = 0; w < W; ++w) values[w] = sums[row][w];
+#pragma unroll
+    for (int half = W / 2; half > 0; half /= 2) {
+#pragma unroll
+      for (int w = 0; w < half; ++w) {
+        const float low = values[w], high = values[w + half];
+        values[w] = (lane & half ? high : low) + __shfl_xor_sync(kWholeWarp, lane & half ? low : high, half);
+      }
+    }
+#pragma unroll
+    for (int flip = W; flip < kWarpSize; flip *= 2) values[0] += __shfl_xor_sync(kWholeWarp, values[0], flip);
+    if (lane / W == row) mine = values[0];
+  }
+  return mine;
+}
+
+// Called by the whole warp, each lane with the sum for one slot and one row of x.
+__device__ void write_output(const MatVecArgs& args, Slot slot, int row, float value) {
+  const MatVecProduct product = product_of(args, slot);
+  const bool inside = row < args.rows && slot.row < product.n;
+  if (inside && product.bias) value += product.bias[slot.row];
+  if (args.gated) value = silu(value) * __shfl_xor_sync(kWholeWarp, value, 1);
+  if (!inside || !product.out.data) return;
+  const std::int64_t at = std::int64_t{row} * product.n + slot.row;
+  if (args.gate) value *= silu(args.gate[at]);
+  if (args.add.data) value += load_real(args.add, at);
+  store_real(product.out, at, value);
+}
+
+// ---- The kernel ----
+
+// One task for each warp. Warps without one have no `chunks`, and only help to stage x.
+template <class T>
+__device__ void sweep_columns(const MatVecArgs& args, int tile_steps, int rows, int chunks, bool first_round,
+                              const WeightRow (&weights)[T::kWeightRows], Squares& squares,
+                              float (&sums)[T::kRows][T::kWeightRows]) {
+  auto* tile = dynamic_shared<typename T::Step>();
+  const int lane = threadIdx.x % kWarpSize;
+  const int steps = steps_in<T>(args.k);
+  const bool must_stage = first_round || steps > tile_steps;
+#pragma unroll 1
+  for (int step = 0, in_tile = 0; step < steps; step += T::kDepth, in_tile += T::kDepth) {
+    const int chunk = step * kWarpSize + lane;
+    typename T::Format::Raw raw[T::kDepth][T::kWeightRows] = {};
+#pragma unroll
+    for (int i = 0; i < T::kDepth; ++i) {
+      if (chunk + i * kWarpSize >= chunks) continue;
+#pragma unroll
+      for (int w = 0; w < T::kWeightRows; ++w) raw[i][w] = T::Format::fetch(weights[w], chunk + i * kWarpSize);
+    }
+    if (in_tile == tile_steps) in_tile = 0;
+    if (in_tile == 0 && must_stage) {
+      const int column = step * T::kStepColumns;
+      __syncthreads();
+      stage_tile<T>(args, rows, column, min(tile_steps * T::kStepColumns, args.k - column), tile, squares);
+      __syncthreads();
+    }
+#pragma unroll
+    for (int i = 0; i < T::kDepth; ++i) {
+      if (chunk + i * kWarpSize >= chunks) continue;
+      T::Arithmetic::multiply(raw[i], tile + (in_tile + i) * rows, lane, rows, sums);
+    }
+  }
+}
+
+template <class T>
+__device__ void run_tasks(const MatVecArgs& args, const Schedule& schedule) {
+  constexpr int kW = T::kWeightRows, kColumns = kChunkColumns<typename T::Format>;
+  __shared__ Squares squares;
+  const int lane = threadIdx.x % kWarpSize, warp = threadIdx.x / kWarpSize, blocks = gridDim.x;
+  const int rows = T::kRows == 1 ? 1 : args.rows;
+  const int tasks = schedule.task_end[MatVecArgs::kMaxProducts - 1];
+  const int tile_steps = tile_steps_in<T>(schedule.shared_bytes, rows, args.k);
+  if (lane < kMaxRows) squares[lane][warp] = 0;
+
+  float factor = 1;
+  // Consecutive tasks go to different blocks, so that a last, partial round is spread over all the SMs.
+  for (int first = blockIdx.x; first < tasks; first += blocks * (blockDim.x / kWarpSize)) {
+    const bool first_round = first < blocks;
+    const int task = first + warp * blocks;
+    WeightRow weights[kW];
+#pragma unroll
+    for (int w = 0; w < kW; ++w) weights[w] = weights_of(args, schedule, slot_of<kW>(args, schedule, task, w));
+    float sums[T::kRows][kW] = {};
+    const int chunks = task < tasks ? (args.k + kColumns - 1) / kColumns : 0;
+    sweep_columns<T>(args, tile_steps, rows, chunks, first_round, weights, squares, sums);
+    if (task >= tasks) continue;
+    if (first_round && args.norm_gain) factor = norm_factor(args, squares[lane / kW % T::kRows]);
+    const float total = total_for_lane(sums, rows, lane);
+    write_output(args, slot_of<kW>(args, schedule, task, lane % kW), lane / kW, factor * total);
+  }
+}
+
+// Code for a card holds only the arithmetic that suits it, which halves the time to compile. As it may be run on a
+// newer card, the launch suits both. A host compiler keeps both, and the schedule chooses.
+template <class Newer, class Older>
+__global__ void __launch_bounds__(Newer::kThreads, 1) matvec_kernel(const MatVecArgs args, const Schedule schedule) {
+#ifdef __CUDA_ARCH__
+  run_tasks<std::conditional_t<GPUBENCH_DP4A, Newer, Older>>(args, schedule);
+#else
+  if (schedule.dp4a) return run_tasks<Newer>(args, schedule);
+  run_tasks<Older>(args, schedule);
+#endif
+}
+
+template <class T>
+int tile_bytes(const MatVecArgs& args, int most_columns) {
+  const int steps = tile_steps_in<T>(kTileBytes, args.rows, std::min(args.k, most_columns));
+  return steps * args.rows * static_cast<int>(sizeof(typename T::Step));
+}
+
+template <class Newer, class Older>
+void launch_tiled(const Queue& queue, const MatVecArgs& args, MatVecShape shape) {
+  Schedule schedule{};
+  const int outputs_per_task = args.gated ? Newer::kWeightRows / 2 : Newer::kWeightRows;
+  int tasks = 0;
+  for (int i = 0; i < MatVecArgs::kMaxProducts; ++i) {
+    if (i == 0 || !args.gated) tasks += (args.products[i].n + outputs_per_task - 1) / outputs_per_task;
+    schedule.task_end[i] = tasks;
+  }
+  schedule.row_bytes = row_bytes(args.weight_type, args.k);
+  schedule.dp4a = queue.compute_capability >= 61;
+  schedule.shared_bytes =
+      std::max(tile_bytes<Newer>(args, schedule.dp4a ? args.k : Newer::kDepth * Newer::kStepColumns),
+               tile_bytes<Older>(args, schedule.dp4a ? Older::kDepth * Older::kStepColumns : args.k));
+  launch(matvec_kernel<Newer, Older>, queue.blocks_for(tasks, shape.threads / kWarpSize, shape.blocks_per_sm),
+         shape.threads, schedule.shared_bytes, queue, args, schedule);
+}
+
+template <class Newer, class Older = Newer>
+void launch_with(const Queue& queue, const MatVecArgs& args, MatVecShape shape) {
+  if (args.rows == 1) return launch_tiled<MatVecTiling<Newer, 1>, MatVecTiling<Older, 1>>(queue, args, shape);
+  launch_tiled<MatVecTiling<Newer, kMaxRows>, MatVecTiling<Older, kMaxRows>>(queue, args, shape);
+}
+
+}  // namespace
+
+void matvec(const Queue& queue, const MatVecArgs& args, MatVecShape shape) {
+  const auto as_real = [&](auto format) { launch_with<FloatArithmetic<decltype(format), false>>(queue, args, shape); };
+  if (is_quantized(args.weight_type)) {
+    return with_quantized_format(args.weight_type, [&](auto format) {
+      using Format = decltype(format);
+      launch_with<Int8Arithmetic<Format>, FloatArithmetic<Format, true>>(queue, args, shape);
+    });
+  }
+  if (args.k % kOctet != 0) return as_real(UnalignedFormat{});
+  if (args.weight_type == DType::f16) return as_real(RealFormat<DType::f16>{});
+  if (args.weight_type == DType::bf16) return as_real(RealFormat<DType::bf16>{});
+  as_real(RealFormat<DType::f32>{});
+}
+
+}  // namespace gpubench::kernels

@@ -1,0 +1,110 @@
+// How much of x and of the weights a matvec block holds at a time, and how x gets into shared memory.
+#pragma once
+
+#include "kernels/matvec.hpp"
+#include "kernels/matvec_arithmetic.cuh"
+
+namespace gpubench::kernels {
+
+inline constexpr int kMaxRows = 8;
+inline constexpr int kMaxWarps = kMatVecThreadsForOneRow / kWarpSize;
+using Squares = float[kMaxRows][kMaxWarps];  // Each warp's part of the sum of x^2.
+inline constexpr int kTileBytes = 48 * 1024 - sizeof(Squares);
+
+// What a thread holds in registers, for up to `Rows` rows of x.
+template <class ArithmeticType, int Rows>
+struct MatVecTiling {
+  using Arithmetic = ArithmeticType;
+  using Format = typename Arithmetic::Format;
+  using Step = typename Arithmetic::Step;
+  static constexpr int kRows = Rows;
+  static constexpr int kThreads = Rows == 1 ? kMatVecThreadsForOneRow : kMatVecThreadsForSeveralRows;
+  static constexpr int kWeightRows = Rows == 1 ? 2 : 4;
+  static constexpr int kStepColumns = kWarpSize * kChunkColumns<Format>;
+  static constexpr int kStepsThatFit = kTileBytes / (Rows * sizeof(Step));
+  // Loads in flight: 8 chunks, or 4 if they are large or their arithmetic is long.
+  static constexpr bool kLarge = sizeof(typename Format::Raw) > (Rows == 1 ? 24 : 32);
+  static constexpr int kChunks = kLarge || kStepsThatFit < 4 || !Format::kAligned ? 4 : 8;
+  static constexpr int kDepth = kChunks / kWeightRows;
+  static constexpr int kSegmentsInFlight = !Format::kAligned ? 1 : Rows == 1 ? 2 : 4;
+  static_assert(kDepth <= kStepsThatFit && Rows * kWeightRows <= kWarpSize);
+};
+
+template <class T>
+__host__ __device__ int steps_in(int columns) {
+  return (columns + T::kStepColumns - 1) / T::kStepColumns;
+}
+
+// The steps of x that are staged at a time: the whole row, or a multiple of the depth.
+template <class T>
+__host__ __device__ int tile_steps_in(int bytes, int rows, int k) {
+  const int fit = bytes / (rows * static_cast<int>(sizeof(typename T::Step)));
+  return steps_in<T>(k) <= fit ? steps_in<T>(k) : fit / T::kDepth * T::kDepth;
+}
+
+// ---- Staging x ----
+
+inline constexpr int kSegmentColumns = kWarpSize * kOctet;
+
+template <class Format>
+__device__ RawOctet fetch_input(Array from, std::int64_t index, int left) {
+  if (Format::kAligned) return fetch_octet(from, index);
+  const Octet values = load_octet(from, index, left);
+  const auto bits = [&](int i) { return __float_as_uint(values.item[i]); };
+  return {{bits(0), bits(1), bits(2), bits(3)}, {bits(4), bits(5), bits(6), bits(7)}};
+}
+
+// Multiplies x by the gain, and returns the sum of its squares before that.
+__device__ inline float apply_gain(Octet& x, const Octet& gain) {
+  float squares = 0;
+#pragma unroll
+  for (int i = 0; i < kOctet; ++i) {
+    squares = fmaf(x.item[i], x.item[i], squares);
+    x.item[i] *= gain.item[i];
+  }
+  return squares;
+}
+
+// Fills `tile`, [steps, rows], from `first_column` on. Warps take turns at segments of 256 columns of one row.
+template <class T>
+__device__ void stage_tile(const MatVecArgs& args, int rows, int first_column, int columns, typename T::Step* tile,
+                           Squares& squares) {
+  const int lane = threadIdx.x % kWarpSize, warp = threadIdx.x / kWarpSize, warps = blockDim.x / kWarpSize;
+  const int segments = (columns + kSegmentColumns - 1) / kSegmentColumns * rows;
+  const Array gain{const_cast<float*>(args.norm_gain), DType::f32};
+#pragma unroll 1
+  for (int first = warp; first < segments; first += warps * T::kSegmentsInFlight) {
+    RawOctet raw_x[T::kSegmentsInFlight] = {}, raw_gain[T::kSegmentsInFlight] = {};
+    int row[T::kSegmentsInFlight], column[T::kSegmentsInFlight];
+#pragma unroll
+    for (int i = 0; i < T::kSegmentsInFlight; ++i) {
+      row[i] = (first + i * warps) % rows;
+      column[i] = (first + i * warps) / rows * kSegmentColumns + lane * kOctet;
+      if (column[i] >= columns) continue;
+      const int at = first_column + column[i], left = columns - column[i];
+      raw_x[i] = fetch_input<typename T::Format>(args.x, std::int64_t{row[i]} * args.k + at, left);
+      if (gain.data) raw_gain[i] = fetch_input<typename T::Format>(gain, at, left);
+    }
+#pragma unroll
+    for (int i = 0; i < T::kSegmentsInFlight; ++i) {
+      if (first + i * warps >= segments) break;
+      Octet x = widen(raw_x[i], T::Format::kAligned ? args.x.type : DType::f32);
+      if (gain.data) {
+        const float sum = warp_reduce(apply_gain(x, widen(raw_gain[i], DType::f32)));
+        if (lane == 0) squares[row[i]][warp] += sum;
+      }
+      const bool inside = column[i] < columns;
+      const int step = inside ? column[i] / T::kStepColumns : 0;
+      T::Arithmetic::stage(tile[step * rows + row[i]], column[i] % T::kStepColumns, x, inside);
+    }
+  }
+}
+
+__device__ inline float norm_factor(const MatVecArgs& args, const float* squares) {
+  float sum = 0;
+#pragma unroll 4
+  for (unsigned warp = 0; warp < blockDim.x / kWarpSize; ++warp) sum += squares[warp];
+  return rsqrtf(sum / static_cast<float>(args.k) + args.epsilon);
+}
+
+}  // namespace gpubench::kernels

@@ -1,0 +1,70 @@
+// Computes: to[r] = from[source row of r], as real values.
+// Bytes:    each row once, in and out.
+// Threads:  the grid's y loops over rows and its x over columns, eight to a thread, so that the writes (most of the
+//           bytes) are whole and coalesced. The threads that share a chunk of weights load it in the same request.
+#include <algorithm>
+
+#include "kernels/launch.cuh"
+#include "kernels/rows.hpp"
+#include "kernels/weight_formats.cuh"
+
+namespace gpubench::kernels {
+namespace {
+
+constexpr int kThreads = 128;
+constexpr int kBlocksPerSm = 16;
+
+__device__ std::int64_t source_row(const RowSource& source, std::int64_t row) {
+  if (!source.tokens) return source.first + row * source.step;
+  const std::int64_t sequence = row / source.per_sequence;
+  return source.tokens[sequence * source.length + source.positions[sequence] + row % source.per_sequence];
+}
+
+__global__ void copy_real_rows(Array from, const RowSource source, Array to, std::int64_t rows, std::int64_t columns) {
+  for (std::int64_t row = blockIdx.y; row < rows; row += gridDim.y) {
+    const std::int64_t start = source_row(source, row) * columns;
+    for (std::int64_t column = grid_thread() * kOctet; column < columns; column += grid_threads() * kOctet) {
+      store_octet(to, row * columns + column, columns - column, load_octet(from, start + column, columns - column));
+    }
+  }
+}
+
+// The grid is as wide as a row.
+template <class Format>
+__global__ void __launch_bounds__(kThreads)
+    expand_rows(Array from, std::int64_t row_stride, const RowSource source, Array to, std::int64_t rows, int columns) {
+  const int column = static_cast<int>(grid_thread()) * kOctet;
+  if (column >= columns) return;
+  const Place place = place_of<Format>(column);
+  for (std::int64_t row = blockIdx.y; row < rows; row += gridDim.y) {
+    const WeightRow weights{static_cast<const std::uint8_t*>(from.data) + source_row(source, row) * row_stride, columns,
+                            from.type};
+    const Piece piece = Format::piece(Format::fetch(weights, place.chunk), place.chunk, place.piece);
+    const bool late = place.column != 0;
+    store_octet(to, row * columns + column,
+                join_quads(Format::quad_of(piece, late ? piece.q[2] : piece.q[0]),
+                           Format::quad_of(piece, late ? piece.q[3] : piece.q[1])));
+  }
+}
+
+dim3 grid_of_width(const Queue& queue, unsigned width, std::int64_t rows) {
+  return {width, std::max(queue.blocks_for(rows * width, 1, kBlocksPerSm) / width, 1U)};
+}
+
+}  // namespace
+
+void copy_rows(const Queue& queue, Array from, const RowSource& source, Array to, std::int64_t rows,
+               std::int64_t columns) {
+  constexpr int kBlockColumns = kThreads * kOctet;
+  if (!is_quantized(from.type)) {
+    const dim3 grid = grid_of_width(queue, queue.blocks_for(columns, kBlockColumns, kBlocksPerSm), rows);
+    return launch(copy_real_rows, grid, kThreads, 0, queue, from, source, to, rows, columns);
+  }
+  const dim3 grid = grid_of_width(queue, static_cast<unsigned>((columns + kBlockColumns - 1) / kBlockColumns), rows);
+  with_quantized_format(from.type, [&](auto format) {
+    launch(expand_rows<decltype(format)>, grid, kThreads, 0, queue, from, row_bytes(from.type, columns), source, to,
+           rows, static_cast<int>(columns));
+  });
+}
+
+}  // namespace gpubench::kernels

@@ -1,0 +1,220 @@
+// Attention: our own kernel, and for many queries a sequence also library products around our softmax.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "backend/cuda/gemm.hpp"
+#include "backend/cuda/lowering.hpp"
+#include "gpubench/errors.hpp"
+#include "graph/describe.hpp"
+#include "kernels/attention.hpp"
+
+namespace gpubench::cuda {
+namespace {
+
+constexpr std::int64_t kAlignment = 256;
+constexpr std::int64_t kMostSplits = 64;
+// For the scores and probabilities that exist at one time.
+constexpr std::int64_t kScoreBudget = std::int64_t{128} << 20;
+// Beyond this many scores our own kernel cannot win against library products, and timing it would take long.
+constexpr double kMostScoresWorthTiming = 1 << 22;
+
+std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+std::int64_t round_up(std::int64_t a, std::int64_t b) { return divide_up(a, b) * b; }
+
+struct Problem : AttentionSize {
+  Attention op;
+  DType type;
+
+  std::int64_t group() const { return heads / kv_heads; }
+  // The most keys that the queries before `end` can see.
+  std::int64_t keys_before(std::int64_t end) const { return std::min(op.max_position + end, capacity); }
+
+  kernels::AttentionArgs sizes() const {
+    return {.sequences = static_cast<int>(sequences),
+            .queries = static_cast<int>(queries),
+            .heads = static_cast<int>(heads),
+            .kv_heads = static_cast<int>(kv_heads),
+            .head_dim = static_cast<int>(head_dim),
+            .capacity = static_cast<int>(capacity)};
+  }
+
+  kernels::AttentionArgs args(const Bindings& bound) const {
+    kernels::AttentionArgs result = sizes();
+    result.q = {bound.address(op.q), type};
+    result.k_cache = {bound.address(op.k_cache), type};
+    result.v_cache = {bound.address(op.v_cache), type};
+    result.out = {bound.address(op.out), type};
+    result.positions = bound.as<std::int32_t>(op.positions);
+    return result;
+  }
+};
+
+// ---- Our own kernel ----
+
+Plan own_plan(const Problem& problem, int heads_per_block, std::int64_t splits) {
+  const std::int64_t bundles = splits > 1 ? kernels::attention_bundles(problem.sizes(), heads_per_block) : 0;
+  const auto launch = [=](const Bindings& bound) {
+    kernels::attention(bound.queue, problem.args(bound),
+                       {heads_per_block, static_cast<int>(splits), reinterpret_cast<float*>(bound.workspace),
+                        reinterpret_cast<unsigned*>(bound.state)});
+  };
+  return {.name = fmt::format("attention, {} heads per block, {} splits", heads_per_block, splits),
+          .launch = launch,
+          .workspace_bytes = bundles * splits * heads_per_block * (problem.head_dim + 2) * size_of(DType::f32),
+          .state_bytes = bundles * size_of(DType::i32)};
+}
+
+// As many as fill the card, which holds two blocks on each SM, without starting a second wave.
+std::int64_t splits_for(const Problem& problem, int heads_per_block, int sm_count) {
+  const std::int64_t room = 2 * sm_count / kernels::attention_bundles(problem.sizes(), heads_per_block);
+  const std::int64_t useful = divide_up(problem.keys_before(problem.queries), kernels::kMinKeysPerSplit);
+  return std::clamp<std::int64_t>(std::min(room, useful), 1, kMostSplits);
+}
+
+// Heads that share their reads move fewer bytes; heads apart give a short context more blocks.
+Plans own_plans(const Problem& problem, int sm_count) {
+  Plans plans;
+  for (const int heads_per_block : {kernels::kHeadsSharingReads, 1}) {
+    if (heads_per_block > 1 && problem.group() == 1) continue;
+    plans.push_back(own_plan(problem, heads_per_block, splits_for(problem, heads_per_block, sm_count)));
+  }
+  return plans;
+}
+
+// ---- Library products ----
+
+// A tile is a chunk of queries, of a slab of the sequences' KV heads. Its outputs overwrite its grouped queries.
+struct Tiling {
+  std::int64_t chunk, slab;
+  std::int64_t scores_at, probabilities_at, library_at;  // In the workspace, after the grouped queries.
+};
+
+Tiling tiling_for(const Problem& problem, std::int64_t most_queries) {
+  const std::int64_t value_bytes = size_of(problem.type), problems = problem.sequences * problem.kv_heads;
+  const std::int64_t per_query = problem.group() * round_up(problem.keys_before(problem.queries), 8);
+  const std::int64_t fit = std::max<std::int64_t>(kScoreBudget / (per_query * (size_of(DType::f32) + value_bytes)), 1);
+  Tiling tiling{.chunk = std::min({problem.queries, most_queries, fit})};
+  tiling.slab = std::min(problems, fit / tiling.chunk);
+  while (problems % tiling.slab != 0) --tiling.slab;  // Equal slabs share their algorithms.
+
+  const std::int64_t scores = tiling.slab * tiling.chunk * per_query;
+  tiling.scores_at =
+      round_up(problems * problem.queries * problem.group() * problem.head_dim * value_bytes, kAlignment);
+  tiling.probabilities_at = tiling.scores_at + round_up(scores * size_of(DType::f32), kAlignment);
+  tiling.library_at = tiling.probabilities_at + round_up(scores * value_bytes, kAlignment);
+  return tiling;
+}
+
+struct Chunk {
+  std::int64_t first_query, queries, stride;
+  GemmAlgorithm score, mix;
+};
+
+Chunk chunk_at(Lowering& context, const Problem& problem, const Tiling& tiling, std::int64_t first_query) {
+  const std::int64_t queries = std::min(tiling.chunk, problem.queries - first_query), rows = queries * problem.group();
+  // Tensor cores want a multiple of 8. The keys added for that are masked, and the cache's values there are finite.
+  const std::int64_t stride = round_up(problem.keys_before(first_query + queries), 8);
+  const std::int64_t keys = std::min(stride, problem.capacity), dim = problem.head_dim;
+  const auto matrix = [](std::int64_t row_stride, std::int64_t rows_apart, DType type) {
+    const auto alignment = static_cast<std::uint32_t>(std::gcd(row_stride * size_of(type), kAlignment));
+    return GemmProblem::Matrix{
+        .row_stride = row_stride, .batch_stride = rows_apart * row_stride, .alignment = alignment};
+  };
+  const GemmProblem::Matrix grouped = matrix(dim, problem.queries * problem.group(), problem.type);
+  const GemmProblem score{.m = rows,
+                          .n = keys,
+                          .k = dim,
+                          .batch = tiling.slab,
+                          .a = grouped,
+                          .b = matrix(dim, problem.capacity, problem.type),
+                          .out = matrix(stride, rows, DType::f32),
+                          .in_type = problem.type};
+  GemmProblem mix{.m = rows,
+                  .n = dim,
+                  .k = keys,
+                  .batch = tiling.slab,
+                  .a = matrix(stride, rows, problem.type),
+                  .b = score.b,
+                  .out = grouped,
+                  .in_type = problem.type,
+                  .out_type = problem.type};
+  mix.b.transposed = true;
+  return {first_query, queries, stride, gemm_algorithms(context, score, 1).front(),
+          gemm_algorithms(context, mix, 1).front()};
+}
+
+void run_tile(const Bindings& bound, const Problem& problem, const Tiling& tiling, const Chunk& chunk,
+              std::int64_t first_problem) {
+  const kernels::AttentionArgs args = problem.args(bound);
+  const std::int64_t head_bytes = problem.head_dim * size_of(problem.type);
+  const std::int64_t cache_at = first_problem * problem.capacity * head_bytes;
+  std::byte* grouped =
+      bound.workspace + (first_problem * problem.queries + chunk.first_query) * problem.group() * head_bytes;
+  std::byte* library = bound.workspace + tiling.library_at;
+  const kernels::ScoreTile tile{.scores = reinterpret_cast<float*>(bound.workspace + tiling.scores_at),
+                                .probabilities = bound.workspace + tiling.probabilities_at,
+                                .first_problem = static_cast<int>(first_problem),
+                                .problems = static_cast<int>(tiling.slab),
+                                .first_query = static_cast<int>(chunk.first_query),
+                                .queries = static_cast<int>(chunk.queries),
+                                .stride = static_cast<int>(chunk.stride)};
+  const std::byte* keys = bound.as<std::byte>(problem.op.k_cache) + cache_at;
+  const std::byte* values = bound.as<std::byte>(problem.op.v_cache) + cache_at;
+  chunk.score.launch(bound.queue, {.a = grouped, .b = keys, .out = tile.scores, .workspace = library});
+  kernels::causal_softmax(bound.queue, args, tile);
+  chunk.mix.launch(bound.queue, {.a = tile.probabilities, .b = values, .out = grouped, .workspace = library});
+}
+
+Plan library_plan(Lowering& context, const Problem& problem, const Tiling& tiling) {
+  std::vector<Chunk> chunks;
+  std::int64_t library_bytes = 0;
+  for (std::int64_t first = 0; first < problem.queries; first += tiling.chunk) {
+    const Chunk& chunk = chunks.emplace_back(chunk_at(context, problem, tiling, first));
+    library_bytes = std::max({library_bytes, chunk.score.workspace_bytes, chunk.mix.workspace_bytes});
+  }
+  const auto launch = [=](const Bindings& bound) {
+    kernels::group_queries(bound.queue, problem.args(bound), bound.workspace);
+    for (std::int64_t first = 0; first < problem.sequences * problem.kv_heads; first += tiling.slab) {
+      for (const Chunk& chunk : chunks) run_tile(bound, problem, tiling, chunk, first);
+    }
+    kernels::ungroup_outputs(bound.queue, problem.args(bound), bound.workspace);
+  };
+  return {.name = fmt::format("attention by matrix products, {} queries at a time", tiling.chunk),
+          .launch = launch,
+          .workspace_bytes = tiling.library_at + library_bytes};
+}
+
+// Small chunks skip more masked keys and keep their scores in L2; large ones need fewer launches.
+Plans library_plans(Lowering& context, const Problem& problem) {
+  try {
+    const Tiling large = tiling_for(problem, 512), small = tiling_for(problem, 128);
+    Plans plans{library_plan(context, problem, large)};
+    if (small.chunk != large.chunk) plans.push_back(library_plan(context, problem, small));
+    return plans;
+  } catch (const Unsupported&) {
+    return {};  // The library is missing or lacks the type on this card, and our own kernel needs neither.
+  }
+}
+
+}  // namespace
+
+Plans lower(Lowering& context, const Attention& op) {
+  const Problem problem{size_of(context.graph(), op), op, context[op.q].dtype};
+  if (problem.head_dim > kernels::kMaxHeadDim || problem.head_dim % 2 != 0) {
+    throw Unsupported(fmt::format("attention on a GPU needs an even head size of at most {}, and this model's is {}",
+                                  kernels::kMaxHeadDim, problem.head_dim));
+  }
+  Plans own = own_plans(problem, context.device().sm_count);
+  if (problem.queries == 1) return own;
+
+  Plans plans = library_plans(context, problem);
+  const double scores = static_cast<double>(problem.sequences * problem.heads * problem.queries) *
+                        static_cast<double>(problem.keys_before(problem.queries));
+  own.front().last_resort = scores > kMostScoresWorthTiming;
+  plans.push_back(own.front());
+  return plans;
+}
+
+}  // namespace gpubench::cuda
