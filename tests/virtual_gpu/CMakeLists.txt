@@ -45,3 +45,8 @@ add_device_test(device-pascal test_device_virtual pascal+reverse -*Cnn*ModelTest
 add_device_test(device-maxwell test_device_virtual maxwell *Op*)
 add_device_test(sanitized-hopper test_device_sanitized hopper+reverse *Op*)
 add_device_test(sanitized-pascal test_device_sanitized pascal *Op*)
+
+add_executable(test_doubles doubles/contracts_test.cpp doubles/simt_test.cpp)
+set_source_files_properties(doubles/simt_test.cpp PROPERTIES COMPILE_OPTIONS "${as_kernel};${sanitizers}")
+target_link_libraries(test_doubles PRIVATE test_options virtual_gpu_sanitized GTest::gtest_main)
+gpubench_add_test(doubles COMMAND test_doubles ENVIRONMENT ASAN_OPTIONS=symbolize=0)
