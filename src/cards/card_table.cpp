@@ -1,7 +1,6 @@
 #include "cards/card_table.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -10,11 +9,14 @@
 #include "cards/names.hpp"
 #include "gpubench/configs.hpp"
 #include "gpubench/errors.hpp"
+#include "io/files.hpp"
+#include "io/json.hpp"
+#include "io/text.hpp"
 
 namespace gpubench {
 namespace {
 
-using Json = nlohmann::ordered_json;
+constexpr std::size_t kMaxFileBytes = 1 << 20;
 
 // Reads the fields of one object. Null counts as absent.
 class Row {
@@ -93,7 +95,7 @@ class Row {
     for (const std::string_view key : unused) known_.emplace(key);
     for (const std::string& key : keys()) {
       if (!known_.contains(key)) {
-        fail(fmt::format("unknown field \"{}\"; the fields are {}", key, fmt::join(known_, ", ")));
+        fail(fmt::format("unknown field \"{}\": {}", key, suggestion(key, {known_.begin(), known_.end()})));
       }
     }
     for (const std::string_view key : required) {
@@ -115,12 +117,10 @@ std::string_view embedded(std::string_view name) {
 int read_capability(Row& row) {
   const Json* value = row.find("compute_capability");
   if (value == nullptr) return 0;
-  const Json number = value->is_string() ? Json::parse(value->get<std::string>(), nullptr, false) : Json();
-  const Json& version = value->is_string() ? number : *value;
-  if (!version.is_number() || version.get<double>() < 1 || version.get<double>() >= 30) {
-    row.fail(R"("compute_capability" must be a version such as "8.6")");
-  }
-  return static_cast<int>(std::lround(version.get<double>() * 10));
+  double version = value->is_number() ? value->get<double>() : 0;
+  if (value->is_string()) version = parse_number(value->get<std::string>()).value_or(0);
+  if (version < 1 || version >= 30) row.fail(R"("compute_capability" must be a version such as "8.6")");
+  return static_cast<int>(std::lround(version * 10));
 }
 
 UnitRates read_rates(Row row) {
@@ -216,7 +216,7 @@ Published read_published(Row row, const CardTable& table) {
 }
 
 std::vector<Architecture> read_architectures() {
-  const Json file = Json::parse(embedded("architectures"));
+  const Json file = parse_json(embedded("architectures"));
   std::vector<Architecture> architectures;
   for (const Json& entry : file.at("architectures")) {
     Row row(entry, "architectures.json");
@@ -237,9 +237,9 @@ std::vector<Architecture> read_architectures() {
 Json parse_table(std::string_view text, std::string_view origin) {
   Json file;
   try {
-    file = Json::parse(text);
-  } catch (const Json::exception& error) {
-    throw BadInput(fmt::format("{} is not valid JSON: {}", origin, error.what()));
+    file = parse_json(text);
+  } catch (const BadInput& error) {
+    throw BadInput(fmt::format("{}: {}", origin, error.what()));
   }
   if (!file.is_array() && !file.contains("id")) return file;
   Json whole;
@@ -286,9 +286,15 @@ void CardTable::add(std::string_view text, std::string_view origin) {
 const CardTable& builtin_cards() {
   static const CardTable table = [] {
     CardTable rows;
-    for (const std::string_view name : {"devices", "published"}) rows.add(embedded(name), name);
+    for (const std::string_view name : {"devices", "published", "second_hand"}) rows.add(embedded(name), name);
     return rows;
   }();
+  return table;
+}
+
+CardTable load_cards(const std::vector<std::string>& paths) {
+  CardTable table = builtin_cards();
+  for (const std::string& path : paths) table.add(read_text_file(path, kMaxFileBytes), path);
   return table;
 }
 
@@ -303,7 +309,12 @@ std::string_view rate_variant_for(std::string_view name) {
        {"gtx", "mx450", "mx550", "t400", "t500", "t550", "t600", "t1000", "t1200", "t2000"}) {
     if (has_word(name, word)) return "no_tensor";
   }
-  if (has_word(name, "geforce") || has_word(name, "a10g")) return "geforce";
+  // "RTX 3070" is a GeForce, and "RTX 4000" is not.
+  const auto geforce_number = [](const std::string& word) {
+    return word.size() == 4 && word[1] == '0' && word[2] >= '5';
+  };
+  const bool numbered = has_word(name, "rtx") && std::ranges::any_of(name_words(name), geforce_number);
+  if (numbered || has_word(name, "geforce") || has_word(name, "a10g")) return "geforce";
   return has_word(name, "l40") ? "l40" : "";
 }
 

@@ -24,6 +24,8 @@ struct CardTable {
 };
 
 const CardTable& builtin_cards();
+// The built-in table with the rows of these files.
+CardTable load_cards(const std::vector<std::string>& paths);
 
 const Architecture* find_architecture(int compute_capability);
 

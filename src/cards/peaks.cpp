@@ -12,11 +12,6 @@ namespace {
 constexpr double kCoreOverclock = 1.15;
 constexpr double kMemoryOverclock = 1.25;
 
-bool is_desktop_card(const DeviceInfo& device) {
-  return std::ranges::any_of(std::array{"geforce", "titan", "quadro", "rtx"},
-                             [&](const char* word) { return has_word(device.name, word); });
-}
-
 const Card* row_of(const DeviceInfo& device) {
   if (!device.is_gpu() || device.mig) return nullptr;
   for (const Card* card : cards_with_driver_name(device.name)) {
@@ -37,7 +32,7 @@ std::optional<Peak> memory_peak(const DeviceInfo& device, const Card* card) {
   if (rated <= 0) return std::nullopt;
   return Peak{.unit = "memory",
               .rated = rated,
-              .ceiling = std::max(rated, reported) * (is_desktop_card(device) ? kMemoryOverclock : 1),
+              .ceiling = std::max(rated, reported) * (is_desktop_card(device.name) ? kMemoryOverclock : 1),
               .certain = card != nullptr ? !lists(card->unconfirmed, "bandwidth_gbs") : !device.mig};
 }
 
@@ -59,7 +54,7 @@ double fastest_rate(std::string_view unit, const UnitRates& rates) {
 // The big data-centre chips never pass their boost clock. Any other card may, by as much as the driver allows.
 bool highest_clock_is_known(const DeviceInfo& device, const Card* card) {
   const bool big_chip = device.compute_capability % 10 == 0 && device.compute_capability >= 60;
-  return device.max_clock_mhz > 0 || (card != nullptr && big_chip && !is_desktop_card(device));
+  return device.max_clock_mhz > 0 || (card != nullptr && big_chip && !is_desktop_card(device.name));
 }
 
 bool rate_is_certain(std::string_view unit, const Architecture& architecture, const Card* card) {
@@ -87,7 +82,7 @@ std::optional<Peak> compute_peak(const DeviceInfo& device, const Architecture& a
   const double rated = card != nullptr ? card->peak(unit) : device.sm_count * rated_mhz * rate->second / 1e6;
   if (rated <= 0) return std::nullopt;
   const double highest_mhz = std::max({rated_mhz, device.max_clock_mhz, card != nullptr ? card->boost_mhz : 0}) *
-                             (is_desktop_card(device) ? kCoreOverclock : 1);
+                             (is_desktop_card(device.name) ? kCoreOverclock : 1);
   return Peak{.unit = std::string(unit),
               .rated = rated,
               .ceiling = std::max(rated, device.sm_count * highest_mhz * fastest_rate(unit, rates) / 1e6),

@@ -1,0 +1,16 @@
+// What someone who buys a card second-hand must know about it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cards/card.hpp"
+
+namespace gpubench {
+
+std::vector<std::string> buyer_advice(const Card& card);
+
+// Whether gpubench runs on it: an NVIDIA card that CUDA 12 supports.
+bool is_runnable(const Card& card);
+
+}  // namespace gpubench

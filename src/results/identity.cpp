@@ -1,0 +1,39 @@
+#include "results/identity.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "gpubench/workload.hpp"
+
+namespace gpubench {
+namespace {
+
+const Parameter* declaration_of(std::string_view workload, std::string_view name) {
+  const Workload* known = find_workload(workload);
+  if (known == nullptr) return nullptr;
+  const auto found = std::ranges::find(known->parameters, name, &Parameter::name);
+  return found == known->parameters.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+bool defines_work(std::string_view workload, std::string_view parameter) {
+  constexpr std::array<std::string_view, 5> kOfEveryWorkload{"seed", "max_time", "timeout", "threshold", "floor"};
+  if (const Parameter* declared = declaration_of(workload, parameter)) return declared->defines_work;
+  return std::ranges::find(kOfEveryWorkload, parameter) == kOfEveryWorkload.end();
+}
+
+std::string identity_of(std::string_view workload, const Params& params) {
+  std::vector<std::string> settings;
+  for (const auto& [name, value] : params.entries()) {
+    const Parameter* declared = declaration_of(workload, name);
+    if (!defines_work(workload, name) || (declared != nullptr && declared->fallback == value)) continue;
+    settings.push_back(name + '\0' + to_text(value) + '\0');
+  }
+  std::ranges::sort(settings);
+  std::string identity = std::string(workload) + '\0';
+  for (const std::string& setting : settings) identity += setting;
+  return identity;
+}
+
+}  // namespace gpubench
