@@ -55,7 +55,8 @@ target_include_directories(gpubench_core SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
 # Object files, since nothing refers to a workload: each registers itself.
 file(GLOB_RECURSE workload_sources CONFIGURE_DEPENDS workloads/*.cpp)
 add_library(gpubench_workload_objects OBJECT ${workload_sources})
-target_link_libraries(gpubench_workload_objects PRIVATE gpubench_options fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(gpubench_workload_objects PRIVATE gpubench_options fmt::fmt nlohmann_json::nlohmann_json
+  OpenMP::OpenMP_CXX)
 add_library(gpubench_host INTERFACE)
 target_sources(gpubench_host INTERFACE $<TARGET_OBJECTS:gpubench_workload_objects>)
 target_link_libraries(gpubench_host INTERFACE gpubench_core)

@@ -9,7 +9,6 @@
 namespace gpubench {
 namespace {
 
-constexpr std::int64_t kCacheMultiple = 4;
 constexpr std::int64_t kMostCopies = 64;
 
 }  // namespace

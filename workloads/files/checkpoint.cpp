@@ -1,0 +1,197 @@
+#include "workloads/files/checkpoint.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "gpubench/errors.hpp"
+#include "gpubench/seeded.hpp"
+
+namespace gpubench {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Puts the file's name before whatever `read` finds wrong with it.
+template <class Read>
+auto blaming(std::string_view name, const Read& read) {
+  try {
+    return read();
+  } catch (const BadInput& error) {
+    throw BadInput(fmt::format("{}: {}", in_quotes(name), error.what()));
+  }
+}
+
+bool is_present(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+std::string commonest_type(const std::vector<LlamaWeight>& weights) {
+  std::map<DType, std::int64_t> elements;
+  for (const LlamaWeight& weight : weights) {
+    // The tables of a small model can outweigh its layers, and often have a type of their own.
+    const bool is_table = weight.role == LlamaWeight::Role::head || weight.role == LlamaWeight::Role::embedding;
+    if (weight.is_matrix() && !is_table) elements[weight.dtype] += weight.elements();
+  }
+  return std::string(name_of(std::ranges::max_element(elements, {}, [](auto& entry) { return entry.second; })->first));
+}
+
+// Pairs each weight with its tensor. One left over would be part of a model that we do not compute.
+void attach(Checkpoint& checkpoint, StoredTensors tensors, std::string LlamaWeight::*name_in_file) {
+  for (LlamaWeight& weight : checkpoint.weights) {
+    const std::string& name = weight.*name_in_file;
+    auto found = tensors.extract(name);
+    if (!found) throw BadInput(fmt::format("tensor '{}' is missing", name));
+    StoredTensor& tensor = found.mapped();
+    if (tensor.shape != weight.shape) {
+      tensor.shape.resize(std::min<std::size_t>(tensor.shape.size(), 8));
+      throw BadInput(fmt::format("tensor '{}' is [{}], but the model's settings make it [{}]", name,
+                                 fmt::join(tensor.shape, ", "), fmt::join(weight.shape, ", ")));
+    }
+    if (weight.is_matrix()) {
+      weight.dtype = tensor.dtype;
+    } else if (is_quantized(tensor.dtype)) {
+      throw BadInput(fmt::format("tensor '{}' is {}; only matrices may be quantized", name, name_of(tensor.dtype)));
+    }
+    checkpoint.stored.push_back(std::move(tensor));
+  }
+  if (!tensors.empty()) {
+    throw BadInput(fmt::format("tensor {} has no place in the model that its settings describe",
+                               in_quotes(tensors.begin()->first)));
+  }
+  checkpoint.scheme = commonest_type(checkpoint.weights);
+}
+
+// Llama 3.1 and later store their RoPE scaling as a divisor for each frequency.
+void divide_frequencies(std::vector<float>& frequencies, const StoredTensor& divisors) {
+  if (divisors.dtype != DType::f32 || divisors.shape != Shape{std::ssize(frequencies)}) {
+    throw BadInput(fmt::format("tensor 'rope_freqs.weight' must be {} fp32 values", frequencies.size()));
+  }
+  for (std::size_t j = 0; j < frequencies.size(); ++j) {
+    float divisor = 0;
+    std::memcpy(&divisor, divisors.bytes.data() + j * sizeof divisor, sizeof divisor);
+    if (!std::isnormal(divisor) || divisor < 0) throw BadInput("tensor 'rope_freqs.weight' must be above zero");
+    frequencies[j] /= divisor;
+  }
+}
+
+// A mix cannot be told from its commonest type, so it is taken from general.file_type.
+std::optional<std::string> declared_mix(const ModelSettings& settings) {
+  switch (settings.integer("general.file_type", 0, std::int64_t{1} << 32, 0)) {
+    case 14: return "q4_k_s";
+    case 15: return "q4_k_m";
+    case 16: return "q5_k_s";
+    case 17: return "q5_k_m";
+    case 18: return "q6_k";
+    default: return std::nullopt;
+  }
+}
+
+std::set<std::string> safetensors_in(const fs::path& folder) {
+  constexpr const char* kWhole = "model.safetensors";
+  constexpr const char* kIndex = "model.safetensors.index.json";
+  if (is_present(folder / kWhole)) return {kWhole};
+  if (is_present(folder / kIndex)) {
+    return blaming(kIndex, [&] { return read_shard_names(MappedFile(folder / kIndex).bytes()); });
+  }
+  throw BadInput(
+      fmt::format("holds neither {} nor {}; for generated weights, name its config.json instead", kWhole, kIndex));
+}
+
+Checkpoint open_folder(const fs::path& folder) {
+  Checkpoint checkpoint =
+      blaming("config.json", [&] { return checkpoint_from_config(MappedFile(folder / "config.json").bytes()); });
+  StoredTensors tensors;
+  for (const std::string& name : safetensors_in(folder)) {
+    blaming(name, [&] {
+      const MappedFile& file = checkpoint.files.emplace_back(folder / name);
+      for (auto& [key, tensor] : read_safetensors(file.bytes())) add_tensor(tensors, key, std::move(tensor));
+    });
+  }
+  // Older versions of transformers saved these too.
+  std::erase_if(tensors, [](const auto& entry) { return entry.first.ends_with(".rotary_emb.inv_freq"); });
+  if (checkpoint.config.tied) tensors.erase("lm_head.weight");
+  attach(checkpoint, std::move(tensors), &LlamaWeight::name);
+  return checkpoint;
+}
+
+Checkpoint open_file(const fs::path& path) {
+  const MappedFile file(path);
+  const auto ends_in = [&](const char* extension) { return strcasecmp(path.extension().c_str(), extension) == 0; };
+  if (ends_in(".safetensors")) throw BadInput("is only a part of a model; name the folder that holds its config.json");
+  // Ollama and the Hugging Face cache keep GGUF files under bare hashes.
+  if (!ends_in(".gguf") && !file.bytes().starts_with("GGUF")) return checkpoint_from_config(file.bytes());
+  Checkpoint checkpoint = checkpoint_from_gguf(file.bytes());
+  checkpoint.files.push_back(file);
+  return checkpoint;
+}
+
+}  // namespace
+
+bool Checkpoint::is_quantized() const {
+  return std::ranges::any_of(stored, [](const StoredTensor& tensor) { return gpubench::is_quantized(tensor.dtype); });
+}
+
+std::string Checkpoint::fingerprint() const {
+  std::string facts = fmt::format("{} {} {} {} {} {}", config.heads, config.kv_heads, config.trained_context,
+                                  config.window, config.epsilon, fmt::join(config.frequencies, ","));
+  for (const LlamaWeight& weight : weights) facts += fmt::format(" {} {}", weight.name, fmt::join(weight.shape, ","));
+  for (const StoredTensor& tensor : stored) facts += name_of(tensor.dtype);
+  return fmt::format("{}x{}-{:08x}", config.layers, config.width, seeded_bits(stream_key(0, facts), 0) >> 32);
+}
+
+Checkpoint checkpoint_from_config(std::string_view json) {
+  Checkpoint checkpoint{.config = config_from_json(read_json_settings(json))};
+  checkpoint.weights = list_weights(checkpoint.config);
+  return checkpoint;
+}
+
+Checkpoint checkpoint_from_gguf(std::string_view file) {
+  const GgufHeader header(file);
+  const ModelSettings& settings = header.settings();
+  if (settings.integer("split.count", 0, kMostStoredTensors, 1) > 1) {
+    throw BadInput("is one part of a split model; join the parts with `llama-gguf-split --merge`");
+  }
+  Checkpoint checkpoint{.config = config_from_gguf(settings),
+                        .pairs_adjacent = settings.text("general.architecture") == "llama"};
+  StoredTensors tensors = header.tensors();
+
+  LlamaConfig& config = checkpoint.config;
+  const auto table = tensors.find("token_embd.weight");
+  if (table == tensors.end()) throw BadInput("tensor 'token_embd.weight' is missing");
+  config.vocabulary = table->second.shape.front();
+  if (config.vocabulary > kLargestVocabulary) {
+    throw BadInput(fmt::format("its vocabulary has more than {} tokens", kLargestVocabulary));
+  }
+  config.tied = !tensors.contains("output.weight");
+  config.qkv_bias = tensors.contains("blk.0.attn_q.bias");
+  config.output_bias = tensors.contains("blk.0.attn_output.bias");
+  config.mlp_bias = tensors.contains("blk.0.ffn_up.bias");
+  if (const auto divisors = tensors.extract("rope_freqs.weight")) {
+    divide_frequencies(config.frequencies, divisors.mapped());
+  }
+
+  checkpoint.weights = list_weights(config);
+  attach(checkpoint, std::move(tensors), &LlamaWeight::gguf_name);
+  if (checkpoint.is_quantized()) checkpoint.scheme = declared_mix(settings).value_or(checkpoint.scheme);
+  return checkpoint;
+}
+
+std::string checkpoint_name(const fs::path& path) {
+  const fs::path normal = path.lexically_normal();
+  return (normal.has_filename() ? normal : normal.parent_path()).filename().string();
+}
+
+Checkpoint open_checkpoint(const fs::path& path) {
+  return blaming(checkpoint_name(path), [&] {
+    std::error_code ignored;  // Opening the file reports it.
+    return fs::is_directory(path, ignored) ? open_folder(path) : open_file(path);
+  });
+}
+
+}  // namespace gpubench

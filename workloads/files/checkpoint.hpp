@@ -1,0 +1,39 @@
+// What `model` names: a shape, and with it the weights if it is a real model.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "workloads/files/formats.hpp"
+#include "workloads/files/mapped_file.hpp"
+#include "workloads/models/llama_config.hpp"
+
+namespace gpubench {
+
+struct Checkpoint {
+  LlamaConfig config;
+  std::vector<LlamaWeight> weights;  // Matrices have the types of their stored tensors.
+  std::vector<StoredTensor> stored;  // One for each weight, or none if they are to be generated.
+  std::string scheme;                // What `weights` calls the stored types: "bf16", "q4_k_m".
+  bool pairs_adjacent = false;       // Rows of Q and K are in the order that lets RoPE turn neighbours.
+  std::vector<MappedFile> files;     // What `stored` points into.
+
+  bool has_weights() const { return !stored.empty(); }
+  bool is_quantized() const;
+  // The layers, the width, and a hash of every size, setting and stored type: "30x576-1f0c5a7e".
+  std::string fingerprint() const;
+};
+
+// A config.json, a Hugging Face folder or a .gguf file. Only headers are read, and all that they say is checked.
+// Throws BadInput, which names files but never the folders above them.
+Checkpoint open_checkpoint(const std::filesystem::path& path);
+// The last part of the path, also for "models/tiny/" and "models/tiny/.".
+std::string checkpoint_name(const std::filesystem::path& path);
+
+Checkpoint checkpoint_from_config(std::string_view json);
+// The result points into `file`.
+Checkpoint checkpoint_from_gguf(std::string_view file);
+
+}  // namespace gpubench

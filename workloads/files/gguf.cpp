@@ -1,0 +1,159 @@
+// GGUF, versions 2 and 3: a header of typed settings, a record for each tensor, padding, then the tensors' data.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include "gpubench/errors.hpp"
+#include "workloads/files/formats.hpp"
+
+namespace gpubench {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::uint64_t kMostSettings = 1 << 16;
+constexpr std::uint32_t kMostAxes = 4;
+// Longer texts are chat templates and tokenizers, which a benchmark does not use.
+constexpr std::size_t kLongestText = 256;
+
+enum class ValueType : std::uint32_t { u8, i8, u16, i16, u32, i32, f32, boolean, text, list, u64, i64, f64 };
+
+// By their numbers in a file. Those that ggml has retired are empty.
+constexpr std::array<std::string_view, 40> kTensorTypes = {
+    "fp32",   "fp16",  "q4_0",  "q4_1",   "",      "",      "q5_0",    "q5_1",   "q8_0",    "q8_1",
+    "q2_k",   "q3_k",  "q4_k",  "q5_k",   "q6_k",  "q8_k",  "iq2_xxs", "iq2_xs", "iq3_xxs", "iq1_s",
+    "iq4_nl", "iq3_s", "iq2_s", "iq4_xs", "i8",    "i16",   "i32",     "i64",    "f64",     "iq1_m",
+    "bf16",   "",      "",      "",       "tq1_0", "tq2_0", "",        "",       "",        "mxfp4"};
+
+class Cursor {
+ public:
+  explicit Cursor(std::string_view bytes) : rest_(bytes) {}
+
+  std::string_view rest() const { return rest_; }
+
+  std::string_view take(std::uint64_t count, std::uint64_t size = 1) {
+    if (count > rest_.size() / size) throw BadInput("is truncated or damaged: its header runs past its end");
+    const std::string_view taken = rest_.substr(0, count * size);
+    rest_.remove_prefix(taken.size());
+    return taken;
+  }
+
+  template <class T>
+  T read() {
+    T value{};
+    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    return value;
+  }
+
+  std::string_view text() { return take(read<std::uint64_t>()); }
+
+ private:
+  std::string_view rest_;
+};
+
+ModelSettings::Entry read_single(Cursor& cursor, ValueType type) {
+  switch (type) {
+    case ValueType::u8: return std::int64_t{cursor.read<std::uint8_t>()};
+    case ValueType::i8: return std::int64_t{cursor.read<std::int8_t>()};
+    case ValueType::u16: return std::int64_t{cursor.read<std::uint16_t>()};
+    case ValueType::i16: return std::int64_t{cursor.read<std::int16_t>()};
+    case ValueType::u32: return std::int64_t{cursor.read<std::uint32_t>()};
+    case ValueType::i32: return std::int64_t{cursor.read<std::int32_t>()};
+    case ValueType::u64:  // One that turns negative is outside every range that we ask for.
+    case ValueType::i64: return cursor.read<std::int64_t>();
+    case ValueType::f32: return double{cursor.read<float>()};
+    case ValueType::f64: return cursor.read<double>();
+    case ValueType::boolean: return cursor.read<std::uint8_t>() != 0;
+    case ValueType::text: return std::string(cursor.text().substr(0, kLongestText));
+    default: throw BadInput(fmt::format("is damaged: a setting has type {}", static_cast<std::uint32_t>(type)));
+  }
+}
+
+ModelSettings::Entry read_entry(Cursor& cursor) {
+  const auto type = cursor.read<ValueType>();
+  if (type != ValueType::list) return read_single(cursor, type);
+  const auto item_type = cursor.read<ValueType>();
+  const auto count = cursor.read<std::uint64_t>();
+  if (item_type == ValueType::text) {
+    for (std::uint64_t i = 0; i < count; ++i) cursor.text();
+  } else if (count > 0) {
+    const std::size_t before = cursor.rest().size();
+    read_single(cursor, item_type);
+    cursor.take(count - 1, before - cursor.rest().size());
+  }
+  return ModelSettings::Group{};
+}
+
+struct TensorRecord {
+  std::string_view name;
+  Shape shape;
+  std::uint32_t type = 0;
+  std::uint64_t offset = 0;
+};
+
+TensorRecord read_record(Cursor& cursor) {
+  TensorRecord record{.name = cursor.text()};
+  const auto axes = cursor.read<std::uint32_t>();
+  if (axes > kMostAxes) throw BadInput(fmt::format("is damaged: tensor {} has {} axes", in_quotes(record.name), axes));
+  for (std::uint32_t axis = 0; axis < axes; ++axis) record.shape.push_back(cursor.read<std::int64_t>());
+  std::ranges::reverse(record.shape);  // GGUF lists the contiguous axis first.
+  record.type = cursor.read<std::uint32_t>();
+  record.offset = cursor.read<std::uint64_t>();
+  return record;
+}
+
+DType dtype_of(const TensorRecord& record) {
+  const std::string_view name = record.type < kTensorTypes.size() ? kTensorTypes.at(record.type) : "";
+  if (const std::optional<DType> dtype = dtype_named(name)) return *dtype;
+  throw BadInput(fmt::format(
+      "tensor {} has type {}, which is not supported; use fp32, fp16, bf16, q8_0, q4_0, q5_0, q4_k, q5_k or q6_k",
+      in_quotes(record.name), name.empty() ? fmt::format("number {}", record.type) : std::string(name)));
+}
+
+}  // namespace
+
+GgufHeader::GgufHeader(std::string_view file) : file_(file) {
+  Cursor cursor(file);
+  if (cursor.take(4) != "GGUF") throw BadInput("is not a GGUF file: it does not begin with \"GGUF\"");
+  const auto version = cursor.read<std::uint32_t>();
+  if (version != 2 && version != 3) {
+    throw BadInput(fmt::format("has GGUF version {}; only little-endian versions 2 and 3 are supported", version));
+  }
+  tensor_count_ = cursor.read<std::uint64_t>();
+  const auto setting_count = cursor.read<std::uint64_t>();
+  if (tensor_count_ > kMostStoredTensors || setting_count > kMostSettings) {
+    throw BadInput(fmt::format("is damaged: it claims {} tensors and {} settings", tensor_count_, setting_count));
+  }
+  for (std::uint64_t i = 0; i < setting_count; ++i) {
+    const std::string_view key = cursor.text();
+    if (!settings_.add(std::string(key.substr(0, kLongestText)), read_entry(cursor))) {
+      throw BadInput(fmt::format("is damaged: setting {} appears twice", in_quotes(key)));
+    }
+  }
+  tensor_records_ = cursor.rest();
+}
+
+StoredTensors GgufHeader::tensors() const {
+  Cursor cursor(tensor_records_);
+  std::vector<TensorRecord> records(tensor_count_);
+  for (TensorRecord& record : records) record = read_record(cursor);
+
+  const std::uint64_t alignment = settings_.integer("general.alignment", 1, 1 << 30, 32);
+  cursor.take((alignment - (file_.size() - cursor.rest().size()) % alignment) % alignment);
+
+  StoredTensors tensors;
+  for (const TensorRecord& record : records) {
+    if (record.offset % alignment != 0) {
+      throw BadInput(fmt::format("is damaged: tensor {} is not aligned", in_quotes(record.name)));
+    }
+    add_tensor(tensors, record.name,
+               locate_tensor(record.name, dtype_of(record), record.shape, cursor.rest(), record.offset));
+  }
+  require_disjoint(tensors);
+  return tensors;
+}
+
+}  // namespace gpubench

@@ -1,0 +1,187 @@
+// Greedy generation with a Llama model: the prompt, the new tokens, or whole requests (docs/llm.md).
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "gpubench/errors.hpp"
+#include "graph/units.hpp"
+#include "workloads/files/upload.hpp"
+#include "workloads/llm_case.hpp"
+#include "workloads/models/llama_batch.hpp"
+#include "workloads/models/llama_storage.hpp"
+#include "workloads/parameters.hpp"
+#include "workloads/serving.hpp"
+
+namespace gpubench {
+namespace {
+
+// Adds the routines of one phase to a job that holds the model.
+class Phases {
+ public:
+  Phases(Job& job, const Case& benchmark, const Builder& setup, const Llama& model)
+      : job_(job),
+        setup_(setup),
+        reset_(job.graph, "reset"),
+        model_(model),
+        seed_(seed_of(benchmark)),
+        batch_(benchmark.params.integer("batch")),
+        depth_(benchmark.params.integer("depth")),
+        prompt_(benchmark.params.integer("prompt")),
+        prompt_end_(depth_ + prompt_),
+        generate_(llm_context(benchmark.params) + 1 - prompt_end_),
+        step_{.replay = benchmark.params.flag("graph")} {
+    job_.setup = {setup.routine()};
+    job_.reset = {reset_.routine()};
+    job_.headline = "tokens_per_s";
+  }
+
+  void prefill() {
+    LlamaBatch sequences = add_batch(batch_, 0, depth_);
+    sequences.prefill(step_, depth_, prompt_, true);
+    finish(sequences.state().tokens, batch_ * prompt_, batch_ * prompt_);
+  }
+
+  // The first decode step takes in the prompt's last token, so that each of them gives a new one.
+  void decode(const DeviceInfo& device) {
+    LlamaBatch sequences = add_batch(batch_, 0, prompt_end_ - 1);
+    sequences.seek(step_, prompt_end_ - 1);
+    sequences.decode(step_, prompt_end_ - 1, generate_);
+    finish(sequences.state().tokens, batch_ * generate_, batch_);
+
+    job_.work.bytes = step_.cost.bytes;
+    const double per_token = step_.cost.bytes / static_cast<double>(generate_);
+    const auto cache = static_cast<double>(device.cache_bytes);
+    job_.memory_bound = per_token >= kCacheMultiple * cache;
+    if (job_.memory_bound) return;
+    job_.notes.push_back(
+        fmt::format("the {} read for each token is small beside the {} cache, so GB/s is not the "
+                    "speed of memory",
+                    human_bytes(per_token), human_bytes(cache)));
+  }
+
+  // Shapes are static, so requests that do not fill a last wave get a smaller batch with caches of its own.
+  void serve(std::int64_t requests) {
+    const std::int64_t size = std::min(batch_, requests), left_over = requests % size;
+    Serving serving{.prompt = prompt_, .generate = generate_};
+    LlamaBatch full = add_batch(size, 0, depth_);
+    serving.waves.push_back(wave(full, 0));
+    const TensorId first_answers = keep(full.state().tokens);
+    for (std::int64_t first = size; first < requests - left_over; first += size) {
+      serving.waves.push_back(wave(full, first));
+    }
+    if (left_over > 0) {
+      LlamaBatch rest = add_batch(left_over, requests - left_over, depth_);
+      serving.waves.push_back(wave(rest, requests - left_over));
+    }
+    finish(first_answers, requests * generate_, size);
+    job_.headline = "output_tokens_per_s";
+    job_.needs_timeline = true;
+    job_.extra_metrics = std::move(serving);
+  }
+
+ private:
+  // Set-up puts the first `cached` tokens of each sequence into the caches. Reset wipes the answers.
+  LlamaBatch add_batch(std::int64_t sequences, std::int64_t first_sequence, std::int64_t cached) {
+    LlamaBatch batch(setup_, model_, sequences, prompt_end_ + generate_);
+    setup_.emit(batch.prompts(seed_, first_sequence));
+    Schedule context;
+    batch.prefill(context, 0, cached, false);
+    job_.setup.insert(job_.setup.end(), context.routines.begin(), context.routines.end());
+
+    reset_.emit(batch.prompts(seed_, first_sequence));
+    reset_.emit(Fill{batch.state().logits, Seeded::constant(0)});
+    job_.answers.insert(job_.answers.end(), {batch.state().tokens, batch.state().logits});
+    return batch;
+  }
+
+  Serving::Wave wave(LlamaBatch& batch, std::int64_t first_request) {
+    step_once("admit", batch.prompts(seed_, first_request));
+    batch.prefill(step_, depth_, prompt_, true);
+    const std::size_t first_token = step_.routines.size() - 1;
+    batch.decode(step_, prompt_end_, generate_ - 1);
+    return {batch.state().sequences, first_token};
+  }
+
+  // A copy of the tokens as they are at this point of the step, since the next wave overwrites them.
+  TensorId keep(TensorId tokens) {
+    const TensorId kept = reset_.filled("first_wave", DType::i32, job_.graph[tokens].shape, Seeded::constant(0));
+    step_once("keep", Copy{tokens, kept});
+    job_.answers.push_back(kept);
+    return kept;
+  }
+
+  void step_once(std::string name, Op op) {
+    const Builder builder(job_.graph, std::move(name));
+    builder.emit(std::move(op));
+    step_.routines.push_back(builder.routine());
+  }
+
+  // `rows` is how many tokens a pass has. A few use units that no one peak describes, such as dp4a.
+  void finish(TensorId tokens, std::int64_t counted_tokens, std::int64_t rows) {
+    job_.steps = {step_.routines};
+    job_.generation = {tokens, prompt_end_, generate_};
+    job_.work = {
+        .flops = step_.cost.flops, .tokens = static_cast<double>(counted_tokens), .parameters = model_.parameters()};
+    if (rows > MatVec::kMaxRows) job_.compute_unit = name_of(model_.dtype());
+  }
+
+  Job& job_;
+  Builder setup_, reset_;
+  const Llama& model_;
+  std::uint64_t seed_;
+  std::int64_t batch_, depth_, prompt_, prompt_end_, generate_;
+  Schedule step_;
+};
+
+Checkpoint prepare_checkpoint(const Case& benchmark, std::vector<std::string>& notes) {
+  const Params& params = benchmark.params;
+  Checkpoint checkpoint = open_llm_model(benchmark);
+  if (params.has("shape") && params.text("shape") != checkpoint.fingerprint()) {
+    throw BadInput(fmt::format("{} has changed since the run began", in_quotes(params.text("model"))));
+  }
+  if (!checkpoint.is_quantized() && params.text("weights") != checkpoint.scheme) {
+    const auto note = choose_storage(checkpoint.weights, checkpoint.config, params.text("weights"));
+    if (note) notes.push_back(*note);
+  }
+  const std::int64_t trained = checkpoint.config.trained_context;
+  if (trained > 0 && llm_context(params) > trained) {
+    notes.push_back(fmt::format("the context of {} tokens is longer than the {} that the model is made for",
+                                llm_context(params), trained));
+  }
+  return checkpoint;
+}
+
+Job build(const Case& benchmark, const Target& target) {
+  const Params& params = benchmark.params;
+  Job job;
+  const auto checkpoint = std::make_shared<const Checkpoint>(prepare_checkpoint(benchmark, job.notes));
+  const Builder setup(job.graph, "setup");
+  const Llama model(setup, checkpoint->config, checkpoint->weights, storage_of(params.precision()),
+                    checkpoint->has_weights() ? std::nullopt : std::optional(seed_of(benchmark)));
+  job.load = [checkpoint, model](Program& program, const Heartbeat& heartbeat) {
+    program.write(model.frequencies(), 0, std::as_bytes(std::span(model.config().frequencies)));
+    for (std::size_t index = 0; index < checkpoint->stored.size(); ++index) {
+      upload_weight(*checkpoint, index, program, model.weight(checkpoint->weights[index].name), heartbeat);
+    }
+  };
+
+  Phases phases(job, benchmark, setup, model);
+  if (params.text("phase") == "prefill") {
+    phases.prefill();
+  } else if (params.text("phase") == "decode") {
+    phases.decode(target.device);
+  } else {
+    phases.serve(params.integer("requests"));
+  }
+  return job;
+}
+
+const Registration llm{Workload{.name = "llm",
+                                .summary = "Prefill, decode or serving with a Llama, Mistral or Qwen2 model",
+                                .parameters = llm_parameters(),
+                                .resolve = resolve_llm,
+                                .build = build}};
+
+}  // namespace
+}  // namespace gpubench

@@ -1,0 +1,137 @@
+#include "workloads/llm_case.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "gpubench/configs.hpp"
+#include "gpubench/errors.hpp"
+#include "workloads/models/llama_batch.hpp"
+#include "workloads/parameters.hpp"
+
+namespace gpubench {
+namespace {
+
+constexpr std::int64_t kMostTokens = 1 << 20;
+constexpr std::int64_t kLargestBatch = 256;
+constexpr std::int64_t kMostRequests = 1 << 16;
+// Past these, even building the list of routines would take long.
+constexpr std::int64_t kMostCachedTokens = 1 << 26;
+constexpr std::int64_t kMostServedPasses = 1 << 18;
+
+constexpr std::int64_t kServedBatch = 16;
+constexpr std::int64_t kServedWaves = 4;
+
+const ConfigFile* builtin_model(std::string_view name) {
+  const auto files = config_files();
+  const auto found =
+      std::ranges::find_if(files, [&](const ConfigFile& file) { return file.folder == "models" && file.name == name; });
+  return found == files.end() ? nullptr : &*found;
+}
+
+Parameter model_parameter() {
+  Parameter model{
+      .name = "model",
+      .kind = Parameter::Kind::choice_or_path,
+      .fallback = std::string("smollm2-135m"),
+      .help = "A built-in shape or a config.json, with generated weights; or a Hugging Face folder or a .gguf"};
+  for (const ConfigFile& file : config_files()) {
+    if (file.folder == "models") model.choices.emplace_back(file.name);
+  }
+  return model;
+}
+
+void set_default(Params& params, std::string_view name, Value value) {
+  if (!params.has(name)) params.set(name, std::move(value));
+}
+
+// What a phase does not use is dropped, so that it is no part of the case's identity.
+void settle_phase(Params& params) {
+  const std::string phase = params.text("phase");
+  set_default(params, "prompt", std::int64_t{phase == "decode" ? 1 : 512});
+  if (phase == "prefill") params.erase("generate");
+  if (phase != "serve") {
+    params.erase("requests");
+    set_default(params, "batch", std::int64_t{1});
+    return;
+  }
+  set_default(params, "batch",
+              std::min(kServedBatch, params.has("requests") ? params.integer("requests") : kServedBatch));
+  set_default(params, "requests", kServedWaves * params.integer("batch"));
+}
+
+void check_sizes(const Params& params) {
+  const std::int64_t batch = params.integer("batch");
+  if (const std::int64_t cached = batch * llm_context(params); cached > kMostCachedTokens) {
+    throw BadInput(fmt::format("the cache would hold {} tokens, and the limit is {}; lower batch, depth or prompt",
+                               cached, kMostCachedTokens));
+  }
+  if (!params.has("requests")) return;
+  const std::int64_t waves = (params.integer("requests") + batch - 1) / batch;
+  const std::int64_t passes =
+      waves * (params.integer("generate") + batch * params.integer("prompt") / LlamaBatch::kChunkRows);
+  if (passes > kMostServedPasses) {
+    throw BadInput(fmt::format("serving would take {} passes, and the limit is {}; lower requests, prompt or generate",
+                               passes, kMostServedPasses));
+  }
+}
+
+void check_model(const Params& params, const Checkpoint& model) {
+  const std::string name = in_quotes(params.text("model"));
+  if (model.is_quantized() && params.text("weights") != model.scheme) {
+    throw BadInput(fmt::format("{} is quantized as {} and cannot become {}; leave out weights, or use a 16-bit file",
+                               name, model.scheme, params.text("weights")));
+  }
+  if (model.config.window > 0 && llm_context(params) > model.config.window) {
+    throw BadInput(
+        fmt::format("{}: sliding window attention is not supported, and its window of {} tokens is shorter "
+                    "than this context of {}; lower depth, prompt or generate",
+                    name, model.config.window, llm_context(params)));
+  }
+}
+
+}  // namespace
+
+std::vector<Parameter> llm_parameters() {
+  Parameter weights = choice_parameter("weights", {"fp32", "fp16", "bf16", "q8_0", "q4_0", "q4_k", "q6_k", "q4_k_m"},
+                                       "How matrices are stored; by default as in the file, else as dtype");
+  weights.fallback.reset();
+  Parameter depth = integer_parameter("depth", 0, "Tokens already in the cache before the prompt", kMostTokens, 0);
+  depth.quiet = true;
+  return {model_parameter(),
+          choice_parameter("dtype", {"fp16", "fp32", "bf16"}, "Type of the activations and the KV cache"),
+          weights,
+          choice_parameter("phase", {"decode", "prefill", "serve"}, "Time new tokens, the prompt, or whole requests"),
+          {.name = "prompt", .help = "Tokens in each prompt; by default 512, or 1 for decode", .max = kMostTokens},
+          integer_parameter("generate", 128, "New tokens for each sequence; not used by prefill", kMostTokens),
+          depth,
+          {.name = "batch", .help = "Sequences at once; by default 1, or 16 for serve", .max = kLargestBatch},
+          {.name = "requests", .help = "Requests to serve; by default four batches", .max = kMostRequests},
+          graph_parameter()};
+}
+
+void resolve_llm(Case& benchmark) {
+  Params& params = benchmark.params;
+  settle_phase(params);
+  check_sizes(params);
+  if (builtin_model(params.text("model")) == nullptr) {
+    benchmark.path = params.text("model");
+    params.set("model", checkpoint_name(benchmark.path));
+  }
+  const Checkpoint model = open_llm_model(benchmark);
+  if (!benchmark.path.empty()) params.set("shape", model.fingerprint());
+  set_default(params, "weights", model.has_weights() ? model.scheme : params.text("dtype"));
+  check_model(params, model);
+}
+
+Checkpoint open_llm_model(const Case& benchmark) {
+  if (!benchmark.path.empty()) return open_checkpoint(benchmark.path);
+  return checkpoint_from_config(builtin_model(benchmark.params.text("model"))->text);
+}
+
+std::int64_t llm_context(const Params& params) {
+  return params.integer("depth") + params.integer("prompt") +
+         (params.has("generate") ? params.integer("generate") - 1 : 0);
+}
+
+}  // namespace gpubench

@@ -1,0 +1,197 @@
+#include "workloads/models/llama.hpp"
+
+#include <fmt/format.h>
+
+#include "gpubench/quantized.hpp"
+
+namespace gpubench {
+namespace {
+
+// Matrix libraries want lengths that divide by a small power of two.
+constexpr std::int64_t kCacheGranule = 32;
+
+// Emits one pass. A few rows go through fused products that read each matrix once, as it is stored; more rows
+// go through the matrix library.
+class Forward {
+ public:
+  Forward(const Llama& model, const Builder& builder, const LlamaState& state, const LlamaPass& pass)
+      : model_(model), builder_(builder), state_(state), pass_(pass) {}
+
+  void emit() const {
+    TensorId x = embed();
+    for (std::int64_t layer = 0; layer < model_.config().layers; ++layer) {
+      const std::string name = fmt::format("model.layers.{}.", layer);
+      x = attention(name, layer, x);
+      x = feed_forward(name, x);
+    }
+    if (pass_.picks) pick_token(x);
+  }
+
+ private:
+  using Products = std::vector<MatVec::Product>;
+
+  TensorId embed() const {
+    const TensorId x = builder_.temporary("model.embed_tokens", builder_[state_.keys.front()].dtype,
+                                          {state_.sequences * pass_.tokens, model_.config().width});
+    builder_.emit(Embed{weight("model.embed_tokens"), state_.tokens, state_.positions, x});
+    return x;
+  }
+
+  // x + o(attend(rope(q), rope(k), v)), where q, k and v come from norm(x).
+  TensorId attention(const std::string& name, std::int64_t layer, TensorId x) const {
+    const MatVec::Product q = linear(name + "self_attn.q_proj", x);
+    const MatVec::Product k = linear(name + "self_attn.k_proj", x);
+    const MatVec::Product v = linear(name + "self_attn.v_proj", x);
+    normalize_and_project(name + "input_layernorm", x, {q, k, v});
+
+    const TensorId keys = state_.keys.at(layer), values = state_.values.at(layer);
+    const TensorId turned = builder_.temporary_like(q.out, name + "self_attn.rope");
+    const TensorId attended = builder_.temporary_like(q.out, name + "self_attn");
+    builder_.emit(RopeAppend{q.out, k.out, v.out, model_.frequencies(), state_.positions, turned, keys, values});
+    builder_.emit(Attention{turned, keys, values, state_.positions, attended, pass_.max_position});
+    return project_and_add(name + "self_attn.o_proj", attended, x);
+  }
+
+  // x + down(silu(gate) * up), where gate and up come from norm(x).
+  TensorId feed_forward(const std::string& name, TensorId x) const {
+    const std::string norm = name + "post_attention_layernorm";
+    const MatVec::Product gate = linear(name + "mlp.gate_proj", x);
+    TensorId gated = gate.out;
+    if (is_few(x)) {
+      builder_.emit(MatVec{x, weight(norm), epsilon(), {gate, parameters_of(name + "mlp.up_proj")}, true});
+    } else {
+      const MatVec::Product up = linear(name + "mlp.up_proj", x);
+      normalize_and_project(norm, x, {gate, up});
+      gated = builder_.temporary_like(gate.out, name + "mlp.swiglu");
+      builder_.emit(SwiGlu{gate.out, up.out, gated});
+    }
+    return project_and_add(name + "mlp.down_proj", gated, x);
+  }
+
+  void pick_token(TensorId x) const {
+    TensorId last = x;
+    if (pass_.tokens > 1) {
+      last = builder_.temporary("last_tokens", builder_[x].dtype, {state_.sequences, model_.config().width});
+      builder_.emit(LastRows{x, last});
+    }
+    const TensorId head = weight(model_.config().tied ? "model.embed_tokens" : "lm_head");
+    normalize_and_project("model.norm", last, {{.weight = head, .out = state_.logits}});
+    builder_.emit(PickToken{state_.logits, state_.tokens, state_.positions, static_cast<std::int32_t>(pass_.tokens)});
+  }
+
+  void normalize_and_project(const std::string& norm, TensorId x, const Products& products) const {
+    if (is_few(x)) return builder_.emit(MatVec{x, weight(norm), epsilon(), products});
+    const TensorId normalized = builder_.temporary_like(x, norm);
+    builder_.emit(RmsNorm{x, weight(norm), normalized, epsilon()});
+    for (const MatVec::Product& product : products) multiply(normalized, product, {});
+  }
+
+  TensorId project_and_add(const std::string& name, TensorId x, TensorId residual) const {
+    const MatVec::Product product = linear(name, x);
+    if (is_few(x)) {
+      builder_.emit(MatVec{.x = x, .products = {product}, .add = residual});
+    } else {
+      multiply(x, product, residual);
+    }
+    return product.out;
+  }
+
+  // The library takes one type, so a matrix stored in another is expanded for this product alone.
+  void multiply(TensorId x, const MatVec::Product& product, TensorId add) const {
+    TensorId matrix = product.weight;
+    if (builder_[matrix].dtype != builder_[x].dtype) {
+      matrix = builder_.temporary(builder_[matrix].name + ".expanded", builder_[x].dtype, builder_[matrix].shape);
+      builder_.emit(Convert{product.weight, matrix});
+    }
+    builder_.emit(Matmul{.a = x, .b = matrix, .out = product.out, .bias = product.bias, .add = add, .may_widen = true});
+  }
+
+  // A linear layer's parameters, and an output with x's rows and type.
+  MatVec::Product linear(const std::string& name, TensorId x) const {
+    MatVec::Product product = parameters_of(name);
+    product.out = builder_.temporary(name, builder_[x].dtype, {builder_[x].rows(), builder_[product.weight].rows()});
+    return product;
+  }
+
+  MatVec::Product parameters_of(const std::string& name) const { return {weight(name), model_.weight(name + ".bias")}; }
+  TensorId weight(const std::string& name) const { return model_.weight(name + ".weight"); }
+  float epsilon() const { return model_.config().epsilon; }
+  bool is_few(TensorId x) const { return builder_[x].rows() <= MatVec::kMaxRows; }
+
+  const Llama& model_;
+  const Builder& builder_;
+  const LlamaState& state_;
+  const LlamaPass& pass_;
+};
+
+// Without the padding of quantized rows, which nothing needs.
+double stored_bytes(const LlamaWeight& weight) {
+  const BlockFormat format = block_format(weight.dtype);
+  return static_cast<double>(weight.elements()) / format.weights * format.bytes;
+}
+
+}  // namespace
+
+Llama::Llama(const Builder& setup, LlamaConfig config, const std::vector<LlamaWeight>& weights, DType dtype,
+             std::optional<std::uint64_t> seed)
+    : config_(std::move(config)),
+      dtype_(dtype),
+      frequencies_(setup.persistent("rope_frequencies", DType::f32, {config_.head_dim / 2})),
+      embedding_row_bytes_(stored_bytes(weights.front()) / static_cast<double>(config_.vocabulary)) {
+  for (const LlamaWeight& weight : weights) {
+    const TensorId tensor = setup.persistent(weight.name, weight.dtype, weight.shape);
+    if (seed) setup.emit(Fill{tensor, seeded_parameter(*seed, weight.name, weight.shape)});
+    weights_.emplace(weight.name, tensor);
+
+    const auto elements = static_cast<double>(weight.elements());
+    parameters_ += elements;
+    if (weight.role == LlamaWeight::Role::embedding) continue;
+    Cost& part = weight.role == LlamaWeight::Role::head || weight.name == "model.norm.weight" ? head_ : layers_;
+    part.flops += weight.is_matrix() ? 2 * elements : 0;
+    part.bytes += stored_bytes(weight);
+  }
+}
+
+TensorId Llama::weight(const std::string& name) const {
+  const auto found = weights_.find(name);
+  return found == weights_.end() ? TensorId{} : found->second;
+}
+
+LlamaState Llama::add_state(const Builder& setup, std::int64_t sequences, std::int64_t length) const {
+  LlamaState state{.sequences = sequences,
+                   .tokens = setup.persistent("tokens", DType::i32, {sequences, length}),
+                   .positions = setup.persistent("positions", DType::i32, {sequences}),
+                   .logits = setup.persistent("logits", DType::f32, {sequences, config_.vocabulary})};
+  // The last token is only picked, never cached.
+  const std::int64_t capacity = (length - 1 + kCacheGranule - 1) / kCacheGranule * kCacheGranule;
+  const Shape shape = {sequences, config_.kv_heads, capacity, config_.head_dim};
+  const Seeded zeros = Seeded::constant(0);
+  for (std::int64_t layer = 0; layer < config_.layers; ++layer) {
+    state.keys.push_back(setup.filled(fmt::format("model.layers.{}.keys", layer), dtype_, shape, zeros));
+    state.values.push_back(setup.filled(fmt::format("model.layers.{}.values", layer), dtype_, shape, zeros));
+  }
+  return state;
+}
+
+void Llama::emit(const Builder& builder, const LlamaState& state, const LlamaPass& pass) const {
+  Forward(*this, builder, state, pass).emit();
+}
+
+Cost Llama::cost(std::int64_t sequences, const LlamaPass& pass) const {
+  const auto batch = static_cast<double>(sequences);
+  const auto tokens = static_cast<double>(pass.tokens), before = static_cast<double>(pass.max_position);
+  const auto query_width = static_cast<double>(config_.layers * config_.heads * config_.head_dim);
+  const auto cache_row =
+      static_cast<double>(2 * config_.layers * config_.kv_heads * config_.head_dim * size_of(dtype_));
+  const double mean_keys = before + (tokens + 1) / 2;
+
+  Cost cost{.flops = batch * tokens * (layers_.flops + 4 * query_width * mean_keys),
+            .bytes = layers_.bytes + batch * (tokens * embedding_row_bytes_ + (before + tokens) * cache_row)};
+  if (pass.picks) {
+    cost.flops += batch * head_.flops;
+    cost.bytes += head_.bytes;
+  }
+  return cost;
+}
+
+}  // namespace gpubench

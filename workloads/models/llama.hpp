@@ -1,0 +1,64 @@
+// The Llama architecture (Touvron et al., 2023): RMSNorm, rotary positions, grouped-query attention and SwiGLU.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/builder.hpp"
+#include "graph/cost.hpp"
+#include "workloads/models/llama_config.hpp"
+
+namespace gpubench {
+
+// What a batch of sequences keeps between passes.
+struct LlamaState {
+  std::int64_t sequences = 0;
+  TensorId tokens, positions, logits;
+  std::vector<TensorId> keys, values;  // By layer.
+};
+
+// Every sequence takes `tokens` more tokens through the model, from a position no later than `max_position`.
+struct LlamaPass {
+  std::int64_t tokens = 1;
+  std::int64_t max_position = 0;
+  bool picks = true;  // Ends with the last token's logits and the choice of the next.
+
+  auto operator<=>(const LlamaPass&) const = default;
+};
+
+class Llama {
+ public:
+  // With a seed, `setup` generates the weights; without, the caller writes them. The caller always writes
+  // frequencies(). `dtype` is that of the activations and the caches.
+  Llama(const Builder& setup, LlamaConfig config, const std::vector<LlamaWeight>& weights, DType dtype,
+        std::optional<std::uint64_t> seed);
+
+  const LlamaConfig& config() const { return config_; }
+  DType dtype() const { return dtype_; }
+  TensorId frequencies() const { return frequencies_; }
+  // Empty if the model has no such weight.
+  TensorId weight(const std::string& name) const;
+  double parameters() const { return parameters_; }
+
+  // Room for `length` tokens in each sequence. Only the caches are filled.
+  LlamaState add_state(const Builder& setup, std::int64_t sequences, std::int64_t length) const;
+  void emit(const Builder& builder, const LlamaState& state, const LlamaPass& pass) const;
+
+  // The least that a pass from exactly `pass.max_position` needs. Bytes are those of weights and caches.
+  Cost cost(std::int64_t sequences, const LlamaPass& pass) const;
+
+ private:
+  LlamaConfig config_;
+  DType dtype_;
+  std::map<std::string, TensorId, std::less<>> weights_;
+  TensorId frequencies_;
+  double parameters_ = 0;
+  Cost layers_, head_;  // For one row.
+  double embedding_row_bytes_ = 0;
+};
+
+}  // namespace gpubench

@@ -1,0 +1,18 @@
+// Which type each matrix is stored in, for a value of the `weights` parameter.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "workloads/models/llama_config.hpp"
+
+namespace gpubench {
+
+// Sets each matrix's type as llama.cpp's quantizer does, so that sizes and rates compare with its files.
+// `scheme` is the name of a type, or "q4_k_m". Returns a note if some widths forced another type.
+std::optional<std::string> choose_storage(std::vector<LlamaWeight>& weights, const LlamaConfig& config,
+                                          std::string_view scheme);
+
+}  // namespace gpubench
