@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "backend/cuda/runtime.hpp"
 #include "gpubench/device.hpp"
 #include "gpubench/graph.hpp"
 #include "kernels/queue.hpp"
@@ -63,6 +64,7 @@ class Lowering {
 // lower_data.cpp
 Plans lower(Lowering& context, const Fill& op);
 Plans lower(Lowering& context, const Copy& op);
+Plans lower(Lowering& context, const Join& op);
 Plans lower(Lowering& context, const EmptyLaunch& op);
 Plans lower(Lowering& context, const Checksum& op);
 Plans lower(Lowering& context, const WriteRamp& op);

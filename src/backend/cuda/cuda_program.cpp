@@ -1,0 +1,268 @@
+#include "backend/cuda/cuda_program.hpp"
+
+#include <fmt/format.h>
+#include <nvtx3/nvToolsExt.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "backend/cuda/tensor_memory.hpp"
+#include "backend/cuda/tuning.hpp"
+#include "gpubench/errors.hpp"
+#include "graph/describe.hpp"
+
+namespace gpubench::cuda {
+namespace {
+
+// Names a span of launches in Nsight. Without a profiler it costs a branch.
+class ProfilerRange {
+ public:
+  explicit ProfilerRange(const std::string& name) { nvtxRangePushA(name.c_str()); }
+  ~ProfilerRange() { nvtxRangePop(); }
+  ProfilerRange(const ProfilerRange&) = delete;
+  ProfilerRange& operator=(const ProfilerRange&) = delete;
+};
+
+struct TensorBindings final : Bindings {
+  explicit TensorBindings(const TensorMemory& memory) : tensors(memory) {}
+  void* address(TensorId tensor) const override { return tensors.address(tensor); }
+  const TensorMemory& tensors;
+};
+
+void check_launches(const Plan& plan) {
+  const cudaError_t status = cudaGetLastError();
+  if (status == cudaErrorLaunchOutOfResources || status == cudaErrorInvalidConfiguration ||
+      status == cudaErrorInvalidValue) {
+    throw PlanRefused(describe(status));
+  }
+  check(status, plan.name);
+}
+
+class CudaProgram final : public Program {
+ public:
+  CudaProgram(const Graph& graph, const DeviceInfo& card, Streams& streams, Schedule schedule, const MemoryPlan& memory,
+              std::int64_t workspace_bytes)
+      : graph_(graph),
+        card_(card),
+        streams_(streams),
+        schedule_(std::move(schedule)),
+        tensors_(graph, memory, streams),
+        state_(allocate_on_device(schedule_.state_bytes())),
+        workspace_(allocate_on_device(workspace_bytes)),
+        workspace_bytes_(workspace_bytes),
+        replays_(graph.routines.size()) {
+    for (RoutineId routine = 0; routine < replays_.size(); ++routine) {
+      replays_[routine].wanted = graph.routines[routine].replay && !graph.routines[routine].ops.empty();
+    }
+  }
+
+  // Queued work may still use the memory.
+  ~CudaProgram() override { cudaDeviceSynchronize(); }
+
+  void write(TensorId tensor, std::int64_t offset, std::span<const std::byte> bytes) override {
+    tensors_.write(tensor, offset, bytes);
+  }
+  void read(TensorId tensor, std::int64_t offset, std::span<std::byte> bytes) override {
+    tensors_.read(tensor, offset, bytes);
+  }
+  void poison(TensorId tensor) override { tensors_.poison(tensor); }
+
+  void run(OpRef op) override {
+    const ProfilerRange range(schedule_[op].label);
+    run_step(op);
+  }
+
+  void run(RoutineId routine) override {
+    const ProfilerRange range(graph_.routines.at(routine).name);
+    Replay& replay = replays_[routine];
+    if (replay.wanted && !replay.graph && every_op_has_run(routine)) capture(routine);
+    if (replay.graph) {
+      streams_.join();
+      check(cudaGraphLaunch(replay.graph.get(), streams_.main()), "cudaGraphLaunch");
+      return;
+    }
+    for (OpRef op{routine, 0}; within_routine(op); ++op.index) run_step(op);
+  }
+
+  void mark(std::size_t slot) override {
+    while (marks_.size() <= slot) marks_.push_back(make_event());
+    streams_.join();  // No work may escape the timing.
+    record(marks_[slot]);
+  }
+  double seconds_between(std::size_t earlier, std::size_t later) override {
+    return cuda::seconds_between(marks_.at(earlier), marks_.at(later));
+  }
+  void finish() override { check(cudaDeviceSynchronize(), "cudaDeviceSynchronize"); }
+
+  std::string plan(OpRef op) const override { return schedule_[op].plans[schedule_[op].chosen()].name; }
+
+  bool reject_plan(OpRef op) override {
+    std::vector<std::size_t>& ranking = schedule_[op].choice->ranking;
+    if (ranking.size() == 1) return false;
+    ranking.erase(ranking.begin());
+    for (Replay& replay : replays_) replay.graph.reset();
+    return true;
+  }
+
+  bool stop_replaying() override {
+    const bool replaying = std::ranges::any_of(replays_, [](const Replay& replay) { return replay.graph != nullptr; });
+    for (Replay& replay : replays_) replay = {};
+    return replaying;
+  }
+
+  std::vector<std::string> warnings() const override { return warnings_; }
+
+ private:
+  struct Replay {
+    bool wanted = false;
+    GraphExec graph;
+  };
+
+  bool within_routine(OpRef op) const { return op.index < graph_.routines[op.routine].ops.size(); }
+  void record(const Event& event) { check(cudaEventRecord(event.get(), streams_.main()), "cudaEventRecord"); }
+
+  void run_step(OpRef op) {
+    Step& step = schedule_[op];
+    if (!step.choice->tuned) tune(op);
+    while (true) {
+      try {
+        prepare(step, step.chosen());
+        return launch_in_order(op);
+      } catch (const PlanRefused& refusal) {
+        note_refusal(step, step.chosen(), refusal);
+        if (!reject_plan(op)) give_up(step, refusal);
+      }
+    }
+  }
+
+  // A plan's workspace ends where the allocation does, so that a sanitizer sees an overrun.
+  TensorBindings bind(const Step& step, const Plan& plan, cudaStream_t stream) const {
+    TensorBindings at(tensors_);
+    at.queue = {stream, card_.sm_count, card_.compute_capability};
+    if (plan.workspace_bytes > 0)
+      at.workspace = workspace_.get() + workspace_bytes_ - aligned_size(plan.workspace_bytes);
+    if (step.state_bytes > 0) at.state = state_.get() + step.state_offset;
+    return at;
+  }
+
+  void prepare(Step& step, std::size_t index) {
+    if (step.prepared_for == index) return;
+    const Plan& plan = step.plans[index];
+    const TensorBindings at = bind(step, plan, streams_.main());
+    if (at.state != nullptr) check(cudaMemsetAsync(at.state, 0, step.state_bytes, streams_.main()), "cudaMemsetAsync");
+    if (plan.prepare) plan.prepare(at);
+    step.prepared_for = index;
+  }
+
+  void launch(const Step& step, std::size_t index, cudaStream_t stream) const {
+    const Plan& plan = step.plans[index];
+    plan.launch(bind(step, plan, stream));
+    check_launches(plan);
+  }
+
+  void launch_in_order(OpRef op) {
+    if (std::holds_alternative<Join>(graph_[op])) streams_.join();
+    const Copy* copy = std::get_if<Copy>(&graph_[op]);
+    const Step& step = schedule_[op];
+    launch(step, step.chosen(), copy != nullptr && copy->overlapped ? streams_.fork() : streams_.main());
+  }
+
+  void tune(OpRef op) {
+    Step& step = schedule_[op];
+    std::vector<std::size_t> ranking, reserves;
+    for (const std::size_t plan : step.choice->ranking)
+      (step.plans[plan].last_resort ? reserves : ranking).push_back(plan);
+    std::optional<PlanRefused> last_refusal;
+    if (ranking.size() > 1) {
+      ranking = rank_plans(ranking, [&](std::size_t plan) -> std::optional<double> {
+        try {
+          return time_plan(step, plan);
+        } catch (const PlanRefused& refusal) {
+          note_refusal(step, plan, last_refusal.emplace(refusal));
+          return std::nullopt;
+        }
+      });
+      // Or a winner that writes nothing would be verified on what another plan wrote.
+      for (const TensorId output : operands(graph_[op]).writes) poison(output);
+    }
+    ranking.insert(ranking.end(), reserves.begin(), reserves.end());
+    if (ranking.empty()) give_up(step, *last_refusal);
+    *step.choice = {.ranking = std::move(ranking), .tuned = true};
+  }
+
+  double time_plan(Step& step, std::size_t plan) {
+    const Event start = make_event(), stop = make_event();
+    prepare(step, plan);
+    // In a real step the operands come from memory. This also keeps the card busy while the host queues the launch.
+    if (const std::int64_t bytes = std::min(workspace_bytes_, eviction_bytes(card_)); bytes > 0) {
+      check(cudaMemsetAsync(workspace_.get(), kEvictionByte, bytes, streams_.main()), "cudaMemsetAsync");
+    }
+    record(start);
+    launch(step, plan, streams_.main());
+    record(stop);
+    return cuda::seconds_between(start, stop);
+  }
+
+  // A library also declines when an earlier kernel has faulted, which waiting brings out.
+  void confirm_device_is_sound() {
+    cudaGetLastError();
+    streams_.synchronize();
+  }
+
+  void note_refusal(const Step& step, std::size_t plan, const PlanRefused& refusal) {
+    confirm_device_is_sound();
+    warnings_.push_back(fmt::format("{} was refused for {} ({}), so another plan ran", step.plans[plan].name,
+                                    step.label, refusal.what()));
+  }
+
+  [[noreturn]] void give_up(const Step& step, const PlanRefused& last) {
+    warnings_.clear();  // They say that another plan ran.
+    const std::string reason =
+        fmt::format("every plan for {} was refused, the last because {}", step.label, last.what());
+    if (last.out_of_memory) throw Unsupported("out of memory: " + reason);
+    throw CaseFailed(reason);
+  }
+
+  // Tuning, preparing and a kernel's first launch all do things that a capture forbids.
+  bool every_op_has_run(RoutineId routine) const {
+    for (OpRef op{routine, 0}; within_routine(op); ++op.index) {
+      if (schedule_[op].prepared_for != schedule_[op].chosen()) return false;
+    }
+    return true;
+  }
+
+  void capture(RoutineId routine) {
+    try {
+      replays_[routine].graph = streams_.capture([&] {
+        for (OpRef op{routine, 0}; within_routine(op); ++op.index) launch_in_order(op);
+      });
+    } catch (const std::runtime_error& refusal) {
+      confirm_device_is_sound();
+      replays_[routine].wanted = false;
+      warnings_.push_back(fmt::format("the CUDA graph for `{}` was refused, so plain launches were timed: {}",
+                                      graph_.routines[routine].name, refusal.what()));
+    }
+  }
+
+  static constexpr int kEvictionByte = 0xA5;
+
+  const Graph& graph_;
+  const DeviceInfo& card_;
+  Streams& streams_;
+  Schedule schedule_;
+  TensorMemory tensors_;
+  DeviceMemory state_, workspace_;
+  std::int64_t workspace_bytes_;
+  std::vector<Replay> replays_;
+  std::vector<Event> marks_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace
+
+std::unique_ptr<Program> make_program(const Graph& graph, const DeviceInfo& card, Streams& streams, Schedule schedule,
+                                      const MemoryPlan& memory, std::int64_t workspace_bytes) {
+  return std::make_unique<CudaProgram>(graph, card, streams, std::move(schedule), memory, workspace_bytes);
+}
+
+}  // namespace gpubench::cuda

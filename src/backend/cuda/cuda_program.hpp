@@ -1,0 +1,21 @@
+// A graph compiled for one card.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "backend/cuda/schedule.hpp"
+#include "backend/cuda/streams.hpp"
+#include "gpubench/backend.hpp"
+#include "graph/memory_plan.hpp"
+
+namespace gpubench::cuda {
+
+// Allocates the tensors, the plans' state and a workspace that holds any plan in the schedule. Throws Unsupported.
+std::unique_ptr<Program> make_program(const Graph& graph, const DeviceInfo& card, Streams& streams, Schedule schedule,
+                                      const MemoryPlan& memory, std::int64_t workspace_bytes);
+
+// A workspace of this size also serves to empty the cache while plans are timed.
+inline std::int64_t eviction_bytes(const DeviceInfo& card) { return aligned_size(2 * card.cache_bytes); }
+
+}  // namespace gpubench::cuda

@@ -1,0 +1,69 @@
+#include "backend/cuda/cudnn.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <utility>
+
+#include "backend/cuda/setup_problems.hpp"
+#include "gpubench/errors.hpp"
+#include "graph/describe.hpp"
+
+namespace gpubench::cuda {
+namespace {
+
+constexpr int kCandidates = 10;
+
+// Every release of cuDNN 9, for CUDA 12 and for 13, has the same file name.
+void require_suitable(const CudnnApi& api, const DeviceInfo& card) {
+  const auto toolkit = static_cast<int>(api.cudnnGetCudartVersion());
+  const std::string found = fmt::format("cuDNN {} for CUDA {}", api.version_name(), toolkit / 1000);
+  if (card.compute_capability < 75 && (api.cudnnGetVersion() >= 91100 || toolkit >= 13000)) {
+    throw Unsupported(
+        fmt::format("{} does not run on compute capability {}; install cuDNN 9.10 for CUDA 12 "
+                    "(GPUBENCH_TOOLCHAIN=conda scripts/build does)",
+                    found, capability_name(card.compute_capability)));
+  }
+  int driver = 0;
+  check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
+  if (toolkit / 1000 > driver / 1000) {
+    throw Unsupported(
+        fmt::format("{} needs a newer driver than this one, which runs CUDA {}; install cuDNN for CUDA {}", found,
+                    cuda_version_name(driver), driver / 1000));
+  }
+}
+
+}  // namespace
+
+Cudnn::Cudnn(const Platform& platform, const DeviceInfo& card, cudaStream_t stream) : api_(platform) {
+  require_suitable(api_, card);
+  try {
+    cudnnHandle_t handle = nullptr;
+    api_.check(api_.cudnnCreate(&handle), "cudnnCreate");
+    handle_.reset(handle, api_.cudnnDestroy);
+    api_.check(api_.cudnnSetStream(handle, stream), "cudnnSetStream");
+  } catch (const PlanRefused& refusal) {
+    throw Unsupported(
+        fmt::format("cuDNN {} did not start: {}; check that the card has free memory and that all of "
+                    "cuDNN's libraries come from one release",
+                    api_.version_name(), refusal.what()));
+  }
+}
+
+const std::vector<ConvPlan>& Cudnn::plans(const Graph& graph, const Conv& op) {
+  std::string key = signature(graph, op);
+  if (const auto found = known_.find(key); found != known_.end()) return found->second;
+  return known_.emplace(std::move(key), plan_convolution(api_, handle_.get(), graph, op, kCandidates)).first->second;
+}
+
+void Cudnn::execute(const ConvPlan& plan, void* x, void* w, void* y, void* workspace) const {
+  const std::array pointers = {x, w, y};
+  Descriptor operands(api_, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
+  operands.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, Shape{kConvX, kConvW, kConvY})
+      .set_array(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, std::ssize(pointers), &pointers)
+      .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace)
+      .finalize();
+  api_.check(api_.cudnnBackendExecute(handle_.get(), plan.plan.raw(), operands.raw()), "cudnnBackendExecute");
+}
+
+}  // namespace gpubench::cuda

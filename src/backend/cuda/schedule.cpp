@@ -1,0 +1,63 @@
+#include "backend/cuda/schedule.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "graph/describe.hpp"
+#include "graph/memory_plan.hpp"
+
+namespace gpubench::cuda {
+
+Schedule::Schedule(Lowering& context) {
+  std::map<std::string, std::shared_ptr<Choice>> choices;
+  for (const Routine& routine : context.graph().routines) {
+    routines_.emplace_back();
+    for (const Op& op : routine.ops) routines_.back().push_back(make_step(context, op, choices));
+  }
+}
+
+Step Schedule::make_step(Lowering& context, const Op& op, std::map<std::string, std::shared_ptr<Choice>>& choices) {
+  Step step{.plans = std::visit([&](const auto& typed) { return lower(context, typed); }, op),
+            .state_offset = state_bytes_,
+            .label = describe(context.graph(), op)};
+  std::string key = signature(context.graph(), op);
+  for (const Plan& plan : step.plans) {
+    key += '\n' + plan.name;
+    step.state_bytes = std::max(step.state_bytes, plan.state_bytes);
+  }
+  state_bytes_ += aligned_size(step.state_bytes);
+
+  std::shared_ptr<Choice>& choice = choices[key];
+  if (!choice) {
+    choice = std::make_shared<Choice>(Choice{std::vector<std::size_t>(step.plans.size())});
+    std::iota(choice->ranking.begin(), choice->ranking.end(), 0);
+    distinct_.push_back({routines_.size() - 1, routines_.back().size()});
+  }
+  step.choice = choice;
+  return step;
+}
+
+std::int64_t Schedule::least_workspace_bytes() const {
+  std::int64_t bytes = 0;
+  for (const OpRef op : distinct_) {
+    bytes = std::max(bytes, std::ranges::min_element((*this)[op].plans, {}, &Plan::workspace_bytes)->workspace_bytes);
+  }
+  return aligned_size(bytes);
+}
+
+std::int64_t Schedule::fit_workspace(std::int64_t room) {
+  std::int64_t bytes = 0;
+  for (const OpRef op : distinct_) {
+    const Step& step = (*this)[op];
+    const auto need = [&](std::size_t plan) { return aligned_size(step.plans[plan].workspace_bytes); };
+    std::erase_if(step.choice->ranking, [&](std::size_t plan) { return need(plan) > room; });
+    for (const std::size_t plan : step.choice->ranking) bytes = std::max(bytes, need(plan));
+  }
+  return bytes;
+}
+
+bool Schedule::needs_tuning() const {
+  return std::ranges::any_of(distinct_, [&](OpRef op) { return (*this)[op].choice->ranking.size() > 1; });
+}
+
+}  // namespace gpubench::cuda

@@ -1,0 +1,56 @@
+#include "backend/cuda/streams.hpp"
+
+#include <exception>
+#include <utility>
+
+namespace gpubench::cuda {
+namespace {
+
+void make_wait(const Stream& waiting, const Stream& working, const Event& event) {
+  check(cudaEventRecord(event.get(), working.get()), "cudaEventRecord");
+  check(cudaStreamWaitEvent(waiting.get(), event.get(), 0), "cudaStreamWaitEvent");
+}
+
+}  // namespace
+
+cudaStream_t Streams::fork() {
+  make_wait(side_, main_, forked_);
+  side_has_work_ = true;
+  return side_.get();
+}
+
+void Streams::join() {
+  if (std::exchange(side_has_work_, false)) make_wait(main_, side_, joined_);
+}
+
+void Streams::synchronize() {
+  join();
+  check(cudaStreamSynchronize(main()), "cudaStreamSynchronize");
+}
+
+GraphExec Streams::capture(const std::function<void()>& queue_work) {
+  join();  // A graph cannot wait for work outside it.
+  // The global mode would also forbid calls in other threads.
+  check(cudaStreamBeginCapture(main(), cudaStreamCaptureModeThreadLocal), "cudaStreamBeginCapture");
+  std::exception_ptr failure;
+  try {
+    queue_work();
+    join();
+  } catch (...) {
+    failure = std::current_exception();
+    side_has_work_ = false;
+  }
+  cudaGraph_t captured = nullptr;
+  const cudaError_t ended = cudaStreamEndCapture(main(), &captured);
+  const Owner<cudaGraph_t, cudaGraphDestroy> graph(captured);
+  if (failure) {
+    cudaGetLastError();
+    std::rethrow_exception(failure);
+  }
+  check(ended, "cudaStreamEndCapture");
+  cudaGraphExec_t executable = nullptr;
+  check(cudaGraphInstantiateWithFlags(&executable, graph.get(), 0), "cudaGraphInstantiateWithFlags");
+  return GraphExec(executable);
+}
+
+}  // namespace gpubench::cuda

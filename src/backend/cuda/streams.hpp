@@ -1,0 +1,33 @@
+// The stream that all work goes to, and a second one for copies that overlap it.
+#pragma once
+
+#include <functional>
+
+#include "backend/cuda/runtime.hpp"
+
+namespace gpubench::cuda {
+
+using GraphExec = Owner<cudaGraphExec_t, cudaGraphExecDestroy>;
+
+class Streams {
+ public:
+  cudaStream_t main() const { return main_.get(); }
+  // The second stream, made to wait for what the main one holds now.
+  cudaStream_t fork();
+  // Makes the main stream wait for the second, if that was given work.
+  void join();
+  // Waits for both.
+  void synchronize();
+
+  // What `queue_work` would queue, as a graph; none of it runs. Whatever it throws, the streams are usable after.
+  GraphExec capture(const std::function<void()>& queue_work);
+
+ private:
+  Stream main_ = make_stream();
+  Stream side_ = make_stream();
+  Event forked_ = make_event(cudaEventDisableTiming);
+  Event joined_ = make_event(cudaEventDisableTiming);
+  bool side_has_work_ = false;
+};
+
+}  // namespace gpubench::cuda

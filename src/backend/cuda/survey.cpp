@@ -1,0 +1,94 @@
+#include "backend/cuda/survey.hpp"
+
+#include <cuda_runtime_api.h>
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include "backend/cuda/cublas.hpp"
+#include "backend/cuda/cudnn_api.hpp"
+#include "gpubench/errors.hpp"
+#include "kernels/empty.hpp"
+
+namespace gpubench::cuda {
+namespace {
+
+void settle_environment() {
+  setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);  // As nvidia-smi numbers them.
+  // Each would override the arithmetic that a case names.
+  for (const char* name :
+       {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATE_DOUBLE_PRECISION"}) {
+    unsetenv(name);
+  }
+}
+
+// 0 if the card does not say.
+int attribute(cudaDeviceAttr name, int index) {
+  int value = 0;
+  if (cudaDeviceGetAttribute(&value, name, index) == cudaSuccess) return value;
+  cudaGetLastError();
+  return 0;
+}
+
+Gpu examine(int index, const Installation& installation) {
+  DeviceInfo info{.id = fmt::format("cuda:{}", index)};
+  cudaDeviceProp properties{};
+  if (const cudaError_t status = cudaGetDeviceProperties(&properties, index); status != cudaSuccess) {
+    cudaGetLastError();
+    return {info, setup_problem(status, installation)};
+  }
+  info.name = properties.name;
+  info.memory_bytes = static_cast<std::int64_t>(properties.totalGlobalMem);
+  info.cache_bytes = properties.l2CacheSize;
+  info.compute_capability = properties.major * 10 + properties.minor;
+  info.sm_count = properties.multiProcessorCount;
+  info.clock_mhz = attribute(cudaDevAttrClockRate, index) / 1e3;
+  info.memory_clock_mhz = attribute(cudaDevAttrMemoryClockRate, index) / 1e3;
+  info.bus_width_bits = properties.memoryBusWidth;
+  info.pci_address =
+      fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID, properties.pciBusID, properties.pciDeviceID);
+  info.integrated = properties.integrated != 0;
+  info.mig = info.name.find(" MIG ") != std::string::npos;
+  return {info, card_problem(info, attribute(cudaDevAttrComputeMode, index), installation)};
+}
+
+template <class Api>
+LibraryInfo library_info(const char* name, const Platform& platform) {
+  try {
+    const Api api(platform);
+    return {.name = name, .version = api.version_name(), .path = api.library.path};
+  } catch (const Unsupported& missing) {
+    return {.name = name, .problem = missing.what()};
+  }
+}
+
+}  // namespace
+
+Installation start_cuda() {
+  settle_environment();
+  Installation installation{.architectures = kernels::architectures()};
+  cudaDriverGetVersion(&installation.driver);
+  if (cudaRuntimeGetVersion(&installation.runtime) != cudaSuccess) installation.runtime = CUDART_VERSION;
+  return installation;
+}
+
+Survey survey(const Platform& /*platform*/) {
+  const Installation installation = start_cuda();
+  Survey found{.driver_cuda_version = installation.driver, .runtime_version = installation.runtime};
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status != cudaSuccess || count == 0) {
+    cudaGetLastError();
+    found.problem = setup_problem(status == cudaSuccess ? cudaErrorNoDevice : status, installation);
+    return found;
+  }
+  for (int index = 0; index < count; ++index) found.gpus.push_back(examine(index, installation));
+  return found;
+}
+
+std::vector<LibraryInfo> libraries(const Platform& platform) {
+  settle_environment();
+  return {library_info<CublasLtApi>("cublaslt", platform), library_info<CudnnApi>("cudnn", platform)};
+}
+
+}  // namespace gpubench::cuda

@@ -1,0 +1,17 @@
+// Finds the fastest of an op's plans, in as few runs as the differences allow.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <vector>
+
+namespace gpubench::cuda {
+
+// The seconds that one run of a plan takes, or nothing if it is refused.
+using TimePlan = std::function<std::optional<double>(std::size_t plan)>;
+
+// Fastest first, without those that were refused. Plans that there was no time to try come last, in the given order.
+std::vector<std::size_t> rank_plans(const std::vector<std::size_t>& plans, const TimePlan& time);
+
+}  // namespace gpubench::cuda
