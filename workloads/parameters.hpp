@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "gpubench/params.hpp"
-#include "gpubench/workload.hpp"
 
 namespace gpubench {
 
@@ -21,10 +20,5 @@ std::uint64_t seed_of(const Case& benchmark);
 
 // Data is taken to come from memory when there is this many times more of it than the cache holds.
 inline constexpr std::int64_t kCacheMultiple = 4;
-
-// How many copies of its buffers an iteration of `bytes` must take turns on to find none of them in the cache.
-std::int64_t copies_to_defeat_cache(const DeviceInfo& device, std::int64_t bytes);
-// Adds a note if even that many copies fit in the cache, and says whether it did.
-bool note_if_cached(Job& job, const DeviceInfo& device, std::int64_t bytes);
 
 }  // namespace gpubench

@@ -32,7 +32,11 @@ Registration::Registration(Workload workload) {
                                                           .fallback = 300.0,
                                                           .help = "Seconds without progress before the case is stopped",
                                                           .max = kDay,
-                                                          .defines_work = false}});
+                                                          .defines_work = false}};
+  for (const Parameter& parameter : common) {
+    const bool has_its_own = std::ranges::count(workload.parameters, parameter.name, &Parameter::name) != 0;
+    if (!has_its_own) workload.parameters.push_back(parameter);
+  }
   const auto place = std::ranges::upper_bound(registry(), workload.name, {}, &Workload::name);
   registry().insert(place, std::move(workload));
 }

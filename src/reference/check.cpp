@@ -35,12 +35,17 @@ void Verdict::keep_worse(const Verdict& other) {
   if (untouched || other.share_of_tolerance > share_of_tolerance) *this = other;
 }
 
-Verdict compare(const Graph& graph, Program& program, const std::vector<Expected>& expected) {
+Verdict compare(const Graph& graph, Program& program, const std::vector<Expected>& expected,
+                const std::vector<TensorId>& wholly_finite) {
   std::map<std::int32_t, DeviceTensor> outputs;
   Verdict worst;
   for (const Expected& element : expected) {
     DeviceTensor& output = outputs.try_emplace(element.tensor.index, graph, program, element.tensor).first->second;
     worst.keep_worse(judge(graph, element, output[element.index]));
+  }
+  for (const TensorId output : wholly_finite) {
+    if (!worst.passed() || DeviceTensor(graph, program, output).all_finite()) continue;
+    worst = {graph[output].name + " holds NaN or infinity", kInfinity, worst.tolerance, kInfinity};
   }
   return worst;
 }
@@ -54,13 +59,7 @@ Verdict run_and_check(const Graph& graph, Program& program, OpRef op, const Effo
   for (const TensorId output : used.writes) program.poison(output);
   program.run(op);
   program.finish();
-
-  Verdict verdict = compare(graph, program, expected);
-  for (const TensorId output : used.writes) {
-    if (!verdict.passed() || DeviceTensor(graph, program, output).all_finite()) continue;
-    verdict = {graph[output].name + " holds NaN or infinity", kInfinity, verdict.tolerance, kInfinity};
-  }
-  return verdict;
+  return compare(graph, program, expected, used.writes);
 }
 
 std::vector<std::int64_t> sample_indices(const Shape& shape, std::int64_t count) {

@@ -36,8 +36,9 @@ struct Verdict {
   void keep_worse(const Verdict& other);
 };
 
-// NaN never passes.
-Verdict compare(const Graph& graph, Program& program, const std::vector<Expected>& expected);
+// NaN never passes, and the tensors in `wholly_finite` may hold none anywhere.
+Verdict compare(const Graph& graph, Program& program, const std::vector<Expected>& expected,
+                const std::vector<TensorId>& wholly_finite);
 
 // Computes what the op should give, fills its outputs with NaN, runs it, compares, and makes sure that every
 // element was written with a finite value.

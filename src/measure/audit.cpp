@@ -1,0 +1,89 @@
+#include "measure/audit.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "graph/describe.hpp"
+#include "reference/device_tensor.hpp"
+
+namespace gpubench {
+namespace {
+
+constexpr double kPeakMargin = 1.05;
+constexpr std::int64_t kRealSamples = 1024;
+constexpr std::int64_t kIntegerSamples = 1 << 12;
+
+template <class Body>
+void for_each_step_op(const Job& job, const Body& body) {
+  std::set<RoutineId> seen;
+  for (const RoutineId routine : job.steps.front()) {
+    if (!seen.insert(routine).second) continue;
+    for (const Op& op : job.graph.routines[routine].ops) body(operands(op));
+  }
+}
+
+// Some library kernels add with atomics, in an order that changes from run to run. A backward pass hands such
+// differences on through every layer.
+double repeatability(const Job& job) {
+  double roundoff = 0;
+  for_each_step_op(job, [&](const Operands& used) {
+    for (const TensorId id : used.writes) roundoff = std::max(roundoff, reference::unit_roundoff(job.graph[id].dtype));
+  });
+  return job.training ? std::max(32 * roundoff, 0x1p-6) : std::max(16 * roundoff, 0x1p-12);
+}
+
+// The answers that an iteration overwrites without looking at them first.
+std::vector<TensorId> fresh_answers(const Job& job) {
+  std::vector<TensorId> unseen = job.answers;
+  std::vector<TensorId> fresh;
+  for_each_step_op(job, [&](const Operands& used) {
+    for (const TensorId id : used.all()) {
+      if (std::erase(unseen, id) != 0 && std::ranges::count(used.writes, id) != 0) fresh.push_back(id);
+    }
+  });
+  return fresh;
+}
+
+}  // namespace
+
+std::vector<reference::Expected> record_answers(const Trial& trial) {
+  const double relative = repeatability(trial.job());
+  std::vector<reference::Expected> answers;
+  for (const TensorId id : trial.job().answers) {
+    const Tensor& tensor = trial.graph()[id];
+    reference::DeviceTensor values(trial.graph(), trial.program(), id);
+    const bool exact = is_integer(tensor.dtype);
+    const auto indices = reference::sample_indices(tensor.shape, exact ? kIntegerSamples : kRealSamples);
+    double squares = 0;
+    for (const std::int64_t i : indices) squares += values[i] * values[i];
+    const double typical = std::sqrt(squares / static_cast<double>(indices.size()));
+    for (const std::int64_t i : indices) {
+      answers.push_back({id, i, values[i], exact ? 0 : relative * (std::abs(values[i]) + typical), typical});
+    }
+  }
+  return answers;
+}
+
+std::string repeat_answers(const Trial& trial, const std::vector<reference::Expected>& answers) {
+  const Job& job = trial.job();
+  const std::vector<TensorId> fresh = fresh_answers(job);
+  trial.run(job.reset);
+  for (const TensorId id : fresh) trial.program().poison(id);
+  trial.run(job.steps.front());
+  trial.program().finish();
+  return reference::compare(job.graph, trial.program(), answers, fresh).mismatch;
+}
+
+std::optional<std::string> audit_rate(double rate, const Peak& peak, bool may_exceed) {
+  if (rate <= kPeakMargin * peak.ceiling) return std::nullopt;
+  const std::string excess =
+      fmt::format("{:.3g} times the card's {} peak at its highest clock", rate / peak.ceiling, peak.unit);
+  if (may_exceed) return excess + "; Winograd and FFT convolutions skip multiplications";
+  if (!peak.certain) return excess + ", but that peak is not known for certain";
+  throw CaseFailed(fmt::format("impossible rate: {}, so the measurement is wrong", excess));
+}
+
+}  // namespace gpubench

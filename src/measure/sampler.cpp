@@ -1,0 +1,100 @@
+#include "measure/sampler.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/units.hpp"
+#include "measure/statistics.hpp"
+
+namespace gpubench {
+namespace {
+
+constexpr double kShortestBatchS = 1e-3;
+constexpr double kShortestRunS = 1;
+constexpr double kLongIterationS = 1;
+constexpr std::size_t kFewestSamples = 6;
+constexpr std::size_t kFewestLongSamples = 3;
+constexpr std::size_t kMostSamples = 200;
+constexpr double kWantedPrecision = 0.005;
+constexpr double kClockDisagreement = 0.10;
+constexpr double kWaitingOverheadS = 1e-4;  // The wall clock also sees the host start the batch and wake up.
+constexpr int kMostDisagreements = 3;
+
+std::int64_t iterations_to_fill(const Trial& trial, double batch_s, double iteration_s) {
+  const double wanted = std::ceil(batch_s / std::max(iteration_s, 1e-9));
+  return std::clamp<std::int64_t>(static_cast<std::int64_t>(wanted), 1, trial.job().max_iterations);
+}
+
+// Work that escapes the marks shows as wall time that the device's clock did not see.
+BatchTime time_trusted_batch(Trial& trial, std::int64_t iterations) {
+  BatchTime time;
+  for (int attempt = 0; attempt < kMostDisagreements; ++attempt) {
+    time = trial.time_batch(iterations);
+    const double allowed = kClockDisagreement * time.wall_s + kWaitingOverheadS;
+    if (time.device_s > 0 && time.wall_s > 0 && std::abs(time.wall_s - time.device_s) <= allowed) return time;
+  }
+  throw CaseFailed(
+      fmt::format("the timing cannot be trusted: the device's events measured {} where the wall clock measured {}, {} "
+                  "times running",
+                  human_seconds(time.device_s), human_seconds(time.wall_s), kMostDisagreements));
+}
+
+void merge_pairs(std::vector<double>& samples) {
+  for (std::size_t i = 0; i < samples.size() / 2; ++i) samples[i] = (samples[2 * i] + samples[2 * i + 1]) / 2;
+  samples.resize(samples.size() / 2);
+}
+
+bool is_precise(const std::vector<double>& samples) {
+  const auto interval = median_interval(samples);
+  const double middle = median(samples);
+  return interval && std::max(middle - (*interval)[0], (*interval)[1] - middle) <= kWantedPrecision * middle;
+}
+
+}  // namespace
+
+double warm_up(Trial& trial, double seconds) {
+  const double started = trial.now();
+  std::int64_t iterations = 1;
+  for (std::int64_t done = 0;;) {
+    const double iteration_s = trial.time_batch(iterations).wall_s / static_cast<double>(iterations);
+    done += iterations;
+    const double left_s = seconds - (trial.now() - started);
+    if (left_s <= 0 && done >= std::ssize(trial.job().steps)) return iteration_s;
+    // Growing by steps, as the first iterations are no guide to the later ones.
+    iterations = std::min(4 * iterations, iterations_to_fill(trial, std::max(left_s, seconds / 8), iteration_s));
+  }
+}
+
+Timing sample(Trial& trial, double iteration_s, double max_time_s) {
+  const double least_s = std::min(kShortestRunS, max_time_s);
+  // A fifth over, so that a batch which runs a little faster is still long enough.
+  const double batch_s = std::max(1.2 * kShortestBatchS, 2 * least_s / kMostSamples);
+  const std::int64_t iterations = iterations_to_fill(trial, batch_s, iteration_s);
+
+  std::vector<double> device;
+  std::vector<double> wall;
+  const double started = trial.now();
+  for (std::int64_t batches = 1;;) {
+    BatchTime total;
+    for (std::int64_t batch = 0; batch < batches; ++batch) {
+      const BatchTime time = time_trusted_batch(trial, iterations);
+      total = {total.device_s + time.device_s, total.wall_s + time.wall_s};
+    }
+    device.push_back(total.device_s / static_cast<double>(batches * iterations));
+    wall.push_back(total.wall_s / static_cast<double>(batches * iterations));
+
+    const double spent_s = trial.now() - started;
+    const bool enough = device.size() >= (median(device) > kLongIterationS ? kFewestLongSamples : kFewestSamples);
+    if (enough && (spent_s >= max_time_s || (spent_s >= least_s && is_precise(device)))) break;
+    if (device.size() == kMostSamples) {
+      merge_pairs(device);
+      merge_pairs(wall);
+      batches *= 2;
+    }
+  }
+  return {median(device), median_interval(device), median(wall), device};
+}
+
+}  // namespace gpubench

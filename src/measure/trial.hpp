@@ -1,0 +1,50 @@
+// A compiled job, and the few ways in which the harness runs it.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "gpubench/errors.hpp"
+#include "measure/measure.hpp"
+
+namespace gpubench {
+
+// A training step met a gradient that is not finite, so what was just run does not count.
+struct GradientOverflow : CaseFailed {
+  GradientOverflow() : CaseFailed("the gradients are not finite at any loss scale") {}
+};
+
+struct BatchTime {
+  double device_s = 0;  // Between two marks.
+  double wall_s = 0;    // Until the whole device was idle.
+};
+
+class Trial {
+ public:
+  Trial(const Job& job, Program& program, const Surroundings& surroundings)
+      : job_(&job), program_(&program), surroundings_(&surroundings) {}
+
+  const Job& job() const { return *job_; }
+  const Graph& graph() const { return job_->graph; }
+  Program& program() const { return *program_; }
+  double now() const { return surroundings_->now(); }
+
+  void enter_stage(std::string_view stage);
+  void report_progress() const;
+
+  // Queues the routines.
+  void run(const Sequence& sequence) const;
+  // Resets, untimed, and then times that many iterations. Throws GradientOverflow.
+  BatchTime time_batch(std::int64_t iterations);
+  // Throws GradientOverflow if a step since the last reset had one.
+  void require_finite_gradients() const;
+
+ private:
+  const Job* job_;
+  Program* program_;
+  const Surroundings* surroundings_;
+  std::string_view stage_;
+  std::size_t turn_ = 0;
+};
+
+}  // namespace gpubench

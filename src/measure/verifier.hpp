@@ -1,0 +1,34 @@
+// Steps through a job op by op, holding each distinct op, shape and plan against the fp64 reference.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "measure/trial.hpp"
+#include "reference/reference.hpp"
+
+namespace gpubench {
+
+class Verifier {
+ public:
+  explicit Verifier(const Trial& trial) : trial_(&trial) {}
+
+  // Runs the sequence. A plan that gives a wrong answer makes way for the next, and the sequence starts again, so
+  // it must not depend on what it left behind. Throws CaseFailed, naming the op, when no plan is left.
+  void verify(const Sequence& sequence);
+
+  const reference::Verdict& worst() const { return worst_; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  bool step_through(const Sequence& sequence);
+  bool check(OpRef op, const std::string& occasion);
+
+  const Trial* trial_;
+  std::set<std::string> verified_;
+  reference::Verdict worst_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace gpubench

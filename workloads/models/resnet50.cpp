@@ -1,0 +1,43 @@
+// ResNet-50 (He et al., 2015), in torchvision's form: the stride is on each block's 3x3 convolution.
+#include <fmt/format.h>
+
+#include <array>
+
+#include "workloads/models/network.hpp"
+
+namespace gpubench {
+namespace {
+
+struct Stage {
+  std::int64_t width;
+  int blocks, stride;
+};
+constexpr std::array<Stage, 4> kStages = {{{64, 3, 1}, {128, 4, 2}, {256, 6, 2}, {512, 3, 2}}};
+constexpr std::int64_t kExpansion = 4;
+
+TensorId bottleneck(Network& net, const std::string& name, TensorId x, std::int64_t width, int stride) {
+  TensorId y = net.batch_norm(name + "bn1", net.conv(name + "conv1", x, {width}), {Activation::relu});
+  y = net.batch_norm(name + "bn2", net.conv(name + "conv2", y, {width, 3, stride}), {Activation::relu});
+  y = net.conv(name + "conv3", y, {kExpansion * width});
+  if (net.channels(x) != net.channels(y)) {
+    x = net.batch_norm(name + "downsample.1", net.conv(name + "downsample.0", x, {kExpansion * width, 1, stride}), {});
+  }
+  // A small last gain starts each block near the identity, which keeps the first steps stable.
+  return net.batch_norm(name + "bn3", y, {.activation = Activation::relu, .add = x, .gain_factor = 0.1});
+}
+
+}  // namespace
+
+TensorId resnet50(Network& net, TensorId images, std::int64_t classes) {
+  TensorId x = net.max_pool(net.batch_norm("bn1", net.conv("conv1", images, {64, 7, 2}), {Activation::relu}));
+  int number = 0;
+  for (const Stage& stage : kStages) {
+    ++number;
+    for (int block = 0; block < stage.blocks; ++block) {
+      x = bottleneck(net, fmt::format("layer{}.{}.", number, block), x, stage.width, block == 0 ? stage.stride : 1);
+    }
+  }
+  return net.linear("fc", net.average_pool(x), classes);
+}
+
+}  // namespace gpubench

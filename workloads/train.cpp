@@ -1,0 +1,106 @@
+#include <fmt/format.h>
+
+#include "gpubench/errors.hpp"
+#include "graph/backward.hpp"
+#include "graph/cost.hpp"
+#include "workloads/classifier.hpp"
+#include "workloads/parameters.hpp"
+
+namespace gpubench {
+namespace {
+
+constexpr std::int64_t kTotalStride = 32;
+constexpr float kFirstLossScale = 65536;
+// In ten steps a model has learnt its one batch, and its gradients are no longer those of real training.
+constexpr std::int64_t kStepsBetweenResets = 8;
+
+void resolve(Case& benchmark) {
+  const Params& params = benchmark.params;
+  if (params.integer("batch") > 1 || params.integer("image") > kTotalStride) return;
+  throw BadInput(fmt::format(
+      "batch 1 at image {} leaves batch norm one value per channel; use a batch of 2 or more, or an image over {}",
+      params.integer("image"), kTotalStride));
+}
+
+Sgd add_optimiser(const Builder& reset, const Network& network, const std::vector<TensorId>& gradients,
+                  const Job::Training& training) {
+  Sgd sgd{.loss_scale = training.loss_scale, .overflow = training.overflow};
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    const auto [master, used] = network.parameters()[i];
+    const Tensor like = reset[master];
+    const TensorId velocity =
+        reset.filled(like.name + ".velocity", DType::f32, like.shape, Seeded::constant(0), like.layout);
+    sgd.parameters.push_back({master, velocity, gradients[i], used == master ? TensorId{} : used});
+  }
+  return sgd;
+}
+
+// As a data loader does: each step takes the fp32 batch that arrived during the one before, and starts the copy of
+// the next. What the last routine takes is how long the card waited for it.
+void feed_from_host(Job& job, const Builder& setup, TensorId images, std::uint64_t seed) {
+  const Tensor like = job.graph[images];
+  const TensorId arrived =
+      setup.filled("arrived", DType::f32, like.shape, seeded_unit_variance(seed, "input"), like.layout);
+  const TensorId on_host = job.graph.add_tensor({"batch", DType::f32, like.shape, like.layout, Storage::host});
+  setup.emit(Copy{arrived, on_host});
+
+  const Builder feed(job.graph, "feed");
+  feed.emit(Convert{arrived, images});
+  feed.emit(Copy{.from = on_host, .to = arrived, .overlapped = true});
+  const Builder wait(job.graph, "wait");
+  wait.emit(Join{});
+  job.steps = {{feed.routine(), job.steps[0][0], wait.routine()}};
+  job.needs_timeline = true;
+  job.extra_metrics = [](Metrics& metrics, const Timing& /*time*/, const std::vector<double>& ends_s) {
+    metrics["input_wait_ms"] = 1e3 * (ends_s[2] - ends_s[1]);
+    metrics["input_wait_percent"] = 100 * (ends_s[2] - ends_s[1]) / ends_s[2];
+  };
+}
+
+Job build(const Case& benchmark, const Target& target) {
+  const Params& params = benchmark.params;
+  const bool host_input = params.text("input") == "host";
+  if (host_input && !target.device.is_gpu()) throw Unsupported("the CPU has no link to the host; input=device works");
+
+  Job job{.max_iterations = kStepsBetweenResets};
+  const Builder setup(job.graph, "setup");
+  const Builder reset(job.graph, "reset");
+  const Builder step(job.graph, "step", params.flag("graph"));
+  const Classifier model = add_classifier(job, benchmark, target, true, setup, reset, step);
+  const Job::Training training{.loss = step.persistent("loss", DType::f32, {1}),
+                               .loss_scale = step.persistent("loss_scale", DType::f32, {1}),
+                               .overflow = reset.filled("overflow", DType::i32, {1}, Seeded::constant(0)),
+                               .first_loss_scale = params.precision() == Precision::fp16 ? kFirstLossScale : 1};
+  const TensorId labels = setup.filled("labels", DType::i32, {params.integer("batch")},
+                                       seeded_integers(seed_of(benchmark), "labels", params.integer("classes")));
+
+  const TensorId d_logits = step.temporary_like(model.logits, "logits.grad");
+  step.emit(CrossEntropy{model.logits, labels, training.loss_scale, training.loss, d_logits});
+  std::vector<TensorId> weights;
+  for (const Network::Parameter& parameter : model.network.parameters()) weights.push_back(parameter.used);
+  const Sgd sgd = add_optimiser(reset, model.network, append_backward(step, model.logits, d_logits, weights), training);
+  step.emit(sgd);
+
+  job.setup = {setup.routine()};
+  job.reset = {reset.routine()};
+  job.steps = {{step.routine()}};
+  job.training = training;
+  // The first layer's velocity depends on every op of both passes.
+  job.answers = {training.loss, sgd.parameters.front().velocity, sgd.parameters.back().velocity};
+  job.work.flops = cost_of(job.graph, step.routine()).flops;
+  if (host_input) feed_from_host(job, setup, model.images, seed_of(benchmark));
+  return job;
+}
+
+std::vector<Parameter> parameters() {
+  std::vector<Parameter> all = classifier_parameters();
+  all.push_back(choice_parameter("input", {"device", "host"}, "host copies each batch from pinned memory, overlapped"));
+  all.back().quiet = true;
+  return all;
+}
+
+const Registration train{
+    {"train", "A training step: forward, loss, backward and SGD with momentum", parameters(), resolve, build}};
+
+}  // namespace
+}  // namespace gpubench
