@@ -15,24 +15,24 @@ std::vector<Workload>& registry() {
 
 Registration::Registration(Workload workload) {
   constexpr std::int64_t kDay = 86400;
-  workload.parameters.insert(workload.parameters.end(), {{.name = "seed",
-                                                          .fallback = std::int64_t{1},
-                                                          .help = "Seed of the weights and inputs",
-                                                          .min = 0,
-                                                          .max = std::numeric_limits<std::int64_t>::max(),
-                                                          .defines_work = false},
-                                                         {.name = "max_time",
-                                                          .kind = Parameter::Kind::seconds,
-                                                          .fallback = 5.0,
-                                                          .help = "Seconds of sampling, at most",
-                                                          .max = kDay,
-                                                          .defines_work = false},
-                                                         {.name = "timeout",
-                                                          .kind = Parameter::Kind::seconds,
-                                                          .fallback = 300.0,
-                                                          .help = "Seconds without progress before the case is stopped",
-                                                          .max = kDay,
-                                                          .defines_work = false}};
+  const std::vector<Parameter> common = {{.name = "seed",
+                                          .fallback = std::int64_t{1},
+                                          .help = "Seed of the weights and inputs",
+                                          .min = 0,
+                                          .max = std::numeric_limits<std::int64_t>::max(),
+                                          .defines_work = false},
+                                         {.name = "max_time",
+                                          .kind = Parameter::Kind::seconds,
+                                          .fallback = 5.0,
+                                          .help = "Seconds of sampling, at most",
+                                          .max = kDay,
+                                          .defines_work = false},
+                                         {.name = "timeout",
+                                          .kind = Parameter::Kind::seconds,
+                                          .fallback = 300.0,
+                                          .help = "Seconds without progress before the case is stopped",
+                                          .max = kDay,
+                                          .defines_work = false}};
   for (const Parameter& parameter : common) {
     const bool has_its_own = std::ranges::count(workload.parameters, parameter.name, &Parameter::name) != 0;
     if (!has_its_own) workload.parameters.push_back(parameter);

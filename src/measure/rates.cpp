@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "measure/audit.hpp"
 
@@ -23,13 +24,13 @@ constexpr std::array kRates = {Rate{"tokens_per_s", "joules_per_token", &Work::t
 
 void add_plain_rates(Result& result) {
   const double seconds = result.time->median_s;
-  std::optional<double> watts = result.telemetry ? result.telemetry->power_w : std::nullopt;
+  bool wants_energy = result.telemetry && result.telemetry->power_w;
   for (const Rate& rate : kRates) {
     const std::optional<double> work = result.work.*rate.work;
     if (!work) continue;
     result.metrics.emplace(rate.name, *work / rate.unit / seconds);
-    if (watts) result.metrics.emplace(rate.energy_name, *watts * seconds / (*work / rate.unit));
-    watts.reset();
+    if (!std::exchange(wants_energy, false)) continue;
+    result.metrics.emplace(rate.energy_name, *result.telemetry->power_w * seconds / (*work / rate.unit));
   }
 }
 

@@ -1,0 +1,115 @@
+#include <gtest/gtest.h>
+
+#include "graph/describe.hpp"
+#include "tests/support/op_check.hpp"
+#include "tests/support/test_device.hpp"
+
+namespace gpubench::testing {
+namespace {
+
+TEST(MatmulOpTest, TakesEveryTransposeWithBiasAndAdd) {
+  for (const DType type : real_types()) {
+    for (const auto [m, n, k] : {MatmulSize{1, 1, 1}, MatmulSize{5, 10, 67}, MatmulSize{32, 24, 128}}) {
+      OpCheck check;
+      for (const int transposes : {0, 1, 2, 3}) {
+        const bool a_transposed = transposes % 2 == 1;
+        const bool b_transposed = transposes >= 2;
+        check.add(Matmul{.a = check.input(type, a_transposed ? Shape{k, m} : Shape{m, k}),
+                         .b = check.input(type, b_transposed ? Shape{k, n} : Shape{n, k}),
+                         .out = check.output(type, {m, n}),
+                         .a_transposed = a_transposed,
+                         .b_transposed = b_transposed});
+      }
+      const TensorId a = check.input(type, {m, k});
+      const TensorId b = check.input(type, {n, k});
+      check.add(Matmul{.a = a, .b = b, .out = check.output(type, {m, n}), .bias = check.input(DType::f32, {n})});
+      check.add(Matmul{.a = a, .b = b, .out = check.output(type, {m, n}), .add = check.input(type, {m, n})});
+      check.add(Matmul{.a = a, .b = b, .out = check.output(DType::f32, {m, n})});
+      EXPECT_TRUE(check.run());
+    }
+  }
+}
+
+TEST(MatmulOpTest, RunsEachTypeThatTheDeviceHasAndSkipsTheRest) {
+  struct Type {
+    DType in, out;
+    Math math;
+    int first_capability;
+  };
+  const DeviceInfo& device = test_backend().device();
+  for (const Type type :
+       {Type{DType::f64, DType::f64, Math::full, 50}, Type{DType::f32, DType::f32, Math::tf32, 80},
+        Type{DType::f16, DType::f16, Math::full, 50}, Type{DType::f16, DType::f16, Math::fp16_sum, 60},
+        Type{DType::bf16, DType::bf16, Math::full, 80}, Type{DType::f8, DType::bf16, Math::full, 89},
+        Type{DType::i8, DType::i32, Math::full, 61}}) {
+    OpCheck check;
+    const Seeded values{.scale = type.in == DType::i8 ? 127.0 : 1.0};
+    check.add(Matmul{.a = check.input(type.in, {48, 256}, values),
+                     .b = check.input(type.in, {32, 256}, values),
+                     .out = check.output(type.out, {48, 32}),
+                     .math = type.math});
+    EXPECT_TRUE(check.run());
+    const bool either_way = !device.is_gpu() || (type.math == Math::fp16_sum && device.compute_capability == 61);
+    if (either_way) continue;
+    EXPECT_EQ(check.skipped().empty(), device.compute_capability >= type.first_capability)
+        << name_of(type.in) << ": " << check.skipped();
+  }
+}
+
+TEST(MatmulOpTest, EveryDeviceCanWidenFp16) {
+  OpCheck check;
+  const TensorId out = check.output(DType::f16, {9, 33});
+  check.add(Matmul{.a = check.input(DType::f16, {9, 70}),
+                   .b = check.input(DType::f16, {33, 70}),
+                   .out = out,
+                   .bias = check.input(DType::f32, {33}),
+                   .add = check.input(DType::f16, {9, 33}),
+                   .may_widen = true});
+  EXPECT_TRUE(check.run());
+  EXPECT_EQ(check.skipped(), "");
+}
+
+struct ConvCase {
+  std::int64_t batch, channels, height, width, filters, kernel, stride, pad, groups;
+};
+
+::testing::AssertionResult all_passes_agree(const ConvCase& c, DType type, Layout layout, Math math = Math::full) {
+  const auto side = [&](std::int64_t size) { return (size + 2 * c.pad - c.kernel) / c.stride + 1; };
+  const Shape x = {c.batch, c.channels, c.height, c.width};
+  const Shape w = {c.filters, c.channels / c.groups, c.kernel, c.kernel};
+  const Shape y = {c.batch, c.filters, side(c.height), side(c.width)};
+  OpCheck check;
+  for (const ConvPass pass : {ConvPass::forward, ConvPass::data, ConvPass::filter}) {
+    const auto tensor = [&](const Shape& shape, ConvPass written_by) {
+      return pass == written_by ? check.output(type, shape, layout) : check.input(type, shape, {}, layout);
+    };
+    check.add(Conv{tensor(x, ConvPass::data), tensor(w, ConvPass::filter), tensor(y, ConvPass::forward), pass,
+                   static_cast<int>(c.stride), static_cast<int>(c.pad), math});
+  }
+  return check.run();
+}
+
+TEST(ConvOpTest, DenseAndGroupedInBothLayouts) {
+  for (const DType type : real_types()) {
+    for (const Layout layout : {Layout::row_major, Layout::channels_last}) {
+      for (const ConvCase& shape : {ConvCase{2, 3, 11, 9, 8, 7, 2, 3, 1}, ConvCase{3, 8, 6, 5, 16, 1, 2, 0, 1},
+                                    ConvCase{2, 8, 5, 6, 12, 3, 1, 1, 2}, ConvCase{2, 16, 1, 1, 8, 3, 2, 1, 1}}) {
+        EXPECT_TRUE(all_passes_agree(shape, type, layout));
+      }
+    }
+  }
+  EXPECT_TRUE(all_passes_agree({2, 8, 6, 6, 8, 3, 1, 1, 1}, DType::f32, Layout::channels_last, Math::tf32));
+}
+
+TEST(ConvOpTest, Depthwise) {
+  for (const DType type : real_types()) {
+    for (const ConvCase& shape : {ConvCase{2, 16, 9, 7, 16, 3, 1, 1, 16}, ConvCase{3, 24, 8, 9, 24, 3, 2, 1, 24},
+                                  ConvCase{2, 5, 4, 4, 5, 3, 2, 1, 5}, ConvCase{2, 8, 1, 1, 8, 3, 1, 1, 8},
+                                  ConvCase{1, 8, 6, 6, 8, 3, 1, 0, 8}, ConvCase{1, 4, 7, 7, 8, 5, 1, 2, 4}}) {
+      EXPECT_TRUE(all_passes_agree(shape, type, Layout::channels_last));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gpubench::testing

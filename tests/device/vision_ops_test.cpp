@@ -1,0 +1,91 @@
+#include <gtest/gtest.h>
+
+#include "tests/support/op_check.hpp"
+#include "tests/support/test_device.hpp"
+
+namespace gpubench::testing {
+namespace {
+
+// Two values a channel, channels that do and do not fill a vector, and more than one block in each direction.
+const std::vector<Shape> kImages = {{2, 8, 1, 1}, {3, 5, 7, 6}, {2, 24, 4, 4}, {5, 16, 12, 11}, {2, 520, 2, 3}};
+
+template <class Body>
+void for_each_type_layout_and_shape(const Body& body) {
+  for (const DType type : real_types()) {
+    for (const Layout layout : {Layout::channels_last, Layout::row_major}) {
+      for (const Shape& shape : kImages) {
+        OpCheck check;
+        body(check, type, layout, shape);
+        EXPECT_TRUE(check.run());
+      }
+    }
+  }
+}
+
+BatchNorm batch_norm(OpCheck& check, DType type, Layout layout, const Shape& shape, Activation activation) {
+  // The gain and bias put values beyond both corners of ReLU6.
+  return {.x = check.input(type, shape, {.scale = 2, .shift = 0.5}, layout),
+          .gain = check.input(DType::f32, {shape[1]}, {.scale = 0.5, .shift = 3}),
+          .bias = check.input(DType::f32, {shape[1]}, {.shift = 2}),
+          .running = check.input(DType::f32, {2, shape[1]}, {.scale = 0.5, .shift = 1}),
+          .y = check.output(type, shape, layout),
+          .activation = activation};
+}
+
+TEST(BatchNormOpTest, TrainsWithEveryFusion) {
+  struct Fusion {
+    Activation activation;
+    bool add, two_gradients;
+  };
+  for_each_type_layout_and_shape([](OpCheck& check, DType type, Layout layout, const Shape& shape) {
+    for (const Fusion fusion : {Fusion{Activation::none, false, false}, Fusion{Activation::relu, false, false},
+                                Fusion{Activation::relu6, false, true}, Fusion{Activation::relu, true, true},
+                                Fusion{Activation::none, true, false}}) {
+      const auto image = [&](bool wanted) { return wanted ? check.input(type, shape, {}, layout) : TensorId{}; };
+      BatchNorm op = batch_norm(check, type, layout, shape, fusion.activation);
+      op.add = image(fusion.add);
+      op.saved = check.output(DType::f32, {2, shape[1]});
+      check.add(op);
+      check.add(BatchNormBackward{
+          op.x, op.y, op.gain, op.bias, op.saved, image(true), image(fusion.two_gradients),
+          check.output(type, shape, layout), fusion.add ? check.output(type, shape, layout) : TensorId{},
+          check.output(DType::f32, {shape[1]}), check.output(DType::f32, {shape[1]}), fusion.activation});
+    }
+  });
+}
+
+TEST(BatchNormOpTest, InfersFromRunningStatistics) {
+  for_each_type_layout_and_shape([](OpCheck& check, DType type, Layout layout, const Shape& shape) {
+    BatchNorm op = batch_norm(check, type, layout, shape, Activation::relu6);
+    op.add = check.input(type, shape, {}, layout);
+    check.add(op);
+  });
+}
+
+TEST(BatchNormOpTest, KeepsItsDigitsUnderALargeMean) {
+  const Layout layout = test_backend().image_layout(Precision::fp32);
+  const Shape shape = {4, 8, 16, 16};
+  OpCheck check;
+  BatchNorm op = batch_norm(check, DType::f32, layout, shape, Activation::none);
+  op.x = check.input(DType::f32, shape, {.shift = 1000}, layout);
+  op.saved = check.output(DType::f32, {2, shape[1]});
+  check.add(op);
+  EXPECT_TRUE(check.run());
+}
+
+TEST(PoolOpTest, ForwardAndBackward) {
+  for_each_type_layout_and_shape([](OpCheck& check, DType type, Layout layout, const Shape& shape) {
+    const Shape pooled = {shape[0], shape[1], (shape[2] + 1) / 2, (shape[3] + 1) / 2};
+    // So narrow a range gives ties in the 16-bit types, and the negative values expose padding with zeros.
+    const TensorId x = check.input(type, shape, {.scale = 0.05, .shift = -4}, layout);
+    const TensorId choice = check.output(DType::i8, pooled, layout);
+    check.add(MaxPool{x, check.output(type, pooled, layout)});
+    check.add(MaxPool{x, check.output(type, pooled, layout), choice});
+    check.add(MaxPoolBackward{check.input(type, pooled, {}, layout), choice, check.output(type, shape, layout)});
+    check.add(AveragePool{check.input(type, shape, {}, layout), check.output(type, {shape[0], shape[1]})});
+    check.add(AveragePoolBackward{check.input(type, {shape[0], shape[1]}), check.output(type, shape, layout)});
+  });
+}
+
+}  // namespace
+}  // namespace gpubench::testing
