@@ -214,8 +214,31 @@ struct PickToken {
   std::int32_t advance = 1;
 };
 
-using Op = std::variant<Fill, Convert, Copy, Join, EmptyLaunch, Checksum, WriteRamp, Add, Matmul, ColumnSum, Conv,
-                        BatchNorm, BatchNormBackward, MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward,
-                        CrossEntropy, Sgd, Embed, RmsNorm, MatVec, SwiGlu, RopeAppend, Attention, LastRows, PickToken>;
+// ---- Probes of the host, which only the CPU runs. All their tensors are i32. ----
+
+// out = x with each row in ascending order. A row is one thread's work.
+struct SortRows {
+  TensorId x, out;
+};
+
+// end[0] = where `hops` steps of i = next[i] lead from start[0]. Each load has to wait for the one before.
+struct Chase {
+  TensorId next, start, end;
+  std::int64_t hops = 0;
+};
+
+// Reads block blocks[i] of an open file, one after another and past the page cache. sums[i] = the wrapping sum of
+// the first 32-bit word of each of its sectors.
+struct ReadFile {
+  static constexpr std::int64_t kSectorBytes = 4096;
+  TensorId blocks, sums;
+  int descriptor = -1;
+  std::int64_t block_bytes = 0;  // A multiple of kSectorBytes.
+};
+
+using Op =
+    std::variant<Fill, Convert, Copy, Join, EmptyLaunch, Checksum, WriteRamp, Add, Matmul, ColumnSum, Conv, BatchNorm,
+                 BatchNormBackward, MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward, CrossEntropy, Sgd,
+                 Embed, RmsNorm, MatVec, SwiGlu, RopeAppend, Attention, LastRows, PickToken, SortRows, Chase, ReadFile>;
 
 }  // namespace gpubench

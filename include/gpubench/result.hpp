@@ -66,7 +66,7 @@ struct Result {
   std::string reason;
   Work work;
   std::optional<Timing> time;
-  std::string headline;  // The key in `metrics` to quote. Keys that end in "_us" or "_ms" are better lower.
+  std::string headline;  // The key in `metrics` to quote. Keys that end in _ns, _us or _ms are better lower.
   Metrics metrics;       // Empty unless the status is ok.
   std::string peak;      // The unit that percent_of_peak refers to.
   std::string plan;      // The algorithm that ran, for a case of one op.

@@ -78,6 +78,7 @@ struct Workload {
   std::function<void(Case&)> resolve;
   // May throw Unsupported.
   std::function<Job(const Case&, const Target&)> build;
+  bool on_host = false;  // The CPU runs it, whichever device was chosen.
 };
 
 // A workload's file registers it: `const Registration gemm{Workload{...}};`

@@ -101,6 +101,9 @@ Outline outline(const Attention& op) {
 
 Outline outline(const LastRows& op) { return {"LastRows", {{op.x}, {op.out}}}; }
 Outline outline(const PickToken& op) { return {"PickToken", {{op.logits}, {}, {op.tokens, op.positions}}}; }
+Outline outline(const SortRows& op) { return {"SortRows", {{op.x}, {op.out}}}; }
+Outline outline(const Chase& op) { return {"Chase", {{op.next, op.start}, {op.end}}}; }
+Outline outline(const ReadFile& op) { return {"ReadFile", {{op.blocks}, {op.sums}}}; }
 
 Outline outline_of(const Op& op) {
   return std::visit([](const auto& held) { return outline(held); }, op);

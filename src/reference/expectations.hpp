@@ -93,6 +93,10 @@ void expect(Expectations& out, const WriteRamp& op);
 void expect(Expectations& out, const Add& op);
 inline void expect(Expectations& /*out*/, const Join& /*op*/) {}
 inline void expect(Expectations& /*out*/, const EmptyLaunch& /*op*/) {}
+// host_ops.cpp
+void expect(Expectations& out, const SortRows& op);
+void expect(Expectations& out, const Chase& op);
+void expect(Expectations& out, const ReadFile& op);
 // product_ops.cpp
 void expect(Expectations& out, const Matmul& op);
 void expect(Expectations& out, const Conv& op);

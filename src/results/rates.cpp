@@ -18,7 +18,9 @@ std::array<double, 2> headline_range(const Result& result) {
   return {value / slowest, value / quickest};
 }
 
-bool is_better_lower(std::string_view metric) { return metric.ends_with("_us") || metric.ends_with("_ms"); }
+bool is_better_lower(std::string_view metric) {
+  return metric.ends_with("_ns") || metric.ends_with("_us") || metric.ends_with("_ms");
+}
 
 std::string unit_of(std::string_view metric) {
   if (metric.ends_with("tflops")) return "TFLOP/s";

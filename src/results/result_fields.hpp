@@ -132,6 +132,31 @@ void fields(auto& field, MaybeConst<HostInfo> auto& host) {
   field("driver", host.driver);
 }
 
+void fields(auto& field, MaybeConst<Finding> auto& finding) {
+  field.needed("id", finding.id);
+  field("device", finding.device);
+  field.needed("severity", finding.severity);
+  field.needed("summary", finding.summary);
+  field.always("evidence", finding.evidence);
+  field("cost", finding.cost);
+  field("cost_percent", finding.cost_percent);
+  field.always("remedy", finding.remedy);
+}
+
+void fields(auto& field, MaybeConst<Check> auto& check) {
+  field.needed("id", check.id);
+  field("device", check.device);
+  field("detail", check.detail);
+}
+
+void fields(auto& field, MaybeConst<Difference> auto& difference) {
+  field.needed("what", difference.what);
+  field("device", difference.device);
+  field("here", difference.here);
+  field("there", difference.there);
+  field("relative_speed", difference.relative_speed);
+}
+
 void fields(auto& field, MaybeConst<ResultFile> auto& file) {
   field("started", file.started);
   field.always("complete", file.complete);
@@ -142,6 +167,12 @@ void fields(auto& field, MaybeConst<ResultFile> auto& file) {
   field.always("host", file.host);
   field.needed("devices", file.devices);
   field.needed("results", file.results);
+  field("facts", file.diagnosis.facts);
+  if (file.diagnosis.facts.empty()) return;
+  field.always("findings", file.diagnosis.findings);
+  field.always("passed", file.diagnosis.passed);
+  field.always("not_checked", file.diagnosis.not_checked);
+  field("differences", file.diagnosis.differences);
 }
 
 }  // namespace gpubench

@@ -10,6 +10,7 @@
 
 #include "gpubench/device.hpp"
 #include "gpubench/result.hpp"
+#include "results/diagnosis.hpp"
 
 namespace gpubench {
 
@@ -35,6 +36,7 @@ struct ResultFile {
   HostInfo host;
   std::vector<DeviceInfo> devices;
   std::vector<Result> results;  // In the order they ran.
+  Diagnosis diagnosis;          // Empty unless `doctor` wrote the file.
 };
 
 std::string_view name_of(Status status);

@@ -34,6 +34,7 @@ struct Writer {
   static Json write(double value) { return std::isfinite(value) ? json_number(value) : Json(); }
   static Json write(const std::string& value) { return value; }
   static Json write(Status status) { return name_of(status); }
+  static Json write(Severity severity) { return name_of(severity); }
   static Json write(const Value& value) {
     return std::visit([](const auto& held) { return Json(held); }, value);
   }
@@ -135,6 +136,15 @@ struct Reader {
       if (loose_name(name) == name_of(known)) return;
     }
     expect(false, "ok, skipped or failed");
+  }
+  void read(Severity& severity) const {
+    std::string name;
+    read(name);
+    for (const Severity known : {Severity::fault, Severity::warning, Severity::note}) {
+      severity = known;
+      if (loose_name(name) == name_of(known)) return;
+    }
+    expect(false, "fault, warning or note");
   }
   void read(Capability<int> capability) const {
     double number = 0;

@@ -67,6 +67,10 @@ Step lower(const Context& context, const LastRows& op);
 Step lower(const Context& context, const PickToken& op);
 // mat_vec.cpp
 Step lower(const Context& context, const MatVec& op);
+// host_probes.cpp
+Step lower(const Context& context, const SortRows& op);
+Step lower(const Context& context, const Chase& op);
+Step lower(const Context& context, const ReadFile& op);
 // attention.cpp
 Step lower(const Context& context, const RopeAppend& op);
 Step lower(const Context& context, const Attention& op);

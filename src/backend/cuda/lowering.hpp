@@ -94,6 +94,10 @@ Plans lower(Lowering& context, const SwiGlu& op);
 Plans lower(Lowering& context, const RopeAppend& op);
 Plans lower(Lowering& context, const LastRows& op);
 Plans lower(Lowering& context, const PickToken& op);
+// lower_host.cpp
+Plans lower(Lowering& context, const SortRows& op);
+Plans lower(Lowering& context, const Chase& op);
+Plans lower(Lowering& context, const ReadFile& op);
 // lower_attention.cpp
 Plans lower(Lowering& context, const Attention& op);
 

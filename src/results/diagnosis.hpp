@@ -1,0 +1,52 @@
+// What `doctor` adds to a result file (docs/doctor.md).
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gpubench/params.hpp"
+
+namespace gpubench {
+
+// Only a fault makes the exit status 1.
+enum class Severity : std::uint8_t { fault, warning, note };
+
+constexpr std::string_view name_of(Severity severity) {
+  return severity == Severity::fault ? "fault" : severity == Severity::warning ? "warning" : "note";
+}
+
+struct Finding {
+  std::string id;
+  std::string device;  // Empty for the host and its software.
+  Severity severity = Severity::note;
+  std::string summary;
+  std::string evidence;                // What was seen, against what was expected.
+  std::string cost;                    // In words.
+  std::optional<double> cost_percent;  // The estimated share of the machine's worth that is lost, which ranks it.
+  std::string remedy;
+};
+
+// What was seen by a check that passed, or why one could not be made.
+struct Check {
+  std::string id, device, detail;
+};
+
+// Between this machine and a saved one.
+struct Difference {
+  std::string what, device, here, there;
+  std::optional<double> relative_speed;  // Of a measurement: under 1 if this machine is the slower.
+};
+
+struct Diagnosis {
+  std::map<std::string, Params, std::less<>> facts;  // By "host", "software" or a device's id.
+  std::vector<Finding> findings;                     // The costliest first.
+  std::vector<Check> passed, not_checked;
+  std::vector<Difference> differences;  // The largest first.
+};
+
+}  // namespace gpubench

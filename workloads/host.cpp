@@ -1,0 +1,188 @@
+// The machine around the card. A slow processor, memory or disk starves a card that is itself sound.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory>
+#include <numeric>
+
+#include "gpubench/errors.hpp"
+#include "gpubench/workload.hpp"
+#include "graph/builder.hpp"
+#include "graph/units.hpp"
+#include "workloads/parameters.hpp"
+#include "workloads/probe_file.hpp"
+
+namespace gpubench {
+namespace {
+
+constexpr std::int64_t kMiB = 1 << 20;
+constexpr std::int64_t kKeysPerRow = 32768;  // They fit a core's own cache, and are too many for it to learn.
+constexpr std::int64_t kRowsPerThread = 8;
+constexpr std::int64_t kLineWords = 16;
+// An iteration covers this fraction of the memory or the file, and the next one goes on from there.
+constexpr std::int64_t kTurns = 16;
+constexpr std::int64_t kSequentialBlockBytes = kMiB;
+constexpr std::int64_t kRandomBlockBytes = 128 << 10;  // About one training image.
+constexpr std::int64_t kMostRandomReads = 64;
+
+void write_words(Program& program, TensorId tensor, const std::vector<std::int32_t>& words, std::int64_t first = 0) {
+  program.write(tensor, first * 4, std::as_bytes(std::span(words)));
+}
+
+std::vector<std::int32_t> in_order(std::int64_t count) {
+  std::vector<std::int32_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+std::vector<std::int32_t> shuffled(std::int64_t count, std::uint64_t key) {
+  std::vector<std::int32_t> order = in_order(count);
+  for (std::int64_t i = count - 1; i > 0; --i) std::swap(order[i], order[seeded_bits(key, i) % (i + 1)]);
+  return order;
+}
+
+void add_step(Job& job, const Builder& step, Op op, TensorId answer) {
+  step.emit(std::move(op));
+  if (job.steps.empty()) job.answers = {answer};
+  job.steps.push_back({step.routine()});
+}
+
+void note_if_cached(Job& job, std::int64_t bytes, const DeviceInfo& device) {
+  if (bytes >= 2 * device.cache_bytes) return;
+  job.notes.push_back(fmt::format("the size is small beside the {} cache, so this is not the speed of memory",
+                                  human_bytes(static_cast<double>(device.cache_bytes))));
+}
+
+Job sorting(std::int64_t rows, std::uint64_t seed) {
+  Job job{.headline = "million_keys_per_s"};
+  const Builder setup(job.graph, "setup"), step(job.graph, "step");
+  const TensorId keys = setup.filled("keys", DType::i32, {rows, kKeysPerRow}, seeded_integers(seed, "keys", INT32_MAX));
+  const TensorId sorted = step.persistent("sorted", DType::i32, {rows, kKeysPerRow});
+  job.setup = {setup.routine()};
+  add_step(job, step, SortRows{keys, sorted}, sorted);
+  job.extra_metrics = [rows](Metrics& metrics, const Timing& time, const std::vector<double>& /*ends_s*/) {
+    metrics["million_keys_per_s"] = static_cast<double>(rows * kKeysPerRow) / 1e6 / time.median_s;
+  };
+  return job;
+}
+
+Job copying(std::int64_t bytes, std::uint64_t seed, const DeviceInfo& device) {
+  Job job{.work = {.bytes = static_cast<double>(bytes)}, .headline = "gbps"};
+  const Builder setup(job.graph, "setup"), step(job.graph, "step");
+  const TensorId from = setup.filled("source", DType::f32, {bytes / 8}, {stream_key(seed, "source")});
+  const TensorId to = step.persistent("destination", DType::f32, {bytes / 8});
+  job.setup = {setup.routine()};
+  add_step(job, step, Copy{from, to}, to);
+  note_if_cached(job, bytes, device);
+  return job;
+}
+
+// One cycle through every cache line, in an order that no prefetcher can guess.
+Job chasing(std::int64_t bytes, std::uint64_t seed, const DeviceInfo& device) {
+  Job job{.headline = "latency_ns"};
+  const std::int64_t lines = bytes / 4 / kLineWords, hops = lines / kTurns;
+  const TensorId next = job.graph.add_tensor({"next", DType::i32, {lines * kLineWords}, {}, Storage::persistent});
+  std::vector<TensorId> starts;
+  for (std::int64_t turn = 0; turn < kTurns; ++turn) {
+    const Builder step(job.graph, "step");
+    const TensorId end = step.persistent("end", DType::i32, {1});
+    add_step(job, step, Chase{next, starts.emplace_back(step.persistent("start", DType::i32, {1})), end, hops}, end);
+  }
+  job.load = [=](Program& program, const Heartbeat& heartbeat) {
+    const std::vector<std::int32_t> order = shuffled(lines, stream_key(seed, "next"));
+    std::vector<std::int32_t> successor(lines), line(kLineWords);
+    for (std::int64_t i = 0; i < lines; ++i) successor[order[i]] = order[(i + 1) % lines];
+    for (std::int64_t i = 0; i < lines; ++i) {
+      line[0] = successor[i] * kLineWords;
+      write_words(program, next, line, i * kLineWords);
+      if (i % hops == 0) heartbeat();
+    }
+    for (std::int64_t turn = 0; turn < kTurns; ++turn) {
+      write_words(program, starts[turn], {static_cast<std::int32_t>(order[turn * hops] * kLineWords)});
+    }
+  };
+  job.extra_metrics = [hops](Metrics& metrics, const Timing& time, const std::vector<double>& /*ends_s*/) {
+    metrics["latency_ns"] = time.median_s * 1e9 / static_cast<double>(hops);
+  };
+  note_if_cached(job, bytes, device);
+  return job;
+}
+
+Job reading(const std::filesystem::path& folder, std::int64_t bytes, bool random, std::uint64_t seed) {
+  const auto file = std::make_shared<const ProbeFile>(folder, bytes);
+  const std::int64_t block_bytes = random ? kRandomBlockBytes : kSequentialBlockBytes;
+  const std::int64_t blocks = file->bytes() / block_bytes;
+  const std::int64_t reads = random ? std::min(blocks / kTurns, kMostRandomReads) : blocks / kTurns;
+  Job job{.work = {.bytes = static_cast<double>(reads * block_bytes)}, .headline = random ? "reads_per_s" : "gbps"};
+  std::vector<TensorId> lists;
+  for (std::int64_t turn = 0; turn < kTurns; ++turn) {
+    const Builder step(job.graph, "step");
+    const TensorId sums = step.persistent("sums", DType::i32, {reads});
+    lists.push_back(step.persistent("blocks", DType::i32, {reads}));
+    add_step(job, step, ReadFile{lists.back(), sums, file->descriptor(), block_bytes}, sums);
+  }
+  job.load = [=](Program& program, const Heartbeat& heartbeat) {
+    file->fill(stream_key(seed, "file"), heartbeat);
+    const std::vector<std::int32_t> order = random ? shuffled(blocks, stream_key(seed, "blocks")) : in_order(blocks);
+    for (std::int64_t turn = 0; turn < kTurns; ++turn) {
+      write_words(program, lists[turn], {order.begin() + turn * reads, order.begin() + (turn + 1) * reads});
+    }
+  };
+  job.extra_metrics = [reads](Metrics& metrics, const Timing& time, const std::vector<double>& /*ends_s*/) {
+    metrics["reads_per_s"] = static_cast<double>(reads) / time.median_s;
+  };
+  if (file->is_borrowed()) job.notes.emplace_back("the folder cannot take a test file, so its largest file was read");
+  if (file->is_in_memory()) job.notes.emplace_back("the folder is held in memory, so no disk is measured");
+  return job;
+}
+
+// A folder's name may be its owner's, so results leave it out.
+void resolve(Case& benchmark) {
+  Params& params = benchmark.params;
+  const std::string kind = params.text("kind"), folder = params.text("folder");
+  params.erase("folder");
+  if (kind.ends_with("_core") || kind.ends_with("_cores")) params.erase("size");
+  if (!kind.starts_with("disk_")) return;
+  std::error_code error;
+  benchmark.path = folder == "current" ? std::filesystem::current_path(error).string() : folder;
+  if (!std::filesystem::is_directory(benchmark.path, error))
+    throw BadInput(fmt::format("'{}' is not a folder", folder));
+}
+
+Job build(const Case& benchmark, const Target& target) {
+  const std::string& kind = benchmark.params.text("kind");
+  const std::uint64_t seed = seed_of(benchmark);
+  if (kind == "single_core") return sorting(1, seed);
+  if (kind == "all_cores") return sorting(kRowsPerThread * std::max(target.device.threads, 1), seed);
+  const std::int64_t bytes = benchmark.params.integer("size") / kMiB * kMiB;
+  if (kind == "memory_bandwidth") return copying(bytes, seed, target.device);
+  if (kind == "memory_latency") return chasing(bytes, seed, target.device);
+  return reading(benchmark.path, bytes, kind == "disk_random", seed);
+}
+
+const Registration host{{
+    .name = "host",
+    .summary = "The processor, memory and disk that feed a card; the CPU runs it on any device",
+    .parameters = {choice_parameter("kind",
+                                    {"single_core", "all_cores", "memory_bandwidth", "memory_latency",
+                                     "disk_sequential", "disk_random"},
+                                    "Cores sort keys; disks are read past the page cache, 1 MiB or 128 KiB at a time"),
+                   {.name = "size",
+                    .kind = Parameter::Kind::bytes,
+                    .fallback = 512 * kMiB,
+                    .help = "Bytes of memory or of the test file, rounded down to whole MiB",
+                    .min = kTurns * kMiB,
+                    .max = std::int64_t{8} << 30},
+                   {.name = "folder",
+                    .kind = Parameter::Kind::choice_or_path,
+                    .fallback = std::string("current"),
+                    .help = "Where the disk kinds put their test file, which is never left behind",
+                    .choices = {"current"},
+                    .defines_work = false}},
+    .resolve = resolve,
+    .build = build,
+    .on_host = true,
+}};
+
+}  // namespace
+}  // namespace gpubench
