@@ -94,7 +94,7 @@ __device__ void write_output(const MatVecArgs& args, Slot slot, int row, float v
 
 // One task for each warp. Warps without one have no `chunks`, and only help to stage x.
 template <class T>
-__device__ void sweep_columns(const MatVecArgs& args, int tile_steps, int rows, int chunks, bool first_round,
+__device__ void sweep_columns(const MatVecArgs& args, int warp, int tile_steps, int rows, int chunks, bool first_round,
                               const WeightRow (&weights)[T::kWeightRows], Squares& squares,
                               float (&sums)[T::kRows][T::kWeightRows]) {
   auto* tile = dynamic_shared<typename T::Step>();
@@ -115,7 +115,7 @@ __device__ void sweep_columns(const MatVecArgs& args, int tile_steps, int rows, 
     if (in_tile == 0 && must_stage) {
       const int column = step * T::kStepColumns;
       __syncthreads();
-      stage_tile<T>(args, rows, column, min(tile_steps * T::kStepColumns, args.k - column), tile, squares);
+      stage_tile<T>(args, warp, rows, column, min(tile_steps * T::kStepColumns, args.k - column), tile, squares);
       __syncthreads();
     }
 #pragma unroll
@@ -130,11 +130,13 @@ template <class T>
 __device__ void run_tasks(const MatVecArgs& args, const Schedule& schedule) {
   constexpr int kW = T::kWeightRows, kColumns = kChunkColumns<typename T::Format>;
   __shared__ Squares squares;
-  const int lane = threadIdx.x % kWarpSize, warp = threadIdx.x / kWarpSize, blocks = gridDim.x;
+  const int lane = threadIdx.x % kWarpSize, blocks = gridDim.x;
+  // The shuffle shows the compiler that branches on this do not divide a warp.
+  const int warp = __shfl_sync(kWholeWarp, threadIdx.x / kWarpSize, 0);
   const int rows = T::kRows == 1 ? 1 : args.rows;
   const int tasks = schedule.task_end[MatVecArgs::kMaxProducts - 1];
   const int tile_steps = tile_steps_in<T>(schedule.shared_bytes, rows, args.k);
-  if (lane < kMaxRows) squares[lane][warp] = 0;
+  if (threadIdx.x < kMaxRows * kMaxWarps) squares[threadIdx.x / kMaxWarps][threadIdx.x % kMaxWarps] = 0;
 
   float factor = 1;
   // Consecutive tasks go to different blocks, so that a last, partial round is spread over all the SMs.
@@ -146,7 +148,7 @@ __device__ void run_tasks(const MatVecArgs& args, const Schedule& schedule) {
     for (int w = 0; w < kW; ++w) weights[w] = weights_of(args, schedule, slot_of<kW>(args, schedule, task, w));
     float sums[T::kRows][kW] = {};
     const int chunks = task < tasks ? (args.k + kColumns - 1) / kColumns : 0;
-    sweep_columns<T>(args, tile_steps, rows, chunks, first_round, weights, squares, sums);
+    sweep_columns<T>(args, warp, tile_steps, rows, chunks, first_round, weights, squares, sums);
     if (task >= tasks) continue;
     if (first_round && args.norm_gain) factor = norm_factor(args, squares[lane / kW % T::kRows]);
     const float total = total_for_lane(sums, rows, lane);

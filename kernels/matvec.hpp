@@ -20,7 +20,7 @@ struct MatVecArgs {
   static constexpr int kMaxProducts = 3;
   Array x;
   int rows = 0, k = 0;
-  const float* norm_gain = nullptr;  // Optional.
+  float* norm_gain = nullptr;  // Optional.
   float epsilon = 0;
   DType weight_type = DType::f32;
   MatVecProduct products[kMaxProducts];
@@ -33,7 +33,7 @@ inline constexpr int kMatVecThreadsForOneRow = 512;
 inline constexpr int kMatVecThreadsForSeveralRows = 256;
 
 struct MatVecShape {
-  int threads = 0;  // Whole warps, up to the limits above.
+  int threads = 0;  // Whole warps, from 128 up to the limits above.
   int blocks_per_sm = 0;
 };
 

@@ -23,7 +23,7 @@ struct MatVecTiling {
   static constexpr int kStepColumns = kWarpSize * kChunkColumns<Format>;
   static constexpr int kStepsThatFit = kTileBytes / (Rows * sizeof(Step));
   // Loads in flight: 8 chunks, or 4 if they are large or their arithmetic is long.
-  static constexpr bool kLarge = sizeof(typename Format::Raw) > (Rows == 1 ? 24 : 32);
+  static constexpr bool kLarge = Format::kRegisters > (Rows == 1 ? 6 : 8);
   static constexpr int kChunks = kLarge || kStepsThatFit < 4 || !Format::kAligned ? 4 : 8;
   static constexpr int kDepth = kChunks / kWeightRows;
   static constexpr int kSegmentsInFlight = !Format::kAligned ? 1 : Rows == 1 ? 2 : 4;
@@ -67,11 +67,11 @@ __device__ inline float apply_gain(Octet& x, const Octet& gain) {
 
 // Fills `tile`, [steps, rows], from `first_column` on. Warps take turns at segments of 256 columns of one row.
 template <class T>
-__device__ void stage_tile(const MatVecArgs& args, int rows, int first_column, int columns, typename T::Step* tile,
-                           Squares& squares) {
-  const int lane = threadIdx.x % kWarpSize, warp = threadIdx.x / kWarpSize, warps = blockDim.x / kWarpSize;
+__device__ void stage_tile(const MatVecArgs& args, int warp, int rows, int first_column, int columns,
+                           typename T::Step* tile, Squares& squares) {
+  const int lane = threadIdx.x % kWarpSize, warps = blockDim.x / kWarpSize;
   const int segments = (columns + kSegmentColumns - 1) / kSegmentColumns * rows;
-  const Array gain{const_cast<float*>(args.norm_gain), DType::f32};
+  const Array gain{args.norm_gain, DType::f32};
 #pragma unroll 1
   for (int first = warp; first < segments; first += warps * T::kSegmentsInFlight) {
     RawOctet raw_x[T::kSegmentsInFlight] = {}, raw_gain[T::kSegmentsInFlight] = {};
@@ -102,9 +102,9 @@ __device__ void stage_tile(const MatVecArgs& args, int rows, int first_column, i
 
 __device__ inline float norm_factor(const MatVecArgs& args, const float* squares) {
   float sum = 0;
-#pragma unroll 4
-  for (unsigned warp = 0; warp < blockDim.x / kWarpSize; ++warp) sum += squares[warp];
-  return rsqrtf(sum / static_cast<float>(args.k) + args.epsilon);
+#pragma unroll
+  for (int warp = 0; warp < kMaxWarps; ++warp) sum += squares[warp];
+  return rsqrtf(__fdividef(sum, static_cast<float>(args.k)) + args.epsilon);
 }
 
 }  // namespace gpubench::kernels

@@ -33,7 +33,7 @@ __global__ void rms_norm_rows(Array x, Array gain, float epsilon, Array y, std::
     const float factor = rsqrtf(block_reduce(squares) / static_cast<float>(columns) + epsilon);
     for (std::int64_t column = first; column < columns; column += stride) {
       Octet values = load_octet(x, row * columns + column, columns - column);
-      const Octet gains = load_octet({gain.data, DType::f32}, column, columns - column);
+      const Octet gains = load_octet(gain, column, columns - column);
 #pragma unroll
       for (int i = 0; i < kOctet; ++i) values.item[i] *= factor * gains.item[i];
       store_octet(y, row * columns + column, columns - column, values);
@@ -120,10 +120,10 @@ __global__ void __launch_bounds__(kPickThreads) pick_largest(const PickArgs args
 
 }  // namespace
 
-void rms_norm(const Queue& queue, Array x, const float* gain, float epsilon, Array y, std::int64_t rows,
+void rms_norm(const Queue& queue, Array x, Array gain, float epsilon, Array y, std::int64_t rows,
               std::int64_t columns) {
-  launch(rms_norm_rows, queue.blocks_for(rows, 1), threads_for(columns, kOctet, kThreads), 0, queue, x,
-         Array{const_cast<float*>(gain), DType::f32}, epsilon, y, rows, columns);
+  launch(rms_norm_rows, queue.blocks_for(rows, 1), threads_for(columns, kOctet, kThreads), 0, queue, x, gain, epsilon,
+         y, rows, columns);
 }
 
 void swiglu(const Queue& queue, Array gate, Array up, Array out, std::int64_t count) {

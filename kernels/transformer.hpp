@@ -8,8 +8,7 @@
 
 namespace gpubench::kernels {
 
-void rms_norm(const Queue& queue, Array x, const float* gain, float epsilon, Array y, std::int64_t rows,
-              std::int64_t columns);
+void rms_norm(const Queue& queue, Array x, Array gain, float epsilon, Array y, std::int64_t rows, std::int64_t columns);
 
 void swiglu(const Queue& queue, Array gate, Array up, Array out, std::int64_t count);
 

@@ -2,7 +2,8 @@
 //
 // A chunk is the weights behind one 16-byte load, so that neighbouring lanes read neighbouring chunks. It has one
 // or two pieces: runs of consecutive columns, which in a quantized format are 16 integers with one scale.
-// `fetch` only loads, `piece` unpacks the integers, and `quad` gives four of a piece's weights as floats.
+// `fetch` only loads, into kRegisters registers; `piece` unpacks the integers; and `quad` gives four of a piece's
+// weights as floats.
 #pragma once
 
 #include <cstdint>
@@ -30,7 +31,7 @@ struct WeightRow {
 // For rows of a multiple of 8 columns.
 template <DType Type>
 struct RealFormat {
-  static constexpr int kPieces = 1, kPieceColumns = 16 / size_of(Type), kGap = 1;
+  static constexpr int kPieces = 1, kPieceColumns = 16 / size_of(Type), kGap = 1, kRegisters = 4;
   static constexpr bool kAligned = true;
   using Raw = uint4;
 
@@ -44,7 +45,7 @@ struct RealFormat {
 
 // For any real type and any width.
 struct UnalignedFormat {
-  static constexpr int kPieces = 1, kPieceColumns = 4, kGap = 1;
+  static constexpr int kPieces = 1, kPieceColumns = 4, kGap = 1, kRegisters = 4;
   static constexpr bool kAligned = false;
   using Raw = float4;
 
@@ -109,6 +110,7 @@ __device__ inline Piece with_high_bits(Piece piece, uint4 high, unsigned shift, 
 }
 
 struct Q8_0 : QuantizedFormat<1, 1, Offset::none> {
+  static constexpr int kRegisters = 5;
   struct Raw {
     uint4 q;
     std::uint32_t d;
@@ -122,6 +124,7 @@ struct Q8_0 : QuantizedFormat<1, 1, Offset::none> {
 };
 
 struct Q4_0 : QuantizedFormat<2, 1, Offset::whole_steps> {
+  static constexpr int kRegisters = 5;
   struct Raw {
     uint4 q;
     std::uint32_t d;
@@ -135,6 +138,7 @@ struct Q4_0 : QuantizedFormat<2, 1, Offset::whole_steps> {
 };
 
 struct Q5_0 : QuantizedFormat<2, 1, Offset::whole_steps> {
+  static constexpr int kRegisters = 6;
   struct Raw {
     uint4 q;
     std::uint32_t high, d;
@@ -166,6 +170,7 @@ struct GroupedFormat : QuantizedFormat<2, 2, Offset::any> {
 };
 
 struct Q4_K : GroupedFormat {
+  static constexpr int kRegisters = 8;
   struct Raw {
     uint4 header, q;
   };
@@ -179,6 +184,7 @@ struct Q4_K : GroupedFormat {
 };
 
 struct Q5_K : GroupedFormat {
+  static constexpr int kRegisters = 12;
   struct Raw {
     uint4 header, high, q;
   };
@@ -193,6 +199,7 @@ struct Q5_K : GroupedFormat {
 
 // Each half of a block is 4 chunks, which share 32 bytes of high bits and 8 scales.
 struct Q6_K : QuantizedFormat<2, 4, Offset::whole_steps> {
+  static constexpr int kRegisters = 11;
   struct Raw {
     uint4 low, high;
     uint2 scales;

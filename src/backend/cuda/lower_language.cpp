@@ -150,9 +150,9 @@ Plans lower(Lowering& context, const LastRows& op) {
 
 Plans lower(Lowering& context, const RmsNorm& op) {
   const std::int64_t rows = context[op.x].rows(), columns = context[op.x].columns();
-  const Operand x{context, op.x}, y{context, op.y};
+  const Operand x{context, op.x}, gain{context, op.gain}, y{context, op.y};
   return only_plan("rms norm", [=](const Bindings& bound) {
-    kernels::rms_norm(bound.queue, x.in(bound), bound.as<float>(op.gain), op.epsilon, y.in(bound), rows, columns);
+    kernels::rms_norm(bound.queue, x.in(bound), gain.in(bound), op.epsilon, y.in(bound), rows, columns);
   });
 }
 
