@@ -7,6 +7,7 @@
 
 #include "kernels/array.cuh"
 #include "kernels/attention.hpp"
+#include "kernels/last_block.cuh"
 #include "kernels/launch.cuh"
 #include "kernels/reduce.cuh"
 
@@ -193,15 +194,6 @@ __device__ void merge(const AttentionArgs& args, const Bundle& bundle, const vol
   }
 }
 
-// True in the last of `blocks` to call, which may then read what the others wrote before they called.
-__device__ bool is_last_to_arrive(unsigned* arrivals, unsigned blocks) {
-  __threadfence();
-  __syncthreads();
-  const bool last = __syncthreads_or(threadIdx.x == 0 && atomicInc(arrivals, blocks - 1) == blocks - 1) != 0;
-  __threadfence();
-  return last;
-}
-
 // The grid's x loops over bundles and its y is the split. The launch is frozen in a CUDA graph while the context
 // grows, so it is the kernel that decides how many of the splits take part.
 template <DType Type, int Heads>
@@ -222,7 +214,7 @@ __global__ void __launch_bounds__(kThreads, 2)
     const std::int64_t first_part = std::int64_t{index} * shape.splits * part_floats;
     float* block_part = splits > 1 ? shape.parts + first_part + split * part_floats : nullptr;
     merge<Heads>(args, bundle, team_parts, kThreads / lanes, block_part);
-    if (splits > 1 && is_last_to_arrive(shape.arrivals + index, splits)) {
+    if (splits > 1 && is_last_block(shape.arrivals + index, splits)) {
       merge<Heads>(args, bundle, shape.parts + first_part, splits, nullptr);
     }
   }
