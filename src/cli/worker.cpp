@@ -1,0 +1,27 @@
+// `gpubench worker TASK`: what a Worker starts. It is not for users.
+#include "runner/worker.hpp"
+
+#include "cli/command.hpp"
+#include "runner/case_worker.hpp"
+#include "runner/machine.hpp"
+
+namespace gpubench {
+namespace {
+
+int serve(const Arguments& arguments, const Platform& platform) {
+  const std::map<std::string, void (*)(Channel&, const Platform&)> tasks = {
+      {"survey", serve_survey},
+      {"cases", serve_cases},
+  };
+  Channel parent = channel_to_parent();
+  tasks.at(arguments.text("TASK"))(parent, platform);
+  return kExitSuccess;
+}
+
+}  // namespace
+
+Command worker_command() {
+  return {.name = "worker", .options = {{.names = "TASK", .required = true}}, .action = serve};
+}
+
+}  // namespace gpubench

@@ -1,0 +1,122 @@
+#include "runner/case_worker.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <nlohmann/json.hpp>
+
+#include "backend/cpu/cpu_backend.hpp"
+#include "backend/cuda/cuda_backend.hpp"
+#include "cards/peaks.hpp"
+#include "gpubench/errors.hpp"
+#include "measure/measure.hpp"
+#include "results/result_json.hpp"
+
+namespace gpubench {
+namespace {
+
+using Clock = std::chrono::steady_clock;  // The parent's deadline is in real time, whatever the platform's clock.
+
+constexpr double kHeartbeatS = 0.05;
+
+// Passes through the measurement, unlike CaseFailed, which may only make it try another plan.
+struct Overheated {};
+
+class CaseServer {
+ public:
+  CaseServer(Channel& parent, const Platform& platform, const Json& request)
+      : parent_(parent), info_(decode<DeviceInfo>(request["device"])) {
+    MonitorOptions options;
+    if (request.contains("max_temp")) options.max_temperature_c = request["max_temp"].get<double>();
+    device_ = open_device(platform, info_, options);
+    surroundings_ = {.now = platform.now,
+                     .progress = [this](std::string_view stage) { note_progress(stage); },
+                     .peak = [this](std::string_view unit) { return peak_of(info_, unit); },
+                     .profile = request["profile"]};
+    if (!device_.monitor) return;
+    surroundings_.start_telemetry = [this] { device_.monitor->start(); };
+    surroundings_.stop_telemetry = [this] { return device_.monitor->stop(); };
+  }
+
+  Json answer(const Case& benchmark) {
+    heartbeat_period_ = std::chrono::duration<double>(std::min(kHeartbeatS, benchmark.params.number("timeout") / 10));
+    stage_.clear();
+    Result result = result_without_measurement(benchmark, info_, Status::failed, "");
+    bool poisoned = true;
+    try {
+      note_progress("preparing");
+      result = measure(benchmark, *device_.backend, surroundings_);
+      poisoned = false;
+    } catch (const Overheated&) {
+      result.telemetry = device_.monitor->stop();
+    } catch (const std::bad_alloc&) {
+      result.reason = "the host ran out of memory; try a smaller size";
+    } catch (const std::exception& error) {
+      result.reason = error.what();
+    }
+    if (overheated()) {
+      result.status = Status::failed;
+      result.reason = device_.monitor->overheating_report();
+      result.metrics.clear();
+    }
+    return {{"result", encode(result)}, {"poisoned", poisoned}, {"overheated", overheated()}};
+  }
+
+ private:
+  bool overheated() const { return device_.monitor && device_.monitor->overheated(); }
+
+  void note_progress(std::string_view stage) {
+    if (overheated()) throw Overheated();
+    const Clock::time_point now = Clock::now();
+    if (stage == stage_ && now - last_heartbeat_ < heartbeat_period_) return;
+    stage_ = stage;
+    last_heartbeat_ = now;
+    parent_.send({{"stage", stage_}});
+  }
+
+  Channel& parent_;
+  DeviceInfo info_;
+  OpenDevice device_;
+  Surroundings surroundings_;
+  std::string stage_;
+  Clock::time_point last_heartbeat_;
+  std::chrono::duration<double> heartbeat_period_{};
+};
+
+}  // namespace
+
+OpenDevice open_device(const Platform& platform, const DeviceInfo& device, const MonitorOptions& options) {
+  if (!device.is_gpu()) return {cpu::open_backend(platform)};
+  OpenDevice opened{cuda::open_backend(platform, std::stoi(device.id.substr(device.id.find(':') + 1)))};
+  if (const auto card = Nvml(platform).card(device.pci_address)) {
+    opened.monitor = std::make_unique<Monitor>(*card, platform.now, options);
+  }
+  return opened;
+}
+
+void serve_cases(Channel& parent, const Platform& platform) {
+  std::optional<Json> request = parent.receive();
+  if (!request) return;
+  std::optional<CaseServer> server;
+  try {
+    server.emplace(parent, platform, *request);
+  } catch (const std::exception& error) {
+    parent.send({{"unusable", error.what()}});
+    return;
+  }
+  parent.send(Json::object());
+  while ((request = parent.receive())) {
+    const Json& sent = *request;
+    parent.send(server->answer({sent["workload"], decode<Params>(sent["params"]), sent["path"], sent["id"]}));
+  }
+}
+
+Result result_without_measurement(const Case& benchmark, const DeviceInfo& device, Status status, std::string reason) {
+  return {.id = benchmark.id,
+          .workload = benchmark.workload,
+          .device = device.id,
+          .params = benchmark.params,
+          .status = status,
+          .reason = std::move(reason)};
+}
+
+}  // namespace gpubench

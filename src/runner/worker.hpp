@@ -1,0 +1,68 @@
+// A second copy of this program that does one task, so that a crash, a hang or a poisoned CUDA context ends only it.
+// Messages are JSON, on a socket of their own: what a library prints cannot get among them.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "io/files.hpp"
+#include "io/json.hpp"
+
+namespace gpubench {
+
+// One end of the socket.
+class Channel {
+ public:
+  explicit Channel(Descriptor socket = Descriptor()) : socket_(std::move(socket)) {}
+
+  // A message to a process that has gone is dropped: `receive` tells.
+  void send(const Json& message);
+  // The next message, or nothing if none came in time, a signal came or the other end has closed.
+  std::optional<Json> receive(double seconds);
+  // Waits for as long as it takes. Nothing once the other end has closed.
+  std::optional<Json> receive();
+  bool closed() const { return closed_; }
+
+ private:
+  Descriptor socket_;
+  std::string unread_;
+  bool closed_ = false;
+};
+
+// The worker crashed, was killed or went silent, and is gone. The message says which, as in "the worker crashed".
+struct WorkerLost : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+// The parent's side. Create it on the main thread: the kernel kills a worker when the thread that started it ends.
+class Worker {
+ public:
+  // `task` is one of those in cli/worker.cpp.
+  explicit Worker(std::string_view task);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  // Closes the channel, gives the worker a moment to leave, and kills it if it stays.
+  ~Worker();
+
+  void send(const Json& message) { channel_.send(message); }
+  // Throws WorkerLost if it ends or is silent for that long, and Interrupted on Ctrl-C. It is killed either way.
+  Json receive(double timeout_s);
+  // For watching several workers in turn: nothing if no message came in time. Throws WorkerLost if it has ended.
+  std::optional<Json> poll(double seconds);
+  void kill();
+
+ private:
+  std::optional<int> wait_for_exit(double seconds);
+
+  pid_t id_ = 0;
+  Channel channel_;
+};
+
+// The worker's side. Throws BadInput in a process that no Worker started.
+Channel channel_to_parent();
+
+}  // namespace gpubench

@@ -1,0 +1,170 @@
+#include "suite/cases.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "gpubench/errors.hpp"
+#include "io/text.hpp"
+#include "suite/values.hpp"
+
+namespace gpubench {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<std::string> keys_of(const Workload& workload) {
+  std::vector<std::string> keys;
+  keys.reserve(workload.parameters.size() + std::size(kGateKeys));
+  for (const Parameter& parameter : workload.parameters) keys.push_back(parameter.name);
+  for (const GateKey& key : kGateKeys) keys.emplace_back(key.name);
+  return keys;
+}
+
+// The key as it is declared, or "".
+std::string declared_key(const std::vector<std::string>& keys, const std::string& written) {
+  auto found = std::ranges::find(keys, written);
+  if (found == keys.end()) found = std::ranges::find(keys, loose_name(written), loose_name);
+  return found == keys.end() ? "" : *found;
+}
+
+const Parameter* find_parameter(const Workload& workload, std::string_view name) {
+  const auto found = std::ranges::find(workload.parameters, name, &Parameter::name);
+  return found == workload.parameters.end() ? nullptr : &*found;
+}
+
+Value gate_value(std::string_view key, std::string_view text) {
+  if (key == "threshold" && text.ends_with('%')) text.remove_suffix(1);
+  const double number = parse_number(text).value_or(0);
+  if (number > 0 && (key != "threshold" || number <= 100)) return number;
+  throw BadInput(
+      fmt::format("{} must be a number above 0{}, not '{:.60}'", key, key == "threshold" ? ", up to 100" : "", text));
+}
+
+// Where a model's file lies is never published.
+void hide_path(Case& benchmark, const Parameter& parameter) {
+  if (parameter.kind != Parameter::Kind::choice_or_path) return;
+  const fs::path path = benchmark.params.text(parameter.name);
+  if (!path.is_absolute()) return;
+  benchmark.path = path;
+  benchmark.params.set(parameter.name, path.filename().string());
+}
+
+// Fills in the defaults, and puts the parameters and the id in the order of the declarations.
+Case settled(const Workload& workload, const Params& given) {
+  Case benchmark{.workload = workload.name};
+  for (const Parameter& parameter : workload.parameters) {
+    if (const Value* value = given.find(parameter.name)) {
+      benchmark.params.set(parameter.name, *value);
+    } else if (parameter.fallback) {
+      benchmark.params.set(parameter.name, *parameter.fallback);
+    }
+  }
+  if (workload.resolve) workload.resolve(benchmark);
+
+  Params ordered;
+  std::vector<std::string> identity;
+  for (const Parameter& parameter : workload.parameters) {
+    if (!benchmark.params.has(parameter.name)) continue;
+    hide_path(benchmark, parameter);
+    const Value& value = *benchmark.params.find(parameter.name);
+    ordered.set(parameter.name, value);
+    if (!parameter.defines_work || (parameter.quiet && value == parameter.fallback)) continue;
+    identity.push_back(fmt::format("{}={}", parameter.name, spelling_of(parameter, value)));
+  }
+  for (const auto& [name, value] : benchmark.params.entries()) ordered.set(name, value);
+  for (const GateKey& key : kGateKeys) {
+    if (const Value* value = given.find(key.name)) ordered.set(key.name, *value);
+  }
+  benchmark.params = std::move(ordered);
+  benchmark.id = identity.empty() ? workload.name : fmt::format("{}/{}", workload.name, joined(identity, ","));
+  return benchmark;
+}
+
+}  // namespace
+
+const Workload& workload_named(std::string_view name) {
+  if (const Workload* exact = find_workload(name)) return *exact;
+  std::vector<std::string> names;
+  for (const Workload& workload : workloads()) {
+    if (loose_name(workload.name) == loose_name(name)) return workload;
+    names.push_back(workload.name);
+  }
+  throw BadInput(fmt::format("unknown workload '{:.60}'; {}", name, suggestion(name, names)));
+}
+
+void require_known_defaults(const Settings& defaults) {
+  std::vector<std::string> keys = {"workload"};
+  for (const Workload& workload : workloads()) {
+    for (std::string& key : keys_of(workload)) {
+      if (std::ranges::count(keys, key) == 0) keys.push_back(std::move(key));
+    }
+  }
+  for (const Setting& setting : defaults) {
+    if (!declared_key(keys, setting.key).empty()) continue;
+    throw BadInput(fmt::format("no workload has the key '{:.60}'; {}", setting.key, suggestion(setting.key, keys)));
+  }
+}
+
+Sweep::Sweep(const Workload& workload, const Settings& own, const Settings& defaults) : workload_(&workload) {
+  const std::vector<std::string> keys = keys_of(workload);
+  for (const Setting& setting : own) {
+    std::string name = declared_key(keys, setting.key);
+    if (!name.empty()) {
+      axes_.push_back({std::move(name), &setting});
+    } else if (loose_name(setting.key) != "workload") {
+      throw BadInput(
+          fmt::format("{} has no key '{:.60}'; {}", workload.name, setting.key, suggestion(setting.key, keys)));
+    }
+  }
+  for (const Setting& setting : defaults) {
+    std::string name = declared_key(keys, setting.key);
+    if (!name.empty() && std::ranges::count(axes_, name, &Axis::name) == 0)
+      axes_.push_back({std::move(name), &setting, true});
+  }
+}
+
+std::size_t Sweep::size() const {
+  std::size_t count = 1;
+  for (const Axis& axis : axes_) count = std::min(count * axis.setting->values.size(), kMaxCases + 1);
+  return count;
+}
+
+std::vector<Value> Sweep::values_of(const Axis& axis, const fs::path& folder) const {
+  const Parameter* parameter = find_parameter(*workload_, axis.name);
+  const std::vector<std::string>& texts = axis.setting->values;
+  try {
+    // These do not make another case, so "1,5" is more likely a decimal comma than a sweep.
+    if (texts.size() > 1 &&
+        (parameter == nullptr || (parameter->kind == Parameter::Kind::seconds && !parameter->defines_work))) {
+      throw BadInput(axis.name + " takes one value, with a decimal point and not a comma");
+    }
+    std::vector<Value> values;
+    values.reserve(texts.size());
+    for (const std::string& text : texts) {
+      values.push_back(parameter != nullptr ? parse_value(*parameter, text, folder) : gate_value(axis.name, text));
+    }
+    return values;
+  } catch (const BadInput& error) {
+    if (!axis.is_default) throw;
+    throw BadInput(fmt::format("from defaults, {}", error.what()));
+  }
+}
+
+std::vector<Case> Sweep::cases(const fs::path& folder) const {
+  std::vector<std::vector<Value>> values;
+  values.reserve(axes_.size());
+  for (const Axis& axis : axes_) values.push_back(values_of(axis, folder));
+
+  std::vector<Case> cases(size());
+  for (std::size_t index = 0; index < cases.size(); ++index) {
+    Params given;
+    for (std::size_t axis = axes_.size(), rest = index; axis-- > 0; rest /= values[axis].size()) {
+      given.set(axes_[axis].name, values[axis][rest % values[axis].size()]);
+    }
+    cases[index] = settled(*workload_, given);
+  }
+  return cases;
+}
+
+}  // namespace gpubench

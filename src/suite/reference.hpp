@@ -1,0 +1,19 @@
+// The parameter declarations as `list` and the docs show them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "gpubench/workload.hpp"
+
+namespace gpubench {
+
+struct KeyDescription {
+  std::string name, fallback, values, help;
+  bool common = false;  // Every workload has it.
+};
+
+// Its parameters, and then the keys of the gate.
+std::vector<KeyDescription> describe_keys(const Workload& workload);
+
+}  // namespace gpubench

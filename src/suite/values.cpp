@@ -1,0 +1,153 @@
+#include "suite/values.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <limits>
+#include <map>
+
+#include "gpubench/errors.hpp"
+#include "io/text.hpp"
+
+namespace gpubench {
+namespace {
+
+using Kind = Parameter::Kind;
+using Units = std::initializer_list<std::pair<std::string_view, double>>;
+
+std::optional<double> parse_quantity(std::string_view text, Units units) {
+  text = trimmed(text);
+  const std::size_t digits = text.find_last_of("0123456789") + 1;
+  const std::optional<double> number = parse_number(text.substr(0, digits));
+  const std::string unit = loose_name(text.substr(digits));
+  for (const auto& [name, factor] : units) {
+    if (number && unit == name) return *number * factor;
+  }
+  return std::nullopt;
+}
+
+// `number` is the text as a double, which is exact only up to 2^53: a larger seed must be plain digits.
+std::optional<Value> whole_value(const Parameter& parameter, std::string_view text, std::optional<double> number) {
+  std::int64_t value = 0;
+  if (const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+      error != std::errc{} || end != text.end()) {
+    if (!number || *number != std::trunc(*number) || std::abs(*number) > 0x1p53) return std::nullopt;
+    value = static_cast<std::int64_t>(*number);
+  }
+  if (value < parameter.min || value > parameter.max) return std::nullopt;
+  return value;
+}
+
+std::optional<Value> seconds_value(const Parameter& parameter, std::string_view text) {
+  const std::optional<double> seconds = parse_seconds(text);
+  if (!seconds || *seconds <= 0 || *seconds > static_cast<double>(parameter.max)) return std::nullopt;
+  return *seconds;
+}
+
+std::optional<Value> flag_value(std::string_view text) {
+  const std::string word = text.starts_with('-') ? "" : loose_name(text);
+  if (word == "true" || word == "yes" || word == "on" || text == "1") return true;
+  if (word == "false" || word == "no" || word == "off" || text == "0") return false;
+  return std::nullopt;
+}
+
+std::optional<Value> choice_value(const Parameter& parameter, std::string_view text) {
+  static const std::map<std::string, std::string> aliases = {
+      {"float64", "fp64"}, {"double", "fp64"},   {"f64", "fp64"},           {"float32", "fp32"}, {"float", "fp32"},
+      {"single", "fp32"},  {"f32", "fp32"},      {"tensorfloat32", "tf32"}, {"float16", "fp16"}, {"half", "fp16"},
+      {"f16", "fp16"},     {"bfloat16", "bf16"}, {"float8", "fp8"},         {"f8", "fp8"},       {"e4m3", "fp8"},
+      {"i8", "int8"},      {"i32", "int32"}};
+  std::string name = loose_name(text);
+  if (const auto alias = aliases.find(name); alias != aliases.end()) name = alias->second;
+  const auto found = std::ranges::find(parameter.choices, name, loose_name);
+  if (found == parameter.choices.end()) return std::nullopt;
+  return *found;
+}
+
+Value path_value(const Parameter& parameter, std::string_view text, const std::filesystem::path& folder) {
+  std::error_code error;
+  std::filesystem::path path = std::filesystem::absolute(folder / text, error).lexically_normal();
+  if (!path.has_filename()) path = path.parent_path();
+  if (!text.empty() && std::filesystem::exists(path, error)) return path.string();
+  throw BadInput(fmt::format("{} '{:.200}' is no built-in name, and there is no file '{:.400}'; {}", parameter.name,
+                             text, path.string(), suggestion(text, parameter.choices)));
+}
+
+std::string expectation(const Parameter& parameter) {
+  const std::string values = accepted_values(parameter);
+  if (parameter.kind == Kind::integer) return "a whole number, " + values;
+  if (parameter.kind == Kind::bytes) return "a size such as 1GiB, 512 MB or 4096 (bytes), " + values;
+  return values;
+}
+
+}  // namespace
+
+std::optional<double> parse_bytes(std::string_view text) {
+  return parse_quantity(text, {{"", 1},
+                               {"b", 1},
+                               {"bytes", 1},
+                               {"kb", 1e3},
+                               {"mb", 1e6},
+                               {"gb", 1e9},
+                               {"tb", 1e12},
+                               {"kib", 0x1p10},
+                               {"mib", 0x1p20},
+                               {"gib", 0x1p30},
+                               {"tib", 0x1p40}});
+}
+
+std::optional<double> parse_seconds(std::string_view text) {
+  return parse_quantity(text, {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"sec", 1}, {"m", 60}, {"min", 60}, {"h", 3600}});
+}
+
+Value parse_value(const Parameter& parameter, std::string_view text, const std::filesystem::path& folder) {
+  text = trimmed(text);
+  std::optional<Value> value;
+  switch (parameter.kind) {
+    case Kind::integer: value = whole_value(parameter, text, parse_number(text)); break;
+    case Kind::bytes: value = whole_value(parameter, text, parse_bytes(text)); break;
+    case Kind::seconds: value = seconds_value(parameter, text); break;
+    case Kind::flag: value = flag_value(text); break;
+    case Kind::choice:
+    case Kind::choice_or_path: value = choice_value(parameter, text); break;
+  }
+  if (value) return *value;
+  if (parameter.kind == Kind::choice_or_path) return path_value(parameter, text, folder);
+  if (parameter.kind == Kind::choice) {
+    throw BadInput(fmt::format("{} cannot be '{:.60}'; {}", parameter.name, text, suggestion(text, parameter.choices)));
+  }
+  const bool has_comma = text.find(',') != std::string_view::npos;
+  throw BadInput(
+      fmt::format("{} must be {}, not '{:.60}'{}", parameter.name, expectation(parameter), text,
+                  has_comma ? "; a number has a decimal point and no commas, and a sweep is a list: [1, 2]" : ""));
+}
+
+std::string spelling_of(const Parameter& parameter, const Value& value) {
+  const auto* bytes = std::get_if<std::int64_t>(&value);
+  if (parameter.kind != Kind::bytes || bytes == nullptr || *bytes == 0) return to_text(value);
+  const std::initializer_list<std::pair<const char*, std::int64_t>> units = {{"TiB", 1LL << 40},    {"GiB", 1 << 30},
+                                                                             {"GB", 1'000'000'000}, {"MiB", 1 << 20},
+                                                                             {"MB", 1'000'000},     {"KiB", 1 << 10}};
+  for (const auto& [unit, factor] : units) {
+    if (*bytes % factor == 0) return fmt::format("{}{}", *bytes / factor, unit);
+  }
+  return to_text(value);
+}
+
+std::string accepted_values(const Parameter& parameter) {
+  switch (parameter.kind) {
+    case Kind::flag: return "true or false";
+    case Kind::seconds: return fmt::format("seconds above 0, up to {}", parameter.max);
+    case Kind::choice: return joined(parameter.choices);
+    case Kind::choice_or_path: return joined(parameter.choices) + ", or a path";
+    case Kind::integer:
+    case Kind::bytes: break;
+  }
+  const bool unbounded = parameter.max == std::numeric_limits<std::int64_t>::max();
+  return fmt::format("{} to {}", spelling_of(parameter, parameter.min),
+                     unbounded ? "2^63 - 1" : spelling_of(parameter, parameter.max));
+}
+
+}  // namespace gpubench

@@ -1,0 +1,26 @@
+// From what users write to the value of a parameter, and back.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "gpubench/params.hpp"
+
+namespace gpubench {
+
+// "1GiB", "512 MB" or "4096".
+std::optional<double> parse_bytes(std::string_view text);
+// "2.5", "500ms", "30 s", "10m" or "1h".
+std::optional<double> parse_seconds(std::string_view text);
+
+// Throws BadInput that says what the parameter takes. A relative path starts at `folder`.
+Value parse_value(const Parameter& parameter, std::string_view text, const std::filesystem::path& folder);
+
+// As in an id, and exact: bytes are "1GiB" where they divide.
+std::string spelling_of(const Parameter& parameter, const Value& value);
+// "1 to 65536", "fp32, fp16"
+std::string accepted_values(const Parameter& parameter);
+
+}  // namespace gpubench
