@@ -12,6 +12,7 @@
 #include "io/log.hpp"
 #include "io/text.hpp"
 #include "results/build_info.hpp"
+#include "runner/interrupt.hpp"
 
 namespace gpubench {
 namespace {
@@ -114,6 +115,8 @@ int run_cli(int argc, char** argv, const Platform& platform) {
   } catch (const UnusableDevice& error) {
     log_error(error.what());
     return kExitNoDevice;
+  } catch (const Interrupted&) {
+    return kExitInterrupted;
   } catch (const std::exception& error) {
     log_error(error.what());
     return kExitFailure;

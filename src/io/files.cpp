@@ -90,6 +90,12 @@ std::string read_text_file(const fs::path& path, std::size_t max_bytes) {
   return text;
 }
 
+bool is_same_file(const fs::path& a, const fs::path& b) {
+  std::error_code error;
+  if (a.empty() || b.empty() || is_stream(a)) return false;
+  return fs::equivalent(a, b, error) || target_of(fs::absolute(a, error)) == target_of(fs::absolute(b, error));
+}
+
 bool is_stream(const fs::path& path) {
   std::error_code error;
   return path == "/dev/stdout" || path == "/dev/stderr" || fs::is_other(path, error);

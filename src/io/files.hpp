@@ -18,6 +18,9 @@ void require_writable(const std::filesystem::path& path);
 // Replaces the file atomically. A failure throws std::system_error and leaves the old contents.
 void write_file(const std::filesystem::path& path, std::string_view text);
 
+// By whatever links and spellings, and whether or not it exists yet.
+bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b);
+
 // A pipe or a device, such as /dev/stdout: `write_file` appends to it, as it cannot be replaced.
 bool is_stream(const std::filesystem::path& path);
 

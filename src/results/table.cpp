@@ -8,7 +8,8 @@ namespace gpubench {
 namespace {
 
 constexpr std::size_t kLineWidth = 120;
-constexpr std::size_t kNarrowestWrap = 40;
+constexpr std::size_t kNarrowestWrap = 24;
+constexpr std::string_view kGap = "  ";
 
 using Cells = std::vector<std::string>;
 
@@ -16,18 +17,18 @@ std::size_t width_of(std::string_view text) {
   return static_cast<std::size_t>(std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; }));
 }
 
-// For text that starts at column `indent`, where its further lines start too.
-std::string wrapped(std::string_view text, std::size_t indent) {
-  const std::size_t room = std::max(kLineWidth - std::min(indent, kLineWidth), kNarrowestWrap);
-  std::string lines;
-  while (text.size() > room) {
+// A word that is longer than `room` keeps its length.
+Cells wrapped(std::string_view text, std::size_t room) {
+  Cells lines;
+  while (width_of(text) > room) {
     std::size_t space = text.rfind(' ', room);
     if (space == std::string_view::npos) space = text.find(' ');
     if (space == std::string_view::npos) break;
-    lines.append(text.substr(0, space)).append("\n").append(indent, ' ');
+    lines.emplace_back(text.substr(0, space));
     text.remove_prefix(space + 1);
   }
-  return lines.append(text);
+  lines.emplace_back(text);
+  return lines;
 }
 
 // The titles and then each row, escaped. With `notes_title`, notes become a column if there are any.
@@ -46,34 +47,64 @@ std::vector<Cells> grid_of(const Table& table, std::string (*escape)(std::string
   return grid;
 }
 
-std::string aligned_line(const Table& table, const Cells& cells, const std::vector<std::size_t>& widths) {
-  std::string line;
-  for (std::size_t i = 0; i < cells.size(); ++i) {
-    const std::string padding(widths[i] - width_of(cells[i]), ' ');
-    if (table.columns[i].align == Align::right) {
-      line += padding + cells[i];
-    } else {
-      line += i + 1 == cells.size() ? wrapped(cells[i], width_of(line)) : cells[i] + padding;
+std::vector<std::size_t> column_widths(const Table& table, const std::vector<Cells>& grid) {
+  std::vector<std::size_t> widths(table.columns.size()), least(widths.size(), kNarrowestWrap);
+  std::size_t total = 0;
+  for (std::size_t i = 0; i < widths.size(); ++i) {
+    for (const Cells& cells : grid) {
+      widths[i] = std::max(widths[i], width_of(cells[i]));
+      if (cells[i].size() <= least[i]) continue;
+      for (const std::string& word : split(cells[i], ' ')) least[i] = std::max(least[i], width_of(word));
     }
-    line += "  ";
+    if (table.columns[i].align == Align::right) least[i] = widths[i];
+    total += widths[i] + (i > 0 ? kGap.size() : 0);
   }
-  line.erase(line.find_last_not_of(' ') + 1);
-  return line += '\n';
+  for (; total > kLineWidth; --total) {
+    std::size_t* widest = nullptr;
+    for (std::size_t i = 0; i < widths.size(); ++i) {
+      if (widths[i] > least[i] && (widest == nullptr || widths[i] > *widest)) widest = &widths[i];
+    }
+    if (widest == nullptr) break;
+    --*widest;
+  }
+  return widths;
+}
+
+std::string aligned_row(const Table& table, const Cells& cells, const std::vector<std::size_t>& widths) {
+  Cells lines;
+  std::size_t start = 0;
+  for (std::size_t i = 0; i < cells.size(); start += widths[i++] + kGap.size()) {
+    const Cells pieces = wrapped(cells[i], widths[i]);
+    lines.resize(std::max(lines.size(), pieces.size()));
+    for (std::size_t line = 0; line < pieces.size() && !cells[i].empty(); ++line) {
+      const std::size_t indent = table.columns[i].align == Align::right ? widths[i] - width_of(pieces[line]) : 0;
+      lines[line].append(start + indent - width_of(lines[line]), ' ').append(pieces[line]);
+    }
+  }
+  return joined(lines, "\n") + '\n';
 }
 
 }  // namespace
 
+void drop_empty_columns(Table& table) {
+  for (Table::Row& row : table.rows) row.cells.resize(table.columns.size());
+  for (auto i = std::ssize(table.columns); i-- > 0;) {
+    if (!std::ranges::all_of(table.rows, [&](const Table::Row& row) { return row.cells[i].empty(); })) continue;
+    table.columns.erase(table.columns.begin() + i);
+    for (Table::Row& row : table.rows) row.cells.erase(row.cells.begin() + i);
+  }
+}
+
 std::string to_aligned_text(const Table& table) {
   const std::vector<Cells> grid = grid_of(table, printable, "");
-  std::vector<std::size_t> widths(table.columns.size());
-  for (const Cells& cells : grid) {
-    for (std::size_t i = 0; i < cells.size(); ++i) widths[i] = std::max(widths[i], width_of(cells[i]));
-  }
+  const std::vector<std::size_t> widths = column_widths(table, grid);
   const bool has_titles = std::ranges::any_of(grid[0], [](const std::string& title) { return !title.empty(); });
-  std::string text = has_titles ? aligned_line(table, grid[0], widths) : "";
+  std::string text = has_titles ? aligned_row(table, grid[0], widths) : "";
   for (std::size_t row = 0; row < table.rows.size(); ++row) {
-    text += aligned_line(table, grid[row + 1], widths);
-    for (const std::string& note : table.rows[row].notes) text += "    " + wrapped(printable(note), 4) + '\n';
+    text += aligned_row(table, grid[row + 1], widths);
+    for (const std::string& note : table.rows[row].notes) {
+      for (const std::string& line : wrapped(printable(note), kLineWidth - 4)) text.append("    ").append(line) += '\n';
+    }
   }
   return text;
 }
@@ -103,7 +134,8 @@ std::string render(const Table& table, std::string_view format) {
 
 std::string render_line(std::string_view text, std::string_view format) {
   if (format == "csv") return "";
-  return format == "markdown" ? markdown_escaped(text) + "\n\n" : wrapped(printable(text), 0) + '\n';
+  return format == "markdown" ? markdown_escaped(text) + "\n\n"
+                              : joined(wrapped(printable(text), kLineWidth), "\n") + '\n';
 }
 
 }  // namespace gpubench

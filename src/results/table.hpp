@@ -23,7 +23,9 @@ struct Table {
   std::vector<Row> rows;
 };
 
-// A last column that is aligned left wraps, so that lines fit 120 columns where the others allow it.
+void drop_empty_columns(Table& table);
+
+// Columns that are aligned left wrap at spaces, the widest first, so that lines fit 120 columns where they can.
 std::string to_aligned_text(const Table& table);
 std::string to_csv(const Table& table);
 std::string to_markdown(const Table& table);

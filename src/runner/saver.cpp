@@ -29,8 +29,6 @@ bool is_worth_keeping(const std::filesystem::path& path) {
 
 }  // namespace
 
-ResultSaver::ResultSaver(std::filesystem::path path) : path_(std::move(path)) { require_writable(path_); }
-
 bool ResultSaver::may_replace(const ResultFile& file) {
   if (measured_something(file)) return true;
   if (!worth_keeping_) worth_keeping_ = is_worth_keeping(path_);

@@ -11,8 +11,7 @@ namespace gpubench {
 
 class ResultSaver {
  public:
-  // Throws BadInput if the path cannot be written.
-  explicit ResultSaver(std::filesystem::path path);
+  explicit ResultSaver(std::filesystem::path path) : path_(std::move(path)) {}
 
   // Saves new results, unless saving would then have taken over 5% of the time so far. A failure only warns, since the
   // disk may have room again by the end.

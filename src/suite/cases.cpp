@@ -72,7 +72,11 @@ Case settled(const Workload& workload, const Params& given) {
     if (!parameter.defines_work || (parameter.quiet && value == parameter.fallback)) continue;
     identity.push_back(fmt::format("{}={}", parameter.name, spelling_of(parameter, value)));
   }
-  for (const auto& [name, value] : benchmark.params.entries()) ordered.set(name, value);
+  for (const auto& [name, value] : benchmark.params.entries()) {
+    if (ordered.has(name)) continue;
+    ordered.set(name, value);  // `resolve` added it, as it does the shape of a model file.
+    identity.push_back(fmt::format("{}={}", name, to_text(value)));
+  }
   for (const GateKey& key : kGateKeys) {
     if (const Value* value = given.find(key.name)) ordered.set(key.name, *value);
   }

@@ -1,0 +1,103 @@
+// `gpubench devices`
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "backend/cpu/cpu_backend.hpp"
+#include "cli/command.hpp"
+#include "graph/units.hpp"
+#include "io/files.hpp"
+#include "io/text.hpp"
+#include "results/result_json.hpp"
+#include "results/table.hpp"
+#include "runner/machine.hpp"
+
+namespace gpubench {
+namespace {
+
+std::vector<cuda::Gpu> all_devices(const Machine& machine) {
+  std::vector<cuda::Gpu> all = machine.survey.gpus;
+  all.push_back({machine.cpu});
+  return all;
+}
+
+std::vector<cuda::LibraryInfo> all_libraries(const Machine& machine) {
+  std::vector<cuda::LibraryInfo> all = machine.libraries;
+  if (machine.survey.runtime_version > 0)
+    all.insert(all.begin(), {"cuda", cuda_version_text(machine.survey.runtime_version)});
+  all.push_back({"onednn", cpu::onednn_version()});
+  return all;
+}
+
+std::string as_json(const Machine& machine) {
+  Json devices = Json::array();
+  for (const auto& [info, problem] : all_devices(machine)) {
+    Json& device = devices.emplace_back(encode(info));
+    device["usable"] = problem.empty();
+    if (!problem.empty()) device["problem"] = problem;
+  }
+  Json libraries = Json::array();
+  for (const auto& [name, version, path, problem] : all_libraries(machine)) {
+    Json& library = libraries.emplace_back(Json{{"name", name}});
+    if (!version.empty()) library["version"] = version;
+    if (!path.empty()) library["path"] = path;
+    if (!problem.empty()) library["problem"] = problem;
+  }
+  Json json = {{"devices", devices}, {"libraries", libraries}, {"host", encode(machine.host)}};
+  if (machine.survey.driver_cuda_version > 0)
+    json["driver_cuda_version"] = cuda_version_text(machine.survey.driver_cuda_version);
+  if (!machine.survey.problem.empty()) json["cuda_problem"] = machine.survey.problem;
+  return json_text(json);
+}
+
+std::string details_of(const DeviceInfo& device) {
+  std::vector<std::string> facts;
+  if (device.threads > 0) facts.push_back(counted(static_cast<std::size_t>(device.threads), "thread"));
+  if (device.compute_capability > 0)
+    facts.push_back(fmt::format("sm_{}, {} SMs", device.compute_capability, device.sm_count));
+  if (device.mig) facts.emplace_back("a MIG slice");
+  if (device.integrated) facts.emplace_back("shares the host's memory");
+  if (!device.pci_address.empty()) facts.push_back(fmt::format("PCI {}", device.pci_address));
+  return joined(facts);
+}
+
+std::string as_text(const Machine& machine, const std::string& format) {
+  Table devices{{{"Device"}, {"Name"}, {"Card"}, {"Memory", Align::right}, {"Usable"}, {"Details"}}};
+  for (const auto& [info, problem] : all_devices(machine)) {
+    devices.rows.push_back({{info.id, info.name, info.card,
+                             info.memory_bytes > 0 ? human_bytes(static_cast<double>(info.memory_bytes)) : "",
+                             problem.empty() ? "yes" : "no", details_of(info)}});
+    if (!problem.empty()) devices.rows.back().notes = {problem};
+  }
+  drop_empty_columns(devices);
+  std::string text = render(devices, format);
+  if (machine.survey.gpus.empty()) text += render_line(fmt::format("No GPU: {}", machine.survey.problem), format);
+
+  Table libraries{{{"Library"}, {"Version"}, {"Found at"}}};
+  if (!machine.host.driver.empty()) libraries.rows.push_back({{"driver", machine.host.driver}});
+  for (const auto& [name, version, path, problem] : all_libraries(machine)) {
+    libraries.rows.push_back({{name, version.empty() ? "not found" : version, path}});
+    if (!problem.empty()) libraries.rows.back().notes = {problem};
+  }
+  drop_empty_columns(libraries);
+  return text + '\n' + render(libraries, format);
+}
+
+int devices(const Arguments& arguments, const Platform& platform) {
+  const Machine machine = inspect_machine(platform, Look::everything);
+  const std::string format = arguments.text("--format");
+  print(format == "json" ? as_json(machine) : as_text(machine, format));
+  return kExitSuccess;
+}
+
+}  // namespace
+
+Command devices_command() {
+  return {.name = "devices",
+          .summary = "Show the GPUs and libraries here, usable or not and why",
+          .examples = {"gpubench devices", "gpubench devices --format json"},
+          .options = {format_option({"table", "json", "markdown"})},
+          .action = devices};
+}
+
+}  // namespace gpubench

@@ -1,0 +1,20 @@
+// What `run` prints.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "results/result_file.hpp"
+
+namespace gpubench {
+
+// `format` is "table", "json", "csv" or "markdown".
+std::string format_results(const ResultFile& file, std::string_view format);
+
+// A result's profile, by kind of op and by op. `format` is "table" or "markdown".
+std::string format_profile(const Result& result, std::string_view format);
+
+// Every profile, for chrome://tracing and Perfetto: one iteration per case, with like ops as one slice.
+std::string chrome_trace(const ResultFile& file);
+
+}  // namespace gpubench

@@ -1,0 +1,74 @@
+#include "results/wording.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "graph/units.hpp"
+#include "io/text.hpp"
+#include "results/rates.hpp"
+
+namespace gpubench {
+namespace {
+
+using Pairs = std::vector<std::pair<std::string, std::string>>;
+
+// Where all of `keys` are there, they give way to one pair: `name`, and their values with "x" between.
+void join_sizes(Pairs& pairs, std::initializer_list<std::string_view> keys, const std::string& name) {
+  std::vector<std::string> sizes;
+  for (const std::string_view key : keys) {
+    const auto found = std::ranges::find(pairs, key, &Pairs::value_type::first);
+    if (found == pairs.end()) return;
+    sizes.push_back(found->second);
+  }
+  *std::ranges::find(pairs, *keys.begin(), &Pairs::value_type::first) = {name, joined(sizes, "x")};
+  std::erase_if(pairs,
+                [&](const auto& pair) { return pair.first != name && std::ranges::count(keys, pair.first) > 0; });
+}
+
+bool speaks_for_itself(const std::string& key) {
+  constexpr std::string_view kKeys[] = {"", "model", "dtype", "kind", "phase", "pass", "size"};
+  return std::ranges::count(kKeys, key) > 0;
+}
+
+}  // namespace
+
+std::string metric_text(std::string_view metric, double value) {
+  return fmt::format("{} {}", rate_text(value), unit_of(metric));
+}
+
+std::string case_title(std::string_view id) {
+  const std::size_t slash = id.find('/');
+  if (slash == std::string_view::npos) return std::string(id);
+  Pairs pairs;
+  for (const std::string& piece : split(id.substr(slash + 1), ',')) {
+    const std::size_t equals = piece.find('=');
+    pairs.emplace_back(equals == std::string::npos ? "" : piece.substr(0, equals), piece.substr(equals + 1));
+  }
+  join_sizes(pairs, {"m", "n", "k"}, "size");
+  join_sizes(pairs, {"batch", "channels", "height", "width"}, "size");
+  join_sizes(pairs, {"filters", "kernel", "kernel"}, "filters");
+  std::erase_if(
+      pairs, [](const auto& pair) { return pair.second == "1" && (pair.first == "stride" || pair.first == "groups"); });
+
+  std::string title(id.substr(0, slash));
+  for (const auto& [key, value] : pairs)
+    title += speaks_for_itself(key) ? fmt::format(" {}", value) : fmt::format(" {}={}", key, value);
+  return title;
+}
+
+std::string device_title(const DeviceInfo& device) {
+  std::string title = fmt::format("{}: {}", device.id, device.name);
+  if (device.mig) title += " (a MIG slice)";
+  if (device.threads > 0) title += fmt::format(", {}", counted(static_cast<std::size_t>(device.threads), "thread"));
+  if (device.memory_bytes > 0) title += fmt::format(", {}", human_bytes(static_cast<double>(device.memory_bytes)));
+  return title;
+}
+
+std::vector<std::string> notes_of(const Result& result) {
+  std::vector<std::string> notes = result.warnings;
+  if (!result.reason.empty()) notes.insert(notes.begin(), result.reason);
+  return notes;
+}
+
+}  // namespace gpubench

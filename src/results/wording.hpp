@@ -1,0 +1,23 @@
+// How cases, rates and devices are put to people, in every output.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "results/result_file.hpp"
+
+namespace gpubench {
+
+// "71.3 TFLOP/s", for a key of Result::metrics.
+std::string metric_text(std::string_view metric, double value);
+
+// An id made short enough for a table: "gemm 4096x4096x4096 fp16".
+std::string case_title(std::string_view id);
+// "cuda:0: Tesla P40, 23.9 GiB"
+std::string device_title(const DeviceInfo& device);
+
+// The reason and the warnings.
+std::vector<std::string> notes_of(const Result& result);
+
+}  // namespace gpubench

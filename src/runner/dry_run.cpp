@@ -1,0 +1,126 @@
+#include "runner/dry_run.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "cards/peaks.hpp"
+#include "gpubench/errors.hpp"
+#include "gpubench/workload.hpp"
+#include "graph/memory_plan.hpp"
+#include "graph/units.hpp"
+#include "io/text.hpp"
+#include "results/result_json.hpp"
+#include "results/table.hpp"
+#include "results/wording.hpp"
+
+namespace gpubench {
+namespace {
+
+// Rough figures, for a duration that tells seconds from minutes from hours.
+constexpr double kShareOfPeak = 0.5;
+constexpr double kCoreTflops = 0.04, kCoreGbps = 5;
+constexpr double kUnknownCardTflops = 5, kUnknownCardGbps = 200;
+constexpr double kFillBytesPerCoreS = 3e8;
+constexpr double kGpuOverheadS = 1.5;  // Choosing plans, and the shortest warm-up.
+constexpr double kUsualSamplingS = 3;
+constexpr double kIterationsBeyondSamples = 4;  // Choosing plans, verifying, warming up and the audit.
+
+struct Planned {
+  const Case* benchmark = nullptr;
+  const DeviceInfo* device = nullptr;
+  std::optional<std::int64_t> memory_bytes;
+  double seconds = 0;
+  std::string problem;  // Why it would not run.
+};
+
+double rough_seconds(const Case& benchmark, const Job& job, const DeviceInfo& device, std::int64_t memory_bytes) {
+  const auto rate = [&](std::string_view unit, double per_core, double unknown_card) {
+    if (const std::optional<Peak> peak = peak_of(device, unit)) return kShareOfPeak * peak->rated;
+    return device.is_gpu() ? unknown_card : per_core * device.threads;
+  };
+  const double iteration_s =
+      std::max(job.work.flops.value_or(0) / 1e12 / rate(job.compute_unit, kCoreTflops, kUnknownCardTflops),
+               job.work.bytes.value_or(0) / 1e9 / rate("memory", kCoreGbps, kUnknownCardGbps));
+  const double setup_s =
+      device.is_gpu() ? kGpuOverheadS : static_cast<double>(memory_bytes) / kFillBytesPerCoreS / device.threads;
+  const double sampling_s =
+      std::max(std::min(benchmark.params.number("max_time"), kUsualSamplingS), (iteration_s > 1 ? 3 : 6) * iteration_s);
+  return setup_s + kIterationsBeyondSamples * iteration_s + sampling_s;
+}
+
+Planned plan(const Case& benchmark, const DeviceInfo& device) {
+  Planned planned{&benchmark, &device};
+  try {
+    const Target target{.device = device, .image_layout = [](Precision) { return Layout::channels_last; }};
+    const Job job = find_workload(benchmark.workload)->build(benchmark, target);
+    planned.memory_bytes = plan_memory(job.graph).device_bytes;
+    if (device.memory_bytes > 0) require_memory(*planned.memory_bytes, device.memory_bytes);
+    planned.seconds = rough_seconds(benchmark, job, device, *planned.memory_bytes);
+  } catch (const Unsupported& error) {
+    planned.problem = error.what();
+  }
+  return planned;
+}
+
+std::string duration_text(double seconds) {
+  if (seconds < 100) return fmt::format("{:.0f} s", std::ceil(seconds));
+  return seconds < 6000 ? fmt::format("{:.0f} min", seconds / 60) : fmt::format("{:.1f} h", seconds / 3600);
+}
+
+std::string as_json(const std::vector<Planned>& plans, double total_s) {
+  Json cases = Json::array();
+  for (const Planned& planned : plans) {
+    Json one = {{"id", planned.benchmark->id},
+                {"workload", planned.benchmark->workload},
+                {"device", planned.device->id},
+                {"params", encode(planned.benchmark->params)}};
+    if (planned.memory_bytes) one["memory_bytes"] = *planned.memory_bytes;
+    one["estimated_s"] = planned.seconds;
+    if (!planned.problem.empty()) one["reason"] = planned.problem;
+    cases.push_back(std::move(one));
+  }
+  return json_text({{"estimated_s", total_s}, {"cases", std::move(cases)}});
+}
+
+std::string as_csv(const std::vector<Planned>& plans) {
+  Table table{{{"id"}, {"device"}, {"memory_bytes"}, {"estimated_s"}, {"reason"}}};
+  for (const Planned& planned : plans) {
+    table.rows.push_back(
+        {{planned.benchmark->id, planned.device->id, planned.memory_bytes ? std::to_string(*planned.memory_bytes) : "",
+          fmt::format("{:.1f}", planned.seconds), planned.problem}});
+  }
+  return to_csv(table);
+}
+
+}  // namespace
+
+std::string dry_run(const std::vector<Case>& cases, const std::vector<DeviceInfo>& devices, std::string_view format) {
+  std::vector<Planned> plans;
+  double total_s = 0;
+  for (const DeviceInfo& device : devices) {
+    for (const Case& benchmark : cases) total_s += plans.emplace_back(plan(benchmark, device)).seconds;
+  }
+  if (format == "json") return as_json(plans, total_s);
+  if (format == "csv") return as_csv(plans);
+
+  std::string text;
+  for (const DeviceInfo& device : devices) {
+    Table table{{{"Case"}, {"Memory", Align::right}, {"About", Align::right}}};
+    for (const Planned& planned : plans) {
+      if (planned.device != &device) continue;
+      table.rows.push_back(
+          {{planned.benchmark->id, planned.memory_bytes ? human_bytes(static_cast<double>(*planned.memory_bytes)) : "",
+            planned.problem.empty() ? duration_text(planned.seconds) : "skipped"}});
+      if (!planned.problem.empty()) table.rows.back().notes = {planned.problem};
+    }
+    text += render_line(device_title(device), format) + render(table, format);
+  }
+  return text + render_line(fmt::format("{}, roughly {}. Nothing was run.", counted(plans.size(), "case"),
+                                        duration_text(total_s)),
+                            format);
+}
+
+}  // namespace gpubench

@@ -1,0 +1,16 @@
+// What a run would do, found without touching a device.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gpubench/device.hpp"
+#include "gpubench/params.hpp"
+
+namespace gpubench {
+
+// Each case on each device, with the memory that it needs and a rough duration, in one of `run`'s formats.
+std::string dry_run(const std::vector<Case>& cases, const std::vector<DeviceInfo>& devices, std::string_view format);
+
+}  // namespace gpubench
