@@ -3,9 +3,18 @@
 
 namespace gpubench {
 
+Command devices_command();
+Command list_command();
+Command run_command();
+Command worker_command();
+
 std::vector<Command> commands() {
-  std::vector<Command> all;
-  return all;
+  return {
+      run_command(),
+      list_command(),
+      devices_command(),
+      worker_command(),
+  };
 }
 
 }  // namespace gpubench
