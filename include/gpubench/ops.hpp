@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gpubench/seeded.hpp"
+#include "gpubench/stress.hpp"
 #include "gpubench/tensor.hpp"
 
 namespace gpubench {
@@ -36,6 +37,9 @@ struct Join {};
 
 // Does nothing, at the cost of one launch.
 struct EmptyLaunch {};
+
+// The host waits until the ops before it have ended. Not for a routine that is replayed.
+struct Wait {};
 
 // sums[c] = the wrapping sum of the 32-bit words in chunk c of x. The last chunk may be short. i32.
 struct Checksum {
@@ -236,9 +240,35 @@ struct ReadFile {
   std::int64_t block_bytes = 0;  // A multiple of kSectorBytes.
 };
 
-using Op =
-    std::variant<Fill, Convert, Copy, Join, EmptyLaunch, Checksum, WriteRamp, Add, Matmul, ColumnSum, Conv, BatchNorm,
-                 BatchNormBackward, MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward, CrossEntropy, Sgd,
-                 Embed, RmsNorm, MatVec, SwiGlu, RopeAppend, Attention, LastRows, PickToken, SortRows, Chase, ReadFile>;
+// ---- Stressing a device ----
+
+// out[t, m, n] = t % kStarts + repeats * sum over k of a[m, k] * b[n, k], one product at a time and all in registers.
+// a and b are i8 [kTile, unit.depth()] and out is i32. The unit's types must hold every value and partial sum exactly.
+struct ProductLoop {
+  TensorId a, b, out;
+  LoopUnit unit;
+  int repeats = 1;
+};
+
+// In place, over `words` (i32, a multiple of 4). Each pair is a little-endian cell, numbered from the even
+// `first_cell`, that is checked against `expected` and then overwritten with `next`. Either may be none. key is i32
+// [2], one cell. Cells are visited roughly in order of address, or its reverse. Words count from 2 * first_cell in the
+// tally.
+struct TestMemory {
+  TensorId words, key, tally;
+  MemoryPattern expected, next;
+  std::int64_t first_cell = 0;
+  bool descending = false;
+};
+
+// In place: adds to the tally the 32-bit words in which x and `expected` differ. Their bytes are a multiple of 16.
+struct CompareBits {
+  TensorId x, expected, tally;
+};
+
+using Op = std::variant<Fill, Convert, Copy, Join, EmptyLaunch, Checksum, WriteRamp, Add, Matmul, ColumnSum, Conv,
+                        BatchNorm, BatchNormBackward, MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward,
+                        CrossEntropy, Sgd, Embed, RmsNorm, MatVec, SwiGlu, RopeAppend, Attention, LastRows, PickToken,
+                        SortRows, Chase, ReadFile, Wait, ProductLoop, TestMemory, CompareBits>;
 
 }  // namespace gpubench

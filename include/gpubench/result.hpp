@@ -39,6 +39,8 @@ struct Verification {
 struct SensorReading {
   double time_s = 0;  // Since the recording began.
   std::optional<double> sm_clock_mhz, memory_clock_mhz, power_w, temperature_c;
+  std::optional<double> tflops;        // Only in a burn-in, as is the next.
+  std::optional<std::int64_t> errors;  // Wrong words so far.
 };
 
 // Over the time that a case was sampled. Clocks and power are means, and the temperature is the highest.

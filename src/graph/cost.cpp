@@ -22,6 +22,10 @@ class CostOf {
     return {2 * elements(op.y) * elements(op.w) / static_cast<double>(graph_[op.w].shape[0]), operand_bytes()};
   }
 
+  Cost operator()(const ProductLoop& op) const {
+    return {2 * elements(op.out) * op.unit.depth() * op.repeats, operand_bytes()};
+  }
+
   Cost operator()(const MatVec& op) const {
     double weights = 0;
     for (const MatVec::Product& product : op.products) weights += elements(product.weight);

@@ -24,6 +24,7 @@ Outline outline(const Convert& op) { return {"Convert", {{op.from}, {op.to}}}; }
 Outline outline(const Copy& op) { return {"Copy", {{op.from}, {op.to}}, op.overlapped ? "overlapped" : ""}; }
 Outline outline(const Join& /*op*/) { return {"Join"}; }
 Outline outline(const EmptyLaunch& /*op*/) { return {"EmptyLaunch"}; }
+Outline outline(const Wait& /*op*/) { return {"Wait"}; }
 Outline outline(const Checksum& op) { return {"Checksum", {{op.x}, {op.sums}}}; }
 Outline outline(const WriteRamp& op) { return {"WriteRamp", {.writes = {op.out}}}; }
 Outline outline(const Add& op) { return {"Add", {{op.a, op.b}, {op.out}}}; }
@@ -104,6 +105,16 @@ Outline outline(const PickToken& op) { return {"PickToken", {{op.logits}, {}, {o
 Outline outline(const SortRows& op) { return {"SortRows", {{op.x}, {op.out}}}; }
 Outline outline(const Chase& op) { return {"Chase", {{op.next, op.start}, {op.end}}}; }
 Outline outline(const ReadFile& op) { return {"ReadFile", {{op.blocks}, {op.sums}}}; }
+
+Outline outline(const ProductLoop& op) {
+  return {"ProductLoop",
+          {{op.a, op.b}, {op.out}},
+          fmt::format("{} {}{} x{}", gpubench::name_of(op.unit.precision), op.unit.tensor_cores ? "tensor" : "vector",
+                      op.unit.fp16_sum ? " fp16-sum" : "", op.repeats)};
+}
+
+Outline outline(const TestMemory& op) { return {"TestMemory", {{op.key}, {}, {op.words, op.tally}}}; }
+Outline outline(const CompareBits& op) { return {"CompareBits", {{op.x, op.expected}, {}, {op.tally}}}; }
 
 Outline outline_of(const Op& op) {
   return std::visit([](const auto& held) { return outline(held); }, op);

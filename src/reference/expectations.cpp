@@ -19,6 +19,12 @@ Estimate Sum::as_product(DType in, DType out, Math math) const {
   return estimate;
 }
 
+std::vector<std::uint32_t> Expectations::read_words(TensorId id) const {
+  std::vector<std::uint32_t> words(static_cast<std::size_t>((*this)[id].bytes()) / sizeof(std::uint32_t));
+  program_->read(id, 0, std::as_writable_bytes(std::span(words)));
+  return words;
+}
+
 std::vector<std::int64_t> Expectations::sample(const Shape& shape, std::int64_t terms) const {
   constexpr std::int64_t kFewest = 4;
   return sample_indices(shape, std::clamp(effort_.terms / terms, kFewest, std::max(effort_.elements, kFewest)));

@@ -57,6 +57,8 @@ class Expectations {
   DeviceTensor read(TensorId id) const { return {*graph_, *program_, id}; }
   std::optional<DeviceTensor> read_if(TensorId id) const { return id ? std::optional(read(id)) : std::nullopt; }
 
+  std::vector<std::uint32_t> read_words(TensorId id) const;  // All of it, bit for bit.
+
   // The indices to compute, when each takes `terms` reads.
   std::vector<std::int64_t> sample(const Shape& shape, std::int64_t terms = 1) const;
   std::vector<std::int64_t> sample(TensorId id, std::int64_t terms = 1) const {
@@ -93,6 +95,11 @@ void expect(Expectations& out, const WriteRamp& op);
 void expect(Expectations& out, const Add& op);
 inline void expect(Expectations& /*out*/, const Join& /*op*/) {}
 inline void expect(Expectations& /*out*/, const EmptyLaunch& /*op*/) {}
+inline void expect(Expectations& /*out*/, const Wait& /*op*/) {}
+// stress_ops.cpp
+void expect(Expectations& out, const ProductLoop& op);
+void expect(Expectations& out, const TestMemory& op);
+void expect(Expectations& out, const CompareBits& op);
 // host_ops.cpp
 void expect(Expectations& out, const SortRows& op);
 void expect(Expectations& out, const Chase& op);

@@ -50,6 +50,8 @@ void fields(auto& field, MaybeConst<SensorReading> auto& reading) {
   field("memory_clock_mhz", reading.memory_clock_mhz);
   field("power_w", reading.power_w);
   field("temperature_c", reading.temperature_c);
+  field("tflops", reading.tflops);
+  field("errors", reading.errors);
 }
 
 void fields(auto& field, MaybeConst<Telemetry> auto& telemetry) {

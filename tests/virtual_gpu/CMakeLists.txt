@@ -2,10 +2,10 @@
 find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
 add_library(virtual_doubles OBJECT arithmetic.cpp blas_rules.cpp cublas.cpp cublaslt.cpp cudnn.cpp cudnn_descriptor.cpp
-  library.cpp machine.cpp nvml.cpp platform.cpp profile.cpp runtime_devices.cpp runtime_memory.cpp runtime_streams.cpp)
+  host_mma.cpp library.cpp machine.cpp nvml.cpp platform.cpp profile.cpp runtime_devices.cpp runtime_memory.cpp runtime_streams.cpp)
 target_link_libraries(virtual_doubles PRIVATE gpubench_options fmt::fmt)
 target_compile_options(virtual_doubles PRIVATE -O0)
-set_source_files_properties(arithmetic.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(arithmetic.cpp host_mma.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 set(as_kernel -include ${CMAKE_CURRENT_SOURCE_DIR}/host_simt.hpp -fno-strict-aliasing -Wno-unknown-pragmas)
 set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "${as_kernel}")
@@ -43,6 +43,9 @@ endfunction()
 add_device_test(device-hopper test_device_virtual hopper *)
 add_device_test(device-pascal test_device_virtual pascal+reverse -*Cnn*ModelTest*)
 add_device_test(device-maxwell test_device_virtual maxwell *Op*)
+foreach(card volta turing ada)  # Each has tensor-core instructions of its own.
+  add_device_test(device-${card} test_device_virtual ${card} *ProductLoops*)
+endforeach()
 add_device_test(sanitized-hopper test_device_sanitized hopper+reverse *Op*)
 add_device_test(sanitized-pascal test_device_sanitized pascal *Op*)
 

@@ -24,6 +24,7 @@
 #include <utility>
 
 #include "kernels/queue.hpp"
+#include "tests/virtual_gpu/host_mma.hpp"
 #include "tests/virtual_gpu/simt.hpp"
 
 inline constexpr int warpSize = 32;
@@ -212,6 +213,10 @@ inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
 inline double __dadd_rn(double a, double b) { return a + b; }
 inline double __dmul_rn(double a, double b) { return a * b; }
 inline double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
+inline __half2 __hfma2(__half2 a, __half2 b, __half2 c) {
+  gpubench::simt::require_capability(53, "__hfma2");
+  return __floats2half2_rn(fmaf(a.x, b.x, c.x), fmaf(a.y, b.y, c.y));
+}
 inline float __saturatef(float a) { return fminf(fmaxf(a, 0), 1); }
 
 inline int __float2int_rn(float value) { return gpubench::simt::saturate<int>(nearbyintf(value)); }

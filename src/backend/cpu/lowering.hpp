@@ -43,6 +43,11 @@ Step lower(const Context& context, const EmptyLaunch& op);
 Step lower(const Context& context, const Checksum& op);
 Step lower(const Context& context, const WriteRamp& op);
 Step lower(const Context& context, const Add& op);
+// stress.cpp
+Step lower(const Context& context, const Wait& op);
+Step lower(const Context& context, const ProductLoop& op);
+Step lower(const Context& context, const TestMemory& op);
+Step lower(const Context& context, const CompareBits& op);
 // matmul.cpp
 Step lower(const Context& context, const Matmul& op);
 // conv.cpp

@@ -69,6 +69,11 @@ Plans lower(Lowering& context, const EmptyLaunch& op);
 Plans lower(Lowering& context, const Checksum& op);
 Plans lower(Lowering& context, const WriteRamp& op);
 Plans lower(Lowering& context, const Add& op);
+// lower_stress.cpp
+Plans lower(Lowering& context, const Wait& op);
+Plans lower(Lowering& context, const ProductLoop& op);
+Plans lower(Lowering& context, const TestMemory& op);
+Plans lower(Lowering& context, const CompareBits& op);
 // lower_matmul.cpp
 Plans lower(Lowering& context, const Matmul& op);
 // lower_conv.cpp

@@ -1,0 +1,113 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cards/card_table.hpp"
+#include "gpubench/errors.hpp"
+#include "gpubench/workload.hpp"
+#include "graph/builder.hpp"
+#include "graph/cost.hpp"
+#include "workloads/gemm.hpp"
+#include "workloads/parameters.hpp"
+
+namespace gpubench {
+namespace {
+
+constexpr std::int64_t kTile = LoopUnit::kTile;
+constexpr std::int64_t kTilesPerSm = 64;  // About a millisecond of work, which dwarfs its launch.
+// fp16 holds whole numbers exactly up to 2048. Sums grow by 1 with each repeat, and stray by up to 144 within one.
+constexpr std::int64_t kMaxRepeats = 1792;
+
+struct Inputs {
+  std::vector<std::int8_t> a, b;
+};
+
+// Whole numbers from -3 to 3, none of them zero. The second half of each sum takes back all of the first but 1
+// or -1, so sums stay exact in every type, and yet one wrong or missing product changes the result.
+Inputs cancelling_inputs(std::uint64_t seed, std::int64_t depth) {
+  const std::int64_t half = depth / 2;
+  Inputs inputs;
+  for (std::int64_t i = 0; i < kTile * depth; ++i) {
+    const std::int64_t k = i % depth;
+    const auto draw = [&](std::string_view name, int first_size) {
+      const std::uint64_t bits = seeded_bits(stream_key(seed, name), k < half ? i : i - half);
+      return (bits % 2 == 0 ? 1 : -1) * (k % half == 0 ? first_size : 1 + static_cast<int>(bits / 2 % 3));
+    };
+    inputs.a.push_back(static_cast<std::int8_t>(draw("A", 1)));
+    inputs.b.push_back(static_cast<std::int8_t>(k < half ? draw("B", 2) : -draw("B", 1)));
+  }
+  return inputs;
+}
+
+std::vector<Parameter> parameters() {
+  std::vector<Parameter> all = gemm_type_parameters();
+  all.push_back({.name = "unit",
+                 .kind = Parameter::Kind::choice,
+                 .help = "vector is FMA or dp4a on the ordinary cores (default: vector for fp32 and fp64, else tensor)",
+                 .choices = {"vector", "tensor"}});
+  all.push_back(
+      integer_parameter("repeats", kMaxRepeats, "Length of each loop; a short one cannot reach the peak", kMaxRepeats));
+  all.back().quiet = true;
+  return all;
+}
+
+void resolve(Case& benchmark) {
+  Params& params = benchmark.params;
+  const Precision precision = params.precision();
+  if (!params.has("unit")) {
+    params.set("unit", std::string(precision == Precision::fp32 || precision == Precision::fp64 ? "vector" : "tensor"));
+  }
+  resolve_accumulator(benchmark);
+  if (precision == Precision::fp16 && params.text("unit") == "vector") params.set("accumulate", std::string("fp16"));
+}
+
+bool has_tensor_cores(const DeviceInfo& device) {
+  return device.compute_capability >= 70 && rate_variant_for(device.name) != "no_tensor";
+}
+
+// Empty where the card's rated figure for the type is that of its tensor cores, and the loop does not use them.
+std::string compute_unit(const LoopUnit& unit, const DeviceInfo& device) {
+  std::string name = unit.fp16_sum ? "fp16_acc16" : std::string(name_of(unit.precision));
+  if (unit.tensor_cores || unit.precision == Precision::fp32) return name;
+  if (unit.precision == Precision::fp64) return "fp64_fma";
+  const bool volta_int8 = unit.precision == Precision::int8 && device.compute_capability == 70;
+  return has_tensor_cores(device) && !volta_int8 ? "" : name;
+}
+
+Job build(const Case& benchmark, const Target& target) {
+  const Params& params = benchmark.params;
+  const DeviceInfo& device = target.device;
+  const LoopUnit unit{params.precision(), params.text("unit") == "tensor", params.text("accumulate") == "fp16"};
+  if (device.is_gpu() && unit.tensor_cores && !has_tensor_cores(device)) {
+    throw Unsupported("this card has no tensor cores; unit=vector takes fp32, fp64, fp16 and int8");
+  }
+
+  Job job{.headline = "tflops", .compute_unit = compute_unit(unit, device)};
+  const Builder step(job.graph, "step");
+  const ProductLoop loop{
+      .a = step.persistent("A", DType::i8, {kTile, unit.depth()}),
+      .b = step.persistent("B", DType::i8, {kTile, unit.depth()}),
+      .out = step.persistent("C", DType::i32, {std::max(device.sm_count, 1) * kTilesPerSm, kTile, kTile}),
+      .unit = unit,
+      .repeats = static_cast<int>(params.integer("repeats"))};
+  step.emit(loop);
+  job.load = [loop, inputs = cancelling_inputs(seed_of(benchmark), unit.depth())](Program& program, const Heartbeat&) {
+    program.write(loop.a, 0, std::as_bytes(std::span(inputs.a)));
+    program.write(loop.b, 0, std::as_bytes(std::span(inputs.b)));
+  };
+  job.steps = {{step.routine()}};
+  job.answers = {loop.out};
+  job.work.flops = cost_of(job.graph, step.routine()).flops;
+
+  if (unit.tensor_cores && device.compute_capability >= 90 && device.compute_capability < 120) {
+    job.notes.push_back(fmt::format("mma.sync cannot reach this card's peak, which takes {}; gemm-search comes closer",
+                                    device.compute_capability < 100 ? "wgmma" : "tcgen05"));
+  }
+  return job;
+}
+
+const Registration peak{
+    {"peak", "The arithmetic units alone: FMA, dp4a or tensor-core loops in registers", parameters(), resolve, build}};
+
+}  // namespace
+}  // namespace gpubench
