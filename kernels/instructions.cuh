@@ -51,7 +51,8 @@ template <class T>
 struct Fma : Lanewise<T, T, T, 1> {
   static constexpr const char* kName = sizeof(T) == 8 ? "fma.f64" : "fma.f32";
   static constexpr int kFirst = 50;
-  __device__ static void apply(const T* a, const T* b, T* sums) { sums[0] += a[0] * b[0]; }
+  // Written as a * b + c, the product would be moved out of the loop, and only additions be timed.
+  __device__ static void apply(const T* a, const T* b, T* sums) { sums[0] = fma(a[0], b[0], sums[0]); }
 };
 
 struct FmaHalf2 : Lanewise<__half, __half2, __half2, 1, 2> {
