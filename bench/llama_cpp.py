@@ -1,0 +1,92 @@
+#!/usr/bin/env python3
+"""Times gpubench and llama.cpp's llama-bench on the same GGUF files, taking turns, and prints the ratios.
+
+The exit status is 1 if a case failed on either side. OMP_NUM_THREADS sets the CPU threads of both.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import sys
+from pathlib import Path
+
+from harness import (
+    Figure,
+    Params,
+    best,
+    print_conditions,
+    print_problem,
+    print_ratio,
+    print_row,
+    run_gpubench,
+    run_process,
+)
+
+CPU_DECODE_TARGET = 0.8
+
+
+def gpubench_case(model: Path, phase: str, tokens: int) -> Params:
+    """Like llama-bench, decoding starts from an empty cache, which holds fp16."""
+    lengths = {"prompt": 1, "generate": tokens} if phase == "decode" else {"prompt": tokens}
+    return {"workload": "llm", "model": str(model.absolute()), "dtype": "fp16", "phase": phase, "max_time": 2} | lengths
+
+
+def time_llama_bench(binary: Path, device: Params, model: Path, phase: str, tokens: int) -> Figure:
+    lengths = ["-p", "0", "-n", str(tokens)] if phase == "decode" else ["-p", str(tokens), "-n", "0"]
+    if device["id"] == "cpu":
+        placement = ["-ngl", "0", "-t", str(device["threads"])]
+    else:
+        placement = ["-ngl", "999", "-sm", "none", "-mg", device["id"].removeprefix("cuda:")]
+    finished = run_process([str(binary.absolute()), "-m", str(model), *lengths, *placement, "-o", "jsonl"])
+    if not finished.stdout:
+        return Figure(reason=finished.complaint)
+    return Figure(seconds=statistics.median(json.loads(finished.stdout)["samples_ns"]) * 1e-9)
+
+
+def compare(arguments: argparse.Namespace, model: Path) -> tuple[Figure, Figure, Params]:
+    ours, theirs = [], []
+    for _ in range(arguments.rounds):
+        case = gpubench_case(model, arguments.phase, arguments.tokens)
+        run = run_gpubench(arguments.gpubench.absolute(), arguments.device, [case])
+        if not run.figures[0].seconds:
+            return run.figures[0], Figure(), run.device
+        ours.append(run.figures[0])
+        theirs.append(time_llama_bench(arguments.llama_bench, run.device, model, arguments.phase, arguments.tokens))
+    return best(ours), best(theirs), run.device
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", type=Path, nargs="+", metavar="GGUF")
+    parser.add_argument("--gpubench", type=Path, required=True, metavar="BIN")
+    parser.add_argument("--llama-bench", type=Path, required=True, metavar="BIN")
+    parser.add_argument("--device", default="cpu", help="cuda:N or cpu (default: cpu)")
+    parser.add_argument("--phase", choices=["decode", "prefill"], default="decode")
+    parser.add_argument("--tokens", type=int, default=128, help="generated, or in the prompt (default: 128)")
+    parser.add_argument(
+        "--rounds", type=int, choices=range(1, 10), default=1, help="turns for each side; the best counts"
+    )
+    return parser.parse_args()
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # So that cuda:N is the same card on both sides.
+    target = CPU_DECODE_TARGET if (arguments.device, arguments.phase) == ("cpu", "decode") else None
+    failed = False
+    print_row("case", "gpubench", "peer", "ratio", "target", "")
+    for model in arguments.models:
+        name = f"{arguments.phase} {arguments.tokens} {model.name}"
+        ours, theirs, device = compare(arguments, model)
+        if ours.seconds and theirs.seconds:
+            rates = f"{arguments.tokens / ours.seconds:.1f} tok/s", f"{arguments.tokens / theirs.seconds:.1f} tok/s"
+            print_ratio(name, *rates, theirs.seconds / ours.seconds, target)
+        else:
+            failed |= print_problem(name, {"gpubench": ours, "llama-bench": theirs})
+    print_conditions(device, "llama-bench")
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
