@@ -1,5 +1,19 @@
 # The CUDA toolkit, the headers of the libraries that are opened at run time, and the kernels.
+include(cmake/architectures.cmake)
+set(requested_architectures "${CMAKE_CUDA_ARCHITECTURES}")
+if(NOT requested_architectures)
+  set(requested_architectures "$ENV{CUDAARCHS}")
+endif()
 enable_language(CUDA)
+if(requested_architectures)
+  set(CMAKE_CUDA_ARCHITECTURES ${requested_architectures})
+else()
+  # Kept out of the cache, so that each run of CMake looks at the cards again.
+  unset(CMAKE_CUDA_ARCHITECTURES CACHE)
+  default_architectures(CMAKE_CUDA_ARCHITECTURES)
+endif()
+message(STATUS "CUDA architectures: ${CMAKE_CUDA_ARCHITECTURES}")
+
 find_package(CUDAToolkit 12 REQUIRED)
 find_path(CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
 target_include_directories(gpubench_options SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR})

@@ -35,6 +35,10 @@ add_executable(test_device device/native_main.cpp)
 target_link_libraries(test_device PRIVATE device_test_objects test_support gpubench_host gpubench_native)
 gpubench_add_test(device-cpu COMMAND test_device ENVIRONMENT GPUBENCH_TEST_DEVICE=cpu)
 
+gpubench_add_test(toolchain COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/toolchain_test.sh)
+gpubench_add_test(gpu-check COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/gpu_check_test.sh)
+gpubench_add_test(architectures COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/scripts/architectures_test.cmake)
+
 if(GPUBENCH_CUDA)
   add_subdirectory(virtual_gpu)
 endif()

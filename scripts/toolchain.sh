@@ -1,0 +1,184 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: chooses a toolchain, installs what it lacks, and builds with it (docs/building.md).
+
+root=$(cd "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/.." && pwd)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/gpubench
+conda_prefix=$cache/env
+build_dir=${GPUBENCH_BUILD_DIR:-$root/build}
+# Paths are hashed relative to the checkout, so that another clone finds the same objects.
+export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+
+debian_packages=(g++ cmake ninja-build ccache libcli11-dev nlohmann-json3-dev libyaml-cpp-dev libfmt-dev libspdlog-dev
+  libdnnl-dev libgtest-dev libboost-context-dev)
+
+say() { echo "$*" >&2; }
+die() { say "error: $*"; exit 1; }
+have() { command -v "$1" >/dev/null; }
+
+# One line for each card. nvidia-smi prints its complaints to stdout.
+query_cards() { { nvidia-smi --query-gpu="$1" --format=csv,noheader 2>/dev/null || true; } | sed -n '/^[0-9.]\+$/p'; }
+
+# ---- Debian's packages ----
+
+missing_packages() {
+  local package
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null | head -c 9) == installed ]] || echo "$package"
+  done
+}
+
+can_install_packages() { have apt-get && { [[ $(id -u) == 0 ]] || have sudo; }; }
+
+install_packages() {
+  local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300)
+  have dpkg-query || { say "This is not Debian or Ubuntu; assuming that the equivalents of these are here: $*"; return; }
+  mapfile -t missing < <(missing_packages "$@")
+  ((${#missing[@]} > 0)) || return 0
+  can_install_packages || die "as root, run: apt-get install ${missing[*]}"
+  [[ $(id -u) == 0 ]] || apt=(sudo "${apt[@]}")
+  say "Installing with apt, which states the size first: ${missing[*]}"
+  "${apt[@]}" update >&2
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2
+}
+
+# ---- The system toolchain: the installed CUDA toolkit, with Debian's packages ----
+
+system_nvcc() { PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin command -v nvcc; }
+
+has_recent_cmake() {
+  local version
+  version=$({ cmake --version || apt-cache show --no-all-versions cmake | grep '^Version'; } 2>/dev/null |
+    grep -oE '[0-9]+\.[0-9]+' | sed -n 1p)
+  printf '3.25\n%s\n' "${version:-3.25}" | sort -CV
+}
+
+has_cudnn() {
+  local folder
+  for folder in "$(dirname "$(realpath "$1")")/../include" /usr/local/include /usr/include /usr/include/*-linux-gnu; do
+    [[ ! -f $folder/cudnn_graph.h ]] || return 0
+  done
+  return 1
+}
+
+# Prints why the system toolchain will not do, or nothing.
+system_obstacle() {
+  local nvcc major card driver
+  nvcc=$(system_nvcc) || { echo "there is no nvcc"; return; }
+  major=$("$nvcc" --version | sed -n 's/.*release \([0-9]*\)\..*/\1/p')
+  ((major >= 12)) || { echo "CUDA $major is too old"; return; }
+  for card in $(query_cards compute_cap); do
+    grep -qx "sm_${card/./}" <<<"$("$nvcc" --list-gpu-code)" ||
+      { echo "CUDA $major does not support the card of compute capability $card"; return; }
+  done
+  for driver in $(query_cards driver_version); do
+    ((major < 13 || ${driver%%.*} >= 580)) || { echo "driver $driver is too old for CUDA $major"; return; }
+  done
+  has_cudnn "$nvcc" || { echo "cuDNN 9's headers are not installed"; return; }
+  has_recent_cmake || { echo "CMake is older than 3.25"; return; }
+  [[ -z $(missing_packages "${debian_packages[@]}") ]] || can_install_packages || echo "apt cannot install packages here"
+}
+
+use_system() {
+  local nvcc obstacle
+  nvcc=$(system_nvcc) || die "the system toolchain needs nvcc, on PATH or under CUDA_HOME; or use GPUBENCH_TOOLCHAIN=conda"
+  obstacle=$(system_obstacle)
+  [[ -z $obstacle ]] || say "warning: $obstacle; GPUBENCH_TOOLCHAIN=conda brings its own toolkit"
+  install_packages "${debian_packages[@]}"
+  toolchain_id="system $(realpath "$nvcc")"
+  cmake_options=("-DCMAKE_CUDA_COMPILER=$nvcc" "-DGPUBENCH_WERROR=${GPUBENCH_WERROR:-OFF}")
+}
+
+# ---- The conda toolchain: environment.yml, which needs no privileges ----
+
+conda_tool() { command -v micromamba || command -v mamba || command -v conda || command -v "$cache/bin/micromamba"; }
+
+fetch_micromamba() {
+  local machine url
+  machine=$(uname -m)
+  url=https://github.com/mamba-org/micromamba-releases/releases/latest/download/micromamba-linux-${machine/x86_64/64}
+  say "Downloading micromamba, about 20 MB, from $url"
+  mkdir -p "$cache/bin"
+  curl --fail --location --no-progress-meter --output "$cache/bin/micromamba.part" "$url" ||
+    die "could not download micromamba; put it, mamba or conda on PATH"
+  chmod +x "$cache/bin/micromamba.part"
+  mv "$cache/bin/micromamba.part" "$cache/bin/micromamba"
+}
+
+# The copy of environment.yml is written last, so an interrupted installation starts again.
+install_environment() (
+  mkdir -p "$cache"
+  exec 9>"$cache/env.lock"
+  flock 9
+  ! cmp -s "$root/environment.yml" "$conda_prefix/environment.yml" || exit 0
+  conda_tool >/dev/null || fetch_micromamba
+  say "Downloading the toolchain in environment.yml from conda-forge: CUDA 12.9, cuBLAS, cuDNN, NCCL, GCC and a few"
+  say "C++ libraries. That is 1.8 GB, once, and takes 4.5 GB in $conda_prefix"
+  rm -rf "$conda_prefix"
+  # The override lets it install whatever the driver's age: gpubench explains an old driver better than a solver does.
+  CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true CONDA_OVERRIDE_CUDA=12.9 \
+    "$(conda_tool)" env create --prefix "$conda_prefix" --file "$root/environment.yml" >&2 ||
+    die "could not create the environment; check the network and the free space in $cache"
+  cp "$root/environment.yml" "$conda_prefix/environment.yml"
+)
+
+use_conda() {
+  install_environment
+  local compiler targets=("$conda_prefix"/targets/*-linux)
+  compiler=$conda_prefix/bin/$(uname -m)-conda-linux-gnu
+  export PATH=$conda_prefix/bin:$PATH
+  toolchain_id="conda $conda_prefix $(cksum <"$root/environment.yml")"
+  cmake_options=("-DCMAKE_PREFIX_PATH=$conda_prefix;${targets[0]}" "-DCMAKE_CUDA_COMPILER=$conda_prefix/bin/nvcc"
+    "-DCMAKE_C_COMPILER=$compiler-gcc" "-DCMAKE_CXX_COMPILER=$compiler-g++" "-DCMAKE_CUDA_HOST_COMPILER=$compiler-g++"
+    "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags" # Its libraries then come before any in LD_LIBRARY_PATH.
+    "-DGPUBENCH_WERROR=${GPUBENCH_WERROR:-ON}")
+}
+
+# ---- Building ----
+
+choose_toolchain() {
+  local obstacle
+  case ${GPUBENCH_TOOLCHAIN:-} in
+    conda | system) echo "$GPUBENCH_TOOLCHAIN" ;;
+    "")
+      if conda_tool >/dev/null; then echo conda && return; fi
+      obstacle=$(system_obstacle)
+      if [[ -z $obstacle ]]; then echo system && return; fi
+      say "Using conda-forge's toolchain, since $obstacle."
+      echo conda
+      ;;
+    *) die "GPUBENCH_TOOLCHAIN is '$GPUBENCH_TOOLCHAIN'; it must be conda or system" ;;
+  esac
+}
+
+is_recorded() { [[ -f $build_dir/$1 && $(<"$build_dir/$1") == "$2" ]]; }
+
+# Sets up the toolchain, and runs CMake unless nothing has changed.
+configure() {
+  local toolchain settings fresh=()
+  toolchain=$(choose_toolchain)
+  "use_$toolchain"
+  ! have ccache || cmake_options+=(-DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache)
+  if [[ -n ${CUDAARCHS:-} ]]; then
+    cmake_options+=("-DCMAKE_CUDA_ARCHITECTURES=$CUDAARCHS")
+  else
+    cmake_options+=(-UCMAKE_CUDA_ARCHITECTURES)
+  fi
+  settings="$toolchain_id ${cmake_options[*]} $(query_cards compute_cap)"
+  ! is_recorded settings.txt "$settings" || return 0
+  if ! is_recorded toolchain.txt "$toolchain_id"; then
+    fresh=(--fresh)
+    [[ ! -f $build_dir/build.ninja ]] || ninja -C "$build_dir" -t clean >/dev/null 2>&1 || true
+  fi
+  rm -f "$build_dir/settings.txt"
+  cmake "${fresh[@]}" -S "$root" -B "$build_dir" -G Ninja "${cmake_options[@]}" >&2
+  echo "$toolchain_id" >"$build_dir/toolchain.txt"
+  echo "$settings" >"$build_dir/settings.txt"
+}
+
+build() { cmake --build "$build_dir" --target "$@" >&2; }
+
+# The bundle and the linter keep a build of their own, by default with the system toolchain.
+configure_system_build() {
+  build_dir=${GPUBENCH_BUILD_DIR:-$root/build-system}
+  GPUBENCH_TOOLCHAIN=${GPUBENCH_TOOLCHAIN:-system} configure
+}

@@ -1,0 +1,55 @@
+#!/usr/bin/env bash
+# Which toolchain the scripts choose and install, on machines made of stand-in commands.
+set -euo pipefail
+library=$(realpath "$(dirname "$0")/../../scripts/toolchain.sh")
+machine=$(mktemp -d)
+trap 'rm -rf "$machine"' EXIT
+mkdir "$machine/bin" "$machine/include"
+for tool in bash cat chmod cmp cp dirname flock grep head id mkdir mv realpath rm sed sort uname; do
+  ln -s "$(command -v "$tool")" "$machine/bin"
+done
+
+stand_in() { printf '#!%s\n%s\n' "$machine/bin/bash" "$2" >"$machine/bin/$1" && chmod +x "$machine/bin/$1"; }
+card() { stand_in nvidia-smi "[[ \$1 == *compute_cap ]] && echo $1 || echo $2"; }
+
+# Runs the command on that machine, and wants the text in its output.
+expect() {
+  local output
+  output=$(env -i HOME="$machine" PATH="$machine/bin" CUDA_HOME="$machine/none" \
+    bash -euo pipefail -c "source \"\$0\"; $1" "$library" 2>&1) || true
+  [[ $output == *"$2"* ]] || { echo "'$1' gave '$output', not '$2'"; exit 1; }
+}
+
+expect choose_toolchain $'since there is no nvcc.\nconda'
+
+# shellcheck disable=SC2016 # The stand-in expands it.
+stand_in nvcc '[[ $1 == --version ]] && echo "tools, release 13.0, V13.0.88" || printf "sm_75\nsm_90\n"'
+stand_in cmake 'echo cmake version 3.25.1'
+stand_in dpkg-query 'echo -n installed'
+touch "$machine/include/cudnn_graph.h"
+expect choose_toolchain system
+stand_in nvidia-smi 'echo "NVIDIA-SMI has failed"; exit 9'
+expect choose_toolchain system
+card 9.0 580.65.06
+expect choose_toolchain system
+card 6.1 580.65.06
+expect choose_toolchain $'compute capability 6.1.\nconda'
+expect 'GPUBENCH_TOOLCHAIN=system choose_toolchain' system
+card 9.0 570.26
+expect choose_toolchain "driver 570.26 is too old"
+card 9.0 580.65.06
+stand_in cmake 'echo cmake version 3.22.1'
+expect choose_toolchain "CMake is older"
+expect 'GPUBENCH_TOOLCHAIN=sytem choose_toolchain' "must be conda or system"
+
+# With no conda tool, micromamba is fetched; the environment is made once.
+stand_in curl 'exit 6'
+expect install_environment "could not download micromamba"
+# shellcheck disable=SC2016
+stand_in downloaded 'mkdir -p "$4"; echo created'
+# shellcheck disable=SC2016
+stand_in curl 'cp "$HOME/bin/downloaded" "$5"'
+expect install_environment created
+expect '{ echo -n "<"; install_environment; echo ">"; } 2>&1' "<>"
+stand_in cmake 'echo cmake version 3.25.1'
+expect choose_toolchain conda
