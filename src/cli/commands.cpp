@@ -3,6 +3,7 @@
 
 namespace gpubench {
 
+Command check_command();
 Command devices_command();
 Command list_command();
 Command run_command();
@@ -10,10 +11,7 @@ Command worker_command();
 
 std::vector<Command> commands() {
   return {
-      run_command(),
-      list_command(),
-      devices_command(),
-      worker_command(),
+      run_command(), list_command(), devices_command(), check_command(), worker_command(),
   };
 }
 

@@ -4,16 +4,21 @@
 #include <algorithm>
 
 #include "cards/normality.hpp"
-#include "cli/command.hpp"
+#include "cli/check.hpp"
+#include "gate/baselines.hpp"
+#include "gate/gate_output.hpp"
+#include "gate/second_look.hpp"
+#include "gpubench/errors.hpp"
 #include "io/files.hpp"
+#include "io/filter.hpp"
 #include "io/log.hpp"
 #include "io/text.hpp"
 #include "results/run_output.hpp"
 #include "results/table.hpp"
 #include "runner/dry_run.hpp"
+#include "runner/interrupt.hpp"
 #include "runner/machine.hpp"
 #include "runner/session.hpp"
-#include "suite/filter.hpp"
 #include "suite/suite.hpp"
 
 namespace gpubench {
@@ -29,17 +34,38 @@ Suite filtered_suite(const std::vector<std::string>& words, const IdFilter& filt
   return suite;
 }
 
-void print_results(const ResultFile& file, const std::string& format) {
+GateReport gate(Session& session, const Suite& suite, const std::vector<ResultFile>& baselines,
+                const GateOptions& options) {
+  return check_with_repeats(session.file(), baselines, options, [&](const std::string& id, const DeviceInfo& device) {
+    if (interrupted()) return false;
+    log_info(fmt::format("Measuring {} again, as it looks slower.", id));
+    try {
+      session.run({*std::ranges::find(suite.cases, id, &Case::id)}, {device});
+    } catch (const UnusableDevice& error) {
+      log_warning(error.what());
+      return false;
+    }
+    return true;
+  });
+}
+
+// Beside the results for people, and on standard error where a program reads those.
+void print_aside(const std::string& text, const std::string& format) {
+  if (format == "json" || format == "csv") {
+    if (!text.empty()) log_info(trimmed(text));
+  } else {
+    print(text);
+  }
+}
+
+void print_results(const ResultFile& file, const std::optional<GateReport>& report, const std::string& format) {
   print(format_results(file, format));
+  const std::string_view style = format == "markdown" ? "markdown" : "table";
   for (const DeviceInfo& device : file.devices) {
     const std::string line = judge_normality(device, file.results).line;
-    if (line.empty()) continue;
-    if (format == "json" || format == "csv") {
-      log_info(line);
-    } else {
-      print(render_line(line, format));
-    }
+    if (!line.empty()) print_aside(render_line(line, style), format);
   }
+  if (report) print_aside('\n' + format_gate(*report, file, style), format);
 }
 
 int status_of(const ResultFile& file) {
@@ -62,12 +88,20 @@ int run(const Arguments& arguments, const Platform& platform) {
                            .profile = arguments.has("--profile") || arguments.has("--trace")};
   std::optional<Suite> suite;
   if (arguments.has("SUITE")) suite = filtered_suite(arguments.texts("SUITE"), filter);
-  arguments.require_outputs({"--output", "--trace"}, {suite ? suite->file : ""});
+  const GateOptions limits = gate_options(arguments);
+  std::vector<std::string> inputs = baseline_paths(arguments.texts("--baseline"));
+  const std::vector<ResultFile> baselines = load_baselines(inputs);
+  if (suite) inputs.push_back(suite->file);
+  arguments.require_outputs({"--output", "--trace"}, inputs);
 
   const Machine machine = inspect_machine(platform, choice.look());
   const std::vector<DeviceInfo> devices = select_devices(machine, choice);
   if (!suite)
     suite = filtered_suite({std::ranges::any_of(devices, &DeviceInfo::is_gpu) ? "standard" : "smoke"}, filter);
+  for (const DeviceInfo& device : devices) {
+    if (!baselines.empty())
+      baselines_for(device, baselines, limits.allow_different_card);  // Throws before the run, not after it.
+  }
   if (arguments.has("--dry-run")) {
     print(dry_run(suite->cases, devices, format));
     return kExitSuccess;
@@ -79,37 +113,41 @@ int run(const Arguments& arguments, const Platform& platform) {
   header.filter = arguments.text("--filter");
   Session session(std::move(header), arguments.text("--output"), options);
   session.run(suite->cases, devices);
+  std::optional<GateReport> report;
+  if (!baselines.empty() && !interrupted()) report = gate(session, *suite, baselines, limits);
   const bool saved = session.finish();
-  print_results(session.file(), format);
+  print_results(session.file(), report, format);
   if (arguments.has("--trace")) write_file(arguments.text("--trace"), chrome_trace(session.file()));
-  if (!session.file().complete) return kExitInterrupted;
+  if (interrupted()) return kExitInterrupted;
   const int status = status_of(session.file());
-  return saved ? status : kExitFailure;
+  return saved && (!report || report->passed) ? status : kExitFailure;
 }
 
 }  // namespace
 
 Command run_command() {
-  return {.name = "run",
-          .summary = "Measure a suite or one workload",
-          .examples = {"gpubench run quick -o mine.json", "gpubench run my-suite.yaml --filter fp16 --dry-run",
-                       "gpubench run gemm size=4096,8192 dtype=fp16 -d cuda:0"},
-          .options = {{.names = "SUITE",
-                       .help = "A JSON or YAML file, - for standard input, a built-in name, or WORKLOAD key=value... "
-                               "(default: standard on a GPU, smoke on a CPU)",
-                       .many = true},
-                      {"-d,--device", "DEVICES",
-                       "cuda:N[,cuda:M], all (GPUs only) or cpu (default: every GPU, or else the CPU)"},
-                      {"-o,--output", "FILE", "Save the result as JSON, after each case"},
-                      format_option(),
-                      {"--filter", "REGEX", "Run only the cases whose id matches"},
-                      {"--dry-run", "", "List the cases, the memory they need and a rough duration"},
-                      {"--label", "TEXT", "A name for this run in comparisons and reports"},
-                      {"--max-temp", "CELSIUS",
-                       "Stop loading a card at this temperature (default: just under its slowdown point)"},
-                      {"--profile", "", "Also time each op, against the roofline"},
-                      {"--trace", "FILE", "Profile, and save a trace for chrome://tracing or Perfetto"}},
-          .action = run};
+  return {
+      .name = "run",
+      .summary = "Measure a suite or one workload",
+      .examples = {"gpubench run quick -o mine.json", "gpubench run my-suite.yaml --filter fp16 --dry-run",
+                   "gpubench run gemm size=4096,8192 dtype=fp16 -d cuda:0",
+                   "gpubench run quick -d all --baseline baselines/ -o new.json"},
+      .options = with_gate_options(
+          {{.names = "SUITE",
+            .help = "A JSON or YAML file, - for standard input, a built-in name, or WORKLOAD key=value... "
+                    "(default: standard on a GPU, smoke on a CPU)",
+            .many = true},
+           {"-d,--device", "DEVICES", "cuda:N[,cuda:M], all (GPUs only) or cpu (default: every GPU, or else the CPU)"},
+           {"-o,--output", "FILE", "Save the result as JSON, after each case"},
+           format_option(),
+           {"--filter", "REGEX", "Run only the cases whose id matches"},
+           {"--dry-run", "", "List the cases, the memory they need and a rough duration"},
+           {"--label", "TEXT", "A name for this run in comparisons and reports"},
+           {"--max-temp", "CELSIUS",
+            "Stop loading a card at this temperature (default: just under its slowdown point)"},
+           {"--profile", "", "Also time each op, against the roofline"},
+           {"--trace", "FILE", "Profile, and save a trace for chrome://tracing or Perfetto"}}),
+      .action = run};
 }
 
 }  // namespace gpubench

@@ -38,7 +38,8 @@ std::string hardware_rate(const Result& result) {
 
 // The figures that only some workloads give, and that have no column.
 std::string further_metrics(const Result& result) {
-  constexpr std::string_view kShown[] = {"tflops", "gbps", "examples_per_s", "tokens_per_s", "percent_of_peak"};
+  constexpr std::string_view kShown[] = {"tflops",          "gbps", "examples_per_s", "tokens_per_s", "percent_of_peak",
+                                         "cpu_wait_percent"};
   std::vector<std::string> figures;
   for (const auto& [key, value] : result.metrics) {
     if (key == result.headline || key.starts_with("joules_") || std::ranges::count(kShown, key) > 0) continue;

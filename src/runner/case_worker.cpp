@@ -1,5 +1,7 @@
 #include "runner/case_worker.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <chrono>
 #include <nlohmann/json.hpp>
@@ -10,6 +12,7 @@
 #include "gpubench/errors.hpp"
 #include "measure/measure.hpp"
 #include "results/result_json.hpp"
+#include "system/cpu_wait.hpp"
 
 namespace gpubench {
 namespace {
@@ -17,6 +20,7 @@ namespace {
 using Clock = std::chrono::steady_clock;  // The parent's deadline is in real time, whatever the platform's clock.
 
 constexpr double kHeartbeatS = 0.05;
+constexpr double kNoticeableWaitPercent = 5;
 
 // Passes through the measurement, unlike CaseFailed, which may only make it try another plan.
 struct Overheated {};
@@ -32,9 +36,14 @@ class CaseServer {
                      .progress = [this](std::string_view stage) { note_progress(stage); },
                      .peak = [this](std::string_view unit) { return peak_of(info_, unit); },
                      .profile = request["profile"]};
-    if (!device_.monitor) return;
-    surroundings_.start_telemetry = [this] { device_.monitor->start(); };
-    surroundings_.stop_telemetry = [this] { return device_.monitor->stop(); };
+    surroundings_.start_telemetry = [this] {
+      if (device_.monitor) device_.monitor->start();
+      if (!info_.is_gpu()) cpu_wait_.emplace();
+    };
+    surroundings_.stop_telemetry = [this] {
+      if (cpu_wait_) wait_percent_ = cpu_wait_->percent();
+      return device_.monitor ? device_.monitor->stop() : std::nullopt;
+    };
   }
 
   Json answer(const Case& benchmark) {
@@ -45,6 +54,7 @@ class CaseServer {
     try {
       note_progress("preparing");
       result = measure(benchmark, *device_.backend, surroundings_);
+      note_waiting(result);
       poisoned = false;
     } catch (const Overheated&) {
       result.telemetry = device_.monitor->stop();
@@ -64,6 +74,14 @@ class CaseServer {
  private:
   bool overheated() const { return device_.monitor && device_.monitor->overheated(); }
 
+  void note_waiting(Result& result) const {
+    if (result.status != Status::ok || !wait_percent_) return;
+    result.metrics["cpu_wait_percent"] = *wait_percent_;
+    if (*wait_percent_ < kNoticeableWaitPercent) return;
+    result.warnings.push_back(
+        fmt::format("the processor was busy: this waited for it {:.0f}% of the time", *wait_percent_));
+  }
+
   void note_progress(std::string_view stage) {
     if (overheated()) throw Overheated();
     const Clock::time_point now = Clock::now();
@@ -77,6 +95,8 @@ class CaseServer {
   DeviceInfo info_;
   OpenDevice device_;
   Surroundings surroundings_;
+  std::optional<CpuWait> cpu_wait_;
+  std::optional<double> wait_percent_;  // While the last case was sampled.
   std::string stage_;
   Clock::time_point last_heartbeat_;
   std::chrono::duration<double> heartbeat_period_{};

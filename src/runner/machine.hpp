@@ -41,7 +41,7 @@ ResultFile new_result_file(const Machine& machine, const std::vector<DeviceInfo>
 // The worker's task "survey".
 void serve_survey(Channel& parent, const Platform& platform);
 
-// "12.9" for 12090.
+// "12.9" for 12090, also in a build without CUDA.
 std::string cuda_version_text(int version);
 
 }  // namespace gpubench

@@ -16,7 +16,7 @@ class Session {
   // `output` may be empty. From here on, Ctrl-C ends the run and not the process.
   Session(ResultFile file, const std::filesystem::path& output, RunOptions options);
 
-  // Adds their results, from fresh workers. Ctrl-C ends it early, and later calls then run nothing.
+  // Adds their results, from fresh workers. Ctrl-C ends it early.
   void run(const std::vector<Case>& cases, const std::vector<DeviceInfo>& devices);
   // Marks the file complete unless it was interrupted, and saves it. False, with the cause logged, if that failed.
   bool finish();

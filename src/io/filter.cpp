@@ -1,4 +1,4 @@
-#include "suite/filter.hpp"
+#include "io/filter.hpp"
 
 #include <fmt/format.h>
 

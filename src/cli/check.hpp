@@ -1,0 +1,16 @@
+// The options of the gate, which `check` and `run --baseline` share.
+#pragma once
+
+#include <vector>
+
+#include "cli/command.hpp"
+#include "gate/gate.hpp"
+
+namespace gpubench {
+
+// `options`, and then --baseline, --threshold, --strict and --allow-different-card.
+std::vector<Option> with_gate_options(std::vector<Option> options);
+// Throws BadInput for any of those without a --baseline.
+GateOptions gate_options(const Arguments& arguments);
+
+}  // namespace gpubench

@@ -1,0 +1,210 @@
+#include "gate/gate.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <unordered_map>
+
+#include "gate/baselines.hpp"
+#include "gate/noise.hpp"
+#include "io/filter.hpp"
+#include "io/text.hpp"
+#include "results/identity.hpp"
+#include "results/rates.hpp"
+#include "results/wording.hpp"
+
+namespace gpubench {
+namespace {
+
+using Results = std::vector<const Result*>;
+
+// One case on one device.
+struct Record {
+  Results current;
+  Results earlier;  // One for each baseline that has the case, oldest first.
+};
+
+bool is_ok(const Result* result) { return result->status == Status::ok; }
+
+// A wrong answer counts even if a repeat was right.
+const Result* representative(const Results& repeats) {
+  if (const auto failed = std::ranges::find(repeats, Status::failed, &Result::status); failed != repeats.end())
+    return *failed;
+  const auto cost = [](const Result* result) {
+    return is_ok(result) ? (is_better_lower(result->headline) ? 1 : -1) * headline_of(*result) : HUGE_VAL;
+  };
+  return *std::ranges::min_element(repeats, {}, cost);
+}
+
+// In the order of the run, and then those that only baselines have.
+std::vector<Record> records_of(const ResultFile& file, const DeviceInfo& device,
+                               const std::vector<Baseline>& baselines) {
+  std::vector<Record> records;
+  std::unordered_map<std::string, std::size_t> places;
+  const auto repeats_by_place = [&](const ResultFile& source, const DeviceInfo& owner) {
+    std::map<std::size_t, Results> repeats;
+    for (const Result& result : source.results) {
+      if (result.device != owner.id) continue;
+      const std::string key = result.params.entries().empty() ? result.id : identity_of(result.workload, result.params);
+      repeats[places.try_emplace(key, places.size()).first->second].push_back(&result);
+    }
+    records.resize(places.size());
+    return repeats;
+  };
+  for (const auto& [place, repeats] : repeats_by_place(file, device)) records[place].current = repeats;
+  for (const Baseline& baseline : baselines) {
+    for (const auto& [place, repeats] : repeats_by_place(*baseline.file, *baseline.device))
+      records[place].earlier.push_back(representative(repeats));
+  }
+  return records;
+}
+
+std::optional<double> limit_of(const Result& result, std::string_view key) {
+  const Value* value = result.params.find(key);
+  const std::optional<double> limit = value != nullptr ? parse_number(to_text(*value)) : std::nullopt;
+  return limit > 0 ? limit : std::nullopt;
+}
+
+std::vector<Run> runs_of(const Results& results, const std::string& metric) {
+  std::vector<Run> runs;
+  for (const Result* result : results) {
+    if (is_ok(result) && result->headline == metric) runs.push_back(run_of(*result));
+  }
+  return runs;
+}
+
+// All that the statuses decide. An ok case has no baseline until its speed is judged.
+Judgement by_status(const Record& record, const DeviceInfo& device, const GateOptions& options) {
+  const Result* result = record.current.empty() ? nullptr : representative(record.current);
+  const auto last_ok = std::find_if(record.earlier.rbegin(), record.earlier.rend(), is_ok);
+  const bool was_ok = last_ok != record.earlier.rend();
+  const Result& named = result != nullptr ? *result : *record.earlier.back();
+  Judgement judgement{.id = named.id,
+                      .workload = named.workload,
+                      .device = device.id,
+                      .verdict = Verdict::no_baseline,
+                      .result = result,
+                      .threshold_percent = limit_of(named, "threshold").value_or(options.threshold_percent),
+                      .runs = record.current.size(),
+                      .baselines = record.earlier.size()};
+  if (result != nullptr && is_ok(result)) {
+    judgement.metric = result->headline;
+    return judgement;
+  }
+  if (was_ok) {
+    judgement.metric = (*last_ok)->headline;
+    judgement.baseline = headline_of(**last_ok);
+  }
+  if (result == nullptr) {
+    judgement.verdict = Verdict::missing;
+    return judgement;
+  }
+  if (result->status == Status::skipped) {
+    judgement.verdict = was_ok ? Verdict::newly_skipped : Verdict::still_skipped;
+  } else {
+    const bool known = !was_ok && !record.earlier.empty() && record.earlier.back()->status == Status::failed;
+    judgement.verdict = known ? Verdict::still_failed : Verdict::newly_failed;
+  }
+  if (!result->reason.empty()) judgement.notes.push_back(result->reason);
+  return judgement;
+}
+
+void apply(const Assessment& assessment, const Record& record, Judgement& judgement) {
+  constexpr std::array kVerdicts = {Verdict::ok, Verdict::faster, Verdict::slower, Verdict::too_noisy};  // By Trend.
+  judgement.verdict = kVerdicts.at(static_cast<std::size_t>(assessment.trend));
+  judgement.baseline = std::exp((is_better_lower(judgement.metric) ? 1 : -1) * assessment.baseline_cost);
+  judgement.slowdown_percent = 100 * std::expm1(assessment.change);
+  judgement.noise_percent = 100 * std::expm1(assessment.noise);
+  if (judgement.verdict == Verdict::ok) return;
+  if (assessment.contended)
+    judgement.notes.emplace_back("other processes were using the device, in this run or a baseline");
+  for (std::string& change : case_changes(*record.earlier.back(), *judgement.result))
+    judgement.notes.push_back(std::move(change));
+}
+
+void apply_floor(Judgement& judgement) {
+  if (judgement.result == nullptr || !is_ok(judgement.result)) return;
+  const std::optional<double> floor = limit_of(*judgement.result, "floor");
+  const double value = headline_of(*judgement.result);
+  if (!floor) return;
+  if (is_better_lower(judgement.metric) ? value > *floor : value < *floor) {
+    judgement.verdict = Verdict::below_floor;
+    judgement.notes.insert(judgement.notes.begin(),
+                           fmt::format("the suite's floor is {}", metric_text(judgement.metric, *floor)));
+  } else if (judgement.verdict == Verdict::no_baseline) {
+    judgement.verdict = Verdict::ok;
+  }
+}
+
+void conclude(GateReport& report, const GateOptions& options) {
+  std::map<Verdict, std::size_t> counts;
+  for (Judgement& judgement : report.cases) {
+    apply_floor(judgement);
+    judgement.fails =
+        judgement.verdict < Verdict::too_noisy || (options.strict && judgement.verdict == Verdict::too_noisy);
+    ++counts[judgement.verdict];
+  }
+  std::ranges::stable_sort(report.cases, {}, &Judgement::verdict);
+  const bool judged = std::ranges::any_of(report.cases, [](const Judgement& one) {
+    return one.slowdown_percent || one.verdict == Verdict::ok || one.verdict == Verdict::below_floor;
+  });
+  report.passed = judged && std::ranges::none_of(report.cases, &Judgement::fails);
+
+  std::vector<std::string> parts;
+  if (!judged) parts.emplace_back("no case could be judged");
+  for (const auto& [verdict, count] : counts) parts.push_back(fmt::format("{} {}", count, name_of(verdict)));
+  report.summary = fmt::format("{}: {}", report.passed ? "PASSED" : "FAILED", joined(parts));
+  std::ranges::replace(report.summary, '_', ' ');
+}
+
+}  // namespace
+
+std::string_view name_of(Verdict verdict) {
+  constexpr std::string_view kNames[] = {"slower",      "below_floor",  "newly_failed", "newly_skipped",
+                                         "missing",     "too_noisy",    "faster",       "ok",
+                                         "no_baseline", "still_failed", "still_skipped"};
+  return kNames[static_cast<std::size_t>(verdict)];
+}
+
+bool Judgement::is_suspect() const {
+  return verdict == Verdict::slower || verdict == Verdict::below_floor ||
+         (verdict == Verdict::too_noisy && slowdown_percent > threshold_percent);
+}
+
+GateReport check_run(const ResultFile& file, const std::vector<ResultFile>& baselines, const GateOptions& options) {
+  const IdFilter wanted(options.filter);
+  const IdFilter was_run(file.filter);
+  GateReport report;
+  std::vector<History> histories;
+  std::vector<std::pair<std::size_t, Record>> compared;  // For each history, the place of its judgement.
+  for (const DeviceInfo& device : file.devices) {
+    const std::vector<Baseline> matching = baselines_for(device, baselines, options.allow_different_card);
+    for (std::string& change : setup_changes(matching.back(), file, device)) {
+      if (std::ranges::count(report.changes, change) == 0) report.changes.push_back(std::move(change));
+    }
+    for (Record& record : records_of(file, device, matching)) {
+      Judgement judgement = by_status(record, device, options);
+      if (!wanted.passes(judgement.id) || (judgement.verdict == Verdict::missing && !was_run.passes(judgement.id)))
+        continue;
+      if (judgement.verdict == Verdict::missing && !file.complete)
+        judgement.notes.emplace_back("the run did not finish");
+      History history{runs_of(record.earlier, judgement.metric), runs_of(record.current, judgement.metric),
+                      std::log1p(judgement.threshold_percent / 100)};
+      if (judgement.verdict == Verdict::no_baseline && !history.baseline.empty()) {
+        histories.push_back(std::move(history));
+        compared.emplace_back(report.cases.size(), std::move(record));
+      }
+      report.cases.push_back(std::move(judgement));
+    }
+  }
+  const std::vector<Assessment> assessments = assess(histories);
+  for (std::size_t i = 0; i < compared.size(); ++i)
+    apply(assessments[i], compared[i].second, report.cases[compared[i].first]);
+  conclude(report, options);
+  return report;
+}
+
+}  // namespace gpubench

@@ -1,0 +1,63 @@
+// The CI gate: a run held against its baselines, case by case (docs/ci.md).
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "results/result_file.hpp"
+
+namespace gpubench {
+
+struct GateOptions {
+  double threshold_percent = 5;  // For a case whose suite sets none.
+  bool strict = false;           // Too noisy to tell is a failure.
+  bool allow_different_card = false;
+  std::string filter;  // Beside the one that the run itself had.
+};
+
+// In the order that they are shown. Those before `too_noisy` fail the gate.
+enum class Verdict : std::uint8_t {
+  slower,
+  below_floor,
+  newly_failed,
+  newly_skipped,
+  missing,
+  too_noisy,
+  faster,
+  ok,
+  no_baseline,
+  still_failed,
+  still_skipped
+};
+std::string_view name_of(Verdict verdict);
+
+struct Judgement {
+  std::string id, workload, device;
+  Verdict verdict = Verdict::ok;
+  bool fails = false;
+  const Result* result = nullptr;  // The best of its runs, or one that failed. Null if it is missing.
+  std::string metric;
+  std::optional<double> baseline;
+  std::optional<double> slowdown_percent, noise_percent;  // Of the time that the same work takes.
+  double threshold_percent = 0;
+  std::size_t runs = 0, baselines = 0;
+  std::vector<std::string> notes;
+
+  // A fresh measurement could change the verdict for the better.
+  bool is_suspect() const;
+};
+
+struct GateReport {
+  bool passed = false;
+  std::string summary;
+  std::vector<std::string> changes;  // In the set-up, since the newest baseline.
+  std::vector<Judgement> cases;      // These point into the file that was checked.
+};
+
+// Throws BadInput if a device has no baseline.
+GateReport check_run(const ResultFile& file, const std::vector<ResultFile>& baselines, const GateOptions& options);
+
+}  // namespace gpubench

@@ -1,0 +1,16 @@
+// `run --baseline`: a case that looks slower is measured again, in a fresh worker, before it fails.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "gate/gate.hpp"
+
+namespace gpubench {
+
+// `measure` must add its result to `file`, and returns false to stop. The last report is of the file as it then is.
+GateReport check_with_repeats(const ResultFile& file, const std::vector<ResultFile>& baselines,
+                              const GateOptions& options,
+                              const std::function<bool(const std::string& id, const DeviceInfo&)>& measure);
+
+}  // namespace gpubench
