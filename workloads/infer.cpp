@@ -13,7 +13,9 @@ Job build(const Case& benchmark, const Target& target) {
   job.setup = {setup.routine()};
   job.steps = {{step.routine()}};
   job.answers = {logits};
-  job.work.flops = cost_of(job.graph, step.routine()).flops;
+  const Cost cost = cost_of(job.graph, step.routine());
+  job.work.flops = cost.flops;
+  job.work.bytes = cost.bytes;
   return job;
 }
 

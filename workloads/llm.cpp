@@ -49,7 +49,6 @@ class Phases {
     sequences.decode(step_, prompt_end_ - 1, generate_);
     finish(sequences.state().tokens, batch_ * generate_, batch_);
 
-    job_.work.bytes = step_.cost.bytes;
     const double per_token = step_.cost.bytes / static_cast<double>(generate_);
     const auto cache = static_cast<double>(device.cache_bytes);
     job_.memory_bound = per_token >= kCacheMultiple * cache;
@@ -121,8 +120,10 @@ class Phases {
   void finish(TensorId tokens, std::int64_t counted_tokens, std::int64_t rows) {
     job_.steps = {step_.routines};
     job_.generation = {tokens, prompt_end_, generate_};
-    job_.work = {
-        .flops = step_.cost.flops, .tokens = static_cast<double>(counted_tokens), .parameters = model_.parameters()};
+    job_.work = {.flops = step_.cost.flops,
+                 .bytes = step_.cost.bytes,
+                 .tokens = static_cast<double>(counted_tokens),
+                 .parameters = model_.parameters()};
     if (rows > MatVec::kMaxRows) job_.compute_unit = name_of(model_.dtype());
   }
 

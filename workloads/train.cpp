@@ -87,7 +87,9 @@ Job build(const Case& benchmark, const Target& target) {
   job.training = training;
   // The first layer's velocity depends on every op of both passes.
   job.answers = {training.loss, sgd.parameters.front().velocity, sgd.parameters.back().velocity};
-  job.work.flops = cost_of(job.graph, step.routine()).flops;
+  const Cost cost = cost_of(job.graph, step.routine());
+  job.work.flops = cost.flops;
+  job.work.bytes = cost.bytes;
   if (host_input) feed_from_host(job, setup, model.images, seed_of(benchmark));
   return job;
 }

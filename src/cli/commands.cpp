@@ -3,15 +3,19 @@
 
 namespace gpubench {
 
+Command cards_command();
 Command check_command();
+Command compare_command();
 Command devices_command();
 Command list_command();
+Command report_command();
 Command run_command();
 Command worker_command();
 
 std::vector<Command> commands() {
   return {
-      run_command(), list_command(), devices_command(), check_command(), worker_command(),
+      run_command(),   list_command(),   devices_command(), compare_command(),
+      check_command(), report_command(), cards_command(),   worker_command(),
   };
 }
 

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "devices.hpp"
+#include "tests/support/table_devices.hpp"
 
 namespace gpubench::testing {
 namespace {

@@ -1,0 +1,72 @@
+// Cards and measured devices side by side: a column for each, and a row for each case.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cards/estimates.hpp"
+#include "results/result_file.hpp"
+
+namespace gpubench {
+
+// A card of the table, or a result file.
+struct Contender {
+  std::string typed;  // As it was on the command line.
+  const Card* card = nullptr;
+  std::optional<ResultFile> file;
+
+  std::string name() const;  // The card's id, or the file's label, or else its name without folder or extension.
+};
+
+Contender load_contender(const std::string& path);
+
+// Points into its contenders and their card table, which must outlive it.
+struct Comparison {
+  struct Column {
+    std::string name;
+    const Contender* contender = nullptr;
+    const DeviceInfo* device = nullptr;  // If measured.
+    const Card* card = nullptr;          // Also for a measured device that is in the table.
+    std::optional<double> price;         // Of the whole board.
+
+    std::string device_name() const;
+    double memory_bytes() const;  // 0 if not known.
+    int gpus_per_board() const { return card != nullptr ? card->gpus_per_board : 1; }
+  };
+  struct Cell {
+    std::optional<Figure> figure;
+    const Result* result = nullptr;  // If the case was run, whatever came of it.
+  };
+  struct Row {
+    std::string name, headline;
+    std::vector<Cell> cells;
+  };
+  std::vector<Column> columns;
+  std::vector<Row> rows;
+  std::vector<std::string> differences;  // Between the set-ups of the measured columns.
+
+  // False if it holds several columns, all measured, and no case is in two of them.
+  bool has_common_ground() const;
+};
+
+Comparison compare(std::span<const Contender> contenders, const CardTable& table);
+
+// `assignment` is NAME=AMOUNT, where NAME is a column, a file or a card. Throws BadInput.
+void set_price(Comparison& comparison, const CardTable& table, std::string_view assignment);
+
+// What follows from a cell's figure. Boards with several GPUs share out their power and price.
+struct Economy {
+  std::optional<double> ratio;  // Of its speed to the first column's.
+  std::optional<double> watts;
+  bool watts_measured = false;  // If not, they are the datasheet's.
+  std::optional<double> per_watt, per_price;
+  std::optional<double> cost_per_million_tokens;  // Of electricity alone.
+};
+
+Economy economy_of(const Comparison& comparison, const Comparison::Row& row, std::size_t column,
+                   std::optional<double> kwh_price);
+
+}  // namespace gpubench

@@ -1,0 +1,234 @@
+#include "cards/comparison_output.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cards/advice.hpp"
+#include "cards/model_fit.hpp"
+#include "graph/units.hpp"
+#include "io/json.hpp"
+#include "io/text.hpp"
+#include "results/rates.hpp"
+#include "results/table.hpp"
+#include "results/wording.hpp"
+
+namespace gpubench {
+namespace {
+
+using Cell = Comparison::Cell;
+using Column = Comparison::Column;
+using Row = Comparison::Row;
+
+std::string_view basis_of(const Cell& cell) {
+  if (cell.figure) return name_of(cell.figure->basis);
+  return cell.result != nullptr ? name_of(cell.result->status) : "";
+}
+
+// Where a figure comes from, or what is the matter with it.
+std::string note_of(const Cell& cell) {
+  if (cell.result == nullptr) return cell.figure ? cell.figure->origin : "";
+  return cell.figure ? joined(cell.result->warnings, "; ") : cell.result->reason;
+}
+
+void put(Json& object, const char* key, std::optional<double> value) {
+  if (value) object[key] = *value;
+}
+
+Json cell_json(const Column& column, const Cell& cell, const Economy& economy) {
+  Json json = Json::object();
+  json["name"] = column.name;
+  json["value"] = cell.figure ? Json(cell.figure->value) : Json();
+  json["low"] = cell.figure ? Json(cell.figure->low) : Json();
+  json["high"] = cell.figure ? Json(cell.figure->high) : Json();
+  json["basis"] = cell.figure ? Json(basis_of(cell)) : Json();
+  if (cell.result != nullptr) json["status"] = name_of(cell.result->status);
+  put(json, "ratio", economy.ratio);
+  put(json, "watts", economy.watts);
+  if (economy.watts) json["watts_basis"] = economy.watts_measured ? "measured" : "datasheet";
+  put(json, "per_watt", economy.per_watt);
+  put(json, "per_price", economy.per_price);
+  put(json, "cost_per_million_tokens", economy.cost_per_million_tokens);
+  if (std::string note = note_of(cell); !note.empty()) json["note"] = std::move(note);
+  return json;
+}
+
+Json column_json(const Column& column, const std::vector<ModelNeeds>& models) {
+  Json json{{"name", column.name}, {"device", column.device_name()}};
+  if (column.card != nullptr) json["card"] = column.card->id;
+  put(json, "price", column.price);
+  if (column.memory_bytes() == 0) return json;
+  json["memory_bytes"] = json_number(column.memory_bytes());
+  for (const ModelNeeds& model : models)
+    json["models_that_fit"][model.name] = model.weights_that_fit(column.memory_bytes());
+  return json;
+}
+
+std::string as_json(const Comparison& comparison, std::optional<double> kwh_price) {
+  Json json{{"differences", comparison.differences}, {"columns", Json::array()}, {"rows", Json::array()}};
+  const std::vector<ModelNeeds> models = builtin_model_needs();
+  for (const Column& column : comparison.columns) json["columns"].push_back(column_json(column, models));
+  Json& rows = json["rows"];
+  for (const Row& row : comparison.rows) {
+    Json& entry = rows.emplace_back(Json{{"case", row.name}, {"unit", unit_of(row.headline)}});
+    for (std::size_t i = 0; i < row.cells.size(); ++i) {
+      entry["cells"].push_back(
+          cell_json(comparison.columns[i], row.cells[i], economy_of(comparison, row, i, kwh_price)));
+    }
+  }
+  return json_text(json);
+}
+
+// One line for each cell, as a spreadsheet wants them.
+std::string as_csv(const Comparison& comparison, std::optional<double> kwh_price) {
+  Table table;
+  for (const char* title : {"case", "unit", "name", "value", "low", "high", "basis", "ratio", "watts", "per_watt",
+                            "per_price", "cost_per_million_tokens", "note"}) {
+    table.columns.push_back({title});
+  }
+  const auto text = [](std::optional<double> value) { return value ? fmt::format("{:.6g}", *value) : ""; };
+  for (const Row& row : comparison.rows) {
+    for (std::size_t i = 0; i < row.cells.size(); ++i) {
+      const Cell& cell = row.cells[i];
+      const auto part = [&](double Figure::*member) { return cell.figure ? text(*cell.figure.*member) : ""; };
+      const Economy economy = economy_of(comparison, row, i, kwh_price);
+      table.rows.push_back({.cells = {row.name, unit_of(row.headline), comparison.columns[i].name, part(&Figure::value),
+                                      part(&Figure::low), part(&Figure::high), std::string(basis_of(cell)),
+                                      text(economy.ratio), text(economy.watts), text(economy.per_watt),
+                                      text(economy.per_price), text(economy.cost_per_million_tokens), note_of(cell)}});
+    }
+  }
+  return to_csv(table);
+}
+
+// A table with a column for each of the comparison's, to which a line is added only if it says something.
+class Sheet {
+ public:
+  Sheet(const Comparison& comparison, std::vector<Table::Column> leading) : columns_(comparison.columns.size()) {
+    table.columns = std::move(leading);
+    for (const Column& column : comparison.columns) table.columns.push_back({column.name, Align::right});
+  }
+
+  void add(std::vector<std::string> cells, const std::function<std::string(std::size_t)>& text_for) {
+    bool says_something = false;
+    for (std::size_t i = 0; i < columns_; ++i) {
+      std::string text = text_for(i);
+      says_something |= !text.empty();
+      cells.push_back(text.empty() ? "-" : std::move(text));
+    }
+    if (says_something) table.rows.push_back({.cells = std::move(cells)});
+  }
+
+  Table table;
+
+ private:
+  std::size_t columns_;
+};
+
+Table facts_table(const Comparison& comparison) {
+  Sheet sheet(comparison, {{""}});
+  const auto add = [&](const char* title, const std::function<std::string(const Column&)>& text_for) {
+    sheet.add({title}, [&](std::size_t i) { return text_for(comparison.columns[i]); });
+  };
+  add("Device", [](const Column& c) { return c.device_name(); });
+  add("Runnable here", [](const Column& c) { return c.device == nullptr && !is_runnable(*c.card) ? "no" : ""; });
+  add("GPUs on the board",
+      [](const Column& c) { return c.gpus_per_board() > 1 ? std::to_string(c.gpus_per_board()) : ""; });
+  add("Memory", [](const Column& c) { return c.memory_bytes() > 0 ? human_bytes(c.memory_bytes()) : ""; });
+  add("Board power", [](const Column& c) {
+    return c.card != nullptr && c.card->tdp_w > 0 ? fmt::format("{:g} W", c.card->tdp_w) : "";
+  });
+  add("Board price", [](const Column& c) { return c.price ? fmt::format("{}", *c.price) : ""; });
+  return sheet.table;
+}
+
+void add_case(Sheet& sheet, const Comparison& comparison, const Row& row, std::optional<double> kwh_price) {
+  std::vector<Economy> economies;
+  for (std::size_t i = 0; i < row.cells.size(); ++i) economies.push_back(economy_of(comparison, row, i, kwh_price));
+  sheet.add({case_title(row.name), unit_of(row.headline)}, [&](std::size_t i) {
+    const Cell& cell = row.cells[i];
+    return cell.figure ? fmt::format("{} {}", rate_text(cell.figure->value), basis_of(cell))
+                       : std::string(basis_of(cell));
+  });
+  sheet.add({"", "range"}, [&](std::size_t i) {
+    const std::optional<Figure>& figure = row.cells[i].figure;
+    const bool wanted = figure && figure->basis == Basis::estimated;
+    return wanted ? fmt::format("{} to {}", rate_text(figure->low), rate_text(figure->high)) : "";
+  });
+  if (std::ranges::count_if(economies, [](const Economy& economy) { return economy.ratio.has_value(); }) > 1) {
+    sheet.add({"", "speed ratio"},
+              [&](std::size_t i) { return economies[i].ratio ? rate_text(*economies[i].ratio) + "x" : ""; });
+  }
+  sheet.add({"", "per watt"}, [&](std::size_t i) {
+    return economies[i].per_watt ? rate_text(*economies[i].per_watt) + (economies[i].watts_measured ? " (metered)" : "")
+                                 : "";
+  });
+  const auto add = [&](const char* title, std::optional<double> Economy::*member) {
+    sheet.add({"", title},
+              [&](std::size_t i) { return economies[i].*member ? rate_text(*(economies[i].*member)) : ""; });
+  };
+  add("per unit of price", &Economy::per_price);
+  add("cost per 1M tokens", &Economy::cost_per_million_tokens);
+}
+
+Table models_table(const Comparison& comparison) {
+  Sheet sheet(comparison, {{"Models that fit"}});
+  for (const ModelNeeds& model : builtin_model_needs()) {
+    sheet.add({model.name}, [&](std::size_t i) -> std::string {
+      const double memory = comparison.columns[i].memory_bytes();
+      if (memory == 0) return "";
+      const std::vector<std::string> weights = model.weights_that_fit(memory);
+      return weights.empty() ? "no" : "up to " + weights.front();
+    });
+  }
+  return sheet.table;
+}
+
+// Columns with the same note share its mention.
+std::string notes_of(const Comparison& comparison, const Row& row) {
+  std::vector<std::pair<std::string, std::vector<std::string>>> notes;
+  for (std::size_t i = 0; i < row.cells.size(); ++i) {
+    std::string note = note_of(row.cells[i]);
+    if (note.empty()) continue;
+    note = fmt::format("{}: {}", basis_of(row.cells[i]), note);
+    auto known = std::ranges::find(notes, note, &decltype(notes)::value_type::first);
+    if (known == notes.end()) known = notes.insert(known, {note, {}});
+    known->second.push_back(comparison.columns[i].name);
+  }
+  std::vector<std::string> sentences;
+  for (const auto& [note, names] : notes) sentences.push_back(fmt::format("{} {}.", joined(names), note));
+  return joined(sentences, " ");
+}
+
+std::string as_tables(const Comparison& comparison, std::string_view format, std::optional<double> kwh_price) {
+  const std::string_view gap = format == "markdown" ? "" : "\n";
+  std::string text;
+  for (const std::string& difference : comparison.differences) text += render_line(difference, format);
+  if (!text.empty()) text += gap;
+
+  Sheet cases(comparison, {{"Case"}, {""}});
+  Table notes{.columns = {{"Case"}, {"Sources and warnings"}}};
+  for (const Row& row : comparison.rows) {
+    add_case(cases, comparison, row, kwh_price);
+    if (std::string note = notes_of(comparison, row); !note.empty())
+      notes.rows.push_back({.cells = {case_title(row.name), note}});
+  }
+  for (const Table& table :
+       {facts_table(comparison), std::move(cases.table), models_table(comparison), std::move(notes)}) {
+    if (!table.rows.empty()) text.append(render(table, format)).append(gap);
+  }
+  return text +
+         render_line(fmt::format("Rates are for one GPU, and ratios are to the first column. Watts are the datasheet's "
+                                 "unless metered.{} A model fits with {} tokens of context.",
+                                 kwh_price ? " The cost of tokens is electricity alone." : "", kFitContext),
+                     format);
+}
+
+}  // namespace
+
+std::string format_comparison(const Comparison& comparison, std::string_view format, std::optional<double> kwh_price) {
+  if (format == "json") return as_json(comparison, kwh_price);
+  return format == "csv" ? as_csv(comparison, kwh_price) : as_tables(comparison, format, kwh_price);
+}
+
+}  // namespace gpubench

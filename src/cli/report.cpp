@@ -1,0 +1,38 @@
+#include "report/report.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/command.hpp"
+#include "gpubench/errors.hpp"
+#include "io/files.hpp"
+#include "io/log.hpp"
+
+namespace gpubench {
+namespace {
+
+int write_report(const Arguments& arguments, const Platform&) {
+  const std::string output = arguments.text("--output");
+  // `report -o *.json` would otherwise replace the first result with the page.
+  if (output.ends_with(".json"))
+    throw BadInput(fmt::format("-o {}: a report is HTML; name a file such as report.html", output));
+  arguments.require_outputs({"--output"}, arguments.texts("RESULT"));
+  std::vector<Contender> runs;
+  for (const std::string& path : arguments.texts("RESULT")) runs.push_back(load_contender(path));
+  write_file(output, html_report(runs, arguments.text("--title")));
+  log_info(fmt::format("wrote {}", output));
+  return kExitSuccess;
+}
+
+}  // namespace
+
+Command report_command() {
+  return {.name = "report",
+          .summary = "Write one self-contained HTML page from result files",
+          .examples = {"gpubench report mine.json -o report.html", "gpubench report nightly/*.json -o trend.html"},
+          .options = {{.names = "RESULT", .help = "Result files", .many = true, .required = true},
+                      {.names = "-o,--output", .value = "FILE", .help = "The page to write", .required = true},
+                      {.names = "--title", .value = "TEXT", .help = "Its heading; by default the devices' names"}},
+          .action = write_report};
+}
+
+}  // namespace gpubench

@@ -1,0 +1,55 @@
+// What `doctor` found, for the result files that it wrote.
+#include <fmt/format.h>
+
+#include "io/text.hpp"
+#include "report/html.hpp"
+#include "report/sections.hpp"
+
+namespace gpubench {
+namespace {
+
+std::string finding_panel(const Finding& finding) {
+  const std::string where =
+      fmt::format("{}, {}", name_of(finding.severity), finding.device.empty() ? "host" : finding.device);
+  std::string body = html::text("p", finding.severity == Severity::fault ? "bad" : "note", where);
+  for (const auto& [title, text] :
+       {std::pair{"Seen", &finding.evidence}, {"Cost", &finding.cost}, {"Remedy", &finding.remedy}}) {
+    if (!text->empty()) body += html::element("p", "", html::text("b", "", title) + ": " + xml_escaped(*text));
+  }
+  return html::panel(finding.summary, body);
+}
+
+std::string folded_checks(std::string_view outcome, const std::vector<Check>& checks) {
+  Table table{.columns = {{"Check"}, {"Device"}, {"Detail"}}};
+  for (const Check& check : checks) table.rows.push_back({.cells = {check.id, check.device, check.detail}});
+  return checks.empty()
+             ? ""
+             : html::folded(fmt::format("{} {}", counted(checks.size(), "check"), outcome), html::table(table));
+}
+
+std::string diagnosis_of(const Diagnosis& diagnosis) {
+  std::string panels;
+  for (const Finding& finding : diagnosis.findings) panels += finding_panel(finding);
+  Table differences{.columns = {{"Differs"}, {"Device"}, {"Here"}, {"There"}}};
+  for (const Difference& difference : diagnosis.differences) {
+    differences.rows.push_back({.cells = {difference.what, difference.device, difference.here, difference.there}});
+  }
+  return (panels.empty() ? html::text("p", "", "Nothing was found.") : html::grid(panels)) +
+         (differences.rows.empty() ? "" : html::table(differences)) + folded_checks("passed", diagnosis.passed) +
+         folded_checks("could not be made", diagnosis.not_checked);
+}
+
+}  // namespace
+
+std::string diagnosis_section(const ReportData& data) {
+  std::string section;
+  for (const Contender& contender : data.files) {
+    const ResultFile& file = *contender.file;
+    if (file.diagnosis.facts.empty()) continue;
+    if (data.files.size() > 1) section += html::text("h3", "", contender.name());
+    section += diagnosis_of(file.diagnosis);
+  }
+  return section;
+}
+
+}  // namespace gpubench

@@ -1,0 +1,199 @@
+// The sections that quote each case: headline figures, bars, samples and the profile.
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "cards/normality.hpp"
+#include "graph/units.hpp"
+#include "io/text.hpp"
+#include "report/html.hpp"
+#include "report/sections.hpp"
+#include "results/rates.hpp"
+#include "results/wording.hpp"
+
+namespace gpubench {
+namespace {
+
+constexpr std::size_t kMostTiles = 6;
+constexpr std::size_t kMostSamples = 200;
+constexpr std::size_t kMostProfileBars = 10;
+
+std::string kind_of(const Result& result) {
+  const Value* phase = result.params.find("phase");
+  return phase != nullptr ? result.workload + " " + to_text(*phase) : result.workload;
+}
+
+// A hardware rate is quoted at its best. A model is quoted at its largest, as a toy would always be fastest.
+double claim_to_headline(const Result& result) {
+  if (is_better_lower(result.headline)) return -headline_of(result);
+  if (result.headline == "tflops") return headline_of(result);
+  // The largest buffer is the one least helped by a cache.
+  if (result.headline == "gbps") return headline_of(result) * std::sqrt(result.work.bytes.value_or(1));
+  return result.work.flops.value_or(0);
+}
+
+std::string share_of_peak(const Result& result) {
+  const auto percent = result.metrics.find("percent_of_peak");
+  return percent == result.metrics.end() ? "" : fmt::format("{:.0f}% of peak", percent->second);
+}
+
+std::string tiles_of(const Run& run) {
+  std::vector<const Result*> chosen;
+  for (const Result* result : run.measured()) {
+    const auto rival = std::ranges::find(chosen, kind_of(*result), [](const Result* other) { return kind_of(*other); });
+    if (rival == chosen.end()) {
+      if (chosen.size() < kMostTiles) chosen.push_back(result);
+    } else if (claim_to_headline(*result) > claim_to_headline(**rival)) {
+      *rival = result;
+    }
+  }
+  std::string tiles;
+  for (const Result* result : chosen) {
+    const std::string figure = html::text("span", "big " + html::colour(run.column), rate_text(headline_of(*result)));
+    const std::string peak = share_of_peak(*result);
+    tiles += html::panel(kind_of(*result),
+                         figure + " " + xml_escaped(unit_of(result->headline)) +
+                             html::note(peak.empty() ? case_title(result->id) : case_title(result->id) + ", " + peak));
+  }
+  return tiles.empty() ? html::note("Nothing was measured.") : html::element("div", "tiles", tiles);
+}
+
+std::string bars_of(const ReportData& data, const Comparison::Row& row) {
+  double longest = 0;
+  for (const Run& run : data.featured) {
+    if (const auto& figure = row.cells[run.column].figure) longest = std::max(longest, figure->value);
+  }
+  std::string bars;
+  for (const Run& run : data.featured) {
+    const Comparison::Cell& cell = row.cells[run.column];
+    if (cell.result == nullptr) continue;
+    if (!cell.figure) {
+      bars += html::bar(run.name, name_of(cell.result->status), 0, run.column);
+      continue;
+    }
+    const std::string peak = share_of_peak(*cell.result);
+    bars += html::bar(peak.empty() ? run.name : run.name + ", " + peak, quoted_rate(*cell.result),
+                      cell.figure->value / longest, run.column);
+  }
+  return !bars.empty() && is_better_lower(row.headline) ? bars + html::note("Lower is better.") : bars;
+}
+
+// With one device there is nothing to set a case beside but the others of its workload.
+std::string bars_by_workload(const Run& run) {
+  std::vector<std::pair<std::string, std::vector<const Result*>>> groups;
+  const std::vector<const Result*> measured = run.measured();
+  for (const Result* result : std::span(measured).first(std::min(measured.size(), kMostPanels))) {
+    const std::string title = fmt::format("{}, {}{}", kind_of(*result), unit_of(result->headline),
+                                          is_better_lower(result->headline) ? " (lower is better)" : "");
+    auto group = std::ranges::find(groups, title, &decltype(groups)::value_type::first);
+    if (group == groups.end()) group = groups.insert(group, {title, {}});
+    group->second.push_back(result);
+  }
+  std::string panels;
+  for (const auto& [title, results] : groups) {
+    const double longest = headline_of(*std::ranges::max(results, {}, [](const Result* r) { return headline_of(*r); }));
+    std::string bars;
+    for (const Result* result : results) {
+      bars += html::bar(case_title(result->id), rate_text(headline_of(*result)), headline_of(*result) / longest,
+                        run.column);
+    }
+    panels += html::panel(title, bars);
+  }
+  return html::grid(panels) + note_on_cut(measured.size());
+}
+
+// A tick for each sample, on a line that runs from the quickest to the slowest.
+std::string strip_of(const Run& run, const Timing& time) {
+  const double quickest = std::ranges::min(time.samples_s), slowest = std::ranges::max(time.samples_s);
+  const auto place = [&](double seconds) {
+    return slowest > quickest ? 1 + 98 * std::clamp((seconds - quickest) / (slowest - quickest), 0.0, 1.0) : 50;
+  };
+  std::string ticks;
+  const std::size_t stride = (time.samples_s.size() + kMostSamples - 1) / kMostSamples;
+  for (std::size_t i = 0; i < time.samples_s.size(); i += stride) {
+    ticks += fmt::format("M{:.0f} 3v14", 3 * place(time.samples_s[i]));
+  }
+  const std::string spread = fmt::format("{}, within {}%", counted(time.samples_s.size(), "sample"),
+                                         rate_text(100 * (slowest - quickest) / time.median_s));
+  return html::element("div", "pair", html::text("span", "", run.name) + html::text("b", "", spread)) +
+         fmt::format(R"(<svg viewBox="0 0 300 40" class="{}" role="img" aria-label="Sample times">)"
+                     R"(<path class="tick" d="{}"/><path class="fill" d="M{:.0f} 18l5 7h-10z"/>)"
+                     R"(<text y="37">{}</text><text x="150" y="37" text-anchor="middle">median {}</text>)"
+                     R"(<text x="300" y="37" text-anchor="end">{}</text></svg>)",
+                     html::colour(run.column), ticks, 3 * place(time.median_s), human_seconds(quickest),
+                     human_seconds(time.median_s), human_seconds(slowest));
+}
+
+std::string profile_of(const Run& run, const Result& result) {
+  std::vector<ProfileEntry> entries = result.profile;
+  std::ranges::stable_sort(entries, std::greater(), &ProfileEntry::seconds);
+  double total = 0;
+  for (const ProfileEntry& entry : entries) total += entry.seconds;
+  std::string bars;
+  Table table{
+      .columns = {{"Op"}, {"Plan"}, {"Calls", Align::right}, {"Time", Align::right}, {"Roofline", Align::right}}};
+  for (const ProfileEntry& entry : entries) {
+    const std::string& name = entry.op.empty() ? entry.kind : entry.op;
+    const double share = total > 0 ? entry.seconds / total : 0;
+    if (table.rows.size() < kMostProfileBars)
+      bars += html::bar(name, fmt::format("{:.1f}%", 100 * share), share, run.column);
+    table.rows.push_back({.cells = {name, entry.plan, std::to_string(entry.calls), human_seconds(entry.seconds),
+                                    entry.roofline_s ? human_seconds(*entry.roofline_s) : ""}});
+  }
+  return bars + html::folded("All " + counted(entries.size(), "op"), html::table(table));
+}
+
+// A panel for each case that `body_of` has something for.
+std::string panel_per_case(const ReportData& data, const std::function<std::string(const Comparison::Row&)>& body_of) {
+  std::vector<std::string> panels;
+  for (const Comparison::Row& row : data.comparison.rows) {
+    if (const std::string body = body_of(row); !body.empty()) panels.push_back(html::panel(case_title(row.name), body));
+  }
+  return limited_grid(panels);
+}
+
+}  // namespace
+
+std::string headline_section(const ReportData& data) {
+  std::string section;
+  for (const Run& run : data.featured) {
+    if (data.featured.size() > 1) section += html::text("h3", "", fmt::format("{}: {}", run.name, run.device->name));
+    section += tiles_of(run);
+    const Normality normality = judge_normality(*run.device, run.file->results);
+    if (normality.verdict == Normality::Verdict::unknown) continue;
+    section += html::text("p", normality.verdict == Normality::Verdict::slow ? "bad" : "", normality.line);
+  }
+  return section;
+}
+
+std::string bars_section(const ReportData& data) {
+  if (data.featured.size() == 1) return bars_by_workload(data.featured.front());
+  return panel_per_case(data, [&](const Comparison::Row& row) { return bars_of(data, row); });
+}
+
+std::string samples_section(const ReportData& data) {
+  const std::string panels = panel_per_case(data, [&](const Comparison::Row& row) {
+    std::string strips;
+    for (const Run& run : data.featured) {
+      const Comparison::Cell& cell = row.cells[run.column];
+      if (cell.figure && cell.result->time && !cell.result->time->samples_s.empty())
+        strips += strip_of(run, *cell.result->time);
+    }
+    return strips;
+  });
+  return panels.empty() ? ""
+                        : html::note("Each tick is one sample's time per iteration; the arrow is the median.") + panels;
+}
+
+std::string profile_section(const ReportData& data) {
+  std::vector<std::string> panels;
+  for (const Run& run : data.featured) {
+    for (const Result* result : run.measured()) {
+      if (!result->profile.empty())
+        panels.push_back(html::panel(data.titled(case_title(result->id), run), profile_of(run, *result)));
+    }
+  }
+  return limited_grid(panels);
+}
+
+}  // namespace gpubench

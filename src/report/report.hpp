@@ -1,0 +1,14 @@
+// One self-contained HTML page from one or many result files (docs/report.md).
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "cards/comparison.hpp"
+
+namespace gpubench {
+
+// Every contender is a result file. An empty title is made from the devices' names.
+std::string html_report(std::span<const Contender> runs, const std::string& title);
+
+}  // namespace gpubench

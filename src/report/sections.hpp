@@ -1,0 +1,59 @@
+// The sections of a report. Each returns its HTML, or nothing if the results hold nothing for it. A new one is a
+// function here and a line in report.cpp.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cards/comparison.hpp"
+
+namespace gpubench {
+
+// Past this many cases or curves, a section says what it leaves out; the table at the end has every result.
+inline constexpr std::size_t kMostPanels = 120;
+
+// One device of one result file.
+struct Run {
+  std::size_t column = 0;  // In the comparison. It also picks the colour.
+  std::string name;
+  const ResultFile* file = nullptr;
+  const DeviceInfo* device = nullptr;
+  std::vector<const Result*> results;  // In the order they ran.
+
+  std::vector<const Result*> measured() const;  // Those whose status is ok.
+};
+
+struct ReportData {
+  std::span<const Contender> files;
+  Comparison comparison;
+  std::vector<Run> runs;
+  std::vector<std::vector<Run>> machines;  // The runs of each device of each machine, oldest first.
+  std::vector<Run> featured;               // All runs, but only the latest of a machine that has many.
+
+  // "Sweep", or "Sweep: NAME" where there are several runs to tell apart.
+  std::string titled(const std::string& title, const Run& run) const;
+};
+
+std::string headline_section(const ReportData& data);
+std::string diagnosis_section(const ReportData& data);
+std::string warnings_section(const ReportData& data);
+std::string bars_section(const ReportData& data);
+std::string trend_section(const ReportData& data);
+std::string sweeps_section(const ReportData& data);
+std::string roofline_section(const ReportData& data);
+std::string samples_section(const ReportData& data);
+std::string sensors_section(const ReportData& data);
+std::string profile_section(const ReportData& data);
+std::string setup_section(const ReportData& data);
+std::string results_section(const ReportData& data);
+
+// "54.7 tokens/s"
+std::string quoted_rate(const Result& result);
+// Nothing unless there are more than kMostPanels.
+std::string note_on_cut(std::size_t total);
+// A grid of the first kMostPanels, and a note if there were more.
+std::string limited_grid(const std::vector<std::string>& panels_html);
+
+}  // namespace gpubench

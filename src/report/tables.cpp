@@ -1,0 +1,89 @@
+// The sections that are tables: warnings, the set-up, and all results.
+#include <fmt/format.h>
+
+#include "graph/units.hpp"
+#include "io/text.hpp"
+#include "report/html.hpp"
+#include "report/sections.hpp"
+
+namespace gpubench {
+namespace {
+
+std::string setup_of(const Run& run) {
+  const ResultFile& file = *run.file;
+  const DeviceInfo& device = *run.device;
+  const auto size = [](std::int64_t bytes) { return bytes > 0 ? human_bytes(static_cast<double>(bytes)) : ""; };
+  const auto count = [](int number, std::string_view noun) { return number > 0 ? counted(number, noun) : ""; };
+  std::vector<std::string> libraries;
+  for (const auto& [name, version] : file.build.libraries) libraries.push_back(fmt::format("{} {}", name, version));
+
+  std::string lines;
+  const auto add = [&](std::string_view title, std::vector<std::string> parts) {
+    std::erase(parts, "");
+    if (!parts.empty())
+      lines += html::element("tr", "", html::text("th", "", title) + html::text("td", "", joined(parts)));
+  };
+  add("Device",
+      {device.name, device.id, device.mig ? "MIG slice" : "", size(device.memory_bytes), count(device.sm_count, "SM"),
+       count(device.threads, "thread"),
+       device.compute_capability > 0 ? fmt::format("compute capability {:.1f}", device.compute_capability / 10.0)
+                                     : ""});
+  add("Driver", {file.host.driver});
+  add("Libraries", libraries);
+  add("Host", {file.host.cpu, count(file.host.cores, "core"), size(file.host.memory_bytes)});
+  add("System", {file.host.kernel, file.host.virtualisation});
+  add("gpubench", {file.build.version, file.build.commit, file.build.compiler});
+  add("Suite", {file.suite, file.filter.empty() ? "" : "filter " + file.filter});
+  add("Started", {file.started, file.complete ? "" : "did not finish"});
+  return html::panel(run.name, html::element("table", "", lines));
+}
+
+}  // namespace
+
+std::string warnings_section(const ReportData& data) {
+  Table table{.columns = {{"Run"}, {"Case"}, {"Warning"}}};
+  for (const Status status : {Status::failed, Status::ok, Status::skipped}) {
+    for (const Run& run : data.runs) {
+      for (const Result* result : run.results) {
+        if (result->status != status) continue;
+        std::vector<std::string> remarks = result->warnings;
+        if (status != Status::ok)
+          remarks.insert(remarks.begin(), fmt::format("{}: {}", name_of(status), result->reason));
+        if (!remarks.empty()) table.rows.push_back({.cells = {run.name, result->id, joined(remarks, "; ")}});
+      }
+    }
+  }
+  const std::size_t total = table.rows.size();
+  table.rows.resize(std::min(total, kMostPanels));
+  return total == 0 ? "" : html::table(table) + note_on_cut(total);
+}
+
+std::string setup_section(const ReportData& data) {
+  std::string differences, panels;
+  for (const std::string& difference : data.comparison.differences) differences += html::text("p", "", difference);
+  for (const Run& run : data.featured) panels += setup_of(run);
+  return differences + html::grid(panels);
+}
+
+std::string results_section(const ReportData& data) {
+  Table table{.columns = {{"Run"},
+                          {"Case"},
+                          {"Rate", Align::right},
+                          {"Iteration", Align::right},
+                          {"Parameters", Align::right},
+                          {"Remarks"}}};
+  for (const Run& run : data.runs) {
+    for (const Result* result : run.results) {
+      const bool ok = result->status == Status::ok;
+      table.rows.push_back(
+          {.cells = {run.name, result->id, ok ? quoted_rate(*result) : std::string(name_of(result->status)),
+                     ok && result->time ? human_seconds(result->time->median_s) : "",
+                     result->work.parameters ? human_count(*result->work.parameters) : "",
+                     ok ? joined(result->warnings, "; ") : result->reason}});
+    }
+  }
+  return table.rows.empty() ? ""
+                            : html::folded("A table of " + counted(table.rows.size(), "result"), html::table(table));
+}
+
+}  // namespace gpubench
