@@ -141,7 +141,7 @@ Checkpoint prepare_checkpoint(const Case& benchmark, std::vector<std::string>& n
   if (params.has("shape") && params.text("shape") != checkpoint.fingerprint()) {
     throw BadInput(fmt::format("{} has changed since the run began", in_quotes(params.text("model"))));
   }
-  if (!checkpoint.is_quantized() && params.text("weights") != checkpoint.scheme) {
+  if (!checkpoint.is_quantized()) {
     const auto note = choose_storage(checkpoint.weights, checkpoint.config, params.text("weights"));
     if (note) notes.push_back(*note);
   }

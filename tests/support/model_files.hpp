@@ -1,0 +1,46 @@
+// Tiny model files for tests, and checked cases of the `llm` workload.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "gpubench/workload.hpp"
+#include "tests/support/process.hpp"
+#include "workloads/models/llama_config.hpp"
+
+namespace gpubench::testing {
+
+// Words as on the command line, such as "phase=prefill". Throws BadInput.
+Case llm_case(const std::vector<std::string>& words);
+Job llm_job(const Case& benchmark, const DeviceInfo& device = {});
+
+struct FileTensor {
+  std::string name;
+  std::uint32_t gguf_type = 0;
+  Shape shape;
+  std::string bytes;
+};
+
+// A GGUF file's contents, for a test to change before it is written.
+struct GgufFile {
+  std::map<std::string, Value> settings;
+  std::vector<FileTensor> tensors;
+
+  FileTensor& tensor(const std::string& name);
+  std::string bytes() const;
+};
+
+// The model of a config.json with the weights that `seed` generates, as llama.cpp would convert it. `scheme` is
+// fp32 or a quantized value of `weights`.
+GgufFile seeded_gguf(const std::string& config, std::uint64_t seed, const std::string& scheme = "fp32");
+
+// The same weights under transformers' names, in fp32.
+std::vector<FileTensor> seeded_tensors(const std::string& config, std::uint64_t seed);
+std::string safetensors_bytes(const std::vector<FileTensor>& tensors, const std::string& dtype = "F32");
+// Writes a Hugging Face folder and returns its path.
+std::string write_model_folder(const TemporaryFolder& folder, const std::string& name, const std::string& config,
+                               const std::vector<FileTensor>& tensors, std::size_t shards = 1);
+
+}  // namespace gpubench::testing

@@ -1,0 +1,271 @@
+// Model files that are odd, unsupported or damaged, and the quantizer that converts them.
+#include "tests/support/model_files.hpp"
+
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "gpubench/errors.hpp"
+#include "gpubench/quantize_block.hpp"
+#include "reference/values.hpp"
+#include "workloads/files/checkpoint.hpp"
+
+namespace gpubench::testing {
+namespace {
+
+// A later key replaces an earlier one.
+std::string config_with(const std::string& more = "") {
+  return fmt::format(R"({{"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1,
+      "num_attention_heads": 2, "vocab_size": 3{}{}}})",
+                     more.empty() ? "" : ", ", more);
+}
+
+class ModelFilesTest : public ::testing::Test {
+ protected:
+  static std::string refusal(const std::string& path, std::vector<std::string> words = {}) {
+    words.push_back("model=" + path);
+    try {
+      llm_case(words);
+    } catch (const BadInput& error) {
+      return error.what();
+    }
+    return "accepted";
+  }
+
+  std::string config_refusal(const std::string& more, const std::vector<std::string>& words = {}) const {
+    return refusal(folder_.write("config.json", config_with(more)), words);
+  }
+
+  std::string gguf_refusal(const std::function<void(GgufFile&)>& change) const {
+    GgufFile file = seeded_gguf(config_with(), 1, "q4_0");
+    change(file);
+    return refusal(folder_.write("tiny.gguf", file.bytes()));
+  }
+
+  std::string setting_refusal(const std::string& key, const Value& value) const {
+    return gguf_refusal([&](GgufFile& file) { file.settings[key] = value; });
+  }
+
+  std::string write_folder(const std::string& name, std::size_t shards = 1) const {
+    return write_model_folder(folder_, name, config_with(), tensors_, shards);
+  }
+
+  TemporaryFolder folder_;
+  std::vector<FileTensor> tensors_ = seeded_tensors(config_with(), 1);
+};
+
+TEST_F(ModelFilesTest, AConfigMayBeSavedByAnyEditor) {
+  const std::string clean = checkpoint_from_config(config_with()).fingerprint();
+  EXPECT_EQ(checkpoint_from_config("\xEF\xBB\xBF\r\n" + config_with() + "\r\n\r\n").fingerprint(), clean);
+  EXPECT_EQ(checkpoint_from_config(config_with(R"("head_dim": null, "rope_scaling": null)")).fingerprint(), clean);
+  EXPECT_CONTAINS(refusal(folder_.write("wide.json", std::string("\xFF\xFE{\0}\0", 6))), "UTF-8");
+}
+
+TEST_F(ModelFilesTest, WhatAConfigAsksForIsComputedOrRefusedByName) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {R"("model_type": "gemma2")", "architecture 'gemma2' is not supported"},
+      {R"("model_type": "\u001b[2J")", R"('\x1b[2J')"},
+      {R"("hidden_act": "gelu")", "activation 'gelu'"},
+      {R"("rope_scaling": {"type": "yarn", "factor": 4})", "RoPE scaling 'yarn'"},
+      {R"("rope_parameters": {"rope_type": "dynamic"})", "RoPE scaling 'dynamic'"},
+      {R"("rope_scaling": {"rope_type": "llama3", "factor": 8})", "'rope_scaling.low_freq_factor' is missing"},
+      {R"("partial_rotary_factor": 0.5)", "partial_rotary_factor"},
+      {R"("hidden_size": null)", "'hidden_size' is missing"},
+      {R"("hidden_size": "32")", "'hidden_size' must be a whole number"},
+      {R"("num_hidden_layers": 1000000000)", "from 1 to 1024"},
+      {R"("num_attention_heads": 0)", "'num_attention_heads' must be"},
+      {R"("num_attention_heads": 3)", "cannot be split among 3"},
+      {R"("num_key_value_heads": 4)", "among 4 key-value heads"},
+      {R"("head_dim": 7)", "must be even"},
+      {R"("rms_norm_eps": -1)", "'rms_norm_eps' must be a number above zero"},
+      {R"("rope_theta": 1e999)", "not valid JSON"},
+      {R"("tie_word_embeddings": 1)", "must be true or false"}};
+  for (const auto& [setting, message] : cases) EXPECT_CONTAINS(config_refusal(setting), message);
+}
+
+TEST_F(ModelFilesTest, ASlidingWindowMustHoldTheContext) {
+  const std::string mistral = R"("model_type": "mistral", "num_key_value_heads": 1)";
+  EXPECT_EQ(config_refusal(mistral + R"(, "sliding_window": 128)"), "accepted");
+  EXPECT_CONTAINS(config_refusal(mistral + R"(, "sliding_window": 127)"), "sliding window");
+  EXPECT_CONTAINS(config_refusal(mistral, {"depth=5000"}), "window of 4096 tokens");
+  EXPECT_EQ(config_refusal(mistral + R"(, "sliding_window": null)", {"depth=5000"}), "accepted");
+  EXPECT_CONTAINS(config_refusal(R"("model_type": "qwen2", "use_sliding_window": true, "sliding_window": 9,
+      "max_window_layers": 0)"),
+                  "window of 9 tokens");
+  EXPECT_CONTAINS(setting_refusal("llama.attention.sliding_window", std::int64_t{9}), "window of 9 tokens");
+}
+
+TEST_F(ModelFilesTest, WeightsDefaultToTheFilesAndOnlyRealOnesConvert) {
+  const std::string mixed = folder_.write("M.GGUF", seeded_gguf(config_with(), 1, "q4_k_m").bytes());
+  EXPECT_EQ(llm_case({"model=" + mixed}).params.text("weights"), "q4_k_m");
+  EXPECT_EQ(refusal(mixed, {"weights=q4_k_m"}), "accepted");
+  EXPECT_CONTAINS(refusal(mixed, {"weights=fp16"}), "'M.GGUF' is quantized as q4_k_m and cannot become fp16");
+  const std::string blob = folder_.write("sha256-0a1b", seeded_gguf(config_with(), 1, "q4_0").bytes());
+  EXPECT_EQ(llm_case({"model=" + blob}).params.text("weights"), "q4_0");
+
+  const Case real = llm_case({"model=" + write_folder("tiny") + "/"});
+  EXPECT_EQ(real.params.text("model"), "tiny");
+  EXPECT_EQ(real.params.text("weights"), "fp32");
+  EXPECT_EQ(refusal(real.path, {"weights=q8_0"}), "accepted");
+}
+
+TEST_F(ModelFilesTest, AGgufFileIsCheckedAgainstItself) {
+  EXPECT_CONTAINS(setting_refusal("general.architecture", "phi3"), "architecture 'phi3' is not supported");
+  EXPECT_CONTAINS(setting_refusal("llama.expert_count", std::int64_t{8}), "mixture of experts");
+  EXPECT_CONTAINS(setting_refusal("llama.rope.scaling.type", "yarn"), "RoPE scaling 'yarn'");
+  EXPECT_CONTAINS(setting_refusal("llama.rope.dimension_count", std::int64_t{8}), "rope.dimension_count");
+  EXPECT_CONTAINS(setting_refusal("split.count", std::int64_t{2}), "llama-gguf-split --merge");
+  EXPECT_CONTAINS(setting_refusal("general.alignment", std::int64_t{0}), "general.alignment");
+  EXPECT_CONTAINS(setting_refusal("llama.block_count", std::int64_t{2}), "'blk.1.attn_norm.weight' is missing");
+  EXPECT_CONTAINS(setting_refusal("llama.feed_forward_length", std::int64_t{64}),
+                  "is [32, 32], but the model's settings make it [64, 32]");
+
+  const std::string name = "blk.0.ffn_up.weight";
+  EXPECT_CONTAINS(gguf_refusal([&](GgufFile& file) { file.tensor(name).gguf_type = 10; }), "has type q2_k");
+  EXPECT_CONTAINS(gguf_refusal([&](GgufFile& file) { file.tensor(name).gguf_type = 999; }), "type number 999");
+  EXPECT_CONTAINS(gguf_refusal([&](GgufFile& file) { file.tensor(name).gguf_type = 12; }),
+                  "whole number of q4_k blocks");
+  EXPECT_CONTAINS(gguf_refusal([&](GgufFile& file) { file.tensor(name).bytes.clear(); }), "overlap");
+  EXPECT_CONTAINS(gguf_refusal([&](GgufFile& file) {
+                    file.tensor(name).shape = {1L << 62, 1L << 62};
+                  }),
+                  "past its end");
+  EXPECT_CONTAINS(gguf_refusal([&](GgufFile& file) { file.tensor(name).shape[0] = 0; }), "impossible shape");
+  EXPECT_CONTAINS(gguf_refusal([&](GgufFile& file) { file.tensors.push_back(file.tensor(name)); }), "appears twice");
+  EXPECT_CONTAINS(gguf_refusal([](GgufFile& file) {
+                    file.tensors.push_back({"blk.0.attn_q_norm.weight", 0, {1}, "1234"});
+                  }),
+                  "'blk.0.attn_q_norm.weight' has no place");
+  EXPECT_CONTAINS(gguf_refusal([](GgufFile& file) { file.tensor("output_norm.weight").gguf_type = 8; }),
+                  "only matrices");
+  EXPECT_CONTAINS(gguf_refusal([](GgufFile& file) { file.tensor("rope_freqs.weight").bytes.assign(32, 0); }),
+                  "above zero");
+}
+
+TEST_F(ModelFilesTest, AFolderIsCheckedAgainstItsConfig) {
+  const std::string path = write_folder("tiny", 2);
+  EXPECT_EQ(refusal(path), "accepted");
+  std::filesystem::remove(path + "/model-00002-of-00002.safetensors");
+  EXPECT_CONTAINS(refusal(path), "'tiny': 'model-00002-of-00002.safetensors': cannot be read");
+  folder_.write("tiny/model.safetensors.index.json", R"({"weight_map": {"a": "../config.json"}})");
+  EXPECT_CONTAINS(refusal(path), "own folder");
+  std::filesystem::remove(path + "/model.safetensors.index.json");
+  EXPECT_CONTAINS(refusal(path), "name its config.json instead");
+
+  const std::string whole = folder_.write("tiny/model.safetensors", safetensors_bytes(tensors_, "F8_E4M3"));
+  EXPECT_CONTAINS(refusal(path), "type 'F8_E4M3'");
+  EXPECT_CONTAINS(refusal(whole), "name the folder");
+  folder_.write("tiny/model.safetensors", safetensors_bytes(tensors_, "F16"));
+  EXPECT_CONTAINS(refusal(path), "wrong 'data_offsets'");
+  folder_.write("tiny/model.safetensors", "version https://git-lfs.github.com/spec/v1\n");
+  EXPECT_CONTAINS(refusal(path), "git lfs pull");
+
+  tensors_.push_back({"model.layers.0.self_attn.rotary_emb.inv_freq", 0, {1}, "1234"});
+  EXPECT_EQ(refusal(write_folder("tiny")), "accepted");
+  folder_.write("tiny/config.json", config_with(R"("tie_word_embeddings": true)"));
+  EXPECT_EQ(refusal(path), "accepted");
+  folder_.write("tiny/config.json", config_with(R"("vocab_size": 4)"));
+  EXPECT_CONTAINS(refusal(path), "'model.embed_tokens.weight' is [3, 32]");
+}
+
+TEST_F(ModelFilesTest, WhatIsNoModelIsRefusedWithoutItsFolder) {
+  ASSERT_EQ(mkfifo(folder_.path("pipe.gguf").c_str(), 0600), 0);
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {folder_.path("pipe.gguf"), "not a regular file"},
+      {folder_.path("absent.gguf"), "No such file"},
+      {folder_.write("empty.gguf", ""), "is empty"},
+      {folder_.write("page.gguf", "<html></html>"), "not a GGUF file"},
+      {folder_.write("list.json", "[]"), "JSON object"},
+      {folder_.write("deep.json", std::string(100000, '[')), "not valid JSON"},
+      {folder_.path(), "'config.json': cannot be read"}};
+  for (const auto& [path, message] : cases) {
+    try {
+      open_checkpoint(path);
+      ADD_FAILURE() << path;
+    } catch (const BadInput& error) {
+      EXPECT_CONTAINS(error.what(), message);
+      EXPECT_FALSE(contains(error.what(), folder_.path())) << error.what();
+    }
+  }
+}
+
+using Reader = std::function<std::vector<StoredTensor>(std::string_view)>;
+
+// Any exception but BadInput fails the test, as does a tensor that is not all inside the file.
+bool accepts(const Reader& read, const std::string& contents) {
+  const std::vector<char> file(contents.begin(), contents.end());  // Exactly its size, for sanitizers.
+  try {
+    for (const StoredTensor& tensor : read({file.data(), file.size()})) {
+      const BlockFormat format = block_format(tensor.dtype);
+      EXPECT_EQ(tensor.bytes.size(), Tensor{.shape = tensor.shape}.elements() / format.weights * format.bytes);
+      EXPECT_TRUE(tensor.bytes.data() >= file.data() && tensor.bytes.end() <= file.data() + file.size());
+    }
+    return true;
+  } catch (const BadInput&) {
+    return false;
+  }
+}
+
+void expect_robust(const Reader& read, const std::string& intact) {
+  constexpr std::size_t kHeader = 1300;
+  ASSERT_TRUE(accepts(read, intact));
+  for (std::size_t size = 0; size < intact.size(); size += size < kHeader ? 1 : 97) {
+    ASSERT_FALSE(accepts(read, intact.substr(0, size))) << size;
+  }
+  std::mt19937 random(1);
+  const std::vector<std::string> patches = {std::string(8, '\xFF'), std::string(4, '\0'), "\xFF\xFF\xFF\x7F", "9", "-"};
+  int refused = 0;
+  for (int round = 0; round < 3000; ++round) {
+    std::string mutant = intact;
+    for (int change = 0; change <= round % 3; ++change) {
+      const std::string patch =
+          random() % 2 == 0 ? patches[random() % patches.size()] : std::string(1, static_cast<char>(random()));
+      mutant.replace(random() % std::min(kHeader, intact.size()), patch.size(), patch);
+    }
+    refused += accepts(read, mutant) ? 0 : 1;
+  }
+  EXPECT_GT(refused, 1500);
+}
+
+TEST_F(ModelFilesTest, TruncatedAndMutatedFilesAreRefusedOrSound) {
+  expect_robust([](std::string_view file) { return checkpoint_from_gguf(file).stored; },
+                seeded_gguf(config_with(), 1, "q4_0").bytes());
+  expect_robust([](std::string_view file) { return checkpoint_from_config(file).stored; }, config_with());
+  expect_robust(
+      [](std::string_view file) {
+        std::vector<StoredTensor> tensors;
+        for (const auto& [name, tensor] : read_safetensors(file)) tensors.push_back(tensor);
+        return tensors;
+      },
+      safetensors_bytes(tensors_));
+}
+
+TEST(QuantizeBlockTest, EveryValueIsWithinOneStep) {
+  constexpr int kColumns = 512;
+  const std::vector<std::pair<DType, int>> levels = {{DType::q8_0, 256}, {DType::q4_0, 16}, {DType::q5_0, 32},
+                                                     {DType::q4_k, 16},  {DType::q5_k, 32}, {DType::q6_k, 64}};
+  // The narrow values need subnormal scales.
+  const std::vector<Seeded> inputs = {
+      {1}, {2, 1e-3}, {3, 500}, {4, 0.1, 1}, {5, 0.1, -1}, Seeded::constant(0), Seeded::constant(-3)};
+  for (const auto& [type, count] : levels) {
+    for (const Seeded& values : inputs) {
+      const int weights = block_format(type).weights;
+      std::vector<std::uint8_t> row(row_bytes(type, kColumns), 0xFF);
+      for (int block = 0; block < kColumns / weights; ++block) {
+        quantize_block(type, row.data(), kColumns, block, [&](int i) { return values.real(block * weights + i); });
+      }
+      for (int column = 0; column < kColumns; ++column) {
+        ASSERT_NEAR(reference::decode_quantized(type, std::as_bytes(std::span(row)).data(), kColumns, column),
+                    values.real(column), 2 * (values.scale + std::abs(values.shift)) / count)
+            << name_of(type) << " " << values.key;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gpubench::testing
