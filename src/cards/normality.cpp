@@ -14,6 +14,8 @@ constexpr double kSmallestSide = 4096;
 constexpr double kSmallestBuffer = 256 << 20;
 // Published rows are best cases, and mostly short bursts, so a healthy card may fall this far below their range.
 constexpr double kAllowance = 0.85;
+// A range that is wide for lack of rows must not make half speed normal.
+constexpr double kLeastShare = 0.65;
 
 struct Yardstick {
   std::string_view what, estimated_case;
@@ -113,12 +115,12 @@ Normality judge_normality(const DeviceInfo& device, std::span<const Result> resu
     const Result* result = fastest(results, device, *card, yardstick.estimated_case);
     const std::optional<Figure> expected = estimator.estimate(estimated_case(yardstick.estimated_case), *card);
     if (result == nullptr || !expected) continue;
-    const Normality::Evidence& seen = normality.evidence.emplace_back(
-        Normality::Evidence{.what = std::string(yardstick.what),
-                            .unit = unit_of(result->headline),
-                            .rate = headline_of(*result),
-                            .expected = expected->value,
-                            .floor = expected->low * kAllowance * share_of_clock(*result, *card)});
+    const Normality::Evidence& seen = normality.evidence.emplace_back(Normality::Evidence{
+        .what = std::string(yardstick.what),
+        .unit = unit_of(result->headline),
+        .rate = headline_of(*result),
+        .expected = expected->value,
+        .floor = std::max(expected->low * kAllowance, expected->value * kLeastShare) * share_of_clock(*result, *card)});
     (seen.rate >= seen.floor ? fine : slow)
         .push_back(fmt::format("{} {} {} (about {} expected)", seen.what, rate_text(seen.rate), seen.unit,
                                rate_text(seen.expected)));

@@ -113,7 +113,7 @@ std::string strip_of(const Run& run, const Timing& time) {
   for (std::size_t i = 0; i < time.samples_s.size(); i += stride) {
     ticks += fmt::format("M{:.0f} 3v14", 3 * place(time.samples_s[i]));
   }
-  const std::string spread = fmt::format("{}, within {}%", counted(time.samples_s.size(), "sample"),
+  const std::string spread = fmt::format("{}, spanning {}%", counted(time.samples_s.size(), "sample"),
                                          rate_text(100 * (slowest - quickest) / time.median_s));
   return html::element("div", "pair", html::text("span", "", run.name) + html::text("b", "", spread)) +
          fmt::format(R"(<svg viewBox="0 0 300 40" class="{}" role="img" aria-label="Sample times">)"

@@ -19,7 +19,8 @@ struct Sensor {
 };
 constexpr Sensor kSensors[] = {{"SM clock", "MHz", &SensorReading::sm_clock_mhz},
                                {"Power", "W", &SensorReading::power_w},
-                               {"Temperature", "\u00b0C", &SensorReading::temperature_c}};
+                               {"Temperature", "\u00b0C", &SensorReading::temperature_c},
+                               {"Rate during burn-in", "TFLOP/s", &SensorReading::tflops}};
 
 // Each case's recording starts at zero, so they are laid end to end.
 std::vector<Plot::Point> readings_of(const Run& run, const Sensor& sensor) {

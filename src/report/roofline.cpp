@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "cards/peaks.hpp"
+#include "io/text.hpp"
 #include "report/html.hpp"
 #include "report/plot.hpp"
 #include "report/sections.hpp"
@@ -92,8 +93,9 @@ std::string roofline_of(const ReportData& data, const Run& run) {
 
   std::string remark =
       roofs.remark + (roofs.gbps > 0 ? fmt::format("; the slope is {} GB/s.", rate_text(roofs.gbps)) : ".");
-  if (unplaced > 0) remark += fmt::format(" Left out, as they count no FLOPs or no bytes: {}.", unplaced);
-  if (beyond > 0) remark += fmt::format(" Left out for lack of room: {}.", beyond);
+  if (unplaced > 0)
+    remark += fmt::format(" Not shown: {} without a count of both FLOPs and bytes.", counted(unplaced, "case"));
+  if (beyond > 0) remark += fmt::format(" There is no room for {} more.", beyond);
   return html::grid(html::panel(data.titled("Rate by arithmetic intensity", run), draw(std::move(plot))) +
                     html::panel("Key", html::note(remark) + html::element("ol", "note", key)));
 }

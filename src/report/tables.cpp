@@ -5,6 +5,7 @@
 #include "io/text.hpp"
 #include "report/html.hpp"
 #include "report/sections.hpp"
+#include "results/wording.hpp"
 
 namespace gpubench {
 namespace {
@@ -49,7 +50,8 @@ std::string warnings_section(const ReportData& data) {
         std::vector<std::string> remarks = result->warnings;
         if (status != Status::ok)
           remarks.insert(remarks.begin(), fmt::format("{}: {}", name_of(status), result->reason));
-        if (!remarks.empty()) table.rows.push_back({.cells = {run.name, result->id, joined(remarks, "; ")}});
+        if (!remarks.empty())
+          table.rows.push_back({.cells = {run.name, case_title(result->id), joined(remarks, "; ")}});
       }
     }
   }

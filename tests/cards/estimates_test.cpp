@@ -120,6 +120,7 @@ TEST(Normality, IsDecidedByLargeGemmAndBandwidthAlone) {
   EXPECT_EQ(healthy.evidence.size(), 3U);
   const Normality starved = judge("rtx-3090", {sample_gemm(8192, "fp16", 68), sample_copy(400)});
   EXPECT_EQ(starved.verdict, Verdict::slow);
+  EXPECT_EQ(judge("tesla-p40", {sample_gemm(4096, "fp32", 6)}).verdict, Verdict::slow);
   EXPECT_CONTAINS(starved.line, "copy 400 GB/s");
   EXPECT_EQ(judge("rtx-3090", {slow_model, sample_copy(9, 4096)}).verdict, Verdict::unknown);
 }
