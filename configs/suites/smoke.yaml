@@ -1,5 +1,12 @@
 name: smoke
 description: Every workload at a small size in fp32; under 30 seconds on two CPU cores
-defaults: {max_time: 0.5, dtype: fp32}
+defaults: {max_time: 0.3, dtype: fp32}
 benchmarks:
   - {workload: gemm, size: 512}
+  - {workload: gemm-search, max_size: 512}
+  - {workload: conv, batch: 8, channels: 64, height: 28, filters: 64, pass: [forward, data, filter]}
+  - {workload: bandwidth, kind: [copy, read, write, triad], size: 64MiB}
+  - {workload: train, model: [resnet50, mobilenet_v2], batch: 4, image: 64, classes: 10}
+  - {workload: infer, model: [resnet50, mobilenet_v2], batch: 4, image: 64, classes: 10}
+  - {workload: llm, model: smollm2-135m, phase: prefill, prompt: 16}
+  - {workload: llm, model: smollm2-135m, phase: decode, generate: 4}

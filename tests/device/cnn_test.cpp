@@ -1,0 +1,142 @@
+// Whole image models on the test device, against PyTorch in fp64.
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <fstream>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "gpubench/errors.hpp"
+#include "reference/device_tensor.hpp"
+#include "tests/support/jobs.hpp"
+#include "tests/support/paths.hpp"
+#include "tests/support/test_device.hpp"
+
+namespace gpubench::testing {
+namespace {
+
+using nlohmann::json;
+
+// Those of one model. A virtual card has time for the first only.
+std::vector<json> goldens_of(const std::string& workload, const std::string& model) {
+  const json all = json::parse(std::ifstream(data_path("goldens.json")));
+  std::vector<json> goldens;
+  for (const json& golden : all.at(workload)) {
+    if (golden["args"]["model"] == model && (goldens.empty() || !device_is_virtual())) goldens.push_back(golden);
+  }
+  return goldens;
+}
+
+class Running {
+ public:
+  Running(const std::string& workload, const json& args, const std::string& dtype)
+      : job_(job_of(fmt::format("{} model={} batch={} image={} classes={} seed={} dtype={}", workload,
+                                args["model"].get<std::string>(), args["batch"].dump(), args["image"].dump(),
+                                args["classes"].dump(), args["seed"].dump(), dtype),
+                    &test_backend())),
+        program_(test_backend().compile(job_.graph, {})) {
+    job_.load(*program_, [] {});
+    for (const Sequence& sequence : {job_.setup, job_.reset}) {
+      for (const RoutineId routine : sequence) program_->run(routine);
+    }
+  }
+
+  const Job& job() const { return job_; }
+  reference::DeviceTensor read(TensorId tensor) const { return {job_.graph, *program_, tensor}; }
+  void step() { program_->run(job_.steps[0][0]); }
+
+  // Runs the first step op by op, to see the gradients before the optimiser has them.
+  std::map<std::string, double> first_step_gradient_norms(float loss_scale) {
+    program_->write(job_.training->loss_scale, 0, std::as_bytes(std::span(&loss_scale, 1)));
+    const RoutineId routine = job_.steps[0][0];
+    const std::vector<Op>& ops = job_.graph.routines[routine].ops;
+    for (std::size_t index = 0; index + 1 < ops.size(); ++index) program_->run(OpRef{routine, index});
+    std::map<std::string, double> norms;
+    for (const Sgd::Parameter& parameter : std::get<Sgd>(ops.back()).parameters) {
+      norms[job_.graph[parameter.weight].name] = norm_of(parameter.gradient) / loss_scale;
+    }
+    program_->run(OpRef{routine, ops.size() - 1});
+    return norms;
+  }
+
+ private:
+  double norm_of(TensorId tensor) const {
+    const Tensor& stored = job_.graph[tensor];
+    std::vector<std::byte> bytes(static_cast<std::size_t>(stored.bytes()));
+    program_->read(tensor, 0, bytes);
+    double squares = 0;
+    for (const std::byte *at = bytes.data(), *end = at + bytes.size(); at != end; at += size_of(stored.dtype)) {
+      const double value = reference::decode(stored.dtype, at);
+      squares += value * value;
+    }
+    return std::sqrt(squares);
+  }
+
+  Job job_;
+  std::unique_ptr<Program> program_;
+};
+
+struct Tolerances {
+  double first_loss, later_losses, gradient_norm;
+  std::optional<double> tensor_norm;
+};
+
+void expect_training_matches(const json& golden, const std::string& dtype, const Tolerances& allowed) {
+  SCOPED_TRACE(golden["name"].get<std::string>() + " in " + dtype);
+  Running run("train", golden["args"], dtype);
+  EXPECT_EQ(run.job().work.parameters, golden["parameters"].get<double>());
+
+  const std::map<std::string, double> norms = run.first_step_gradient_norms(dtype == "fp16" ? 64 : 1);
+  const double wanted_norm = golden["grad_norm"];
+  double squares = 0;
+  for (const auto& [name, norm] : norms) {
+    squares += norm * norm;
+    if (!allowed.tensor_norm || !golden.contains("tensor_grad_norms")) continue;
+    const double wanted = golden["tensor_grad_norms"].at(name);
+    EXPECT_NEAR(norm, wanted, *allowed.tensor_norm * std::max(wanted, 1e-4 * wanted_norm)) << name;
+  }
+  EXPECT_NEAR(std::sqrt(squares), wanted_norm, allowed.gradient_norm * wanted_norm);
+
+  for (std::size_t step = 0; step < golden["losses"].size(); ++step) {
+    if (step > 0) run.step();
+    const double wanted = golden["losses"][step];
+    EXPECT_NEAR(run.read(run.job().training->loss)[0], wanted,
+                (step == 0 ? allowed.first_loss : allowed.later_losses) * std::max(wanted, 1.0));
+  }
+  EXPECT_EQ(run.read(run.job().training->overflow)[0], 0);
+}
+
+class CnnModelTest : public ::testing::TestWithParam<std::string> {};
+
+TEST_P(CnnModelTest, TrainsAsPyTorchDoesInFp32) {
+  const std::vector<json> goldens = goldens_of("train", GetParam());
+  ASSERT_FALSE(goldens.empty());
+  for (const json& golden : goldens) expect_training_matches(golden, "fp32", {1e-5, 1e-3, 1e-3, 1e-2});
+}
+
+TEST_P(CnnModelTest, TrainsAsPyTorchDoesIn16Bits) {
+  if (device_is_virtual() && GetParam() == "resnet50") GTEST_SKIP() << "too slow on a virtual card";
+  for (const char* dtype : {"fp16", "bf16"}) {
+    try {
+      expect_training_matches(goldens_of("train", GetParam()).at(0), dtype, {3e-2, 3e-2, 2e-2});
+    } catch (const Unsupported& reason) {
+      GTEST_SKIP() << reason.what();
+    }
+  }
+}
+
+TEST_P(CnnModelTest, InfersAsPyTorchDoes) {
+  const json golden = goldens_of("infer", GetParam()).at(0);
+  Running run("infer", golden["args"], "fp32");
+  run.step();
+  reference::DeviceTensor logits = run.read(run.job().answers.at(0));
+  std::int64_t index = 0;
+  for (const json& wanted : golden["logits"]) EXPECT_NEAR(logits[index++], wanted.get<double>(), 1e-4);
+}
+
+INSTANTIATE_TEST_SUITE_P(, CnnModelTest, ::testing::Values("resnet50", "mobilenet_v2"),
+                         [](const auto& model) { return model.param; });
+
+}  // namespace
+}  // namespace gpubench::testing

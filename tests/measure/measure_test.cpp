@@ -1,0 +1,198 @@
+#include "measure/measure.hpp"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <map>
+#include <numeric>
+#include <random>
+
+#include "graph/builder.hpp"
+#include "measure/statistics.hpp"
+#include "tests/measure/faulty_backend.hpp"
+#include "tests/support/jobs.hpp"
+#include "tests/support/process.hpp"
+
+namespace gpubench::testing {
+namespace {
+
+constexpr double kFlops = 2.0 * 8 * 8 * 8;
+
+class MeasureTest : public ::testing::Test {
+ protected:
+  Result run(const std::string& words = "gemm size=8") { return measure(case_of(words), *backend, surroundings); }
+
+  void set_peak(double ceiling, bool certain) {
+    surroundings.peak = [=](std::string_view unit) { return Peak{std::string(unit), ceiling / 2, ceiling, certain}; };
+  }
+
+  static void expect_failure(const Result& result, std::string_view reason) {
+    EXPECT_EQ(result.status, Status::failed);
+    EXPECT_CONTAINS(result.reason, reason);
+    EXPECT_TRUE(result.metrics.empty());
+    EXPECT_FALSE(result.time);
+    EXPECT_FALSE(result.verification->passed);
+  }
+
+  // One step whose loss is 2 and which overflows when `overflows(loss scale)` says so.
+  Result train(const std::function<bool(float)>& overflows) {
+    Job job{.max_iterations = 2, .work = {.examples = 1}};
+    const Builder reset(job.graph, "reset");
+    const Builder step(job.graph, "step");
+    const Job::Training training{step.filled("loss", DType::f32, {1}, Seeded::constant(2)),
+                                 step.persistent("scale", DType::f32, {1}),
+                                 reset.filled("overflow", DType::i32, {1}, Seeded::constant(0)), 1024};
+    job.training = training;
+    job.reset = {reset.routine()};
+    job.steps = {{step.routine()}};
+    script.after_routine = [&](const Graph&, Program& program, RoutineId routine) {
+      float scale = 0;
+      program.read(training.loss_scale, 0, std::as_writable_bytes(std::span(&scale, 1)));
+      const std::int32_t yes = 1;
+      if (routine == step.routine() && overflows(scale))
+        program.write(training.overflow, 0, std::as_bytes(std::span(&yes, 1)));
+    };
+    return measure(case_of("gemm size=8"), job, *backend, surroundings);
+  }
+
+  Script script;
+  std::unique_ptr<Backend> backend = faulty_backend(script);
+  Surroundings surroundings{.now = [this] { return script.now; }};
+};
+
+TEST_F(MeasureTest, ARateIsTheWorkOverTheMedian) {
+  set_peak(kFlops / 1e-3 / 1e12, true);
+  surroundings.stop_telemetry = [] {
+    return Telemetry{.power_w = 200, .other_processes = 1, .throttling = {"thermal"}};
+  };
+  const Result result = run();
+  ASSERT_EQ(result.status, Status::ok) << result.reason;
+  EXPECT_NEAR(result.time->median_s, 1e-3, 1e-9);
+  EXPECT_DOUBLE_EQ(result.metrics.at("tflops"), kFlops / 1e12 / result.time->median_s);
+  EXPECT_NEAR(result.metrics.at("percent_of_peak"), 200, 1e-3);  // Boost above the rating is no failure.
+  EXPECT_NEAR(result.metrics.at("joules_per_tflop") * kFlops / 1e12, 0.2, 1e-6);
+  EXPECT_EQ(result.warnings.size(), 2);
+  EXPECT_TRUE(result.verification->passed);
+  EXPECT_LE(result.verification->error, result.verification->tolerance);
+  EXPECT_NEAR(script.now, 1.5, 0.15);  // Half a second to warm up, and one of steady samples.
+}
+
+TEST_F(MeasureTest, NoisySamplesUseAllOfMaxTimeInAtMost200) {
+  std::mt19937 random(1);
+  script.routine_s = [&] { return 0.004 * std::exp(std::normal_distribution()(random)); };
+  const Result result = run("gemm size=8 max_time=8");
+  EXPECT_NEAR(script.now, 8.5, 0.3);
+  EXPECT_GE(result.time->samples_s.size(), 100);
+  EXPECT_LE(result.time->samples_s.size(), 200);
+}
+
+TEST_F(MeasureTest, TakesSixSamplesOrThreeLongOnes) {
+  script.routine_s = [] { return 0.5; };
+  const Timing six = *run("gemm size=8 max_time=0.1").time;
+  EXPECT_EQ(six.samples_s.size(), 6);
+  EXPECT_TRUE(six.ci95_s);
+  script.routine_s = [] { return 2.0; };
+  const Timing three = *run("gemm size=8 max_time=0.1").time;
+  EXPECT_EQ(three.samples_s.size(), 3);
+  EXPECT_FALSE(three.ci95_s);
+}
+
+TEST_F(MeasureTest, AWrongAnswerOrNanFailsAndNamesTheOp) {
+  script.victim = "C";
+  script.damage = [](float value) { return value + 1e-4F; };
+  expect_failure(run(), "wrong answer from Matmul C");
+  script.damage = [](float) { return NAN; };
+  expect_failure(run(), "nan");
+}
+
+TEST_F(MeasureTest, AWrongPlanGivesWayToTheNext) {
+  script = {.victim = "C", .damage = [](float value) { return -value; }, .damaged_plans = 1, .plans = 2};
+  const Result result = run();
+  EXPECT_EQ(result.status, Status::ok);
+  EXPECT_EQ(result.plan, "plan 1");
+  EXPECT_CONTAINS(result.warnings.at(0), "(plan 0) gave a wrong answer");
+}
+
+TEST_F(MeasureTest, TheTimedRunMustRepeatTheVerifiedAnswer) {
+  script = {.victim = "C", .damage = [](float value) { return value + 0.1F; }, .only_when_replayed = true};
+  expect_failure(run(), "did not give the verified answer again");
+  script.can_stop_replaying = true;
+  const Result result = run();
+  EXPECT_EQ(result.status, Status::ok);
+  EXPECT_CONTAINS(result.warnings.at(0), "plain launches were timed");
+}
+
+TEST_F(MeasureTest, WorkThatEscapesTheEventsFails) {
+  script.share_between_marks = 0.8;
+  expect_failure(run(), "cannot be trusted");
+  script.share_between_marks = 0;
+  expect_failure(run(), "cannot be trusted");
+  script.share_between_marks = 0.95;
+  EXPECT_EQ(run().status, Status::ok);
+}
+
+TEST_F(MeasureTest, AnImpossibleRateFailsOnlyAgainstACertainPeak) {
+  set_peak(kFlops / 1e-3 / 1e12 / 1.06, true);
+  expect_failure(run(), "impossible rate");
+  set_peak(1e-15, true);
+  expect_failure(run("bandwidth size=4KiB"), "memory peak");
+  EXPECT_CONTAINS(run("conv batch=1 channels=2 height=3 filters=2").warnings.at(0), "Winograd");
+  set_peak(1e-15, false);
+  EXPECT_CONTAINS(run().warnings.at(0), "not known for certain");
+}
+
+TEST_F(MeasureTest, TheLossScaleIsHalvedUntilNoTimedStepOverflows) {
+  script.routine_s = [] { return 0.02; };
+  // 256 overflows only once sampling is under way.
+  const Result result = train([&](float scale) { return scale > 256 || (scale == 256 && script.now > 1); });
+  ASSERT_EQ(result.status, Status::ok) << result.reason;
+  EXPECT_EQ(result.verification->loss_scale, 128);
+  EXPECT_EQ(result.verification->losses, (std::vector<double>{2, 2, 2}));
+  EXPECT_NEAR(result.time->median_s, 0.02, 1e-9);  // The resets are not timed.
+  expect_failure(train([](float) { return true; }), "not finite at any loss scale");
+}
+
+TEST_F(MeasureTest, WhatDoesNotFitIsSkippedWithTheNumbers) {
+  const Result result = run("gemm size=1048576");
+  EXPECT_EQ(result.status, Status::skipped);
+  EXPECT_CONTAINS(result.reason, "12.0 TiB");
+}
+
+TEST_F(MeasureTest, ASearchIsNotWonByOneLuckyTry) {
+  Target target{.device = backend->device(), .now = surroundings.now};
+  std::map<double, int> tries;
+  target.try_out = [&](const Job& job) {
+    script.now += 0.1;
+    const double flops = *job.work.flops;
+    const bool lucky = flops == 2.0 * 256 * 256 * 256 && tries[flops]++ == 0;
+    return flops / (lucky ? 9e12 : flops == 2.0 * 512 * 512 * 512 ? 2e12 : 1e12);
+  };
+  const Job job = find_workload("gemm-search")->build(case_of("gemm-search max_size=512 max_time=5"), target);
+  EXPECT_EQ(job.work.flops, 2.0 * 512 * 512 * 512);
+  EXPECT_LE(script.now, 5);
+}
+
+TEST(Statistics, TheMedianIntervalUsesTheBinomialRanks) {
+  EXPECT_EQ(median({4, 1, 3, 2}), 2.5);
+  EXPECT_THROW(median({}), std::invalid_argument);
+  EXPECT_FALSE(median_interval({1, 2, 3, 4, 5}));
+  EXPECT_EQ(median_interval({6, 2, 3, 4, 5, 1}), (std::array<double, 2>{1, 6}));
+  std::vector<double> hundred(100);
+  std::iota(hundred.begin(), hundred.end(), 1);
+  EXPECT_EQ(median_interval(hundred), (std::array<double, 2>{40, 61}));
+}
+
+TEST(Statistics, TheIntervalHoldsTheTrueMedian95TimesIn100) {
+  std::mt19937 random(2);
+  int held = 0;
+  for (int trial = 0; trial < 1000; ++trial) {
+    std::vector<double> samples(6 + random() % 60);
+    for (double& sample : samples) sample = std::lognormal_distribution()(random);
+    const auto [low, high] = *median_interval(samples);
+    held += low <= 1 && 1 <= high ? 1 : 0;
+  }
+  EXPECT_GE(held, 950);
+}
+
+}  // namespace
+}  // namespace gpubench::testing

@@ -1,0 +1,103 @@
+#include "reference/reference.hpp"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "backend/cpu/cpu_backend.hpp"
+#include "graph/builder.hpp"
+#include "reference/values.hpp"
+#include "system/native_platform.hpp"
+
+namespace gpubench::reference {
+namespace {
+
+double decoded(DType type, std::uint16_t bits) { return decode(type, std::as_bytes(std::span(&bits, 1)).data()); }
+
+TEST(Values, DecodesSmallFloats) {
+  EXPECT_EQ(decoded(DType::f16, 0xC100), -2.5);
+  EXPECT_EQ(decoded(DType::f16, 0x7BFF), 65504);
+  EXPECT_EQ(decoded(DType::f16, 0x0001), 0x1p-24);
+  EXPECT_TRUE(std::isinf(decoded(DType::f16, 0xFC00)));
+  EXPECT_EQ(decoded(DType::bf16, 0x3FC0), 1.5);
+  EXPECT_EQ(decoded(DType::f8, 0x7E), 448);
+  EXPECT_EQ(decoded(DType::f8, 0x81), -0x1p-9);
+  for (const DType type : {DType::f16, DType::bf16, DType::f8}) EXPECT_TRUE(std::isnan(decoded(type, 0xFFFF)));
+}
+
+TEST(Sampling, TakesAllOfASmallTensorAndTheCornersOfALargeOne) {
+  EXPECT_EQ(sample_indices({2, 2}, 8), (std::vector<std::int64_t>{0, 1, 2, 3}));
+  const std::vector<std::int64_t> indices = sample_indices({100000, 100000}, 16);
+  EXPECT_EQ(indices.size(), 16);
+  for (const std::int64_t corner : {0L, 99999L, 9999900000L, 9999999999L})
+    EXPECT_EQ(std::ranges::count(indices, corner), 1);
+}
+
+class ReferenceTest : public ::testing::Test {
+ protected:
+  // Runs everything before the last op, and says what that one should give.
+  std::vector<Expected> prepare() {
+    program = backend->compile(graph, {});
+    for (std::size_t index = 0; index < last().index; ++index) program->run(OpRef{0, index});
+    return expect(graph, *program, graph[last()], {});
+  }
+  OpRef last() const { return {0, graph.routines[0].ops.size() - 1}; }
+
+  template <class Change>
+  void rewrite(TensorId tensor, const Change& change) {
+    std::vector<float> values(static_cast<std::size_t>(graph[tensor].elements()));
+    program->read(tensor, 0, std::as_writable_bytes(std::span(values)));
+    change(values);
+    program->write(tensor, 0, std::as_bytes(std::span(values)));
+  }
+
+  // An fp32 op passes, but not once its first input has been rounded to tf32.
+  void expect_true_fp32(TensorId input) {
+    const std::vector<Expected> expected = prepare();
+    program->run(last());
+    EXPECT_EQ(compare(graph, *program, expected, {}).mismatch, "");
+    rewrite(input, [](std::vector<float>& values) {
+      for (float& value : values)
+        value = std::bit_cast<float>((std::bit_cast<std::uint32_t>(value) + 0x1000) & ~0x1FFFU);
+    });
+    program->run(last());
+    EXPECT_FALSE(compare(graph, *program, expected, {}).passed());
+  }
+
+  Platform platform = native_platform();
+  std::unique_ptr<Backend> backend = cpu::open_backend(platform);
+  Graph graph;
+  Builder ops{graph, "ops"};
+  std::unique_ptr<Program> program;
+};
+
+TEST_F(ReferenceTest, TellsTf32FromFp32InALongProduct) {
+  const TensorId a = ops.filled("a", DType::f32, {16, 8192}, {1});
+  ops.emit(Matmul{a, ops.filled("b", DType::f32, {16, 8192}, {2}), ops.persistent("c", DType::f32, {16, 16})});
+  expect_true_fp32(a);
+}
+
+TEST_F(ReferenceTest, TellsTf32FromFp32InAConvolution) {
+  const TensorId x = ops.filled("x", DType::f32, {1, 128, 8, 8}, {1}, Layout::channels_last);
+  ops.emit(Conv{.x = x,
+                .w = ops.filled("w", DType::f32, {8, 128, 3, 3}, {2}, Layout::channels_last),
+                .y = ops.persistent("y", DType::f32, {1, 8, 8, 8}, Layout::channels_last),
+                .pad = 1});
+  expect_true_fp32(x);
+}
+
+TEST_F(ReferenceTest, FindsOneNanBetweenTheSamples) {
+  const TensorId out = ops.filled("out", DType::f32, {1 << 20}, {1});
+  const std::vector<Expected> expected = prepare();
+  program->run(last());
+  EXPECT_TRUE(compare(graph, *program, expected, {out}).passed());
+  rewrite(out, [](std::vector<float>& values) { values[12345] = NAN; });
+  EXPECT_TRUE(compare(graph, *program, expected, {}).passed());
+  EXPECT_EQ(compare(graph, *program, expected, {out}).mismatch, "out holds NaN or infinity");
+}
+
+}  // namespace
+}  // namespace gpubench::reference
