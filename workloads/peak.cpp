@@ -87,7 +87,8 @@ Job build(const Case& benchmark, const Target& target) {
   const ProductLoop loop{
       .a = step.persistent("A", DType::i8, {kTile, unit.depth()}),
       .b = step.persistent("B", DType::i8, {kTile, unit.depth()}),
-      .out = step.persistent("C", DType::i32, {std::max(device.sm_count, 1) * kTilesPerSm, kTile, kTile}),
+      .out = step.persistent("C", DType::i32,
+                             {std::max({device.sm_count, device.threads, 1}) * kTilesPerSm, kTile, kTile}),
       .unit = unit,
       .repeats = static_cast<int>(params.integer("repeats"))};
   step.emit(loop);
@@ -103,6 +104,7 @@ Job build(const Case& benchmark, const Target& target) {
     job.notes.push_back(fmt::format("mma.sync cannot reach this card's peak, which takes {}; gemm-search comes closer",
                                     device.compute_capability < 100 ? "wgmma" : "tcgen05"));
   }
+  if (!device.is_gpu()) job.notes.emplace_back("these are 256-bit instructions; with AVX-512 the peak may be higher");
   return job;
 }
 

@@ -10,3 +10,6 @@ benchmarks:
   - {workload: infer, model: [resnet50, mobilenet_v2], batch: 4, image: 64, classes: 10}
   - {workload: llm, model: smollm2-135m, phase: prefill, prompt: 16}
   - {workload: llm, model: smollm2-135m, phase: decode, generate: 4}
+  - {workload: peak}
+  - {workload: latency, kind: launch}
+  - {workload: host, kind: single_core}

@@ -5,6 +5,8 @@ benchmarks:
   - {workload: gemm, size: 4096, dtype: [fp64, fp32]}
   - {workload: gemm, size: 8192, dtype: [tf32, bf16, fp8, int8]}
   - {workload: gemm, size: 8192, dtype: fp16, accumulate: [fp32, fp16]}
+  - {workload: peak, dtype: [fp32, fp16, int8]}
+  - {workload: latency, kind: [launch, graph]}
   - {workload: conv, dtype: [fp32, fp16], pass: [forward, data, filter]}
   - {workload: bandwidth, kind: [copy, read, write, triad], size: 1GiB}
   - {workload: bandwidth, kind: [h2d, d2h], size: 256MiB}

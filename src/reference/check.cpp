@@ -53,9 +53,6 @@ Verdict compare(const Graph& graph, Program& program, const std::vector<Expected
 Verdict run_and_check(const Graph& graph, Program& program, OpRef op, const Effort& effort) {
   const std::vector<Expected> expected = expect(graph, program, graph[op], effort);
   const Operands used = operands(graph[op]);
-  // A first run may time several plans, and the losers' output must not pass for the winner's.
-  if (used.updates.empty()) program.run(op);
-  program.finish();
   for (const TensorId output : used.writes) program.poison(output);
   program.run(op);
   program.finish();

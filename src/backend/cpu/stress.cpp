@@ -1,7 +1,6 @@
 // The checks of a burn-in.
 
 #include "backend/cpu/lowering.hpp"
-#include "gpubench/errors.hpp"
 
 namespace gpubench::cpu {
 namespace {
@@ -37,10 +36,6 @@ Tally test_cells(const TestMemory op, Cell* cells, std::uint64_t key, Range rang
 
 Step lower(const Context& /*context*/, const Wait& /*op*/) {
   return {[](std::byte*) {}, "nothing"};
-}
-
-Step lower(const Context& /*context*/, const ProductLoop& /*op*/) {
-  throw Unsupported("these loops are made of a GPU's instructions; gemm-search finds the CPU's highest rate");
 }
 
 Step lower(const Context& context, const TestMemory& op) {
