@@ -68,7 +68,8 @@ class Check:
             database, rule, draft = (Path(folder, name) for name in ("compile_commands.json", "rule", "record"))
             arguments = [*self.command, f"-Wp,-MD,{rule}", "-c", str(self.source)]
             database.write_text(json.dumps([{"directory": folder, "file": str(self.source), "arguments": arguments}]))
-            result = subprocess.run([TOOL, "-p", folder, "--quiet", self.source], capture_output=True, text=True)
+            tidy = [TOOL, "-p", folder, "--quiet", str(self.source)]
+            result = subprocess.run(tidy, check=False, capture_output=True, text=True)
             if result.returncode != 0:
                 print(result.stdout + result.stderr, flush=True)
                 return False
