@@ -43,7 +43,7 @@ if(GPUBENCH_CUDA)
   # The CUDA backend against the real libraries, as far as they go with no GPU.
   file(GLOB cuda_test_sources CONFIGURE_DEPENDS cuda/*.cpp)
   add_executable(test_cuda ${cuda_test_sources})
-  target_link_libraries(test_cuda PRIVATE test_support gpubench_core gpubench_native GTest::gtest_main)
+  target_link_libraries(test_cuda PRIVATE test_support gpubench_host gpubench_native GTest::gtest_main)
   gpubench_add_test(cuda COMMAND test_cuda)
 
   add_subdirectory(virtual_gpu)
