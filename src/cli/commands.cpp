@@ -3,6 +3,7 @@
 
 namespace gpubench {
 
+Command burn_command();
 Command cards_command();
 Command check_command();
 Command compare_command();
@@ -14,8 +15,8 @@ Command worker_command();
 
 std::vector<Command> commands() {
   return {
-      run_command(),   list_command(),   devices_command(), compare_command(),
-      check_command(), report_command(), cards_command(),   worker_command(),
+      run_command(),    list_command(),  devices_command(), compare_command(), check_command(),
+      report_command(), cards_command(), burn_command(),    worker_command(),
   };
 }
 

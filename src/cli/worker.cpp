@@ -1,6 +1,7 @@
 // `gpubench worker TASK`: what a Worker starts. It is not for users.
 #include "runner/worker.hpp"
 
+#include "burn/burner.hpp"
 #include "cli/command.hpp"
 #include "runner/case_worker.hpp"
 #include "runner/machine.hpp"
@@ -12,6 +13,7 @@ int serve(const Arguments& arguments, const Platform& platform) {
   const std::map<std::string, void (*)(Channel&, const Platform&)> tasks = {
       {"survey", serve_survey},
       {"cases", serve_cases},
+      {"burn", serve_burn},
   };
   Channel parent = channel_to_parent();
   tasks.at(arguments.text("TASK"))(parent, platform);

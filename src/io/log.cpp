@@ -16,7 +16,7 @@
 namespace gpubench {
 namespace {
 
-std::atomic<bool> status_shown = false;
+std::atomic<std::size_t> status_lines = 0;
 
 spdlog::logger& logger() {
   static spdlog::logger instance = [] {
@@ -62,11 +62,15 @@ void set_verbosity(Verbosity verbosity) {
 }
 
 void show_status(std::string_view status) {
-  if (status.empty() && !status_shown) return;
+  if (status.empty() && status_lines == 0) return;
   const std::size_t columns = terminal_columns();
   if (columns == 0 || !logger().should_log(spdlog::level::info)) return;
-  write_all(STDERR_FILENO, "\r\x1b[K" + printable(status).substr(0, columns - 1));
-  status_shown = !status.empty();
+  std::string erase = "\r\x1b[K";
+  for (std::size_t line = 1; line < status_lines; ++line) erase += "\x1b[A\x1b[K";
+  std::vector<std::string> lines = split(status, '\n');
+  for (std::string& line : lines) line = printable(line).substr(0, columns - 1);
+  write_all(STDERR_FILENO, erase + joined(lines, "\n"));
+  status_lines = status.empty() ? 0 : lines.size();
 }
 
 }  // namespace gpubench

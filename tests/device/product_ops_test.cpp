@@ -107,7 +107,12 @@ TEST(ConvOpTest, Depthwise) {
                                   ConvCase{2, 5, 4, 4, 5, 3, 2, 1, 5}, ConvCase{2, 8, 1, 1, 8, 3, 1, 1, 8},
                                   ConvCase{1, 8, 6, 6, 8, 3, 1, 0, 8}, ConvCase{1, 4, 7, 7, 8, 5, 1, 2, 4}}) {
       EXPECT_TRUE(all_passes_agree(shape, type, Layout::channels_last));
+      EXPECT_TRUE(all_passes_agree(shape, type, Layout::row_major));
     }
+  }
+  // More tiles than threads, so that each thread takes several.
+  for (const std::int64_t stride : {1, 2}) {
+    EXPECT_TRUE(all_passes_agree({3, 96, 15, 13, 96, 3, stride, 1, 96}, real_types().back(), Layout::channels_last));
   }
 }
 

@@ -73,6 +73,45 @@ TEST(BatchNormOpTest, KeepsItsDigitsUnderALargeMean) {
   EXPECT_TRUE(check.run());
 }
 
+// So many values to a channel that several blocks share it, packed and not, with a last round that is short.
+TEST(BatchNormOpTest, SumsAcrossBlocks) {
+  const DType type = real_types().back();
+  for (const auto& [shape, layout] : {std::pair{Shape{3, 128, 11, 9}, Layout::channels_last},
+                                      {Shape{3, 5, 19, 17}, Layout::channels_last},
+                                      {Shape{7, 3, 68, 72}, Layout::row_major},
+                                      {Shape{101, 1, 7, 7}, Layout::row_major}}) {
+    OpCheck check;
+    BatchNorm op = batch_norm(check, type, layout, shape, Activation::relu);
+    op.saved = check.output(DType::f32, {2, shape[1]});
+    check.add(op);
+    check.add(BatchNormBackward{op.x,
+                                op.y,
+                                op.gain,
+                                op.bias,
+                                op.saved,
+                                check.input(type, shape, {}, layout),
+                                {},
+                                check.output(type, shape, layout),
+                                {},
+                                check.output(DType::f32, {shape[1]}),
+                                check.output(DType::f32, {shape[1]}),
+                                op.activation});
+    EXPECT_TRUE(check.run());
+  }
+}
+
+TEST(BatchNormOpTest, KeepsItsDigitsWhenTheFirstValueIsFarOut) {
+  constexpr std::int64_t kCount = 200'000;
+  std::vector<float> values(kCount);
+  for (std::int64_t i = 0; i < kCount; ++i) values[i] = i == 0 ? 300 : Seeded{}.real(i);
+  OpCheck check;
+  BatchNorm op = batch_norm(check, DType::f32, Layout::row_major, {kCount, 1, 1, 1}, Activation::none);
+  op.x = check.input_floats({kCount, 1, 1, 1}, values);
+  op.saved = check.output(DType::f32, {2, 1});
+  check.add(op);
+  EXPECT_TRUE(check.run());
+}
+
 TEST(PoolOpTest, ForwardAndBackward) {
   for_each_type_layout_and_shape([](OpCheck& check, DType type, Layout layout, const Shape& shape) {
     const Shape pooled = {shape[0], shape[1], (shape[2] + 1) / 2, (shape[3] + 1) / 2};

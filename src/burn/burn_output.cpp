@@ -1,0 +1,108 @@
+#include "burn/burn_output.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "graph/units.hpp"
+#include "io/log.hpp"
+#include "io/text.hpp"
+#include "results/rates.hpp"
+#include "results/table.hpp"
+
+namespace gpubench {
+namespace {
+
+std::string clock_text(double seconds) {
+  const auto whole = static_cast<std::int64_t>(seconds);
+  if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
+  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+std::string whole_text(std::optional<double> value) { return value ? fmt::format("{:.0f}", *value) : ""; }
+
+const SensorReading* latest(const Result& result) {
+  return result.telemetry && !result.telemetry->series.empty() ? &result.telemetry->series.back() : nullptr;
+}
+
+std::optional<double> metric(const Result& result, std::string_view name) {
+  const auto found = result.metrics.find(name);
+  return found != result.metrics.end() ? std::optional(found->second) : std::nullopt;
+}
+
+std::string live_line(const Result& result, double duration_s) {
+  const SensorReading* now = latest(result);
+  if (now == nullptr)
+    return fmt::format("{}  {}", result.device, result.status == Status::failed ? "FAULT" : "not started");
+  std::string line = fmt::format("{}  {}/{}  {:>14}", result.device, clock_text(now->time_s), clock_text(duration_s),
+                                 now->tflops ? rate_text(*now->tflops) + " TFLOP/s" : "memory test");
+  if (now->temperature_c) line += fmt::format("  {:.0f} C", *now->temperature_c);
+  if (now->power_w) line += fmt::format("  {:.0f} W", *now->power_w);
+  if (now->sm_clock_mhz) line += fmt::format("  {:.0f} MHz", *now->sm_clock_mhz);
+  line += "  " + counted(now->errors.value_or(0), "error");
+  return line + (result.status == Status::failed       ? "  FAULT"
+                 : metric(result, "throttled_after_s") ? "  throttled"
+                                                       : "");
+}
+
+std::string verdict_word(const Result& result, bool complete) {
+  if (result.status == Status::ok) return complete ? "PASS" : "PASS SO FAR";
+  return result.status == Status::failed ? "FAULT" : "NOT TESTED";
+}
+
+Table::Row row_of(const DeviceInfo& device, const Result& result, bool complete) {
+  const auto rate = [&](std::string_view name) { return metric(result, name) ? rate_text(*metric(result, name)) : ""; };
+  const Telemetry sensors = result.telemetry.value_or(Telemetry{});
+  const SensorReading* last = latest(result);
+  return {.cells = {device.id, verdict_word(result, complete), last != nullptr ? whole_text(last->time_s) : "",
+                    last != nullptr ? std::to_string(last->errors.value_or(0)) : "", rate("burst_tflops"),
+                    rate("tflops"), whole_text(metric(result, "throttled_after_s")), whole_text(sensors.temperature_c),
+                    whole_text(sensors.power_w), whole_text(sensors.sm_clock_mhz)},
+          .notes = result.warnings};
+}
+
+}  // namespace
+
+void LiveView::show(const std::vector<Result>& results) {
+  tenths_logged_.resize(results.size(), -1);
+  std::vector<std::string> lines;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    lines.push_back(live_line(results[i], duration_s_));
+    const SensorReading* now = latest(results[i]);
+    const int tenths = now != nullptr ? static_cast<int>(std::min(10 * now->time_s / duration_s_, 10.0)) : -1;
+    if (tenths > tenths_logged_[i]) log_info(lines.back());
+    tenths_logged_[i] = tenths;
+  }
+  show_status(joined(lines, "\n"));
+}
+
+std::string burn_verdict(const DeviceInfo& device, const Result& result, bool complete) {
+  const std::string start = fmt::format("{}: {} ({}{})", verdict_word(result, complete), device.id, device.name,
+                                        device.pci_address.empty() ? "" : ", PCI " + device.pci_address);
+  if (result.status != Status::ok) return fmt::format("{}: {}", start, result.reason);
+  const auto count = [&](std::string_view name) { return static_cast<std::size_t>(metric(result, name).value_or(0)); };
+  return fmt::format("{}: no wrong bit in {} ({}, size {}) and {} over {}. It sustained {:.0f}% of its burst rate.",
+                     start, counted(count("products"), "matrix product"), result.params.text("dtype"),
+                     result.params.integer("size"), counted(count("memory_rounds"), "memory test round"),
+                     human_bytes(result.metrics.at("memory_tested_bytes")),
+                     100 * result.metrics.at("tflops") / result.metrics.at("burst_tflops"));
+}
+
+std::string format_burn(const ResultFile& file, std::string_view format) {
+  if (format == "json") return to_json_text(file);
+  Table table{.columns = {{"device"}, {"verdict"}}};
+  for (const char* title : {"seconds", "errors", "burst TFLOP/s", "sustained TFLOP/s", "throttled after s", "max C",
+                            "mean W", "mean MHz"}) {
+    table.columns.push_back({title, Align::right});
+  }
+  std::string verdicts;
+  for (std::size_t i = 0; i < file.results.size(); ++i) {
+    const std::string verdict = burn_verdict(file.devices[i], file.results[i], file.complete);
+    table.rows.push_back(row_of(file.devices[i], file.results[i], file.complete));
+    if (format == "csv") table.rows.back().notes.push_back(verdict);
+    verdicts += render_line(verdict, format);
+  }
+  return render(table, format) + (format == "csv" ? "" : "\n") + verdicts;
+}
+
+}  // namespace gpubench

@@ -1,0 +1,141 @@
+// `gpubench burn`
+#include "burn/burn.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <system_error>
+
+#include "burn/burn_output.hpp"
+#include "cli/command.hpp"
+#include "io/files.hpp"
+#include "io/log.hpp"
+#include "io/text.hpp"
+#include "runner/interrupt.hpp"
+#include "runner/machine.hpp"
+#include "suite/values.hpp"
+
+namespace gpubench {
+namespace {
+
+constexpr std::int64_t kWeekS = 7 * 24 * 3600;
+
+std::optional<Value> option_value(const Arguments& arguments, const Parameter& parameter) {
+  if (!arguments.has(parameter.name)) return std::nullopt;
+  return parse_value(parameter, arguments.text(parameter.name), {});
+}
+
+BurnOptions options_of(const Arguments& arguments) {
+  const auto seconds = [&](const char* name, double fallback) {
+    return std::get<double>(
+        option_value(arguments, {.name = name, .kind = Parameter::Kind::seconds, .max = kWeekS}).value_or(fallback));
+  };
+  BurnOptions options{.precision = precision_named(arguments.text("--dtype")).value(),
+                      .duration_s = seconds("--duration", 600),
+                      .max_temperature_c = arguments.number("--max-temp", 1, 150),
+                      .timeout_s = seconds("--timeout", 120)};
+  const Parameter memory{
+      .name = "--memory", .kind = Parameter::Kind::bytes, .min = 1 << 20, .max = std::int64_t{1} << 44};
+  if (const auto bytes = option_value(arguments, memory)) options.memory_bytes = std::get<std::int64_t>(*bytes);
+  return options;
+}
+
+// Saves as the run goes, since a weak power supply ends it by switching the machine off. A fault is as much worth
+// saving as a pass, but a run that tested nothing leaves an earlier file alone.
+class BurnSaver {
+ public:
+  explicit BurnSaver(std::filesystem::path path) : path_(std::move(path)) {}
+
+  void update(const ResultFile& file) {
+    if (Clock::now() < due_ || !has_news(file) || is_stream(path_)) return;
+    due_ = Clock::now() + (save(file) ? std::chrono::seconds(5) : std::chrono::seconds(60));
+  }
+  bool finish(const ResultFile& file) const { return has_news(file) || is_unused() ? save(file) : true; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  bool has_news(const ResultFile& file) const {
+    return !path_.empty() &&
+           std::ranges::count(file.results, Status::skipped, &Result::status) < std::ssize(file.results);
+  }
+  bool is_unused() const { return !path_.empty() && !std::filesystem::is_regular_file(path_); }
+  bool save(const ResultFile& file) const {
+    try {
+      save_result_file(file, path_);
+      return true;
+    } catch (const std::system_error& error) {
+      log_error(error.what());
+      return false;
+    }
+  }
+
+  std::filesystem::path path_;
+  Clock::time_point due_;
+};
+
+int status_of(const ResultFile& file) {
+  int status = file.complete ? kExitSuccess : kExitInterrupted;
+  for (std::size_t i = 0; i < file.results.size(); ++i) {
+    const Result& result = file.results[i];
+    if (result.status == Status::ok || (result.status == Status::skipped && !file.complete)) continue;
+    log_error(burn_verdict(file.devices[i], result, file.complete));
+    status = kExitFailure;
+  }
+  return status;
+}
+
+int burn(const Arguments& arguments, const Platform& platform) {
+  const BurnOptions options = options_of(arguments);
+  const DeviceChoice choice = DeviceChoice::parse(arguments.text("--device"));
+  arguments.require_outputs({"--output"}, {});
+  const Machine machine = inspect_machine(platform, choice.look());
+  ResultFile file = new_result_file(machine, select_devices(machine, choice));
+  file.label = arguments.text("--label");
+  file.suite = "burn";
+
+  log_info(fmt::format("Burning {} for {:g} s. Ctrl-C gives the verdict so far.",
+                       counted(file.devices.size(), "device"), options.duration_s));
+  LiveView view(options.duration_s);
+  BurnSaver saver(arguments.text("--output"));
+  file.results = burn_devices(file.devices, options, [&](const std::vector<Result>& so_far) {
+    view.show(so_far);
+    file.results = so_far;
+    saver.update(file);
+  });
+  show_status("");
+  file.complete = !interrupted();
+  const bool saved = saver.finish(file);
+  print(format_burn(file, arguments.text("--format")));
+  const int status = status_of(file);
+  return saved ? status : kExitFailure;
+}
+
+}  // namespace
+
+Command burn_command() {
+  return {
+      .name = "burn",
+      .summary = "Load the cards for minutes, and check every result and nearly all their memory",
+      .examples = {"gpubench burn --duration 10m -o burn.json", "gpubench burn -d cuda:1 --dtype fp16 --max-temp 85",
+                   "gpubench burn -d cpu --duration 30s --memory 4GiB"},
+      .options = {{"--duration", "TIME", "How long, such as 90s, 10m or 2h (default: 10m)"},
+                  {"--memory", "SIZE",
+                   "Memory to use on each device (default: all that is free on a GPU, 1GiB on the CPU)"},
+                  {.names = "--dtype",
+                   .value = "TYPE",
+                   .help = "Type of the matrix products; fp16 tests the tensor cores",
+                   .choices = {"fp32", "fp64", "tf32", "fp16", "bf16"}},
+                  {"--max-temp", "CELSIUS",
+                   "Stop loading a card at this temperature (default: just under its slowdown point)"},
+                  {"--timeout", "TIME", "A device that completes no work for this long has hung (default: 2m)"},
+                  {"-d,--device", "DEVICES",
+                   "cuda:N[,cuda:M], all (GPUs only) or cpu (default: every GPU, or else the CPU)"},
+                  {"-o,--output", "FILE", "Save the result, with its time series, as JSON every few seconds"},
+                  format_option(),
+                  {"--label", "TEXT", "A name for this run in reports"}},
+      .action = burn};
+}
+
+}  // namespace gpubench

@@ -1,0 +1,78 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "cards/peaks.hpp"
+#include "measure/measure.hpp"
+#include "reference/device_tensor.hpp"
+#include "suite/suite.hpp"
+#include "tests/support/test_device.hpp"
+
+namespace gpubench::testing {
+namespace {
+
+Result measured(const Case& benchmark) {
+  const auto peak = [](std::string_view unit) { return peak_of(test_backend().device(), unit); };
+  return measure(benchmark, test_backend(), {.now = test_platform().now, .peak = peak});
+}
+
+Job job_for(const Case& benchmark, const DeviceInfo& device) {
+  return find_workload(benchmark.workload)->build(benchmark, {.device = device});
+}
+
+TEST(PeakTest, CountsItsMultiplyAddsOrIsSkippedOnTheCpu) {
+  const DeviceInfo& device = test_backend().device();
+  const Result result = measured(load_suite({"peak", "repeats=3", "max_time=0.1"}).cases.at(0));
+  ASSERT_EQ(result.status, device.is_gpu() ? Status::ok : Status::skipped) << result.reason;
+  if (!device.is_gpu()) return;
+  EXPECT_EQ(result.plan, "fma.f32");
+  EXPECT_EQ(result.work.flops, 2.0 * device.sm_count * 64 * 32 * 32 * 2 * 3);
+}
+
+TEST(PeakTest, InputsAreNeverZeroAndTheLongestLoopStaysExactInFp16) {
+  for (const Case& benchmark : load_suite({"peak", "dtype=fp16", "unit=vector,tensor", "seed=0,1,2"}).cases) {
+    Job job = job_for(benchmark, {.id = "cuda:0", .compute_capability = 80, .sm_count = 1});
+    const auto loop = std::get<ProductLoop>(job.graph.routines.at(0).ops.at(0));
+    job.graph.routines.clear();
+    const auto program = test_backend().compile(job.graph, {});
+    job.load(*program, [] {});
+    reference::DeviceTensor a(job.graph, *program, loop.a), b(job.graph, *program, loop.b);
+    for (int pair = 0; pair < 32 * 32; ++pair) {
+      double sum = 0, furthest = 0;
+      for (int k = 0; k < loop.unit.depth(); ++k) {
+        const double product = a(pair / 32, k) * b(pair % 32, k);
+        ASSERT_NE(product, 0);
+        furthest = std::max(furthest, std::abs(sum += product));
+      }
+      ASSERT_EQ(std::abs(sum), 1);
+      ASSERT_LE(LoopUnit::kStarts + loop.repeats + furthest, 2048);
+    }
+  }
+}
+
+TEST(PeakTest, SaysWhereItCannotReachThePeakAndHoldsVectorLoopsAgainstNoTensorPeak) {
+  const auto job = [](const char* unit, int capability, const char* name = "") {
+    return job_for(load_suite({"peak", "dtype=int8", unit}).cases.at(0),
+                   {.id = "cuda:0", .name = name, .compute_capability = capability, .sm_count = 1});
+  };
+  EXPECT_NE(job("unit=tensor", 90).notes.at(0).find("wgmma"), std::string::npos);
+  EXPECT_NE(job("unit=tensor", 100).notes.at(0).find("tcgen05"), std::string::npos);
+  EXPECT_TRUE(job("unit=tensor", 120).notes.empty());
+  EXPECT_EQ(job("unit=vector", 70).compute_unit, "int8");
+  EXPECT_EQ(job("unit=vector", 86).compute_unit, "");
+  EXPECT_ANY_THROW(job("unit=tensor", 75, "NVIDIA GeForce GTX 1660"));
+}
+
+TEST(LatencyTest, EveryKindGivesMicrosecondsWhereTheDeviceHasIt) {
+  for (const Case& benchmark :
+       load_suite({"latency", "kind=launch,graph,h2d,d2h", "wait=true,false", "max_time=0.05"}).cases) {
+    const Result result = measured(benchmark);
+    const bool offered = test_backend().device().is_gpu() || benchmark.params.text("kind") == "launch";
+    ASSERT_EQ(result.status, offered ? Status::ok : Status::skipped) << result.id << ": " << result.reason;
+    if (!offered) continue;
+    EXPECT_DOUBLE_EQ(result.metrics.at(result.headline), result.time->median_s * 1e6);
+  }
+}
+
+}  // namespace
+}  // namespace gpubench::testing
