@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "tests/support/op_check.hpp"
 #include "tests/support/test_device.hpp"
 
@@ -110,6 +112,43 @@ TEST(BatchNormOpTest, KeepsItsDigitsWhenTheFirstValueIsFarOut) {
   op.saved = check.output(DType::f32, {2, 1});
   check.add(op);
   EXPECT_TRUE(check.run());
+}
+
+TEST(BatchNormOpTest, SumsAGradientThatIsTheSameAllOverEachImage) {
+  if (test_backend().device().is_gpu()) GTEST_SKIP() << "checks how often the CPU empties its fp32 sums";
+  const Layout layout = Layout::channels_last;
+  const Shape shape = {16, 512, 8, 8};
+  OpCheck check;
+  BatchNorm op = batch_norm(check, DType::f32, layout, shape, Activation::none);
+  op.saved = check.output(DType::f32, {2, shape[1]});
+  check.add(op);
+  const TensorId dy = check.output(DType::f32, shape, layout);
+  check.add(AveragePoolBackward{check.input(DType::f32, {shape[0], shape[1]}), dy});
+  const TensorId d_bias = check.output(DType::f32, {shape[1]});
+  check.add(BatchNormBackward{op.x,
+                              op.y,
+                              op.gain,
+                              op.bias,
+                              op.saved,
+                              dy,
+                              {},
+                              check.output(DType::f32, shape, layout),
+                              {},
+                              check.output(DType::f32, {shape[1]}),
+                              d_bias});
+  ASSERT_TRUE(check.run());
+
+  // The reference samples only a few channels.
+  const std::vector<double> gradients = check.values(dy), sums = check.values(d_bias);
+  const std::int64_t area = shape[2] * shape[3];
+  for (std::int64_t c = 0; c < shape[1]; ++c) {
+    double sum = 0, magnitudes = 0;
+    for (std::int64_t n = 0; n < shape[0]; ++n) {
+      sum += area * gradients[(n * shape[1] + c) * area];
+      magnitudes += area * std::abs(gradients[(n * shape[1] + c) * area]);
+    }
+    ASSERT_NEAR(sums[c], sum, 4 * 0x1p-24 * magnitudes) << "channel " << c;
+  }
 }
 
 TEST(PoolOpTest, ForwardAndBackward) {

@@ -1,6 +1,7 @@
 // Batch normalisation with its add and activation fused in: two passes forward and two backward.
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -33,33 +34,52 @@ struct Sums {
   std::vector<double> first, second;
 };
 
-// add(range, first, second) adds the tiles of the range to two arrays of a tile's width. They are emptied into
-// doubles every few tiles, so the error does not grow with the batch.
-template <class Add>
-Sums sum_channels(const Tiling& tiling, const Add& add) {
-  constexpr std::int64_t kTilesInFloat = 64;
-  const std::int64_t width = tiling.width;
-  std::vector<std::vector<double>> parts(thread_count());
-  split_over_threads(tiling.elements(), tiling.grain(), [&](int part, Range range) {
-    parts[part].resize(2 * width);
-    std::vector<float> recent(2 * width);
-    vectorized([&, totals = parts[part].data(), floats = recent.data()] {
-      for_each_tile(range, kTilesInFloat * width, [&](Range tiles) {
-        add(tiles, floats, floats + width);
+// One thread's two sums, each of a tile's width. Its floats are emptied into doubles every few tiles: behind a
+// pooling layer a whole image has one gradient, and equal terms all round the same way.
+class Accumulator {
+ public:
+  explicit Accumulator(std::int64_t width) : width_(width), recent_(2 * width), totals_(2 * width) {}
+
+  float* first() { return recent_.data(); }
+  float* second() { return recent_.data() + width_; }
+
+  void end_tile() {
+    if (++tiles_ % kTilesInFloat != 0) return;
+    float* recent = recent_.data();
+    double* totals = totals_.data();
 #pragma omp simd
-        for (std::int64_t i = 0; i < 2 * width; ++i) totals[i] += std::exchange(floats[i], 0.0F);
-      });
-    });
-  });
-  Sums sums{std::vector<double>(tiling.channels), std::vector<double>(tiling.channels)};
-  for (const std::vector<double>& totals : parts) {
-    if (totals.empty()) continue;
-    for (std::int64_t first = 0; first < width; first += tiling.channels) {
-      for (std::int64_t c = 0; c < tiling.channels; ++c) {
-        sums.first[c] += totals[first + c];
-        sums.second[c] += totals[width + first + c];
+    for (std::int64_t i = 0; i < 2 * width_; ++i) totals[i] += std::exchange(recent[i], 0.0F);
+  }
+
+  void add_to(Sums& sums) const {
+    const auto channels = static_cast<std::int64_t>(sums.first.size());
+    for (std::int64_t pixel = 0; pixel < width_; pixel += channels) {
+      for (std::int64_t c = 0; c < channels; ++c) {
+        sums.first[c] += totals_[pixel + c] + recent_[pixel + c];
+        sums.second[c] += totals_[width_ + pixel + c] + recent_[width_ + pixel + c];
       }
     }
+  }
+
+ private:
+  static constexpr int kTilesInFloat = 8;
+  std::int64_t width_, tiles_ = 0;
+  std::vector<float> recent_;
+  std::vector<double> totals_;
+};
+
+// add(range, accumulator) adds the tiles of the range.
+template <class Add>
+Sums sum_channels(const Tiling& tiling, const Add& add) {
+  std::vector<std::optional<Accumulator>> parts(thread_count());
+  split_over_threads(tiling.elements(), tiling.grain(), [&](int part, Range range) {
+    Accumulator own(tiling.width);
+    vectorized([&] { add(range, own); });
+    parts[part] = std::move(own);
+  });
+  Sums sums{std::vector<double>(tiling.channels), std::vector<double>(tiling.channels)};
+  for (const std::optional<Accumulator>& part : parts) {
+    if (part) part->add_to(sums);
   }
   return sums;
 }
@@ -97,7 +117,8 @@ struct Forward {
 
   void update_statistics() const {
     const std::vector<float> pivot = pivots();
-    const Sums sums = sum_channels(tiling, [&, about = pivot.data()](Range range, float* sum, float* squares) {
+    const Sums sums = sum_channels(tiling, [&, about = pivot.data()](Range range, Accumulator& accumulator) {
+      float *sum = accumulator.first(), *squares = accumulator.second();
       Reader reader(x);
       for_each_tile(range, tiling.width, [&](Range tile) {
         const float* in = reader.read(tile);
@@ -107,6 +128,7 @@ struct Forward {
           sum[i] += distance;
           squares[i] += distance * distance;
         }
+        accumulator.end_tile();
       });
     });
     const auto count = static_cast<double>(tiling.pixels);
@@ -158,7 +180,8 @@ struct Backward {
   float *d_gain, *d_bias;
   LinearRange linear;
 
-  void mask_and_sum(Range range, const float* mean, float* sum, float* moment) const {
+  void mask_and_sum(Range range, const float* mean, Accumulator& accumulator) const {
+    float *sum = accumulator.first(), *moment = accumulator.second();
     Reader x_reader(x), y_reader(y), dy_reader(dy), other_reader(dy_other);
     Writer writer(g);
     for_each_tile(range, tiling.width, [&, low = linear.low, high = linear.high](Range tile) {
@@ -167,13 +190,13 @@ struct Backward {
       float* masked = writer.open(tile);
 #pragma omp simd
       for (std::int64_t i = 0; i < tile.size(); ++i) {
-        const float whole = gradient[i] + other[i];
-        const float value = static_cast<int>(out[i] > low) & static_cast<int>(out[i] < high) ? whole : 0.0F;
+        const float value = or_zero(out[i] > low, or_zero(out[i] < high, gradient[i] + other[i]));
         masked[i] = value;
         sum[i] += value;
         moment[i] += value * (in[i] - mean[i]);
       }
       writer.commit();
+      accumulator.end_tile();
     });
   }
 
@@ -196,7 +219,7 @@ struct Backward {
     const float* inverse = saved + tiling.channels;
     const auto mean = tiling.repeat([&](std::int64_t c) { return saved[c]; });
     const Sums sums = sum_channels(
-        tiling, [&](Range range, float* sum, float* moment) { mask_and_sum(range, mean.data(), sum, moment); });
+        tiling, [&](Range range, Accumulator& accumulator) { mask_and_sum(range, mean.data(), accumulator); });
     for (std::int64_t c = 0; c < tiling.channels; ++c) {
       d_bias[c] = static_cast<float>(sums.first[c]);
       d_gain[c] = static_cast<float>(sums.second[c] * inverse[c]);

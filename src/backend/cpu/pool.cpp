@@ -1,4 +1,5 @@
 // Max and average pooling, vectorized over the channels.
+#include <bit>
 #include <limits>
 #include <vector>
 
@@ -60,8 +61,9 @@ void max_pool(const Images& in, const Images& out, Range pixels, Reals x, Reals 
 #pragma omp simd
       for (std::int64_t c = 0; c < channels; ++c) {
         const float value = values[c], best = largest[c];
-        chosen[c] = std::max(chosen[c], value > best ? choice : 0);  // Choices only grow along the window.
-        largest[c] = value > best ? value : best;
+        const int wins = -static_cast<int>(value > best);
+        chosen[c] = (choice & wins) | (chosen[c] & ~wins);
+        largest[c] = std::bit_cast<float>((std::bit_cast<int>(value) & wins) | (std::bit_cast<int>(best) & ~wins));
       }
     });
     writer.commit();
@@ -87,10 +89,7 @@ void max_pool_backward(const Images& in, const Images& out, Range pixels, Reals 
       const std::int8_t* chosen = choices + stretch.begin;
       const int choice = choice_of(input, output);
 #pragma omp simd
-      for (std::int64_t c = 0; c < channels; ++c) {
-        const float value = gradient[c];
-        sum[c] += chosen[c] == choice ? value : 0.0F;
-      }
+      for (std::int64_t c = 0; c < channels; ++c) sum[c] += or_zero(chosen[c] == choice, gradient[c]);
     });
     writer.commit();
   }

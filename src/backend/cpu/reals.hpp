@@ -1,6 +1,7 @@
 // Tensors of f32, f16 or bf16, seen as floats a stretch at a time, so that each loop is written for one type.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -15,6 +16,11 @@ using Half = __fp16;
 #else
 using Half = _Float16;
 #endif
+
+// A choice made on bits. With `?:` the compiler branches around arithmetic that may trap, and cannot vectorize.
+inline float or_zero(bool keep, float value) {
+  return std::bit_cast<float>(std::bit_cast<std::uint32_t>(value) & -static_cast<std::uint32_t>(keep));
+}
 
 // Null for an operand that was left out.
 struct Reals {

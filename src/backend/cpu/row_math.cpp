@@ -4,12 +4,13 @@
 #include <cmath>
 
 #include "backend/cpu/parallel.hpp"
+#include "backend/cpu/reals.hpp"
 
 namespace gpubench::cpu {
 namespace {
 
 // e^x for x <= 0, to about one unit in the last place. Unlike std::exp it vectorizes. Below -87, where the result
-// would be subnormal, it is 0. Choices are made on bits, since the compiler will not do so for floats that may trap.
+// would be subnormal, it is 0.
 inline float exp_of_negative(float x) {
   constexpr float kRounder = 0x1.8p23F;  // Adding it leaves the nearest integer in the low bits.
   const float shifted = x * 1.44269504F + kRounder;
@@ -18,8 +19,7 @@ inline float exp_of_negative(float x) {
   const float tail = 1.0F / 24 + r * (1.0F / 120 + r * (1.0F / 720 + r * (1.0F / 5040)));
   const float series = 1 + r * (1 + r * (0.5F + r * (1.0F / 6 + r * tail)));
   const auto power = std::bit_cast<float>((std::bit_cast<std::uint32_t>(shifted) + 127) << 23);
-  const std::uint32_t keep = x < -87.0F ? 0 : ~0U;
-  return std::bit_cast<float>(std::bit_cast<std::uint32_t>(series * power) & keep);
+  return or_zero(!(x < -87.0F), series * power);  // NaN stays NaN.
 }
 
 }  // namespace
@@ -40,8 +40,8 @@ void swiglu(const float* gate, const float* up, std::int64_t count, float* out) 
 #pragma omp simd
     for (std::int64_t i = 0; i < count; ++i) {
       const float small = exp_of_negative(-std::fabs(gate[i]));
-      const float step = gate[i] < 0 ? 0.0F : 1.0F;
-      const float sigmoid = (small > step ? small : step) / (1 + small);
+      const bool negative = gate[i] < 0;
+      const float sigmoid = (or_zero(negative, small) + or_zero(!negative, 1)) / (1 + small);
       out[i] = gate[i] * sigmoid * up[i];
     }
   });
