@@ -55,6 +55,7 @@ dnnl::primitive_desc choose_plan(const Conv& op, const ConvSize& size, const Ten
   }
   auto reordered = plan_pass(op, describe_operands(size, x.dtype, Tag::any, Tag::any));
   if (x.dtype != DType::f32 && !onednn::is_optimized(reordered)) onednn::refuse(name_of(x.dtype), kWork);
+  onednn::require_plan(reordered, kWork);
   return reordered;
 }
 

@@ -24,20 +24,25 @@ bool has_exact_int8() {
 // One call of the library on dense matrices.
 class Product {
  public:
-  Product(const Matmul& op, MatmulSize size, DType in, DType out) {
+  Product(const Matmul& op, MatmulSize size, DType in, DType out)
+      : size_(size), a_transposed_(op.a_transposed), b_transposed_(op.b_transposed) {
     using Tag = dnnl::memory::format_tag;
     a_ = {{size.m, size.k}, onednn::data_type(in, kWork), op.a_transposed ? Tag::ba : Tag::ab};
     b_ = {{size.k, size.n}, onednn::data_type(in, kWork), op.b_transposed ? Tag::ab : Tag::ba};
     out_ = {{size.m, size.n}, onednn::data_type(out, kWork), Tag::ab};
     plan_ = onednn::planner<dnnl::matmul>()(a_, b_, out_);
+    if (in == DType::f32) onednn::require_plan(plan_, kWork);
+    // With AVX2, oneDNN 3 picks a kernel that is up to 15% slower than its own older one.
+    use_sgemm_ = in == DType::f32 && std::string_view(plan_.impl_info_str()) == "brg_matmul:avx2";
     if (in == DType::f32 || onednn::is_optimized(plan_)) primitive_ = dnnl::matmul(plan_);
   }
 
   bool usable() const { return static_cast<bool>(primitive_); }
-  std::string name() const { return onednn::name_of(plan_); }
+  std::string name() const { return use_sgemm_ ? "oneDNN sgemm" : onednn::name_of(plan_); }
   std::int64_t scratch_bytes() const { return aligned_size(plan_.scratchpad_desc().get_size()); }
 
   void run(const void* a, const void* b, void* out, std::byte* scratch) const {
+    if (use_sgemm_) return sgemm(static_cast<const float*>(a), static_cast<const float*>(b), static_cast<float*>(out));
     onednn::execute(primitive_, {{DNNL_ARG_SRC, onednn::view(a_, a)},
                                  {DNNL_ARG_WEIGHTS, onednn::view(b_, b)},
                                  {DNNL_ARG_DST, onednn::view(out_, out)},
@@ -45,6 +50,16 @@ class Product {
   }
 
  private:
+  void sgemm(const float* a, const float* b, float* out) const {
+    const auto [m, n, k] = size_;
+    dnnl::error::wrap_c_api(dnnl_sgemm(a_transposed_ ? 'T' : 'N', b_transposed_ ? 'N' : 'T', m, n, k, 1, a,
+                                       a_transposed_ ? m : k, b, b_transposed_ ? n : k, 0, out, n),
+                            "oneDNN's sgemm failed");
+  }
+
+  MatmulSize size_;
+  bool a_transposed_, b_transposed_;
+  bool use_sgemm_ = false;
   onednn::Desc a_, b_, out_;
   dnnl::matmul::primitive_desc plan_;
   dnnl::matmul primitive_;

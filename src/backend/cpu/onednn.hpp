@@ -59,6 +59,10 @@ inline std::string name_of(const dnnl::primitive_desc& plan) { return fmt::forma
   throw Unsupported(fmt::format("oneDNN has no {} {} for this processor; try dtype=fp32", type, work));
 }
 
+inline void require_plan(const dnnl::primitive_desc& plan, std::string_view work) {
+  if (!plan) throw Unsupported(fmt::format("oneDNN has no {} of this shape; try a smaller one", work));
+}
+
 inline void require_full_math(Math math, std::string_view work) {
   if (math == Math::tf32) refuse("tf32", work);
   if (math == Math::fp16_sum) refuse("fp16-accumulating", work);
