@@ -34,6 +34,9 @@ target_link_libraries(device_test_objects PRIVATE test_options)
 add_executable(test_device device/native_main.cpp)
 target_link_libraries(test_device PRIVATE device_test_objects test_support gpubench_host gpubench_native)
 gpubench_add_test(device-cpu COMMAND test_device ENVIRONMENT GPUBENCH_TEST_DEVICE=cpu)
+# The loops that a processor without AVX2 runs.
+gpubench_add_test(device-cpu-portable COMMAND test_device --gtest_filter=*OpTest*
+  ENVIRONMENT GPUBENCH_TEST_DEVICE=cpu ONEDNN_MAX_CPU_ISA=SSE41)
 
 gpubench_add_test(toolchain COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/toolchain_test.sh)
 gpubench_add_test(gpu-check COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/gpu_check_test.sh)

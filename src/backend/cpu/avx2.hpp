@@ -3,8 +3,6 @@
 
 #include <immintrin.h>
 
-#include <cstddef>
-
 #include "backend/cpu/parallel.hpp"
 
 namespace gpubench::cpu {
@@ -13,12 +11,6 @@ GPUBENCH_AVX2 inline float sum_of_lanes(__m256 lanes) {
   const __m128 four = _mm256_castps256_ps128(lanes) + _mm256_extractf128_ps(lanes, 1);
   const __m128 two = four + _mm_movehl_ps(four, four);
   return two[0] + two[1];
-}
-
-// The hardware's own prefetcher loses track of short rows and of planes.
-inline void prefetch_ahead(const std::byte* address) {
-  constexpr std::ptrdiff_t kDistance = 2048;
-  __builtin_prefetch(address + kDistance);
 }
 
 }  // namespace gpubench::cpu

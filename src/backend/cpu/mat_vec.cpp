@@ -10,8 +10,9 @@
 namespace gpubench::cpu {
 namespace {
 
-// Weight rows that stay in the cache while each row of x passes over them.
-constexpr std::int64_t kChunk = 32;
+// Weight rows taken at a time. With one row of x they are many, so that the streams through them are long. With more,
+// they are few enough to stay in the cache while each row passes over them.
+constexpr std::int64_t kLongChunk = 1024, kShortChunk = 32;
 
 struct Product {
   Matrix weight;
@@ -46,7 +47,7 @@ class MatVecStep {
   }
 
   void operator()(std::byte* /*scratch*/) const {
-    split_over_threads(outputs_, kChunk, [this](int, Range share) { run(share); });
+    split_over_threads(outputs_, kShortChunk, [this](int, Range share) { run(share); });
   }
 
  private:
@@ -56,10 +57,10 @@ class MatVecStep {
     thread_local std::array<Input, MatVec::kMaxRows> inputs;
     for (std::int64_t row = 0; row < rows_; ++row) prepare(row, inputs.at(row));
     for (const Product& product : products_) {
-      for_each_tile({std::max<std::int64_t>(share.begin, 0), std::min(share.end, product.outputs)}, kChunk,
-                    [&](Range chunk) {
-                      for (std::int64_t row = 0; row < rows_; ++row) compute(product, chunk, row, inputs[row]);
-                    });
+      const Range own{std::max<std::int64_t>(share.begin, 0), std::min(share.end, product.outputs)};
+      for_each_tile(own, rows_ == 1 ? kLongChunk : kShortChunk, [&](Range chunk) {
+        for (std::int64_t row = 0; row < rows_; ++row) compute(product, chunk, row, inputs[row]);
+      });
       share = {share.begin - product.outputs, share.end - product.outputs};
     }
   }
@@ -84,7 +85,7 @@ class MatVecStep {
 
   void compute(const Product& product, Range chunk, std::int64_t row, const Input& input) const {
     const Range place{row * product.outputs + chunk.begin, row * product.outputs + chunk.end};
-    std::array<float, kChunk> sums, other;
+    std::array<float, kLongChunk> sums, other;
     multiply(product, chunk, input, sums.data());
     if (gated_) {
       multiply(products_[1], chunk, input, other.data());

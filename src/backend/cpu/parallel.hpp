@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <functional>
 
@@ -30,6 +31,21 @@ void for_each_tile(Range range, std::int64_t size, const Body& body) {
   for (std::int64_t first = range.begin; first < range.end; first += size) {
     body(Range{first, std::min(first + size, range.end)});
   }
+}
+
+// A core reads memory about a third faster from several distant places at once than from one.
+inline constexpr int kStreams = 4;
+using Streams = std::array<std::int64_t, kStreams>;
+
+// Item i of each quarter of the range, for i below divide_up(range.size(), kStreams). The last item stands in for any
+// that lie past the end.
+constexpr Streams across_streams(Range range, std::int64_t i) {
+  Streams items{};
+#pragma GCC unroll 4
+  for (int s = 0; s < kStreams; ++s) {
+    items[s] = std::min(range.begin + s * divide_up(range.size(), kStreams) + i, range.end - 1);
+  }
+  return items;
 }
 
 int thread_count();

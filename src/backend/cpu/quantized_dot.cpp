@@ -69,53 +69,63 @@ GPUBENCH_AVX2 __m256 add_group(const Group& weights, const QuantizedVector::Grou
   return _mm256_fmadd_ps(_mm256_cvtepi32_ps(widen_pairs(products)), scale * _mm256_set1_ps(in.scale), sums);
 }
 
+// One row's product, as it builds up.
+struct Dot {
+  const std::byte* row;
+  __m256 lanes;
+  float minimums;
+};
+
+// Planes are not read in the order they lie, which defeats the hardware's prefetcher.
+void prefetch_after(const Dot& dot, std::int64_t bytes_done) { __builtin_prefetch(dot.row + bytes_done + 512); }
+
 template <DType kType>
-GPUBENCH_AVX2 float avx2_dot(const std::byte* row, const QuantizedVector& x) {
-  const auto blocks = static_cast<std::int64_t>(x.groups.size()) / Block<kType>::kGroups;
-  const QuantizedVector::Group* in = x.groups.data();
-  __m256 sums = {};
-  float minimums = 0;
-  for (std::int64_t b = 0; b < blocks; ++b) {
-    const Block<kType> block(row, blocks, b);
+GPUBENCH_AVX2 void add_block(Dot& dot, std::int64_t blocks, std::int64_t b, const QuantizedVector& x) {
+  const Block<kType> block(dot.row, blocks, b);
 #pragma GCC unroll 8
-    for (int g = 0; g < block.kGroups; ++g, ++in) {
-      if (g % 2 == 0) prefetch_ahead(row + b * block.kFormat.bytes + g * block.kFormat.bytes / block.kGroups);
-      const Group weights = block.group(g);
-      sums = add_group<kType>(weights, *in, sums);
-      if constexpr (Block<kType>::kHasMinimum) minimums += weights.minimum * in->sum;
-    }
+  for (int g = 0; g < block.kGroups; ++g) {
+    if (g % 2 == 0) prefetch_after(dot, b * block.kFormat.bytes + g * block.kFormat.bytes / block.kGroups);
+    const Group weights = block.group(g);
+    const QuantizedVector::Group& in = x.groups[b * block.kGroups + g];
+    dot.lanes = add_group<kType>(weights, in, dot.lanes);
+    if constexpr (Block<kType>::kHasMinimum) dot.minimums += weights.minimum * in.sum;
   }
-  return sum_of_lanes(sums) - minimums;
 }
 
 // The commonest format, two blocks to a load.
-template <>
-GPUBENCH_AVX2 float avx2_dot<DType::q4_0>(const std::byte* row, const QuantizedVector& x) {
-  const auto blocks = static_cast<std::int64_t>(x.groups.size());
-  const std::byte* scales = row + 16 * blocks;
+GPUBENCH_AVX2 void add_q4_0_pair(Dot& dot, std::int64_t blocks, std::int64_t pair, const QuantizedVector::Pair& in) {
   const __m256i nibble = _mm256_set1_epi8(15);
   const __m128i four_of_each = _mm_set_epi64x(0x0302030203020302, 0x0100010001000100);
-  __m256 sums = {};
-  for (std::int64_t p = 0; p < blocks / 2; ++p) {
-    const QuantizedVector::Pair& in = x.pairs[p];
-    prefetch_ahead(row + 36 * p);
-    const __m256i bytes = load_32(row + 32 * p);
-    const __m256i low = _mm256_maddubs_epi16(bytes & nibble, load_32(in.low));
-    const __m256i high = _mm256_maddubs_epi16(_mm256_srli_epi16(bytes, 4) & nibble, load_32(in.high));
-    const __m256i products = _mm256_sub_epi32(widen_pairs(_mm256_add_epi16(low, high)), load_32(in.offset));
-    const __m128i two_scales = _mm_cvtsi32_si128(load_unaligned<std::int32_t>(scales + 4 * p));
-    const __m256 scale = _mm256_cvtph_ps(_mm_shuffle_epi8(two_scales, four_of_each)) * _mm256_load_ps(in.scale);
-    sums = _mm256_fmadd_ps(_mm256_cvtepi32_ps(products), scale, sums);
-  }
-  if (blocks % 2 != 0) {
-    sums = add_group<DType::q4_0>(Block<DType::q4_0>(row, blocks, blocks - 1).group(0), x.groups.back(), sums);
-  }
-  return sum_of_lanes(sums);
+  prefetch_after(dot, 2 * pair * block_format(DType::q4_0).bytes);
+  const __m256i bytes = load_32(dot.row + 32 * pair);
+  const __m256i low = _mm256_maddubs_epi16(bytes & nibble, load_32(in.low));
+  const __m256i high = _mm256_maddubs_epi16(_mm256_srli_epi16(bytes, 4) & nibble, load_32(in.high));
+  const __m256i products = _mm256_sub_epi32(widen_pairs(_mm256_add_epi16(low, high)), load_32(in.offset));
+  const __m128i two_scales = _mm_cvtsi32_si128(load_unaligned<std::int32_t>(dot.row + 16 * blocks + 4 * pair));
+  const __m256 scale = _mm256_cvtph_ps(_mm_shuffle_epi8(two_scales, four_of_each)) * _mm256_load_ps(in.scale);
+  dot.lanes = _mm256_fmadd_ps(_mm256_cvtepi32_ps(products), scale, dot.lanes);
 }
 
 template <DType kType>
 GPUBENCH_AVX2 [[gnu::flatten]] void avx2_dots(const Matrix& matrix, Range rows, const QuantizedVector& x, float* out) {
-  for (std::int64_t i = 0; i < rows.size(); ++i) out[i] = avx2_dot<kType>(matrix.row(rows.begin + i), x);
+  const std::int64_t blocks = matrix.columns / Block<kType>::kFormat.weights;
+  const std::int64_t pairs = kType == DType::q4_0 ? blocks / 2 : 0;
+  for (std::int64_t i = 0; i * kStreams < rows.size(); ++i) {
+    const Streams chosen = across_streams(rows, i);
+    Dot dots[kStreams];
+#pragma GCC unroll 4
+    for (int s = 0; s < kStreams; ++s) dots[s] = {matrix.row(chosen[s]), _mm256_setzero_ps(), 0};
+    for (std::int64_t p = 0; p < pairs; ++p) {
+#pragma GCC unroll 4
+      for (Dot& dot : dots) add_q4_0_pair(dot, blocks, p, x.pairs[p]);
+    }
+    for (std::int64_t b = 2 * pairs; b < blocks; ++b) {
+#pragma GCC unroll 4
+      for (Dot& dot : dots) add_block<kType>(dot, blocks, b, x);
+    }
+#pragma GCC unroll 4
+    for (int s = 0; s < kStreams; ++s) out[chosen[s] - rows.begin] = sum_of_lanes(dots[s].lanes) - dots[s].minimums;
+  }
 }
 
 GPUBENCH_AVX2 void interleave(const QuantizedVector::Group* two, QuantizedVector::Pair& pair) {

@@ -54,17 +54,18 @@ GPUBENCH_AVX2 __m256 load_eight(const std::byte* row, std::int64_t column) {
 
 template <DType kType>
 GPUBENCH_AVX2 void avx2_dots(const Matrix& matrix, Range rows, std::int64_t columns, const float* x, float* out) {
-  for (std::int64_t r = rows.begin; r < rows.end; ++r) {
-    const std::byte* row = matrix.row(r);
-    __m256 sums[kVectors] = {};
-    for (std::int64_t c = 0; c < columns; c += kStep) {
-      prefetch_ahead(row + c * size_of(kType));
+  for (std::int64_t i = 0; i * kStreams < rows.size(); ++i) {
+    const Streams chosen = across_streams(rows, i);
+    __m256 sums[kStreams] = {};
+    for (std::int64_t c = 0; c < columns; c += 8) {
+      const __m256 in = _mm256_loadu_ps(x + c);
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) {
-        sums[v] = _mm256_fmadd_ps(load_eight<kType>(row, c + 8 * v), _mm256_loadu_ps(x + c + 8 * v), sums[v]);
+      for (int s = 0; s < kStreams; ++s) {
+        sums[s] = _mm256_fmadd_ps(load_eight<kType>(matrix.row(chosen[s]), c), in, sums[s]);
       }
     }
-    out[r - rows.begin] = sum_of_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
+#pragma GCC unroll 4
+    for (int s = 0; s < kStreams; ++s) out[chosen[s] - rows.begin] = sum_of_lanes(sums[s]);
   }
 }
 

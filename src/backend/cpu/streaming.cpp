@@ -54,12 +54,28 @@ Step add_floats(const Context& context, const Add& op) {
   return {run, store_plan(bypass)};
 }
 
-// Several sums at once keep enough loads in flight.
 std::uint32_t wrapping_sum(const std::uint32_t* words, std::int64_t count) {
   std::uint32_t sum = 0;
-#pragma omp simd reduction(+ : sum) simdlen(32)
+#pragma omp simd reduction(+ : sum)
   for (std::int64_t i = 0; i < count; ++i) sum += words[i];
   return sum;
+}
+
+// Of whole chunks.
+void sum_chunks(const std::uint32_t* words, Streams chunks, std::uint32_t* sums) {
+  const auto start = [&](int stream) { return words + chunks[stream] * Checksum::kChunkWords; };
+  const std::uint32_t *a = start(0), *b = start(1), *c = start(2), *d = start(3);
+  std::uint32_t sum_a = 0, sum_b = 0, sum_c = 0, sum_d = 0;
+  for (std::int64_t i = 0; i < Checksum::kChunkWords; ++i) {
+    sum_a += a[i];
+    sum_b += b[i];
+    sum_c += c[i];
+    sum_d += d[i];
+  }
+  sums[chunks[0]] = sum_a;
+  sums[chunks[1]] = sum_b;
+  sums[chunks[2]] = sum_c;
+  sums[chunks[3]] = sum_d;
 }
 
 }  // namespace
@@ -89,11 +105,11 @@ Step lower(const Context& context, const Checksum& op) {
   const auto* words = context.data<std::uint32_t>(op.x);
   auto* sums = context.data<std::uint32_t>(op.sums);
   return {[=, count = context[op.x].bytes() / 4](std::byte*) {
-    parallel_for(count, Checksum::kChunkWords, [&](Range range) {
-      for_each_tile(range, Checksum::kChunkWords, [&](Range chunk) {
-        sums[chunk.begin / Checksum::kChunkWords] = wrapping_sum(words + chunk.begin, chunk.size());
-      });
+    const std::int64_t whole = count / Checksum::kChunkWords, rest = count % Checksum::kChunkWords;
+    parallel_for(whole, kStreams, [&](Range chunks) {
+      for (std::int64_t i = 0; i * kStreams < chunks.size(); ++i) sum_chunks(words, across_streams(chunks, i), sums);
     });
+    if (rest > 0) sums[whole] = wrapping_sum(words + count - rest, rest);
   }};
 }
 
