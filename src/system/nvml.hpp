@@ -40,6 +40,13 @@ class NvmlCard {
     return value;
   }
 
+  // For a call of any other form.
+  template <class Function, class... Args>
+  nvml::Status call(Function nvml::Api::*function, Args... args) const {
+    return nvml::call((*api_).*function, device_, args...);
+  }
+  const nvml::Api& api() const { return *api_; }
+
  private:
   std::shared_ptr<const nvml::Api> api_;
   nvml::Device device_;

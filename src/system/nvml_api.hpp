@@ -6,6 +6,7 @@ namespace gpubench::nvml {
 
 using Status = int;
 using Device = struct OpaqueDevice*;
+using EventSet = struct OpaqueEventSet*;
 using Counter = unsigned long long;
 
 inline constexpr Status kSuccess = 0;
@@ -15,13 +16,22 @@ inline constexpr Status kFunctionNotFound = 13;
 inline constexpr Status kGpuIsLost = 15;
 inline constexpr Status kVersionMismatch = 18;
 
+inline constexpr unsigned kClockGraphics = 0;
 inline constexpr unsigned kClockSm = 1;
 inline constexpr unsigned kClockMemory = 2;
 inline constexpr unsigned kSensorGpu = 0;
 inline constexpr unsigned kThresholdSlowdown = 1;
+inline constexpr unsigned kErrorsCorrected = 0;
 inline constexpr unsigned kErrorsUncorrected = 1;
 inline constexpr unsigned kCounterVolatile = 0;
+inline constexpr unsigned kCounterAggregate = 1;
+inline constexpr unsigned kRetiredForSingleBits = 0;
+inline constexpr unsigned kRetiredForDoubleBit = 1;
+inline constexpr unsigned kComputeDefault = 0;
+inline constexpr unsigned kComputeProhibited = 2;
+inline constexpr unsigned kVirtualGpu = 2;
 inline constexpr unsigned kDriverVersionSize = 80;
+inline constexpr Counter kXidEvents = 0x8;
 
 inline constexpr Counter kEventIdle = 0x1;
 inline constexpr Counter kEventPowerCap = 0x4;
@@ -39,6 +49,16 @@ struct Temperature {
 struct Process {
   unsigned pid = 0;
   Counter memory_bytes = 0;
+  unsigned gpu_instance = 0, compute_instance = 0;
+};
+
+struct Memory {
+  Counter total = 0, free = 0, used = 0;
+};
+
+struct Event {
+  Device device = nullptr;
+  Counter type = 0, xid = 0;
   unsigned gpu_instance = 0, compute_instance = 0;
 };
 
@@ -61,6 +81,25 @@ struct Process {
   CALL(nvmlDeviceGetCurrPcieLinkGeneration, Device, unsigned*)               \
   CALL(nvmlDeviceGetCurrPcieLinkWidth, Device, unsigned*)                    \
   CALL(nvmlDeviceGetTotalEccErrors, Device, unsigned, unsigned, Counter*)    \
+  CALL(nvmlDeviceGetPowerManagementDefaultLimit, Device, unsigned*) \
+  CALL(nvmlDeviceGetApplicationsClock, Device, unsigned, unsigned*) \
+  CALL(nvmlDeviceGetDefaultApplicationsClock, Device, unsigned, unsigned*) \
+  CALL(nvmlDeviceGetEccMode, Device, unsigned*, unsigned*) \
+  CALL(nvmlDeviceGetRetiredPages, Device, unsigned, unsigned*, Counter*) \
+  CALL(nvmlDeviceGetRetiredPagesPendingStatus, Device, unsigned*) \
+  CALL(nvmlDeviceGetRemappedRows, Device, unsigned*, unsigned*, unsigned*, unsigned*) \
+  CALL(nvmlDeviceGetMemoryInfo, Device, Memory*) \
+  CALL(nvmlDeviceGetPersistenceMode, Device, unsigned*) \
+  CALL(nvmlDeviceGetComputeMode, Device, unsigned*) \
+  CALL(nvmlDeviceGetVirtualizationMode, Device, unsigned*) \
+  CALL(nvmlDeviceGetMaxPcieLinkGeneration, Device, unsigned*) \
+  CALL(nvmlDeviceGetGpuMaxPcieLinkGeneration, Device, unsigned*) \
+  CALL(nvmlDeviceGetMaxPcieLinkWidth, Device, unsigned*) \
+  CALL(nvmlDeviceGetPcieReplayCounter, Device, unsigned*) \
+  CALL(nvmlEventSetCreate, EventSet*) \
+  CALL(nvmlDeviceRegisterEvents, Device, Counter, EventSet) \
+  CALL(nvmlEventSetWait_v2, EventSet, Event*, unsigned) \
+  CALL(nvmlEventSetFree, EventSet) \
   CALL(nvmlDeviceGetComputeRunningProcesses_v3, Device, unsigned*, Process*) \
   CALL(nvmlDeviceGetComputeRunningProcesses_v2, Device, unsigned*, Process*)
 

@@ -32,6 +32,9 @@ struct Ours<T*> {
 SPELLED(nvmlDevice_t, Device);
 SPELLED(nvmlTemperature_t, Temperature);
 SPELLED(nvmlProcessInfo_t, Process);
+SPELLED(nvmlMemory_t, Memory);
+SPELLED(nvmlEventSet_t, EventSet);
+SPELLED(nvmlEventData_t, Event);
 template <class... Params>
 struct Ours<nvmlReturn_t(Params...)> {
   using Type = Status(typename Ours<Params>::Type...);
@@ -50,6 +53,10 @@ TEST(NvmlApi, StructsMatchTheRealHeader) {
   EXPECT_EQ(offsetof(Temperature, celsius), offsetof(nvmlTemperature_t, temperature));
   EXPECT_EQ(sizeof(Process), sizeof(nvmlProcessInfo_t));
   EXPECT_EQ(offsetof(Process, memory_bytes), offsetof(nvmlProcessInfo_t, usedGpuMemory));
+  EXPECT_EQ(sizeof(Memory), sizeof(nvmlMemory_t));
+  EXPECT_EQ(offsetof(Memory, used), offsetof(nvmlMemory_t, used));
+  EXPECT_EQ(sizeof(Event), sizeof(nvmlEventData_t));
+  EXPECT_EQ(offsetof(Event, xid), offsetof(nvmlEventData_t, eventData));
 }
 
 TEST(NvmlApi, ConstantsMatchTheRealHeader) {
@@ -65,6 +72,15 @@ TEST(NvmlApi, ConstantsMatchTheRealHeader) {
   EXPECT_EQ(kThresholdSlowdown, NVML_TEMPERATURE_THRESHOLD_SLOWDOWN);
   EXPECT_EQ(kErrorsUncorrected, NVML_MEMORY_ERROR_TYPE_UNCORRECTED);
   EXPECT_EQ(kCounterVolatile, NVML_VOLATILE_ECC);
+  EXPECT_EQ(kClockGraphics, NVML_CLOCK_GRAPHICS);
+  EXPECT_EQ(kErrorsCorrected, NVML_MEMORY_ERROR_TYPE_CORRECTED);
+  EXPECT_EQ(kCounterAggregate, NVML_AGGREGATE_ECC);
+  EXPECT_EQ(kRetiredForSingleBits, NVML_PAGE_RETIREMENT_CAUSE_MULTIPLE_SINGLE_BIT_ECC_ERRORS);
+  EXPECT_EQ(kRetiredForDoubleBit, NVML_PAGE_RETIREMENT_CAUSE_DOUBLE_BIT_ECC_ERROR);
+  EXPECT_EQ(kComputeDefault, NVML_COMPUTEMODE_DEFAULT);
+  EXPECT_EQ(kComputeProhibited, NVML_COMPUTEMODE_PROHIBITED);
+  EXPECT_EQ(kVirtualGpu, NVML_GPU_VIRTUALIZATION_MODE_VGPU);
+  EXPECT_EQ(kXidEvents, Counter{nvmlEventTypeXidCriticalError});
   EXPECT_EQ(kDriverVersionSize, unsigned{NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE});
   EXPECT_EQ(kEventIdle, Counter{nvmlClocksEventReasonGpuIdle});
   EXPECT_EQ(kEventPowerCap, Counter{nvmlClocksEventReasonSwPowerCap});

@@ -1,0 +1,67 @@
+// `gpubench doctor`
+#include "cards/names.hpp"
+#include "cli/command.hpp"
+#include "doctor/diagnose.hpp"
+#include "doctor/diagnosis_output.hpp"
+#include "doctor/examine.hpp"
+#include "gpubench/errors.hpp"
+#include "io/files.hpp"
+
+namespace gpubench {
+namespace {
+
+Examination examination_of(const Arguments& arguments) {
+  const std::string probes = arguments.text("--probes");
+  const Examination examination{.devices = DeviceChoice::parse(arguments.text("--device")),
+                                .probe_cards = probes == "all" || probes == "cards",
+                                .probe_host = probes == "all" || probes == "host",
+                                .data_dir = arguments.text("--data-dir"),
+                                .expected_card = arguments.text("--expect"),
+                                .max_temperature_c = arguments.number("--max-temp", 1, 150)};
+  if (arguments.has("--data-dir") && examination.data_dir.empty()) throw BadInput("--data-dir needs a folder");
+  if (arguments.has("--expect")) {
+    card_named(builtin_cards(), examination.expected_card);
+    if (examination.devices.look() == Look::cpu_only) throw BadInput("--expect is about a card, and -d cpu looks at none");
+  }
+  return examination;
+}
+
+int doctor(const Arguments& arguments, const Platform& platform) {
+  const Examination examination = examination_of(arguments);
+  std::optional<ResultFile> saved;
+  if (arguments.has("--against")) saved = load_result_file(arguments.text("--against"));
+  arguments.require_outputs({"--output"}, {arguments.text("--against")});
+
+  ResultFile file = examine(platform, examination);
+  file.label = arguments.text("--label");
+  file.diagnosis = diagnose(file);
+  if (saved) file.diagnosis.differences = differences(file, *saved);
+
+  const std::string format = arguments.text("--format");
+  print(format == "json" ? to_json_text(file) : format_diagnosis(file, format, saved.has_value()));
+  if (arguments.has("--output")) save_result_file(file, arguments.text("--output"));
+  if (!file.complete) return kExitInterrupted;
+  return has_fault(file.diagnosis) ? kExitFailure : kExitSuccess;
+}
+
+}  // namespace
+
+Command doctor_command() {
+  return {.name = "doctor",
+          .summary = "Find out why a card is slow, or whether it is what it claims to be",
+          .examples = {"gpubench doctor", "gpubench doctor --expect a100-sxm4-80gb --data-dir /data -o rented.json",
+                       "gpubench doctor --against good.json"},
+          .options = {{"-d,--device", "DEVICES", "cuda:N[,cuda:M], all, or cpu for the host alone (default: every GPU)"},
+                      {"-o,--output", "FILE", "Save the facts, probes and findings as a result file"},
+                      format_option({"table", "json", "markdown"}),
+                      {"--expect", "CARD", "The card that was paid for; another model or memory size is a fault"},
+                      {"--against", "FILE", "Rank the differences from a machine that was saved with -o"},
+                      {"--data-dir", "FOLDER", "Also measure reads from this folder, past the page cache"},
+                      {.names = "--probes", .value = "WHICH", .help = "What to put under load; none only reads facts",
+                       .choices = {"all", "cards", "host", "none"}},
+                      {"--label", "TEXT", "A name for this machine in comparisons and reports"},
+                      {"--max-temp", "CELSIUS", "Stop loading a card at this temperature (default: just under its slowdown point)"}},
+          .action = doctor};
+}
+
+}  // namespace gpubench

@@ -1,0 +1,163 @@
+#include "doctor/examine.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "doctor/facts.hpp"
+#include "doctor/probes.hpp"
+#include "gpubench/errors.hpp"
+#include "io/log.hpp"
+#include "results/result_json.hpp"
+#include "results/wording.hpp"
+#include "runner/interrupt.hpp"
+#include "runner/runner.hpp"
+#include "system/host.hpp"
+
+namespace gpubench {
+namespace {
+
+constexpr double kNvmlTimeoutS = 60;
+
+// Unlike a run, this wants the cards that cannot be used too.
+std::vector<cuda::Gpu> chosen_cards(const Machine& machine, const DeviceChoice& choice) {
+  const std::vector<cuda::Gpu>& all = machine.survey.gpus;
+  const auto named = [&](const std::string& id) { return std::ranges::count(choice.ids, id) > 0; };
+  // If CUDA sees no card, no number can name one, and the cause is what the user came for.
+  const bool numbered = std::ranges::any_of(all, [](const cuda::Gpu& gpu) { return gpu.info.id.starts_with("cuda:"); });
+  if (choice.ids.empty() || (!all.empty() && (named("all") || !numbered))) return all;
+  std::vector<cuda::Gpu> chosen;
+  for (const cuda::Gpu& gpu : all) {
+    if (named(gpu.info.id)) chosen.push_back(gpu);
+  }
+  for (const std::string& id : choice.ids) {
+    if (id == "cpu" || std::ranges::any_of(chosen, [&](const cuda::Gpu& gpu) { return gpu.info.id == id; })) continue;
+    throw UnusableDevice(fmt::format("there is no {}; `gpubench devices` lists what is here", id == "all" ? "GPU" : id));
+  }
+  return chosen;
+}
+
+Params software_facts(const Machine& machine, const Platform& platform) {
+  Params facts;
+  const cuda::Survey& survey = machine.survey;
+  if (survey.driver_cuda_version > 0) facts.set("driver_cuda", cuda_version_text(survey.driver_cuda_version));
+  if (survey.runtime_version > 0) facts.set("runtime_cuda", cuda_version_text(survey.runtime_version));
+  set_if_known(facts, "kernel_module", host_info(platform).driver);
+  set_if_known(facts, "problem", without_folders(survey.problem));
+  for (const cuda::LibraryInfo& library : machine.libraries) {
+    set_if_known(facts, library.name, library.version);
+    set_if_known(facts, library.name + "_problem", without_folders(library.problem, library.path));
+  }
+  facts.set("environment", without_folders(notable_environment()));
+  return facts;
+}
+
+void merge(Params& into, const Params& more) {
+  for (const auto& [name, value] : more.entries()) into.set(name, value);
+}
+
+// NVML's facts, from a worker that stays through the probes. If the driver hangs or crashes it, they are left out.
+class Watcher {
+ public:
+  explicit Watcher(ResultFile& file) : file_(file) {
+    Json addresses = Json::object();
+    for (const DeviceInfo& device : file.devices) {
+      if (device.is_gpu()) addresses[device.id] = device.pci_address;
+    }
+    worker_.emplace("watch");
+    ask(addresses);
+  }
+
+  void finish() { ask(Json::object()); }
+
+ private:
+  void ask(const Json& request) {
+    if (!worker_) return;
+    try {
+      worker_->send(request);
+      const Json reply = worker_->receive(kNvmlTimeoutS);
+      for (const auto& [subject, facts] : reply.items()) merge(file_.diagnosis.facts[subject], decode<Params>(facts));
+    } catch (const WorkerLost& lost) {
+      log_warning(fmt::format("while reading the cards' sensors, {}", lost.what()));
+      worker_.reset();
+    }
+  }
+
+  ResultFile& file_;
+  std::optional<Worker> worker_;
+};
+
+// Of a probe that repeats, the last run counts, unless an earlier one went wrong.
+void run_probes(ResultFile& file, const DeviceInfo& device, const std::vector<Case>& probes, const Examination& examination) {
+  const auto show = [](const Case& probe, const DeviceInfo& on, std::string_view stage) {
+    show_status(fmt::format("{} {}: {}", on.id, stage, case_title(probe.id)));
+  };
+  DeviceRunner runner(device, {.max_temperature_c = examination.max_temperature_c, .on_progress = show});
+  std::vector<Result>& results = file.results;
+  for (const Case& probe : probes) {
+    const bool repeat = !results.empty() && results.back().id == probe.id && results.back().device == device.id;
+    if (repeat && results.back().status != Status::ok) continue;
+    if (!repeat) log_info(fmt::format("{}: {}", device.id, case_title(probe.id)));
+    Result result = runner.run(probe);
+    (repeat ? results.back() : results.emplace_back()) = std::move(result);
+  }
+}
+
+void probe_cards(ResultFile& file, const Examination& examination) {
+  for (const DeviceInfo& device : file.devices) {
+    if (!device.is_gpu() || file.diagnosis.facts[device.id].has("problem")) continue;
+    try {
+      run_probes(file, device, card_probes(device), examination);
+    } catch (const UnusableDevice& error) {
+      file.diagnosis.facts[device.id].set("problem", without_folders(error.what()));
+    }
+  }
+}
+
+ResultFile describe(const Platform& platform, const Machine& machine, const Examination& examination) {
+  const std::vector<cuda::Gpu> cards = chosen_cards(machine, examination.devices);
+  std::vector<DeviceInfo> devices(cards.size());
+  std::ranges::transform(cards, devices.begin(), &cuda::Gpu::info);
+  devices.push_back(machine.cpu);
+  ResultFile file = new_result_file(machine, devices);
+  file.suite = "doctor";
+  auto& facts = file.diagnosis.facts;
+  facts["host"] = host_facts(platform);
+  facts["host"].set("data_dir_given", !examination.data_dir.empty());
+  set_if_known(facts["host"], "expected_card", examination.expected_card);
+  if (examination.devices.look() != Look::cpu_only) facts["software"] = software_facts(machine, platform);
+  for (const cuda::Gpu& card : cards) set_if_known(facts[card.info.id], "problem", without_folders(card.problem));
+  return file;
+}
+
+}  // namespace
+
+ResultFile examine(const Platform& platform, const Examination& examination) {
+  std::vector<Case> on_host = examination.probe_host ? host_probes() : std::vector<Case>{};
+  if (!examination.data_dir.empty()) std::ranges::move(disk_probes(examination.data_dir), std::back_inserter(on_host));
+  const Machine machine = inspect_machine(platform, examination.devices.look());
+  ResultFile file = describe(platform, machine, examination);
+  auto& facts = file.diagnosis.facts;
+
+  const HostCounters before = host_counters(platform);
+  catch_interrupts();
+  try {
+    std::optional<Watcher> watcher;
+    if (facts.contains("software")) watcher.emplace(file);
+    if (examination.probe_cards) probe_cards(file, examination);
+    if (watcher) watcher->finish();
+    if (!on_host.empty()) run_probes(file, machine.cpu, on_host, examination);
+    file.complete = true;
+  } catch (const Interrupted&) {
+    log_warning("interrupted, so some checks were not made");
+  }
+  show_status("");
+  add_counter_facts(facts["host"], before, host_counters(platform));
+  for (const DeviceInfo& device : file.devices) {
+    if (device.is_gpu()) merge(facts[device.id], bus_facts(platform, device.pci_address));
+  }
+  return file;
+}
+
+}  // namespace gpubench

@@ -1,0 +1,160 @@
+#include "doctor/facts.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <set>
+#include <sstream>
+
+#include "io/files.hpp"
+#include "io/text.hpp"
+#include "system/host.hpp"
+#include "system/system_files.hpp"
+
+namespace gpubench {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The defences that slow every system call, and so every launch.
+std::optional<std::string> costly_mitigations(const Platform& platform) {
+  const std::vector<fs::path> flaws = folder_entries(system_path(platform, "sys/devices/system/cpu/vulnerabilities"));
+  if (flaws.empty()) return std::nullopt;
+  std::vector<std::string> costly;
+  for (const fs::path& flaw : flaws) {
+    const std::string state = file_text(flaw);
+    for (const char* defence : {"PTI", "IBRS", "untrained return thunk", "IBPB"}) {
+      if (state.starts_with(fmt::format("Mitigation: {}", defence))) costly.push_back(fmt::format("{} ({})", flaw.filename().string(), defence));
+    }
+  }
+  return joined(costly);
+}
+
+// Whether two of the kernel's lists, such as "0-3,8", share a number.
+bool lists_overlap(const std::string& first, const std::string& second) {
+  const auto low = [](const std::string& range) { return leading_integer(range); };
+  const auto high = [](const std::string& range) { return leading_integer(range.substr(range.find('-') + 1)); };
+  for (const std::string& a : split(first, ',')) {
+    for (const std::string& b : split(second, ',')) {
+      if (low(a) <= high(b) && low(b) <= high(a)) return true;
+    }
+  }
+  return false;
+}
+
+void add_numa_facts(Params& facts, const Platform& platform, const fs::path& device) {
+  const std::optional<std::int64_t> node = leading_integer(file_text(device / "numa_node"));
+  if (!node || *node < 0) return;
+  facts.set("numa_node", *node);
+  const std::string status = file_text(system_path(platform, "proc/self/status"));
+  const std::string near_cpus = file_text(device / "local_cpulist");
+  const std::string cpus = field_of(status, "Cpus_allowed_list"), memories = field_of(status, "Mems_allowed_list");
+  if (!near_cpus.empty() && !cpus.empty()) facts.set("may_use_near_cpus", lists_overlap(near_cpus, cpus));
+  if (!memories.empty()) facts.set("may_use_near_memory", lists_overlap(std::to_string(*node), memories));
+}
+
+// Each read gives one record. Reading takes nothing away, and most systems let only root do it.
+std::optional<std::string> kernel_log(const Platform& platform) {
+  const Descriptor log(open(system_path(platform, "dev/kmsg").c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (!log) return std::nullopt;
+  constexpr std::size_t kMostBytes = 64 << 20;
+  std::string text;
+  std::array<char, 8192> record{};
+  while (text.size() < kMostBytes) {
+    const ssize_t got = read(log.get(), record.data(), record.size());
+    if (got > 0) text.append(record.data(), got);
+    if (got == 0 || (got < 0 && errno != EPIPE)) break;  // EPIPE: some records were overwritten meanwhile.
+  }
+  return text;
+}
+
+// From "NVRM: Xid (PCI:0000:3b:00): 79, pid=..., name=...". The rest of the line names users' programs.
+std::string xids_in(const std::string& log, const std::string& pci_address) {
+  const std::string marker = fmt::format("Xid (PCI:{}", pci_address.substr(0, pci_address.find('.')));
+  std::set<std::string> seen;
+  for (std::size_t at = 0; (at = log.find(marker, at)) != std::string::npos; ++at) {
+    const std::string line = log.substr(at, 80);
+    if (const auto xid = leading_integer(line.substr(line.find("):") + 2))) seen.insert(std::to_string(*xid));
+  }
+  return joined({seen.begin(), seen.end()}, " ");
+}
+
+}  // namespace
+
+Params host_facts(const Platform& platform) {
+  Params facts;
+  const fs::path frequency = system_path(platform, "sys/devices/system/cpu/cpu0/cpufreq");
+  set_if_known(facts, "governor", file_text(frequency / "scaling_governor"));
+  set_if_known(facts, "frequency_driver", file_text(frequency / "scaling_driver"));
+  set_if_known(facts, "energy_preference", file_text(frequency / "energy_performance_preference"));
+  set_if_known(facts, "costly_mitigations", costly_mitigations(platform));
+  set_if_known(facts, "cpu_limit", cgroup_cpu_limit(platform));
+  set_if_known(facts, "memory_limit_bytes", cgroup_memory_limit_bytes(platform));
+  if (const std::int64_t available = available_memory_bytes(platform); available > 0) facts.set("memory_available_bytes", available);
+  const std::string memory = file_text(system_path(platform, "proc/meminfo"));
+  const auto total = leading_integer(field_of(memory, "SwapTotal")), unused = leading_integer(field_of(memory, "SwapFree"));
+  if (total && unused) facts.set("swap_used_bytes", (*total - *unused) * 1024);
+  return facts;
+}
+
+HostCounters host_counters(const Platform& platform) {
+  HostCounters counters;
+  std::istringstream ticks(field_of(file_text(system_path(platform, "proc/stat")), "cpu"));
+  if (std::int64_t user = 0, nice = 0, system = 0, idle = 0, waiting = 0, hard = 0, soft = 0, stolen = 0;
+      ticks >> user >> nice >> system >> idle >> waiting >> hard >> soft >> stolen) {
+    counters = {user + nice + system + hard + soft, stolen};
+  }
+  const std::string paging = file_text(system_path(platform, "proc/vmstat"));
+  const auto in = leading_integer(field_of(paging, "pswpin")), out = leading_integer(field_of(paging, "pswpout"));
+  if (in && out) counters.swapped_pages = *in + *out;
+  return counters;
+}
+
+void add_counter_facts(Params& host, const HostCounters& before, const HostCounters& after) {
+  if (before.swapped_pages && after.swapped_pages) {
+    host.set("new_swapped_bytes", (*after.swapped_pages - *before.swapped_pages) * sysconf(_SC_PAGESIZE));
+  }
+  if (!before.busy_ticks || !after.busy_ticks) return;
+  // With too little work to judge by, the time since boot has to do.
+  constexpr std::int64_t kFewestTicks = 200;
+  const bool enough = *after.busy_ticks - *before.busy_ticks >= kFewestTicks;
+  const double stolen = static_cast<double>(*after.stolen_ticks - (enough ? *before.stolen_ticks : 0));
+  const double busy = static_cast<double>(*after.busy_ticks - (enough ? *before.busy_ticks : 0));
+  if (busy > 0) host.set("steal_percent", 100 * stolen / (stolen + busy));
+}
+
+Params bus_facts(const Platform& platform, const std::string& pci_address) {
+  Params facts;
+  if (pci_address.empty()) return facts;
+  for (const PciGpu& gpu : nvidia_pci_gpus(platform)) {
+    if (gpu.address != pci_address) continue;
+    const fs::path device = system_path(platform, "sys/bus/pci/devices") / gpu.address;
+    facts.set("pci_device_id", fmt::format("{:04x}", gpu.device_id));
+    facts.set("kernel_driver", gpu.driver.empty() ? "none" : gpu.driver);
+    // The link leads into the tree of devices, where the slot's bridge is the parent. 255 stands for "unknown".
+    if (const auto lanes = leading_integer(file_text(device / "../max_link_width")); lanes > 0 && lanes <= 32) {
+      facts.set("slot_pcie_width", *lanes);
+    }
+    const std::string iommu = file_text(device / "iommu_group/type");
+    facts.set("iommu", std::string(iommu.empty() ? "off" : iommu.starts_with("DMA") ? "translating" : "passthrough"));
+    add_numa_facts(facts, platform, device);
+  }
+  if (const auto log = kernel_log(platform)) facts.set("logged_xids", xids_in(*log, pci_address));
+  return facts;
+}
+
+std::string notable_environment() {
+  std::vector<std::string> settings;
+  for (const NotableVariable& variable : kNotableVariables) {
+    const char* value = std::getenv(variable.name);
+    if (value == nullptr || *value == '\0' || value == variable.harmless) continue;
+    settings.push_back(fmt::format("{}={:.20}", variable.name, printable(split(trimmed(value), ' ').front())));
+  }
+  return joined(settings, " ");
+}
+
+}  // namespace gpubench

@@ -1,0 +1,18 @@
+// The ordinary cases that `doctor` runs.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "gpubench/device.hpp"
+#include "gpubench/params.hpp"
+
+namespace gpubench {
+
+// One case comes several times in a row, to warm the card through.
+std::vector<Case> card_probes(const DeviceInfo& card);
+std::vector<Case> host_probes();
+// Throws BadInput if it is not a folder.
+std::vector<Case> disk_probes(const std::string& folder);
+
+}  // namespace gpubench
