@@ -3,6 +3,7 @@
 
 #include "burn/burner.hpp"
 #include "cli/command.hpp"
+#include "doctor/card_watch.hpp"
 #include "runner/case_worker.hpp"
 #include "runner/machine.hpp"
 
@@ -14,6 +15,7 @@ int serve(const Arguments& arguments, const Platform& platform) {
       {"survey", serve_survey},
       {"cases", serve_cases},
       {"burn", serve_burn},
+      {"watch", serve_watch},
   };
   Channel parent = channel_to_parent();
   tasks.at(arguments.text("TASK"))(parent, platform);

@@ -26,7 +26,7 @@ std::vector<Case> card_probes(const DeviceInfo& card) {
   std::vector<Case> cases;
   add(cases, "bandwidth", {{"kind", {"h2d", "d2h"}}, sized("size", "256MiB", "1MiB")});
   add(cases, "bandwidth", {{"kind", {"copy"}}, sized("size", "512MiB", "1MiB")});
-  add(cases, "latency", {{"kind", {"launch"}}});
+  add(cases, "latency", {{"kind", {"launch"}}, {"wait", {"false"}}});
   add(cases, "train", {sized("model", "resnet50", "mobilenet_v2"), sized("batch", "32", "2"), sized("image", "128", "32"),
                        sized("classes", "1000", "10"), sized("dtype", "fp16", "fp32"), {"graph", {"true", "false"}}});
   add(cases, "gemm", {sized("size", "4096", "128"), {"dtype", {"fp32"}}});

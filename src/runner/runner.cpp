@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "gpubench/errors.hpp"
+#include "gpubench/workload.hpp"
 #include "io/log.hpp"
 #include "io/text.hpp"
 #include "results/result_json.hpp"
@@ -65,7 +66,15 @@ Result DeviceRunner::exchange(const Case& benchmark) {
   }
 }
 
+// The result is filed under the card, as a measurement of that card's host.
+Result DeviceRunner::run_on_host(const Case& benchmark) const {
+  Result result = DeviceRunner({.id = "cpu"}, options_).run(benchmark);
+  result.device = device_.id;
+  return result;
+}
+
 Result DeviceRunner::run(const Case& benchmark) {
+  if (device_.is_gpu() && find_workload(benchmark.workload)->on_host) return run_on_host(benchmark);
   try {
     if (!worker_ && given_up_.empty()) start_worker();
   } catch (const UnusableDevice& error) {

@@ -34,6 +34,7 @@ class DeviceRunner {
 
  private:
   void start_worker();
+  Result run_on_host(const Case& benchmark) const;
   Result exchange(const Case& benchmark);
 
   DeviceInfo device_;

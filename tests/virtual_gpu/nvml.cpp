@@ -20,6 +20,7 @@ enum Status : int {
   kNotFound = 6,
   kInsufficientSize = 7,
   kDriverNotLoaded = 9,
+  kTimeout = 10,
   kGpuIsLost = 15,
   kVersionMismatch = 18,
 };
@@ -131,6 +132,98 @@ Status nvmlDeviceGetTotalEccErrors(const Device* device, unsigned kind, unsigned
   return answer(device, count, kind == kUncorrected && device->has_developed(Fault::ecc_error) ? 1 : 0);
 }
 
+Status nvmlDeviceGetPowerManagementDefaultLimit(const Device* device, unsigned* milliwatts) {
+  return answer(device, milliwatts, kPowerLimitMw);
+}
+
+Status nvmlDeviceGetDefaultApplicationsClock(const Device* device, unsigned /*clock*/, unsigned* mhz) {
+  return answer(device, mhz, device->card.reported_clock_mhz());
+}
+
+Status nvmlDeviceGetApplicationsClock(const Device* device, unsigned clock, unsigned* mhz) {
+  return nvmlDeviceGetDefaultApplicationsClock(device, clock, mhz);
+}
+
+Status nvmlDeviceGetEccMode(const Device* device, unsigned* current, unsigned* pending) {
+  answer(device, pending, 1);
+  return answer(device, current, 1);
+}
+
+// Pages are retired before Ampere, and rows remapped from then on.
+Status nvmlDeviceGetRetiredPages(const Device* device, unsigned cause, unsigned* count, Counter* /*addresses*/) {
+  constexpr unsigned kDoubleBit = 1;
+  const unsigned room = *count, pages = cause == kDoubleBit ? device->card.number(Fault::retired).value_or(0) : 0;
+  const Status status = answer(device, count, pages, device->card.compute_capability < 80);
+  return status == kSuccess && room < pages ? kInsufficientSize : status;
+}
+
+Status nvmlDeviceGetRetiredPagesPendingStatus(const Device* device, unsigned* pending) {
+  return answer(device, pending, 0, device->card.compute_capability < 80);
+}
+
+Status nvmlDeviceGetRemappedRows(const Device* device, unsigned* correctable, unsigned* uncorrectable, unsigned* pending, unsigned* failed) {
+  const bool supported = device->card.compute_capability >= 80;
+  for (unsigned* none : {correctable, pending, failed}) answer(device, none, 0, supported);
+  return answer(device, uncorrectable, device->card.number(Fault::retired).value_or(0), supported);
+}
+
+struct MemoryInfo {
+  Counter total, free, used;
+};
+
+Status nvmlDeviceGetMemoryInfo(const Device* device, MemoryInfo* memory) {
+  const Counter total = device->card.memory_bytes(), used = device->card.has(Fault::busy) ? total / 8 * 7 : total / 64;
+  return answer(device, memory, {total, total - used, used});
+}
+
+Status nvmlDeviceGetPersistenceMode(const Device* device, unsigned* enabled) { return answer(device, enabled, 1); }
+Status nvmlDeviceGetComputeMode(const Device* device, unsigned* mode) { return answer(device, mode, 0); }
+Status nvmlDeviceGetVirtualizationMode(const Device* device, unsigned* mode) { return answer(device, mode, 0); }
+Status nvmlDeviceGetMaxPcieLinkGeneration(const Device* device, unsigned* newest) { return answer(device, newest, 3); }
+Status nvmlDeviceGetMaxPcieLinkWidth(const Device* device, unsigned* lanes) { return answer(device, lanes, 16); }
+
+// A narrow link is a bad one here, and its count grows between any two readings.
+Status nvmlDeviceGetPcieReplayCounter(const Device* device, unsigned* count) {
+  static std::atomic<unsigned> replays = 0;
+  return answer(device, count, device->card.has(Fault::narrow_link) ? replays += 500 : 0);
+}
+
+struct EventSet {
+  std::vector<const Device*> due;
+};
+
+struct Event {
+  const Device* device;
+  Counter type, xid;
+  unsigned gpu_instance, compute_instance;
+};
+
+constexpr Counter kXidEvents = 0x8;
+
+Status nvmlEventSetCreate(EventSet** set) {
+  if (users == 0) return kUninitialized;
+  *set = new EventSet;
+  return kSuccess;
+}
+
+Status nvmlDeviceRegisterEvents(const Device* device, Counter types, EventSet* set) {
+  if (types != kXidEvents) return kNotSupported;
+  if (device->card.has(Fault::xid)) set->due.push_back(device);
+  return kSuccess;
+}
+
+Status nvmlEventSetWait_v2(EventSet* set, Event* event, unsigned /*milliseconds*/) {
+  if (set->due.empty()) return kTimeout;
+  const Device* device = set->due.back();
+  set->due.pop_back();
+  return answer(device, event, {device, kXidEvents, static_cast<Counter>(*device->card.number(Fault::xid)), ~0U, ~0U});
+}
+
+Status nvmlEventSetFree(EventSet* set) {
+  delete set;
+  return kSuccess;
+}
+
 struct Process {
   unsigned pid;
   Counter memory_bytes;
@@ -150,26 +243,44 @@ Status nvmlDeviceGetComputeRunningProcesses_v3(const Device* device, unsigned* c
 
 }  // namespace
 
-// The newest names of the temperature and the clock events are missing, as they are from older drivers.
+// The newest calls are missing, as they are from older drivers.
 const Symbols& nvml_symbols() {
   static const Symbols symbols = {
-      GPUBENCH_SYMBOL(nvmlInit_v2),
-      GPUBENCH_SYMBOL(nvmlShutdown),
-      GPUBENCH_SYMBOL(nvmlSystemGetDriverVersion),
-      GPUBENCH_SYMBOL(nvmlDeviceGetHandleByPciBusId_v2),
-      GPUBENCH_SYMBOL(nvmlDeviceGetMaxClockInfo),
-      GPUBENCH_SYMBOL(nvmlDeviceGetClockInfo),
-      GPUBENCH_SYMBOL(nvmlDeviceGetTemperature),
-      GPUBENCH_SYMBOL(nvmlDeviceGetTemperatureThreshold),
-      GPUBENCH_SYMBOL(nvmlDeviceGetCurrentClocksThrottleReasons),
-      GPUBENCH_SYMBOL(nvmlDeviceGetPowerUsage),
-      GPUBENCH_SYMBOL(nvmlDeviceGetEnforcedPowerLimit),
-      GPUBENCH_SYMBOL(nvmlDeviceGetTotalEnergyConsumption),
-      GPUBENCH_SYMBOL(nvmlDeviceGetCurrPcieLinkGeneration),
-      GPUBENCH_SYMBOL(nvmlDeviceGetCurrPcieLinkWidth),
-      GPUBENCH_SYMBOL(nvmlDeviceGetTotalEccErrors),
-      GPUBENCH_SYMBOL(nvmlDeviceGetComputeRunningProcesses_v3),
-  };
+GPUBENCH_SYMBOL(nvmlInit_v2),
+GPUBENCH_SYMBOL(nvmlShutdown),
+GPUBENCH_SYMBOL(nvmlSystemGetDriverVersion),
+GPUBENCH_SYMBOL(nvmlDeviceGetHandleByPciBusId_v2),
+GPUBENCH_SYMBOL(nvmlDeviceGetMaxClockInfo),
+GPUBENCH_SYMBOL(nvmlDeviceGetClockInfo),
+GPUBENCH_SYMBOL(nvmlDeviceGetTemperature),
+GPUBENCH_SYMBOL(nvmlDeviceGetTemperatureThreshold),
+GPUBENCH_SYMBOL(nvmlDeviceGetCurrentClocksThrottleReasons),
+GPUBENCH_SYMBOL(nvmlDeviceGetPowerUsage),
+GPUBENCH_SYMBOL(nvmlDeviceGetEnforcedPowerLimit),
+GPUBENCH_SYMBOL(nvmlDeviceGetTotalEnergyConsumption),
+GPUBENCH_SYMBOL(nvmlDeviceGetCurrPcieLinkGeneration),
+GPUBENCH_SYMBOL(nvmlDeviceGetCurrPcieLinkWidth),
+GPUBENCH_SYMBOL(nvmlDeviceGetTotalEccErrors),
+GPUBENCH_SYMBOL(nvmlDeviceGetPowerManagementDefaultLimit),
+GPUBENCH_SYMBOL(nvmlDeviceGetDefaultApplicationsClock),
+GPUBENCH_SYMBOL(nvmlDeviceGetApplicationsClock),
+GPUBENCH_SYMBOL(nvmlDeviceGetEccMode),
+GPUBENCH_SYMBOL(nvmlDeviceGetRetiredPages),
+GPUBENCH_SYMBOL(nvmlDeviceGetRetiredPagesPendingStatus),
+GPUBENCH_SYMBOL(nvmlDeviceGetRemappedRows),
+GPUBENCH_SYMBOL(nvmlDeviceGetMemoryInfo),
+GPUBENCH_SYMBOL(nvmlDeviceGetPersistenceMode),
+GPUBENCH_SYMBOL(nvmlDeviceGetComputeMode),
+GPUBENCH_SYMBOL(nvmlDeviceGetVirtualizationMode),
+GPUBENCH_SYMBOL(nvmlDeviceGetMaxPcieLinkGeneration),
+GPUBENCH_SYMBOL(nvmlDeviceGetMaxPcieLinkWidth),
+GPUBENCH_SYMBOL(nvmlDeviceGetPcieReplayCounter),
+GPUBENCH_SYMBOL(nvmlEventSetCreate),
+GPUBENCH_SYMBOL(nvmlDeviceRegisterEvents),
+GPUBENCH_SYMBOL(nvmlEventSetWait_v2),
+GPUBENCH_SYMBOL(nvmlEventSetFree),
+GPUBENCH_SYMBOL(nvmlDeviceGetComputeRunningProcesses_v3),
+};
   return symbols;
 }
 

@@ -39,6 +39,8 @@ const std::map<std::string, Fault> kFaults = {
     {"lost-card", Fault::lost_card},
     {"ecc-error", Fault::ecc_error},
     {"busy", Fault::busy},
+{"retired", Fault::retired},
+{"xid", Fault::xid},
     {"wrong-stream", Fault::wrong_stream},
     {"racing-stream", Fault::racing_stream},
     {"wrong-algorithm", Fault::wrong_algorithm},
