@@ -1,0 +1,184 @@
+// Each planted fault is caught, with the right status, reason and exit code, and costs no more than it must.
+#include <csignal>
+
+#include "tests/virtual_gpu/cli/virtual_cli.hpp"
+
+namespace gpubench::testing {
+namespace {
+
+constexpr const char* kGemm = "run gemm size=32";
+constexpr const char* kSweep = "run gemm size=32,48,64";
+constexpr const char* kConv = "run conv batch=1 channels=8 height=6 filters=8";
+constexpr const char* kModel = "run infer model=mobilenet_v2 batch=1 image=32 classes=10";
+
+std::string statuses(const Reported& run) {
+  std::vector<std::string> names;
+  for (const Result& result : run.file.results) names.emplace_back(name_of(result.status));
+  return joined(names, " ");
+}
+
+void expect_failure(const std::string& profile, const std::string& command, std::string_view reason) {
+  SCOPED_TRACE(profile + ": " + command);
+  const Reported run = report_on(profile, command);
+  EXPECT_EQ(run.status, 1);
+  EXPECT_EQ(run.only().status, Status::failed);
+  EXPECT_CONTAINS(run.only().reason, reason);
+  EXPECT_TRUE(run.only().metrics.empty());
+}
+
+void expect_fallback(const std::string& profile, const std::string& command, std::string_view warning) {
+  SCOPED_TRACE(profile + ": " + command);
+  const Reported run = report_on(profile, command);
+  EXPECT_EQ(run.status, 0) << run.err;
+  EXPECT_EQ(run.only().status, Status::ok);
+  EXPECT_CONTAINS(joined(run.only().warnings), warning);
+}
+
+TEST(Timing, WorkOnTheWrongStreamFails) {
+  for (const char* command : {kGemm, kConv}) expect_failure("hopper+wrong-stream", command, "wall clock");
+  expect_failure("hopper+racing-stream", kGemm, "");
+}
+
+TEST(Timing, AMissingSynchroniseFails) { expect_failure("hopper+missing-sync", kGemm, "wall clock"); }
+
+TEST(Timing, AnImpossibleRateFails) {
+  expect_failure("hopper+impossible-rate", "run gemm size=384", "peak");
+  expect_failure("pascal+impossible-rate", "run bandwidth kind=copy size=4MiB", "peak");
+}
+
+TEST(Answers, AWrongOutputFailsAndNamesTheOp) {
+  expect_failure("hopper+wrong-output", kGemm, "Matmul");
+  expect_failure("pascal+wrong-output", kConv, "Conv");
+  expect_failure("hopper+wrong-output=144", kModel, "Conv features.");
+}
+
+TEST(Answers, NanFails) {
+  expect_failure("hopper+nan", kGemm, "nan");
+  expect_failure("pascal+nan", kConv, "nan");
+}
+
+TEST(Answers, AnOutputThatGoesWrongAfterWarmUpFails) {
+  for (const char* fault : {"wrong-later=30", "nan-later=30"}) {
+    expect_failure(std::string("hopper+") + fault, "run gemm size=128", "did not give the verified answer again");
+  }
+}
+
+TEST(Answers, AFailureShowsInEveryFormat) {
+  for (const std::string format : {"table", "csv", "markdown"}) {
+    const Outcome run = run_on("hopper+wrong-output", kGemm + (" --format " + format));
+    EXPECT_EQ(run.status, 1);
+    EXPECT_CONTAINS(loose_name(run.out), "failed");
+  }
+}
+
+TEST(Fallbacks, AWrongOrRefusedFastPathGivesWayWithAWarning) {
+  for (const char* command : {kGemm, kConv}) {
+    expect_fallback("volta+wrong-algorithm", command, "wrong");
+    expect_fallback("volta+refuse-engine", command, "refused");
+  }
+}
+
+TEST(Fallbacks, ARefusedOrLossyGraphGivesWayToPlainLaunches) {
+  expect_fallback("hopper+refuse-capture", kModel, "plain launches");
+  expect_fallback("hopper+lossy-graph", kModel, "plain launches");
+}
+
+TEST(Sweeps, RunningOutOfMemoryCostsOneCase) {
+  for (const char* profile : {"hopper+memory=64", "hopper+out-of-memory=40"}) {
+    const Reported run = report_on(profile, "run bandwidth kind=write size=1MiB,80MiB,2MiB");
+    EXPECT_EQ(run.status, 0) << run.err;
+    EXPECT_EQ(statuses(run), "ok skipped ok");
+    EXPECT_CONTAINS(run.file.results.at(1).reason, "80.0 MiB");
+  }
+}
+
+TEST(Sweeps, AStickyErrorACrashOrAHangCostsOneCase) {
+  for (const auto& [fault, reason] : {std::pair{"sticky-error", "cudaErrorIllegalAddress"}, {"crash", "crashed"}, {"hang", "timeout"}}) {
+    const Reported run = report_on(std::string("hopper+") + fault + "=48", kSweep + std::string(" timeout=3"));
+    EXPECT_EQ(run.status, 1);
+    EXPECT_EQ(statuses(run), "ok failed ok");
+    EXPECT_CONTAINS(run.file.results.at(1).reason, reason);
+    EXPECT_TRUE(run.file.complete);
+  }
+}
+
+TEST(Sweeps, CtrlCDuringAHangKeepsWhatHasFinished) {
+  const TemporaryFolder folder;
+  Process process(split("gpubench-virtual run gemm size=32,48,64 -o " + folder.path("out.json"), ' '), {{"GPUBENCH_VIRTUAL=hopper+hang=48"}});
+  ASSERT_TRUE(process.wait_for_log("[1/3]"));
+  kill(process.id(), SIGINT);
+  EXPECT_EQ(process.wait().status, 130);
+  const ResultFile file = load_result_file(folder.path("out.json"));
+  EXPECT_FALSE(file.complete);
+  EXPECT_EQ(file.results.size(), 1U);
+}
+
+TEST(SetUp, ACardThatCannotBeUsedIsStatus3WithARemedyAndNeverACpuRun) {
+  for (const auto& [fault, remedy] : {std::pair{"no-driver", "install"}, {"old-driver", "too old"}, {"driver-mismatch", "reboot"}, {"no-image", "scripts/build"}}) {
+    const Outcome run = run_on(std::string("hopper+") + fault, kGemm);
+    EXPECT_EQ(run.status, 3) << fault;
+    EXPECT_CONTAINS(run.err, remedy);
+    EXPECT_EQ(run.out, "");
+  }
+}
+
+TEST(SetUp, TheOtherCardsRunBesideAnUnusableOne) {
+  const Reported run = report_on("hopper+no-image,hopper", kGemm);
+  EXPECT_EQ(run.only().device, "cuda:1");
+  EXPECT_CONTAINS(run.err, "cuda:0");
+}
+
+TEST(SetUp, AMissingLibraryCostsOnlyTheCasesThatNeedIt) {
+  const TemporaryFolder folder;
+  const std::string suite = folder.write("suite.yaml", R"(benchmarks:
+  - {workload: conv, batch: 1, channels: 8, height: 6, filters: 8}
+  - {workload: gemm, size: 32}
+  - {workload: bandwidth, size: 64KiB})");
+  const Reported without_cudnn = report_on("hopper+no-cudnn", "run " + suite);
+  EXPECT_EQ(without_cudnn.status, 0);
+  EXPECT_EQ(statuses(without_cudnn), "skipped ok ok");
+  EXPECT_CONTAINS(without_cudnn.file.results.at(0).reason, "libcudnn.so.9");
+  EXPECT_EQ(statuses(report_on("hopper+no-cublas", "run " + suite)), "ok skipped ok");
+  EXPECT_EQ(report_on("hopper+no-cudnn", kConv).status, 1) << "nothing was measured";
+}
+
+TEST(Sensors, WithoutNvmlReadingsAreLeftOut) {
+  const Reported run = report_on("hopper+no-nvml", kGemm);
+  EXPECT_EQ(run.only().status, Status::ok);
+  EXPECT_FALSE(run.only().telemetry);
+  EXPECT_FALSE(run.only().metrics.contains("joules_per_tflop"));
+}
+
+TEST(Sensors, CardsAreInPciOrderAndEachHasItsOwnReadings) {
+  const Reported both = report_on("pascal,hopper", kGemm);
+  ASSERT_EQ(statuses(both), "ok ok");
+  EXPECT_EQ(both.file.devices.at(0).name, "Virtual Pascal");
+  EXPECT_EQ(both.file.results[0].telemetry->temperature_c, 50);
+  EXPECT_EQ(both.file.results[1].telemetry->temperature_c, 51);
+
+  const Reported second = report_on("pascal,hopper", kGemm, {"CUDA_VISIBLE_DEVICES=1"});
+  EXPECT_EQ(second.only().device, "cuda:0");
+  EXPECT_EQ(second.only().telemetry->temperature_c, 51);
+}
+
+TEST(Sensors, ThrottledAndSharedSamplesAreKeptAndLabelled) {
+  expect_fallback("pascal+throttle", kGemm, "too hot");
+  expect_fallback("pascal+busy", kGemm, "1 other process");
+}
+
+TEST(Sensors, TheLinkIsReadUnderLoad) {
+  const Reported run = report_on("hopper+narrow-link", "run bandwidth kind=h2d size=1MiB");
+  EXPECT_EQ(run.only().telemetry->pcie_generation, 3);
+  EXPECT_EQ(run.only().telemetry->pcie_width, 1);
+}
+
+TEST(Sensors, OverheatingStopsThatCardOnly) {
+  const Reported run = report_on("pascal+overheat=1,hopper", kSweep);
+  EXPECT_EQ(run.status, 1);
+  EXPECT_EQ(statuses(run), "failed skipped skipped ok ok ok");
+  EXPECT_CONTAINS(run.file.results.at(0).reason, "poor cooling");
+  expect_failure("hopper", kGemm + std::string(" --max-temp 50"), "poor cooling");
+}
+
+}  // namespace
+}  // namespace gpubench::testing
