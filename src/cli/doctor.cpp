@@ -21,7 +21,8 @@ Examination examination_of(const Arguments& arguments) {
   if (arguments.has("--data-dir") && examination.data_dir.empty()) throw BadInput("--data-dir needs a folder");
   if (arguments.has("--expect")) {
     card_named(builtin_cards(), examination.expected_card);
-    if (examination.devices.look() == Look::cpu_only) throw BadInput("--expect is about a card, and -d cpu looks at none");
+    if (examination.devices.look() == Look::cpu_only)
+      throw BadInput("--expect is about a card, and -d cpu looks at none");
   }
   return examination;
 }
@@ -47,21 +48,25 @@ int doctor(const Arguments& arguments, const Platform& platform) {
 }  // namespace
 
 Command doctor_command() {
-  return {.name = "doctor",
-          .summary = "Find out why a card is slow, or whether it is what it claims to be",
-          .examples = {"gpubench doctor", "gpubench doctor --expect a100-sxm4-80gb --data-dir /data -o rented.json",
-                       "gpubench doctor --against good.json"},
-          .options = {{"-d,--device", "DEVICES", "cuda:N[,cuda:M], all, or cpu for the host alone (default: every GPU)"},
-                      {"-o,--output", "FILE", "Save the facts, probes and findings as a result file"},
-                      format_option({"table", "json", "markdown"}),
-                      {"--expect", "CARD", "The card that was paid for; another model or memory size is a fault"},
-                      {"--against", "FILE", "Rank the differences from a machine that was saved with -o"},
-                      {"--data-dir", "FOLDER", "Also measure reads from this folder, past the page cache"},
-                      {.names = "--probes", .value = "WHICH", .help = "What to put under load; none only reads facts",
-                       .choices = {"all", "cards", "host", "none"}},
-                      {"--label", "TEXT", "A name for this machine in comparisons and reports"},
-                      {"--max-temp", "CELSIUS", "Stop loading a card at this temperature (default: just under its slowdown point)"}},
-          .action = doctor};
+  return {
+      .name = "doctor",
+      .summary = "Find out why a card is slow, or whether it is what it claims to be",
+      .examples = {"gpubench doctor", "gpubench doctor --expect a100-sxm4-80gb --data-dir /data -o rented.json",
+                   "gpubench doctor --against good.json"},
+      .options = {{"-d,--device", "DEVICES", "cuda:N[,cuda:M], all, or cpu for the host alone (default: every GPU)"},
+                  {"-o,--output", "FILE", "Save the facts, probes and findings as a result file"},
+                  format_option({"table", "json", "markdown"}),
+                  {"--expect", "CARD", "The card that was paid for; another model or memory size is a fault"},
+                  {"--against", "FILE", "Rank the differences from a machine that was saved with -o"},
+                  {"--data-dir", "FOLDER", "Also measure reads from this folder, past the page cache"},
+                  {.names = "--probes",
+                   .value = "WHICH",
+                   .help = "What to put under load; none only reads facts",
+                   .choices = {"all", "cards", "host", "none"}},
+                  {"--label", "TEXT", "A name for this machine in comparisons and reports"},
+                  {"--max-temp", "CELSIUS",
+                   "Stop loading a card at this temperature (default: just under its slowdown point)"}},
+      .action = doctor};
 }
 
 }  // namespace gpubench

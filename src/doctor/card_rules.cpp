@@ -13,7 +13,8 @@ namespace gpubench::doctor {
 namespace {
 
 constexpr const char* kCoolIt =
-    "clear its dust, check its fans and renew old thermal paste; a server card has no fan and needs air forced through it";
+    "clear its dust, check its fans and renew old thermal paste; a server card has no fan and needs air forced through "
+    "it";
 
 Verdict power_limit(const Subject& subject) {
   const double limit = subject.needed_number("power_limit_w"), usual = subject.needed_number("default_power_limit_w");
@@ -21,18 +22,22 @@ Verdict power_limit(const Subject& subject) {
   if (limit >= 0.97 * usual) return Passed{evidence};
   // The last watts buy the least speed.
   const double lost = shortfall_percent(limit, usual) / 2;
-  return Finding{.severity = Severity::warning,
-                 .summary = "The power limit is set below the card's default",
-                 .evidence = evidence,
-                 .cost = about_percent(lost, "the speed of heavy arithmetic"),
-                 .cost_percent = lost,
-                 .remedy = fmt::format("as root, run `nvidia-smi -pl {:.0f}`, if the power supply and cooling allow", usual)};
+  return Finding{
+      .severity = Severity::warning,
+      .summary = "The power limit is set below the card's default",
+      .evidence = evidence,
+      .cost = about_percent(lost, "the speed of heavy arithmetic"),
+      .cost_percent = lost,
+      .remedy = fmt::format("as root, run `nvidia-smi -pl {:.0f}`, if the power supply and cooling allow", usual)};
 }
 
 Verdict application_clocks(const Subject& subject) {
-  const double core = subject.needed_number("application_sm_clock_mhz"), usual_core = subject.needed_number("default_sm_clock_mhz");
-  const double memory = subject.needed_number("application_memory_clock_mhz"), usual_memory = subject.needed_number("default_memory_clock_mhz");
-  const std::string evidence = fmt::format("core {:.0f} MHz (default {:.0f}), memory {:.0f} MHz (default {:.0f})", core, usual_core, memory, usual_memory);
+  const double core = subject.needed_number("application_sm_clock_mhz"),
+               usual_core = subject.needed_number("default_sm_clock_mhz");
+  const double memory = subject.needed_number("application_memory_clock_mhz"),
+               usual_memory = subject.needed_number("default_memory_clock_mhz");
+  const std::string evidence = fmt::format("core {:.0f} MHz (default {:.0f}), memory {:.0f} MHz (default {:.0f})", core,
+                                           usual_core, memory, usual_memory);
   const double lost = std::max(shortfall_percent(core, usual_core), shortfall_percent(memory, usual_memory));
   if (lost < 2) return Passed{evidence};
   return Finding{.severity = Severity::warning,
@@ -58,9 +63,11 @@ Verdict throttling(const Subject& subject) {
     const char *name, *summary, *remedy;
   };
   constexpr std::array kCauses{
-      Cause{"power_brake", "The power supply makes the card throttle", "check each power cable and the supply's rating; a server card needs an EPS plug, not a PCIe one"},
+      Cause{"power_brake", "The power supply makes the card throttle",
+            "check each power cable and the supply's rating; a server card needs an EPS plug, not a PCIe one"},
       Cause{"thermal", "The card throttles because it is too hot", kCoolIt},
-      Cause{"hardware_slowdown", "The card's hardware protection slows it down", "check its cooling, its power cables and the supply's rating"}};
+      Cause{"hardware_slowdown", "The card's hardware protection slows it down",
+            "check its cooling, its power cables and the supply's rating"}};
   for (const Cause& cause : kCauses) {
     const Telemetry* seen = worst_throttled(subject, cause.name);
     if (seen == nullptr) continue;
@@ -69,16 +76,20 @@ Verdict throttling(const Subject& subject) {
     const bool mild = cause.name == std::string_view("thermal") && lost < 25;
     return Finding{.severity = mild ? Severity::warning : Severity::fault,
                    .summary = cause.summary,
-                   .evidence = fmt::format("under load it ran at {:.0f} MHz against a rated {:.0f}{}", clock, subject.device.clock_mhz,
-                                           seen->temperature_c ? fmt::format(", at {:.0f} C", *seen->temperature_c) : ""),
-                   .cost = lost > 0 ? about_percent(lost, "the card's speed, and more in a long job") : "its boost now, and more in a long job",
+                   .evidence = fmt::format(
+                       "under load it ran at {:.0f} MHz against a rated {:.0f}{}", clock, subject.device.clock_mhz,
+                       seen->temperature_c ? fmt::format(", at {:.0f} C", *seen->temperature_c) : ""),
+                   .cost = lost > 0 ? about_percent(lost, "the card's speed, and more in a long job")
+                                    : "its boost now, and more in a long job",
                    .cost_percent = lost,
                    .remedy = cause.remedy};
   }
-  if (std::ranges::none_of(subject.probes(), [](const Result* probe) { return probe->status == Status::ok && probe->telemetry; })) {
+  if (std::ranges::none_of(subject.probes(),
+                           [](const Result* probe) { return probe->status == Status::ok && probe->telemetry; })) {
     throw NotChecked{"no sensor was read under load"};
   }
-  return Passed{worst_throttled(subject, "power_cap") != nullptr ? "only its power limit held it back, which is normal" : "none under load"};
+  return Passed{worst_throttled(subject, "power_cap") != nullptr ? "only its power limit held it back, which is normal"
+                                                                 : "none under load"};
 }
 
 Verdict temperature(const Subject& subject) {
@@ -99,8 +110,9 @@ Verdict temperature(const Subject& subject) {
   }
   if (!hottest) throw NotChecked{"no temperature is reported"};
   const std::optional<double> slowdown = subject.number("slowdown_temperature_c");
-  const std::string evidence = fmt::format("{:.0f} C at most{}{}", *hottest, subject.probes().empty() ? ", with no load" : "",
-                                           slowdown ? fmt::format("; it slows down at {:.0f} C", *slowdown) : "");
+  const std::string evidence =
+      fmt::format("{:.0f} C at most{}{}", *hottest, subject.probes().empty() ? ", with no load" : "",
+                  slowdown ? fmt::format("; it slows down at {:.0f} C", *slowdown) : "");
   if (!slowdown || *hottest < *slowdown - kMarginC) return Passed{evidence};
   return Finding{.severity = Severity::warning,
                  .summary = "The card is close to overheating",
@@ -117,42 +129,55 @@ Verdict ecc_mode(const Subject& subject) {
   const Card* card = subject.card();
   if (card == nullptr) return Passed{"on"};
   return Passed{card->memory_type.starts_with("HBM") ? "on, which costs nothing with HBM"
-                                                     : "on, which with GDDR costs about 6% of the memory and up to 15% of its bandwidth (`nvidia-smi -e 0` turns it off)"};
+                                                     : "on, which with GDDR costs about 6% of the memory and up to 15% "
+                                                       "of its bandwidth (`nvidia-smi -e 0` turns it off)"};
 }
 
 Verdict ecc_errors(const Subject& subject) {
-  const double recent = subject.needed_number("ecc_uncorrected"), ever = subject.number("ecc_uncorrected_ever").value_or(recent);
+  const double recent = subject.needed_number("ecc_uncorrected"),
+               ever = subject.number("ecc_uncorrected_ever").value_or(recent);
   const double new_corrected = subject.number("new_ecc_corrected").value_or(0);
   std::string evidence = fmt::format("{:.0f} uncorrected since the driver loaded, {:.0f} ever", recent, ever);
-  if (const auto corrected = subject.number("ecc_corrected_ever")) evidence += fmt::format("; {:.0f} corrected ever", *corrected);
+  if (const auto corrected = subject.number("ecc_corrected_ever"))
+    evidence += fmt::format("; {:.0f} corrected ever", *corrected);
   if (subject.number("new_ecc_corrected")) evidence += fmt::format(", {:.0f} during the probes", new_corrected);
   if (recent == 0 && ever == 0 && new_corrected == 0) return Passed{evidence};
-  return Finding{.severity = recent > 0 ? Severity::fault : Severity::warning,
-                 .summary = recent > 0 ? "The memory has uncorrectable errors" : new_corrected > 0 ? "The memory makes errors, which ECC corrects" : "The memory has had uncorrectable errors",
-                 .evidence = evidence + "; a sound card has none",
-                 .cost = recent > 0 ? "jobs crash or give wrong results" : "the memory may be wearing out",
-                 .cost_percent = recent > 0 ? 100 : 20,
-                 .remedy = "reboot, so that bad memory is set aside, and run `gpubench burn`; if errors come again, return the card"};
+  return Finding{
+      .severity = recent > 0 ? Severity::fault : Severity::warning,
+      .summary = recent > 0          ? "The memory has uncorrectable errors"
+                 : new_corrected > 0 ? "The memory makes errors, which ECC corrects"
+                                     : "The memory has had uncorrectable errors",
+      .evidence = evidence + "; a sound card has none",
+      .cost = recent > 0 ? "jobs crash or give wrong results" : "the memory may be wearing out",
+      .cost_percent = recent > 0 ? 100 : 20,
+      .remedy =
+          "reboot, so that bad memory is set aside, and run `gpubench burn`; if errors come again, return the card"};
 }
 
 Verdict retired_memory(const Subject& subject) {
   constexpr double kMostRetiredPages = 60;  // The card's table holds 64.
   const std::optional<double> rows = subject.number("remapped_rows");
   const double count = rows ? *rows : subject.needed_number("retired_pages");
-  const bool exhausted = subject.is("remapping_failed") || (!rows && count >= kMostRetiredPages), pending = subject.is("repair_pending");
+  const bool exhausted = subject.is("remapping_failed") || (!rows && count >= kMostRetiredPages),
+             pending = subject.is("repair_pending");
   const std::string evidence = counted(static_cast<std::size_t>(count), rows ? "remapped row" : "retired page");
   if (count == 0 && !exhausted && !pending) return Passed{evidence};
   if (exhausted) {
-    return Finding{.severity = Severity::fault, .summary = "The card can set no more bad memory aside",
+    return Finding{.severity = Severity::fault,
+                   .summary = "The card can set no more bad memory aside",
                    .evidence = evidence + (rows ? ", and a remapping failed" : " of the 64 that it has room for"),
-                   .cost = "jobs crash or give wrong results", .cost_percent = 100, .remedy = "return or replace the card"};
+                   .cost = "jobs crash or give wrong results",
+                   .cost_percent = 100,
+                   .remedy = "return or replace the card"};
   }
-  return Finding{.severity = pending ? Severity::warning : Severity::note,
-                 .summary = pending ? "Bad memory is still in use, waiting to be set aside" : "Some bad memory has been set aside",
-                 .evidence = evidence + "; a new card has none",
-                 .cost = pending ? "a job may meet the bad memory and crash" : "nothing, unless the number grows",
-                 .cost_percent = pending ? 50 : 0,
-                 .remedy = pending ? "reboot, or reset the card as root with `nvidia-smi -r`" : "run `gpubench burn`, and see that the number stays the same"};
+  return Finding{
+      .severity = pending ? Severity::warning : Severity::note,
+      .summary = pending ? "Bad memory is still in use, waiting to be set aside" : "Some bad memory has been set aside",
+      .evidence = evidence + "; a new card has none",
+      .cost = pending ? "a job may meet the bad memory and crash" : "nothing, unless the number grows",
+      .cost_percent = pending ? 50 : 0,
+      .remedy = pending ? "reboot, or reset the card as root with `nvidia-smi -r`"
+                        : "run `gpubench burn`, and see that the number stays the same"};
 }
 
 Verdict xid(const Subject& subject) {
@@ -160,31 +185,43 @@ Verdict xid(const Subject& subject) {
     const char* text;
     Severity severity;
   };
-  static const std::map<std::string, Meaning> meanings = {
-      {"13", {"a program's fault", Severity::note}},          {"31", {"a program's bad address", Severity::note}},
-      {"43", {"a program's fault", Severity::note}},          {"45", {"a program was killed", Severity::note}},
-      {"48", {"uncorrectable ECC error", Severity::fault}},   {"63", {"memory was set aside", Severity::warning}},
-      {"64", {"memory could not be set aside", Severity::fault}}, {"74", {"NVLink error", Severity::fault}},
-      {"79", {"fell off the bus", Severity::fault}},          {"94", {"contained ECC error", Severity::warning}},
-      {"95", {"uncontained ECC error", Severity::fault}}};
+  static const std::map<std::string, Meaning> meanings = {{"13", {"a program's fault", Severity::note}},
+                                                          {"31", {"a program's bad address", Severity::note}},
+                                                          {"43", {"a program's fault", Severity::note}},
+                                                          {"45", {"a program was killed", Severity::note}},
+                                                          {"48", {"uncorrectable ECC error", Severity::fault}},
+                                                          {"63", {"memory was set aside", Severity::warning}},
+                                                          {"64", {"memory could not be set aside", Severity::fault}},
+                                                          {"74", {"NVLink error", Severity::fault}},
+                                                          {"79", {"fell off the bus", Severity::fault}},
+                                                          {"94", {"contained ECC error", Severity::warning}},
+                                                          {"95", {"uncontained ECC error", Severity::fault}}};
   const std::optional<std::string> fresh = subject.text("new_xids"), logged = subject.text("logged_xids");
-  if (!fresh && !logged && !subject.is("lost")) throw NotChecked{"the driver sends no events, and the kernel's log is not readable"};
-  std::vector<std::string> numbers = split(fmt::format("{} {} {}", fresh.value_or(""), logged.value_or(""), subject.is("lost") ? "79" : ""), ' '), events;
+  if (!fresh && !logged && !subject.is("lost"))
+    throw NotChecked{"the driver sends no events, and the kernel's log is not readable"};
+  std::vector<std::string> numbers = split(fmt::format("{} {} {}", fresh.value_or(""), logged.value_or(""),
+                                                       subject.is("lost") ? "79" : ""),
+                                           ' '),
+                           events;
   Severity worst = Severity::note;
   for (const std::string& number : std::set(numbers.begin(), numbers.end())) {
     if (number.empty()) continue;
-    const Meaning meaning = meanings.contains(number) ? meanings.at(number) : Meaning{"see NVIDIA's Xid catalog", Severity::warning};
+    const Meaning meaning =
+        meanings.contains(number) ? meanings.at(number) : Meaning{"see NVIDIA's Xid catalog", Severity::warning};
     events.push_back(fmt::format("Xid {} ({})", number, meaning.text));
     worst = std::min(worst, meaning.severity);
   }
-  if (events.empty()) return Passed{logged ? "none in the kernel's log" : "none during the probes; the kernel's log is not readable"};
+  if (events.empty())
+    return Passed{logged ? "none in the kernel's log" : "none during the probes; the kernel's log is not readable"};
   if (worst == Severity::note) return Passed{joined(events) + ", which the card is not to blame for"};
   return Finding{.severity = worst,
                  .summary = "The driver has reported errors of the card",
                  .evidence = joined(events) + "; a sound card has none",
                  .cost = "jobs may crash",
                  .cost_percent = worst == Severity::fault ? 100 : 30,
-                 .remedy = "reseat the card, check its power and cooling, reboot and run `gpubench burn`; if they come again, return it"};
+                 .remedy =
+                     "reseat the card, check its power and cooling, reboot and run `gpubench burn`; if they come "
+                     "again, return it"};
 }
 
 Verdict other_processes(const Subject& subject) {
@@ -192,7 +229,8 @@ Verdict other_processes(const Subject& subject) {
   if (others == 0) return Passed{"none computes on the card"};
   return Finding{.severity = Severity::warning,
                  .summary = "Other programs are on the card",
-                 .evidence = fmt::format("{} other process{} before the probes began, where none was expected", others, others == 1 ? "" : "es"),
+                 .evidence = fmt::format("{} other process{} before the probes began, where none was expected", others,
+                                         others == 1 ? "" : "es"),
                  .cost = "busy programs share the card's time, and slow these probes too",
                  .cost_percent = shortfall_percent(1, others + 1),
                  .remedy = "stop them; `nvidia-smi` lists them. On a rented card, they may be another tenant's"};
@@ -211,30 +249,40 @@ Verdict memory_use(const Subject& subject) {
 }
 
 Verdict persistence_mode(const Subject& subject) {
-  return Passed{subject.needed_text("persistence_mode") == "true" ? "on" : "off, so an idle card may take seconds to start (`nvidia-smi -pm 1` turns it on)"};
+  return Passed{subject.needed_text("persistence_mode") == "true"
+                    ? "on"
+                    : "off, so an idle card may take seconds to start (`nvidia-smi -pm 1` turns it on)"};
 }
 
 Verdict compute_mode(const Subject& subject) {
   const std::string mode = subject.needed_text("compute_mode");
   if (mode == "default") return Passed{"any number of programs may use the card"};
   const bool prohibited = mode == "prohibited";
-  return Finding{.severity = prohibited ? Severity::fault : Severity::note,
-                 .summary = prohibited ? "No program may compute on the card" : "Only one program at a time may use the card",
-                 .evidence = fmt::format("its compute mode is {}, not default", mode),
-                 .cost = prohibited ? "the whole card" : "a second program fails to start",
-                 .cost_percent = prohibited ? 100 : 0,
-                 .remedy = "as root, run `nvidia-smi -c DEFAULT`"};
+  return Finding{
+      .severity = prohibited ? Severity::fault : Severity::note,
+      .summary = prohibited ? "No program may compute on the card" : "Only one program at a time may use the card",
+      .evidence = fmt::format("its compute mode is {}, not default", mode),
+      .cost = prohibited ? "the whole card" : "a second program fails to start",
+      .cost_percent = prohibited ? 100 : 0,
+      .remedy = "as root, run `nvidia-smi -c DEFAULT`"};
 }
 
 }  // namespace
 
 // A card that cannot be opened may still tell why: its memory, events and modes are looked at regardless.
 std::span<const Rule> card_rules() {
-  static constexpr std::array kRules{
-      Rule{"power_limit", power_limit}, Rule{"application_clocks", application_clocks}, Rule{"throttling", throttling},
-      Rule{"temperature", temperature}, Rule{"ecc_mode", ecc_mode}, Rule{"ecc_errors", ecc_errors, false},
-      Rule{"retired_memory", retired_memory, false}, Rule{"xid", xid, false}, Rule{"other_processes", other_processes, false},
-      Rule{"memory_use", memory_use, false}, Rule{"persistence_mode", persistence_mode}, Rule{"compute_mode", compute_mode, false}};
+  static constexpr std::array kRules{Rule{"power_limit", power_limit},
+                                     Rule{"application_clocks", application_clocks},
+                                     Rule{"throttling", throttling},
+                                     Rule{"temperature", temperature},
+                                     Rule{"ecc_mode", ecc_mode},
+                                     Rule{"ecc_errors", ecc_errors, false},
+                                     Rule{"retired_memory", retired_memory, false},
+                                     Rule{"xid", xid, false},
+                                     Rule{"other_processes", other_processes, false},
+                                     Rule{"memory_use", memory_use, false},
+                                     Rule{"persistence_mode", persistence_mode},
+                                     Rule{"compute_mode", compute_mode, false}};
   return kRules;
 }
 

@@ -18,22 +18,32 @@ using nvml::Counter;
 
 constexpr int kMostXidEvents = 1000;
 
-std::optional<bool> switched_on(std::optional<unsigned> state) { return state ? std::optional(*state != 0) : std::nullopt; }
+std::optional<bool> switched_on(std::optional<unsigned> state) {
+  return state ? std::optional(*state != 0) : std::nullopt;
+}
 
 void add_settings(Params& facts, const NvmlCard& card) {
   set_if_known(facts, "power_limit_w", card.power_limit_w());
-  if (const auto mw = card.read<unsigned>(&Api::nvmlDeviceGetPowerManagementDefaultLimit)) facts.set("default_power_limit_w", *mw / 1e3);
-  for (const auto& [name, clock] : {std::pair{"sm_clock_mhz", nvml::kClockGraphics}, {"memory_clock_mhz", nvml::kClockMemory}}) {
-    set_if_known(facts, std::string("application_") + name, card.read<unsigned>(&Api::nvmlDeviceGetApplicationsClock, clock));
-    set_if_known(facts, std::string("default_") + name, card.read<unsigned>(&Api::nvmlDeviceGetDefaultApplicationsClock, clock));
+  if (const auto mw = card.read<unsigned>(&Api::nvmlDeviceGetPowerManagementDefaultLimit))
+    facts.set("default_power_limit_w", *mw / 1e3);
+  for (const auto& [name, clock] :
+       {std::pair{"sm_clock_mhz", nvml::kClockGraphics}, {"memory_clock_mhz", nvml::kClockMemory}}) {
+    set_if_known(facts, std::string("application_") + name,
+                 card.read<unsigned>(&Api::nvmlDeviceGetApplicationsClock, clock));
+    set_if_known(facts, std::string("default_") + name,
+                 card.read<unsigned>(&Api::nvmlDeviceGetDefaultApplicationsClock, clock));
   }
   set_if_known(facts, "slowdown_temperature_c", card.slowdown_temperature_c());
   set_if_known(facts, "persistence_mode", switched_on(card.read<unsigned>(&Api::nvmlDeviceGetPersistenceMode)));
   if (const auto mode = card.read<unsigned>(&Api::nvmlDeviceGetComputeMode)) {
-    facts.set("compute_mode", std::string(mode == nvml::kComputeDefault ? "default" : mode == nvml::kComputeProhibited ? "prohibited" : "exclusive"));
+    facts.set("compute_mode", std::string(mode == nvml::kComputeDefault      ? "default"
+                                          : mode == nvml::kComputeProhibited ? "prohibited"
+                                                                             : "exclusive"));
   }
-  if (const auto mode = card.read<unsigned>(&Api::nvmlDeviceGetVirtualizationMode)) facts.set("vgpu", mode == nvml::kVirtualGpu);
-  if (unsigned now = 0, after_reboot = 0; card.call(&Api::nvmlDeviceGetEccMode, &now, &after_reboot) == nvml::kSuccess) {
+  if (const auto mode = card.read<unsigned>(&Api::nvmlDeviceGetVirtualizationMode))
+    facts.set("vgpu", mode == nvml::kVirtualGpu);
+  if (unsigned now = 0, after_reboot = 0;
+      card.call(&Api::nvmlDeviceGetEccMode, &now, &after_reboot) == nvml::kSuccess) {
     facts.set("ecc_enabled", now != 0);
   }
   set_if_known(facts, "card_pcie_generation", card.read<unsigned>(&Api::nvmlDeviceGetGpuMaxPcieLinkGeneration));
@@ -63,7 +73,9 @@ std::optional<unsigned> retired_pages(const NvmlCard& card) {
 }
 
 void add_health(Params& facts, const NvmlCard& card) {
-  const auto errors = [&](unsigned kind, unsigned period) { return card.read<Counter>(&Api::nvmlDeviceGetTotalEccErrors, kind, period); };
+  const auto errors = [&](unsigned kind, unsigned period) {
+    return card.read<Counter>(&Api::nvmlDeviceGetTotalEccErrors, kind, period);
+  };
   set_if_known(facts, "ecc_corrected_ever", errors(nvml::kErrorsCorrected, nvml::kCounterAggregate));
   set_if_known(facts, "ecc_uncorrected_ever", errors(nvml::kErrorsUncorrected, nvml::kCounterAggregate));
   set_if_known(facts, "ecc_corrected", errors(nvml::kErrorsCorrected, nvml::kCounterVolatile));
@@ -83,7 +95,8 @@ void add_health(Params& facts, const NvmlCard& card) {
 std::string drain_xids(const Api& api, nvml::EventSet events) {
   std::set<std::string> seen;
   nvml::Event event;
-  for (int i = 0; i < kMostXidEvents && nvml::call(api.nvmlEventSetWait_v2, events, &event, 1U) == nvml::kSuccess; ++i) {
+  for (int i = 0; i < kMostXidEvents && nvml::call(api.nvmlEventSetWait_v2, events, &event, 1U) == nvml::kSuccess;
+       ++i) {
     seen.insert(std::to_string(event.xid));
   }
   return joined({seen.begin(), seen.end()}, " ");
@@ -93,7 +106,9 @@ std::string state_of(const Nvml& nvml) {
   const std::optional<nvml::Status> status = nvml.start_status();
   if (!status) return "missing";
   if (status == nvml::kVersionMismatch) return "version mismatch";
-  return status == nvml::kSuccess ? "working" : status == nvml::kDriverNotLoaded ? "driver not loaded" : "error " + std::to_string(*status);
+  return status == nvml::kSuccess           ? "working"
+         : status == nvml::kDriverNotLoaded ? "driver not loaded"
+                                            : "error " + std::to_string(*status);
 }
 
 }  // namespace
@@ -112,7 +127,8 @@ Params CardWatch::facts_after() const {
   Params facts = before_;
   add_health(facts, card_);
   for (const std::string name : {"ecc_corrected", "ecc_uncorrected", "pcie_replays"}) {
-    if (before_.has(name)) facts.set("new_" + name, std::max<std::int64_t>(facts.integer(name) - before_.integer(name), 0));
+    if (before_.has(name))
+      facts.set("new_" + name, std::max<std::int64_t>(facts.integer(name) - before_.integer(name), 0));
   }
   if (xid_events_) facts.set("new_xids", drain_xids(card_.api(), xid_events_.get()));
   return facts;
@@ -125,7 +141,8 @@ void serve_watch(Channel& parent, const Platform& platform) {
   Json reply = {{"software", {{"nvml", state_of(nvml)}}}};
   std::map<std::string, CardWatch> watches;
   for (const auto& [id, address] : addresses->items()) {
-    if (const auto card = nvml.card(address.get<std::string>())) reply[id] = encode(watches.emplace(id, *card).first->second.facts_before());
+    if (const auto card = nvml.card(address.get<std::string>()))
+      reply[id] = encode(watches.emplace(id, *card).first->second.facts_before());
   }
   parent.send(reply);
   if (!parent.receive()) return;

@@ -29,7 +29,8 @@ void apply(const Rule& rule, const Subject& subject, const std::string& device, 
 
 void examine_card(const Subject& card, Diagnosis& diagnosis) {
   const bool working = !card.text("problem");
-  for (const auto rules : {doctor::identity_rules(), doctor::card_rules(), doctor::link_rules(), doctor::feeding_rules()}) {
+  for (const auto rules :
+       {doctor::identity_rules(), doctor::card_rules(), doctor::link_rules(), doctor::feeding_rules()}) {
     for (const Rule& rule : rules) {
       if (working || !rule.needs_working_card) {
         apply(rule, card, card.device.id, diagnosis);
@@ -66,10 +67,13 @@ Diagnosis diagnose(const ResultFile& file) {
     for (const Rule& rule : doctor::software_rules()) apply(rule, host.about("software"), "", diagnosis);
   }
 
-  std::ranges::stable_sort(diagnosis.findings, {}, [](const Finding& it) { return std::pair(-it.cost_percent.value_or(0), it.severity); });
+  std::ranges::stable_sort(diagnosis.findings, {},
+                           [](const Finding& it) { return std::pair(-it.cost_percent.value_or(0), it.severity); });
   return diagnosis;
 }
 
-bool has_fault(const Diagnosis& diagnosis) { return std::ranges::count(diagnosis.findings, Severity::fault, &Finding::severity) > 0; }
+bool has_fault(const Diagnosis& diagnosis) {
+  return std::ranges::count(diagnosis.findings, Severity::fault, &Finding::severity) > 0;
+}
 
 }  // namespace gpubench

@@ -24,7 +24,9 @@ Table passed_table(const std::vector<Check>& checks) {
 Table not_checked_table(const std::vector<Check>& checks) {
   Table table{{{"Where"}, {"Checks, and why not"}}};
   for (auto check = checks.begin(); check != checks.end(); ++check) {
-    const auto is_alike = [&](const Check& other) { return other.device == check->device && other.detail == check->detail; };
+    const auto is_alike = [&](const Check& other) {
+      return other.device == check->device && other.detail == check->detail;
+    };
     if (std::any_of(checks.begin(), check, is_alike)) continue;
     std::vector<std::string> ids;
     for (const Check& other : checks) {
@@ -43,7 +45,8 @@ std::string speed_text(std::optional<double> relative) {
 Table differences_table(const std::vector<Difference>& differences) {
   Table table{{{"Where"}, {"What"}, {"This machine is"}, {"Here"}, {"There"}}};
   for (const Difference& it : differences) {
-    table.rows.push_back({{place(it.device), it.what, speed_text(it.relative_speed), fmt::format("{:.40}", it.here), it.there}});
+    table.rows.push_back(
+        {{place(it.device), it.what, speed_text(it.relative_speed), fmt::format("{:.40}", it.here), it.there}});
   }
   return table;
 }
@@ -64,8 +67,9 @@ std::string summary(const ResultFile& file) {
     const auto count = std::ranges::count(diagnosis.findings, severity, &Finding::severity);
     if (count > 0) counts.push_back(counted(count, name_of(severity)));
   }
-  return fmt::format("{}{}; {} passed, and {} could not be made.", file.complete ? "" : "Interrupted. ", counts.empty() ? "Nothing was found" : joined(counts),
-                     counted(diagnosis.passed.size(), "check"), diagnosis.not_checked.size());
+  return fmt::format("{}{}; {} passed, and {} could not be made.", file.complete ? "" : "Interrupted. ",
+                     counts.empty() ? "Nothing was found" : joined(counts), counted(diagnosis.passed.size(), "check"),
+                     diagnosis.not_checked.size());
 }
 
 }  // namespace
@@ -80,7 +84,8 @@ std::string format_diagnosis(const ResultFile& file, std::string_view format, bo
   section("Passed", passed_table(diagnosis.passed));
   section("Not checked", not_checked_table(diagnosis.not_checked));
   section("Differences from the saved machine, the largest first", differences_table(diagnosis.differences));
-  if (compared && diagnosis.differences.empty()) text += "\n" + render_line("Nothing that both machines know differs.", format);
+  if (compared && diagnosis.differences.empty())
+    text += "\n" + render_line("Nothing that both machines know differs.", format);
   section("Findings, the costliest first", findings_table(diagnosis.findings));
   return text + "\n" + render_line(summary(file), format);
 }

@@ -22,13 +22,15 @@ const DeviceInfo* counterpart(const DeviceInfo& device, const ResultFile& saved)
   return found != saved.devices.end() ? &*found : nullptr;
 }
 
-void add_measurement(std::vector<Difference>& found, const Result& ours, const DeviceInfo* other, const ResultFile& saved) {
+void add_measurement(std::vector<Difference>& found, const Result& ours, const DeviceInfo* other,
+                     const ResultFile& saved) {
   const std::string identity = identity_of(ours.workload, ours.params);
   for (const Result& theirs : saved.results) {
     // `run` files a probe of the host under whichever device it was given.
     const bool same_place = ours.workload == "host" || (other != nullptr && theirs.device == other->id);
     if (!same_place || theirs.status != Status::ok || identity_of(theirs.workload, theirs.params) != identity) continue;
-    Difference difference{case_title(ours.id), ours.device, std::string(name_of(ours.status)), metric_text(theirs.headline, headline_of(theirs))};
+    Difference difference{case_title(ours.id), ours.device, std::string(name_of(ours.status)),
+                          metric_text(theirs.headline, headline_of(theirs))};
     if (ours.status == Status::ok) {
       const double ratio = headline_of(ours) / headline_of(theirs);
       difference.here = metric_text(ours.headline, headline_of(ours));
@@ -42,8 +44,9 @@ void add_measurement(std::vector<Difference>& found, const Result& ours, const D
 
 // What changes from one minute to the next, or was only asked for, says nothing about the machine.
 bool is_passing(std::string_view fact) {
-  return fact.starts_with("new_") || fact == "idle_temperature_c" || fact == "memory_available_bytes" || fact == "swap_used_bytes" ||
-         fact == "steal_percent" || fact == "memory_used_percent" || fact == "pcie_replays" || fact == "expected_card" || fact == "data_dir_given";
+  return fact.starts_with("new_") || fact == "idle_temperature_c" || fact == "memory_available_bytes" ||
+         fact == "swap_used_bytes" || fact == "steal_percent" || fact == "memory_used_percent" ||
+         fact == "pcie_replays" || fact == "expected_card" || fact == "data_dir_given";
 }
 
 std::string bytes_text(std::int64_t bytes) { return bytes > 0 ? human_bytes(static_cast<double>(bytes)) : ""; }
@@ -61,42 +64,56 @@ void add_facts(Description& description, const ResultFile& file, std::string_vie
 
 Description describe_host(const ResultFile& file) {
   const HostInfo& host = file.host;
-  Description description{{"cpu", host.cpu}, {"cores", host.cores > 0 ? std::to_string(host.cores) : ""}, {"memory", bytes_text(host.memory_bytes)},
-                          {"kernel", host.kernel}, {"virtualisation", host.virtualisation}, {"driver", host.driver}};
-  if (file.diagnosis.facts.contains("host")) description.insert({{"cpu_limit", "none"}, {"memory_limit_bytes", "none"}});
+  Description description{{"cpu", host.cpu},
+                          {"cores", host.cores > 0 ? std::to_string(host.cores) : ""},
+                          {"memory", bytes_text(host.memory_bytes)},
+                          {"kernel", host.kernel},
+                          {"virtualisation", host.virtualisation},
+                          {"driver", host.driver}};
+  if (file.diagnosis.facts.contains("host"))
+    description.insert({{"cpu_limit", "none"}, {"memory_limit_bytes", "none"}});
   add_facts(description, file, "host");
   add_facts(description, file, "software");
   return description;
 }
 
 Description describe_card(const ResultFile& file, const DeviceInfo& device) {
-  Description description{{"name", device.name}, {"sm_count", device.sm_count > 0 ? std::to_string(device.sm_count) : ""}, {"memory", bytes_text(device.memory_bytes)}};
+  Description description{{"name", device.name},
+                          {"sm_count", device.sm_count > 0 ? std::to_string(device.sm_count) : ""},
+                          {"memory", bytes_text(device.memory_bytes)}};
   for (const Result& result : file.results) {
     const Value* kind = result.params.find("kind");
     if (result.device != device.id || kind == nullptr || to_text(*kind) != "h2d" || !result.telemetry) continue;
     const Telemetry& seen = *result.telemetry;
-    if (seen.pcie_generation && seen.pcie_width) description["link"] = fmt::format("Gen {} x{}", *seen.pcie_generation, *seen.pcie_width);
+    if (seen.pcie_generation && seen.pcie_width)
+      description["link"] = fmt::format("Gen {} x{}", *seen.pcie_generation, *seen.pcie_width);
   }
   add_facts(description, file, device.id);
   return description;
 }
 
 // What only one side knows is no difference.
-void add_settings(std::vector<Difference>& found, const std::string& device, const Description& ours, const Description& theirs) {
+void add_settings(std::vector<Difference>& found, const std::string& device, const Description& ours,
+                  const Description& theirs) {
   for (const auto& [name, here] : ours) {
     const auto there = theirs.find(name);
-    if (there != theirs.end() && !here.empty() && !there->second.empty() && here != there->second) found.push_back({name, device, here, there->second});
+    if (there != theirs.end() && !here.empty() && !there->second.empty() && here != there->second)
+      found.push_back({name, device, here, there->second});
   }
 }
 
 // What either machine's rules found and the other's passed, such as CPU steal or throttling.
 void add_findings(std::vector<Difference>& found, const ResultFile& here, const ResultFile& saved) {
-  const auto passes = [](const ResultFile& file, const Finding& finding) { return std::ranges::count(file.diagnosis.passed, finding.id, &Check::id) > 0; };
+  const auto passes = [](const ResultFile& file, const Finding& finding) {
+    return std::ranges::count(file.diagnosis.passed, finding.id, &Check::id) > 0;
+  };
   for (const Finding& finding : here.diagnosis.findings) {
-    if (passes(saved, finding)) found.push_back({"check " + finding.id, finding.device, std::string(name_of(finding.severity)), "passed"});
+    if (passes(saved, finding))
+      found.push_back({"check " + finding.id, finding.device, std::string(name_of(finding.severity)), "passed"});
   }
   for (const Finding& finding : saved.diagnosis.findings) {
-    if (passes(here, finding)) found.push_back({"check " + finding.id, finding.device, "passed", std::string(name_of(finding.severity))});
+    if (passes(here, finding))
+      found.push_back({"check " + finding.id, finding.device, "passed", std::string(name_of(finding.severity))});
   }
 }
 
@@ -110,11 +127,13 @@ std::vector<Difference> differences(const ResultFile& here, const ResultFile& sa
     }
   }
   // A probe that gave no measurement here is the largest difference of all.
-  std::ranges::stable_sort(found, std::greater(), [](const Difference& it) { return std::abs(std::log(it.relative_speed.value_or(0))); });
+  std::ranges::stable_sort(found, std::greater(),
+                           [](const Difference& it) { return std::abs(std::log(it.relative_speed.value_or(0))); });
   add_findings(found, here, saved);
   for (const DeviceInfo& device : here.devices) {
     const DeviceInfo* other = counterpart(device, saved);
-    if (device.is_gpu() && other != nullptr) add_settings(found, device.id, describe_card(here, device), describe_card(saved, *other));
+    if (device.is_gpu() && other != nullptr)
+      add_settings(found, device.id, describe_card(here, device), describe_card(saved, *other));
   }
   add_settings(found, "", describe_host(here), describe_host(saved));
   return found;

@@ -33,7 +33,8 @@ std::vector<cuda::Gpu> chosen_cards(const Machine& machine, const DeviceChoice& 
   }
   for (const std::string& id : choice.ids) {
     if (id == "cpu" || std::ranges::any_of(chosen, [&](const cuda::Gpu& gpu) { return gpu.info.id == id; })) continue;
-    throw UnusableDevice(fmt::format("there is no {}; `gpubench devices` lists what is here", id == "all" ? "GPU" : id));
+    throw UnusableDevice(
+        fmt::format("there is no {}; `gpubench devices` lists what is here", id == "all" ? "GPU" : id));
   }
   return chosen;
 }
@@ -89,7 +90,8 @@ class Watcher {
 };
 
 // Of a probe that repeats, the last run counts, unless an earlier one went wrong.
-void run_probes(ResultFile& file, const DeviceInfo& device, const std::vector<Case>& probes, const Examination& examination) {
+void run_probes(ResultFile& file, const DeviceInfo& device, const std::vector<Case>& probes,
+                const Examination& examination) {
   const auto show = [](const Case& probe, const DeviceInfo& on, std::string_view stage) {
     show_status(fmt::format("{} {}: {}", on.id, stage, case_title(probe.id)));
   };

@@ -28,7 +28,8 @@ std::optional<std::string> costly_mitigations(const Platform& platform) {
   for (const fs::path& flaw : flaws) {
     const std::string state = file_text(flaw);
     for (const char* defence : {"PTI", "IBRS", "untrained return thunk", "IBPB"}) {
-      if (state.starts_with(fmt::format("Mitigation: {}", defence))) costly.push_back(fmt::format("{} ({})", flaw.filename().string(), defence));
+      if (state.starts_with(fmt::format("Mitigation: {}", defence)))
+        costly.push_back(fmt::format("{} ({})", flaw.filename().string(), defence));
     }
   }
   return joined(costly);
@@ -94,9 +95,11 @@ Params host_facts(const Platform& platform) {
   set_if_known(facts, "costly_mitigations", costly_mitigations(platform));
   set_if_known(facts, "cpu_limit", cgroup_cpu_limit(platform));
   set_if_known(facts, "memory_limit_bytes", cgroup_memory_limit_bytes(platform));
-  if (const std::int64_t available = available_memory_bytes(platform); available > 0) facts.set("memory_available_bytes", available);
+  if (const std::int64_t available = available_memory_bytes(platform); available > 0)
+    facts.set("memory_available_bytes", available);
   const std::string memory = file_text(system_path(platform, "proc/meminfo"));
-  const auto total = leading_integer(field_of(memory, "SwapTotal")), unused = leading_integer(field_of(memory, "SwapFree"));
+  const auto total = leading_integer(field_of(memory, "SwapTotal")),
+             unused = leading_integer(field_of(memory, "SwapFree"));
   if (total && unused) facts.set("swap_used_bytes", (*total - *unused) * 1024);
   return facts;
 }

@@ -1,4 +1,4 @@
-// Facts that files and the environment give, with no call to the driver. docs/doctor.md lists their names. One that
+// Facts that files and the environment give, with no call to the driver. One that
 // is not known is left out.
 #pragma once
 

@@ -27,27 +27,33 @@ Verdict hold_against(const Result& probe, const Yardstick& yardstick) {
   const bool better_lower = is_better_lower(probe.headline);
   const std::string evidence = metric_text(probe.headline, seen);
   if (better_lower ? seen <= yardstick.limit : seen >= yardstick.limit) return Passed{evidence};
-  const double lost = better_lower ? shortfall_percent(yardstick.usual, seen) : shortfall_percent(seen, yardstick.usual);
+  const double lost =
+      better_lower ? shortfall_percent(yardstick.usual, seen) : shortfall_percent(seen, yardstick.usual);
   return Finding{.severity = Severity::warning,
                  .summary = yardstick.summary,
-                 .evidence = fmt::format("{}, where {} or better is usual", evidence, metric_text(probe.headline, yardstick.usual)),
+                 .evidence = fmt::format("{}, where {} or better is usual", evidence,
+                                         metric_text(probe.headline, yardstick.usual)),
                  .cost = about_percent(lost, "the speed of " + yardstick.slows),
                  .cost_percent = lost * kShareOfJob,
                  .remedy = yardstick.remedy};
 }
 
-int card_count(const Subject& subject) { return static_cast<int>(std::ranges::count_if(subject.file.devices, &DeviceInfo::is_gpu)); }
+int card_count(const Subject& subject) {
+  return static_cast<int>(std::ranges::count_if(subject.file.devices, &DeviceInfo::is_gpu));
+}
 
 Verdict virtualisation(const Subject& subject) {
   const std::string& layers = subject.file.host.virtualisation;
   if (layers.empty()) throw NotChecked{"this processor does not tell of a hypervisor"};
-  if (!layers.starts_with("wsl")) return Passed{layers == "none" ? "bare metal" : layers + ", which in itself costs little"};
-  return Finding{.severity = Severity::note,
-                 .summary = "This is WSL, where every launch passes through Windows",
-                 .evidence = "the kernel is Microsoft's",
-                 .cost = "small kernels are slower, and a job that outgrows the card spills to host memory without an error",
-                 .cost_percent = 10,
-                 .remedy = "use large batches or CUDA graphs, and keep data out of /mnt/c; or run Linux itself"};
+  if (!layers.starts_with("wsl"))
+    return Passed{layers == "none" ? "bare metal" : layers + ", which in itself costs little"};
+  return Finding{
+      .severity = Severity::note,
+      .summary = "This is WSL, where every launch passes through Windows",
+      .evidence = "the kernel is Microsoft's",
+      .cost = "small kernels are slower, and a job that outgrows the card spills to host memory without an error",
+      .cost_percent = 10,
+      .remedy = "use large batches or CUDA graphs, and keep data out of /mnt/c; or run Linux itself"};
 }
 
 Verdict cpu_steal(const Subject& subject) {
@@ -82,7 +88,8 @@ Verdict memory_limit(const Subject& subject) {
   if (!limit) return Passed{"no cgroup limits it"};
   double largest_card = 0;
   for (const DeviceInfo& device : subject.file.devices) {
-    if (device.is_gpu() && !device.integrated) largest_card = std::max(largest_card, static_cast<double>(device.memory_bytes));
+    if (device.is_gpu() && !device.integrated)
+      largest_card = std::max(largest_card, static_cast<double>(device.memory_bytes));
   }
   const std::string evidence = "a cgroup allows " + human_bytes(*limit);
   if (*limit >= largest_card / 2) return Passed{evidence};
@@ -123,7 +130,8 @@ Verdict mitigations(const Subject& subject) {
 Verdict swap(const Subject& subject) {
   constexpr double kHarmlessBytes = 64 << 20;
   const double moved = subject.needed_number("new_swapped_bytes");
-  const std::string evidence = fmt::format("{} in use, and {} moved during the probes", human_bytes(subject.needed_number("swap_used_bytes")), human_bytes(moved));
+  const std::string evidence = fmt::format("{} in use, and {} moved during the probes",
+                                           human_bytes(subject.needed_number("swap_used_bytes")), human_bytes(moved));
   if (moved < kHarmlessBytes) return Passed{evidence};
   return Finding{.severity = Severity::warning,
                  .summary = "The host is short of memory and is swapping",
@@ -134,17 +142,19 @@ Verdict swap(const Subject& subject) {
 }
 
 Verdict single_core(const Subject& subject) {
-  return hold_against(subject.probe("host", {"kind=single_core"}),
-                      {15, 8, "One core is slow", "Python, and so of launching kernels",
-                       fmt::format("check the governor and the processor's cooling, and use CUDA graphs; {}", kAnotherHost)});
+  return hold_against(
+      subject.probe("host", {"kind=single_core"}),
+      {15, 8, "One core is slow", "Python, and so of launching kernels",
+       fmt::format("check the governor and the processor's cooling, and use CUDA graphs; {}", kAnotherHost)});
 }
 
 // Lower clocks under load, slow cores among fast ones, and two threads on one core all stay above the limit.
 Verdict all_cores(const Subject& subject) {
   const double ideal = headline_of(subject.probe("host", {"kind=single_core"})) * subject.device.threads;
-  return hold_against(subject.probe("host", {"kind=all_cores"}),
-                      {0.75 * ideal, 0.4 * ideal, "The cores slow each other down, or are busy with other work", "loading data",
-                       fmt::format("stop other programs, and check the processor's cooling; {}", kAnotherHost)});
+  return hold_against(
+      subject.probe("host", {"kind=all_cores"}),
+      {0.75 * ideal, 0.4 * ideal, "The cores slow each other down, or are busy with other work", "loading data",
+       fmt::format("stop other programs, and check the processor's cooling; {}", kAnotherHost)});
 }
 
 Verdict memory_bandwidth(const Subject& subject) {
@@ -166,8 +176,9 @@ const Result& disk_probe(const Subject& subject, std::string_view kind) {
 }
 
 Verdict disk_sequential(const Subject& subject) {
-  return hold_against(disk_probe(subject, "kind=disk_sequential"),
-                      {0.5, 0.25, "The data folder reads slowly", "loading models and packed data", "copy the data to a local SSD"});
+  return hold_against(
+      disk_probe(subject, "kind=disk_sequential"),
+      {0.5, 0.25, "The data folder reads slowly", "loading models and packed data", "copy the data to a local SSD"});
 }
 
 Verdict disk_random(const Subject& subject) {
@@ -177,23 +188,28 @@ Verdict disk_random(const Subject& subject) {
 }
 
 Verdict launch_latency(const Subject& subject) {
-  return hold_against(subject.probe("latency", {"kind=launch"}),
-                      {5, 15, "Launching a kernel is slow", "small batches and of generating tokens",
-                       fmt::format("mend the host's findings, and use CUDA graphs or larger batches; {}", kAnotherHost)});
+  return hold_against(
+      subject.probe("latency", {"kind=launch"}),
+      {5, 15, "Launching a kernel is slow", "small batches and of generating tokens",
+       fmt::format("mend the host's findings, and use CUDA graphs or larger batches; {}", kAnotherHost)});
 }
 
 // A graph hides a slow host, which an ordinary PyTorch job feels in full.
 Verdict host_bound(const Subject& subject) {
-  const double replayed = headline_of(subject.probe("train", {"graph=true"})), plain = headline_of(subject.probe("train", {"graph=false"}));
-  const std::string evidence = fmt::format("a small training step does {} examples/s as a CUDA graph and {} with plain launches", rate_text(replayed), rate_text(plain));
+  const double replayed = headline_of(subject.probe("train", {"graph=true"})),
+               plain = headline_of(subject.probe("train", {"graph=false"}));
+  const std::string evidence =
+      fmt::format("a small training step does {} examples/s as a CUDA graph and {} with plain launches",
+                  rate_text(replayed), rate_text(plain));
   if (plain >= replayed / 2) return Passed{evidence};
   const double lost = shortfall_percent(plain, replayed);
-  return Finding{.severity = Severity::warning,
-                 .summary = "The host cannot launch work as fast as the card does it",
-                 .evidence = evidence + "; the two should be close",
-                 .cost = about_percent(lost, "the speed of small training steps, and more in PyTorch"),
-                 .cost_percent = lost * kShareOfJob,
-                 .remedy = "use larger batches, or torch.compile(mode=\"reduce-overhead\"); or a host with faster cores"};
+  return Finding{
+      .severity = Severity::warning,
+      .summary = "The host cannot launch work as fast as the card does it",
+      .evidence = evidence + "; the two should be close",
+      .cost = about_percent(lost, "the speed of small training steps, and more in PyTorch"),
+      .cost_percent = lost * kShareOfJob,
+      .remedy = "use larger batches, or torch.compile(mode=\"reduce-overhead\"); or a host with faster cores"};
 }
 
 }  // namespace
@@ -204,12 +220,20 @@ std::span<const Rule> feeding_rules() {
 }
 
 std::span<const Rule> host_rules() {
-  static constexpr std::array kRules{
-      Rule{"virtualisation", virtualisation}, Rule{"cpu_steal", cpu_steal}, Rule{"cpu_limit", cpu_limit},
-      Rule{"memory_limit", memory_limit}, Rule{"governor", governor}, Rule{"mitigations", mitigations}, Rule{"swap", swap},
-      Rule{"host_probes", judge_probes}, Rule{"single_core", single_core}, Rule{"all_cores", all_cores},
-      Rule{"memory_bandwidth", memory_bandwidth}, Rule{"memory_latency", memory_latency},
-      Rule{"disk_sequential", disk_sequential}, Rule{"disk_random", disk_random}};
+  static constexpr std::array kRules{Rule{"virtualisation", virtualisation},
+                                     Rule{"cpu_steal", cpu_steal},
+                                     Rule{"cpu_limit", cpu_limit},
+                                     Rule{"memory_limit", memory_limit},
+                                     Rule{"governor", governor},
+                                     Rule{"mitigations", mitigations},
+                                     Rule{"swap", swap},
+                                     Rule{"host_probes", judge_probes},
+                                     Rule{"single_core", single_core},
+                                     Rule{"all_cores", all_cores},
+                                     Rule{"memory_bandwidth", memory_bandwidth},
+                                     Rule{"memory_latency", memory_latency},
+                                     Rule{"disk_sequential", disk_sequential},
+                                     Rule{"disk_random", disk_random}};
   return kRules;
 }
 

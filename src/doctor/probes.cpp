@@ -22,13 +22,20 @@ void add(std::vector<Case>& cases, const char* workload, const Settings& setting
 std::vector<Case> card_probes(const DeviceInfo& card) {
   // Any other card gets the same sizes, so that machines compare. With two SMs they would take minutes.
   const bool tiny = card.sm_count <= 2;
-  const auto sized = [&](const char* key, const char* usual, const char* small) { return Setting{key, {tiny ? small : usual}}; };
+  const auto sized = [&](const char* key, const char* usual, const char* small) {
+    return Setting{key, {tiny ? small : usual}};
+  };
   std::vector<Case> cases;
   add(cases, "bandwidth", {{"kind", {"h2d", "d2h"}}, sized("size", "256MiB", "1MiB")});
   add(cases, "bandwidth", {{"kind", {"copy"}}, sized("size", "512MiB", "1MiB")});
   add(cases, "latency", {{"kind", {"launch"}}, {"wait", {"false"}}});
-  add(cases, "train", {sized("model", "resnet50", "mobilenet_v2"), sized("batch", "32", "2"), sized("image", "128", "32"),
-                       sized("classes", "1000", "10"), sized("dtype", "fp16", "fp32"), {"graph", {"true", "false"}}});
+  add(cases, "train",
+      {sized("model", "resnet50", "mobilenet_v2"),
+       sized("batch", "32", "2"),
+       sized("image", "128", "32"),
+       sized("classes", "1000", "10"),
+       sized("dtype", "fp16", "fp32"),
+       {"graph", {"true", "false"}}});
   add(cases, "gemm", {sized("size", "4096", "128"), {"dtype", {"fp32"}}});
   for (int run = 0; run < kWarmingRuns; ++run) add(cases, "gemm", {sized("size", "8192", "128"), {"dtype", {"fp16"}}});
   return cases;
@@ -42,9 +49,11 @@ std::vector<Case> host_probes() {
 
 std::vector<Case> disk_probes(const std::string& folder) {
   std::error_code error;
-  if (!std::filesystem::is_directory(folder, error)) throw BadInput(fmt::format("--data-dir '{}' is not a folder", folder));
+  if (!std::filesystem::is_directory(folder, error))
+    throw BadInput(fmt::format("--data-dir '{}' is not a folder", folder));
   std::vector<Case> cases;
-  add(cases, "host", {{"kind", {"disk_sequential", "disk_random"}}, {"folder", {std::filesystem::absolute(folder, error)}}});
+  add(cases, "host",
+      {{"kind", {"disk_sequential", "disk_random"}}, {"folder", {std::filesystem::absolute(folder, error)}}});
   return cases;
 }
 

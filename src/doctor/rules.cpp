@@ -22,7 +22,8 @@ bool has_setting(const Result& result, std::string_view setting) {
 
 Subject::Subject(const ResultFile& result_file, const DeviceInfo& examined, std::string_view facts_name)
     : file(result_file), device(examined) {
-  if (const auto found = file.diagnosis.facts.find(facts_name); found != file.diagnosis.facts.end()) facts_ = &found->second;
+  if (const auto found = file.diagnosis.facts.find(facts_name); found != file.diagnosis.facts.end())
+    facts_ = &found->second;
 }
 
 std::optional<std::string> Subject::text(std::string_view fact) const {
@@ -55,7 +56,8 @@ const Result& Subject::probe(std::string_view workload, std::initializer_list<st
     const auto is_set = [&](std::string_view setting) { return has_setting(*result, setting); };
     if (result->workload != workload || !std::ranges::all_of(settings, is_set)) continue;
     if (result->status == Status::ok) return *result;
-    throw NotChecked{result->status == Status::failed ? "its probe failed" : "its probe was skipped: " + result->reason};
+    throw NotChecked{result->status == Status::failed ? "its probe failed"
+                                                      : "its probe was skipped: " + result->reason};
   }
   throw NotChecked{"its probe did not run"};
 }
@@ -75,6 +77,8 @@ double shortfall_percent(double seen, double expected) {
   return expected > 0 ? std::round(100 * std::clamp(1 - seen / expected, 0.0, 1.0)) : 0;
 }
 
-std::string about_percent(double percent, std::string_view of_what) { return fmt::format("about {:.0f}% of {}", percent, of_what); }
+std::string about_percent(double percent, std::string_view of_what) {
+  return fmt::format("about {:.0f}% of {}", percent, of_what);
+}
 
 }  // namespace gpubench::doctor

@@ -14,17 +14,22 @@ namespace {
 bool has_card(const Subject& subject) { return std::ranges::any_of(subject.file.devices, &DeviceInfo::is_gpu); }
 
 void require_driver(const Subject& subject) {
-  if (!subject.text("driver_cuda") && subject.file.host.driver.empty()) throw NotChecked{"no NVIDIA driver is installed"};
+  if (!subject.text("driver_cuda") && subject.file.host.driver.empty())
+    throw NotChecked{"no NVIDIA driver is installed"};
 }
 
 // Within one major version of CUDA, an older driver runs a newer runtime.
 Verdict driver(const Subject& subject) {
   require_driver(subject);
   const std::optional<double> offered = subject.number("driver_cuda"), needed = subject.number("runtime_cuda");
-  Finding finding{.severity = Severity::fault, .cost = "no card can be used", .cost_percent = 100, .remedy = subject.text("problem").value_or("")};
+  Finding finding{.severity = Severity::fault,
+                  .cost = "no card can be used",
+                  .cost_percent = 100,
+                  .remedy = subject.text("problem").value_or("")};
   if (offered && needed && static_cast<int>(*offered) < static_cast<int>(*needed)) {
     finding.summary = "The driver is too old for this build";
-    finding.evidence = fmt::format("driver {} runs CUDA {}, and this build uses {}", subject.file.host.driver, *subject.text("driver_cuda"), *subject.text("runtime_cuda"));
+    finding.evidence = fmt::format("driver {} runs CUDA {}, and this build uses {}", subject.file.host.driver,
+                                   *subject.text("driver_cuda"), *subject.text("runtime_cuda"));
     return finding;
   }
   if (!has_card(subject)) {
@@ -32,21 +37,24 @@ Verdict driver(const Subject& subject) {
     finding.evidence = fmt::format("driver {}, and no NVIDIA card on the PCI bus", subject.file.host.driver);
     return finding;
   }
-  return Passed{fmt::format("{} runs CUDA {}, and this build uses {}", subject.file.host.driver, subject.needed_text("driver_cuda"), subject.needed_text("runtime_cuda"))};
+  return Passed{fmt::format("{} runs CUDA {}, and this build uses {}", subject.file.host.driver,
+                            subject.needed_text("driver_cuda"), subject.needed_text("runtime_cuda"))};
 }
 
 Verdict kernel_module(const Subject& subject) {
   require_driver(subject);
   const std::optional<std::string> module = subject.text("kernel_module");
   const std::string nvml = subject.needed_text("nvml");
-  if (nvml == "working") return Passed{fmt::format("it agrees with the driver's libraries{}", module ? ": " + *module : "")};
+  if (nvml == "working")
+    return Passed{fmt::format("it agrees with the driver's libraries{}", module ? ": " + *module : "")};
   if (nvml != "version mismatch") throw NotChecked{"NVML did not start: " + nvml};
-  return Finding{.severity = Severity::fault,
-                 .summary = "The kernel module and the driver's libraries differ in version",
-                 .evidence = fmt::format("the loaded module is {}, and NVML refuses it", module.value_or("of another release")),
-                 .cost = "no new program can use a card",
-                 .cost_percent = 100,
-                 .remedy = "reboot, to finish the driver's update; in a container, remove the image's own copy of the driver"};
+  return Finding{
+      .severity = Severity::fault,
+      .summary = "The kernel module and the driver's libraries differ in version",
+      .evidence = fmt::format("the loaded module is {}, and NVML refuses it", module.value_or("of another release")),
+      .cost = "no new program can use a card",
+      .cost_percent = 100,
+      .remedy = "reboot, to finish the driver's update; in a container, remove the image's own copy of the driver"};
 }
 
 Verdict libraries(const Subject& subject) {
@@ -61,7 +69,8 @@ Verdict libraries(const Subject& subject) {
   }
   if (subject.text("nvml") == "missing" && subject.text("driver_cuda")) {
     missing.emplace_back("nvml");
-    remedies.emplace_back("install the driver's libnvidia-ml.so.1; a container needs NVIDIA_DRIVER_CAPABILITIES=compute,utility");
+    remedies.emplace_back(
+        "install the driver's libnvidia-ml.so.1; a container needs NVIDIA_DRIVER_CAPABILITIES=compute,utility");
   }
   if (missing.empty() && present.empty()) throw NotChecked{"they are opened only once CUDA sees a card"};
   if (missing.empty()) return Passed{joined(present)};
@@ -88,7 +97,8 @@ Verdict environment(const Subject& subject) {
   return Finding{.severity = cost > 0 ? Severity::warning : Severity::note,
                  .summary = "Environment variables change how programs use the card",
                  .evidence = joined(effects, "; "),
-                 .cost = cost > 0 ? "programs started from this shell may be much slower" : "results and speeds may differ from other machines'",
+                 .cost = cost > 0 ? "programs started from this shell may be much slower"
+                                  : "results and speeds may differ from other machines'",
                  .cost_percent = cost,
                  .remedy = fmt::format("unless that is meant, run `unset {}`", joined(names, " "))};
 }
@@ -96,8 +106,8 @@ Verdict environment(const Subject& subject) {
 }  // namespace
 
 std::span<const Rule> software_rules() {
-  static constexpr std::array kRules{Rule{"driver", driver}, Rule{"kernel_module", kernel_module}, Rule{"libraries", libraries},
-                                     Rule{"environment", environment}};
+  static constexpr std::array kRules{Rule{"driver", driver}, Rule{"kernel_module", kernel_module},
+                                     Rule{"libraries", libraries}, Rule{"environment", environment}};
   return kRules;
 }
 

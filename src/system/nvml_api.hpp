@@ -63,44 +63,44 @@ struct Event {
 };
 
 // One line here loads a call and has it checked. Names are the library's symbols; enums pass as unsigned.
-#define GPUBENCH_NVML_CALLS(CALL)                                            \
-  CALL(nvmlInit_v2, void)                                                    \
-  CALL(nvmlShutdown, void)                                                   \
-  CALL(nvmlSystemGetDriverVersion, char*, unsigned)                          \
-  CALL(nvmlDeviceGetHandleByPciBusId_v2, const char*, Device*)               \
-  CALL(nvmlDeviceGetClockInfo, Device, unsigned, unsigned*)                  \
-  CALL(nvmlDeviceGetMaxClockInfo, Device, unsigned, unsigned*)               \
-  CALL(nvmlDeviceGetTemperatureV, Device, Temperature*)                      \
-  CALL(nvmlDeviceGetTemperature, Device, unsigned, unsigned*)                \
-  CALL(nvmlDeviceGetTemperatureThreshold, Device, unsigned, unsigned*)       \
-  CALL(nvmlDeviceGetCurrentClocksEventReasons, Device, Counter*)             \
-  CALL(nvmlDeviceGetCurrentClocksThrottleReasons, Device, Counter*)          \
-  CALL(nvmlDeviceGetPowerUsage, Device, unsigned*)                           \
-  CALL(nvmlDeviceGetEnforcedPowerLimit, Device, unsigned*)                   \
-  CALL(nvmlDeviceGetTotalEnergyConsumption, Device, Counter*)                \
-  CALL(nvmlDeviceGetCurrPcieLinkGeneration, Device, unsigned*)               \
-  CALL(nvmlDeviceGetCurrPcieLinkWidth, Device, unsigned*)                    \
-  CALL(nvmlDeviceGetTotalEccErrors, Device, unsigned, unsigned, Counter*)    \
-  CALL(nvmlDeviceGetPowerManagementDefaultLimit, Device, unsigned*) \
-  CALL(nvmlDeviceGetApplicationsClock, Device, unsigned, unsigned*) \
-  CALL(nvmlDeviceGetDefaultApplicationsClock, Device, unsigned, unsigned*) \
-  CALL(nvmlDeviceGetEccMode, Device, unsigned*, unsigned*) \
-  CALL(nvmlDeviceGetRetiredPages, Device, unsigned, unsigned*, Counter*) \
-  CALL(nvmlDeviceGetRetiredPagesPendingStatus, Device, unsigned*) \
+#define GPUBENCH_NVML_CALLS(CALL)                                                     \
+  CALL(nvmlInit_v2, void)                                                             \
+  CALL(nvmlShutdown, void)                                                            \
+  CALL(nvmlSystemGetDriverVersion, char*, unsigned)                                   \
+  CALL(nvmlDeviceGetHandleByPciBusId_v2, const char*, Device*)                        \
+  CALL(nvmlDeviceGetClockInfo, Device, unsigned, unsigned*)                           \
+  CALL(nvmlDeviceGetMaxClockInfo, Device, unsigned, unsigned*)                        \
+  CALL(nvmlDeviceGetTemperatureV, Device, Temperature*)                               \
+  CALL(nvmlDeviceGetTemperature, Device, unsigned, unsigned*)                         \
+  CALL(nvmlDeviceGetTemperatureThreshold, Device, unsigned, unsigned*)                \
+  CALL(nvmlDeviceGetCurrentClocksEventReasons, Device, Counter*)                      \
+  CALL(nvmlDeviceGetCurrentClocksThrottleReasons, Device, Counter*)                   \
+  CALL(nvmlDeviceGetPowerUsage, Device, unsigned*)                                    \
+  CALL(nvmlDeviceGetEnforcedPowerLimit, Device, unsigned*)                            \
+  CALL(nvmlDeviceGetTotalEnergyConsumption, Device, Counter*)                         \
+  CALL(nvmlDeviceGetCurrPcieLinkGeneration, Device, unsigned*)                        \
+  CALL(nvmlDeviceGetCurrPcieLinkWidth, Device, unsigned*)                             \
+  CALL(nvmlDeviceGetTotalEccErrors, Device, unsigned, unsigned, Counter*)             \
+  CALL(nvmlDeviceGetPowerManagementDefaultLimit, Device, unsigned*)                   \
+  CALL(nvmlDeviceGetApplicationsClock, Device, unsigned, unsigned*)                   \
+  CALL(nvmlDeviceGetDefaultApplicationsClock, Device, unsigned, unsigned*)            \
+  CALL(nvmlDeviceGetEccMode, Device, unsigned*, unsigned*)                            \
+  CALL(nvmlDeviceGetRetiredPages, Device, unsigned, unsigned*, Counter*)              \
+  CALL(nvmlDeviceGetRetiredPagesPendingStatus, Device, unsigned*)                     \
   CALL(nvmlDeviceGetRemappedRows, Device, unsigned*, unsigned*, unsigned*, unsigned*) \
-  CALL(nvmlDeviceGetMemoryInfo, Device, Memory*) \
-  CALL(nvmlDeviceGetPersistenceMode, Device, unsigned*) \
-  CALL(nvmlDeviceGetComputeMode, Device, unsigned*) \
-  CALL(nvmlDeviceGetVirtualizationMode, Device, unsigned*) \
-  CALL(nvmlDeviceGetMaxPcieLinkGeneration, Device, unsigned*) \
-  CALL(nvmlDeviceGetGpuMaxPcieLinkGeneration, Device, unsigned*) \
-  CALL(nvmlDeviceGetMaxPcieLinkWidth, Device, unsigned*) \
-  CALL(nvmlDeviceGetPcieReplayCounter, Device, unsigned*) \
-  CALL(nvmlEventSetCreate, EventSet*) \
-  CALL(nvmlDeviceRegisterEvents, Device, Counter, EventSet) \
-  CALL(nvmlEventSetWait_v2, EventSet, Event*, unsigned) \
-  CALL(nvmlEventSetFree, EventSet) \
-  CALL(nvmlDeviceGetComputeRunningProcesses_v3, Device, unsigned*, Process*) \
+  CALL(nvmlDeviceGetMemoryInfo, Device, Memory*)                                      \
+  CALL(nvmlDeviceGetPersistenceMode, Device, unsigned*)                               \
+  CALL(nvmlDeviceGetComputeMode, Device, unsigned*)                                   \
+  CALL(nvmlDeviceGetVirtualizationMode, Device, unsigned*)                            \
+  CALL(nvmlDeviceGetMaxPcieLinkGeneration, Device, unsigned*)                         \
+  CALL(nvmlDeviceGetGpuMaxPcieLinkGeneration, Device, unsigned*)                      \
+  CALL(nvmlDeviceGetMaxPcieLinkWidth, Device, unsigned*)                              \
+  CALL(nvmlDeviceGetPcieReplayCounter, Device, unsigned*)                             \
+  CALL(nvmlEventSetCreate, EventSet*)                                                 \
+  CALL(nvmlDeviceRegisterEvents, Device, Counter, EventSet)                           \
+  CALL(nvmlEventSetWait_v2, EventSet, Event*, unsigned)                               \
+  CALL(nvmlEventSetFree, EventSet)                                                    \
+  CALL(nvmlDeviceGetComputeRunningProcesses_v3, Device, unsigned*, Process*)          \
   CALL(nvmlDeviceGetComputeRunningProcesses_v2, Device, unsigned*, Process*)
 
 // A call that the installed driver lacks is null.

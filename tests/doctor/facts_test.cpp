@@ -21,7 +21,8 @@ TEST_F(Facts, WhatIsMissingIsLeftOut) {
 
 TEST_F(Facts, OnlyCostlyMitigationsAreNamed) {
   root.write("sys/devices/system/cpu/vulnerabilities/meltdown", "Mitigation: PTI\n");
-  root.write("sys/devices/system/cpu/vulnerabilities/spectre_v2", "Mitigation: Enhanced / Automatic IBRS; IBPB: conditional\n");
+  root.write("sys/devices/system/cpu/vulnerabilities/spectre_v2",
+             "Mitigation: Enhanced / Automatic IBRS; IBPB: conditional\n");
   root.write("proc/meminfo", "SwapTotal: 100 kB\nSwapFree: 60 kB\n");
   const Params facts = host_facts(platform);
   EXPECT_EQ(facts.text("costly_mitigations"), "meltdown (PTI)");
@@ -44,8 +45,13 @@ TEST_F(Facts, StealIsAShareOfTheTimeAskedForDuringTheProbes) {
 TEST_F(Facts, TheBusTellsSlotNodeAndIommuAndTheLogOnlyThisCardsXids) {
   const std::string bridge = "sys/devices/pci0000:3a/0000:3a:00.0/", card = bridge + "0000:3b:00.0/";
   root.write(bridge + "max_link_width", "4\n");
-  for (const auto& [name, text] : {std::pair{"vendor", "0x10de"}, {"class", "0x030200"}, {"device", "0x1b38"}, {"max_link_width", "16"},
-                                   {"numa_node", "1"}, {"local_cpulist", "8-15,24-31"}, {"iommu_group/type", "DMA-FQ"}}) {
+  for (const auto& [name, text] : {std::pair{"vendor", "0x10de"},
+                                   {"class", "0x030200"},
+                                   {"device", "0x1b38"},
+                                   {"max_link_width", "16"},
+                                   {"numa_node", "1"},
+                                   {"local_cpulist", "8-15,24-31"},
+                                   {"iommu_group/type", "DMA-FQ"}}) {
     root.write(card + name, text);
   }
   std::filesystem::create_directories(root.path("sys/bus/pci/devices"));

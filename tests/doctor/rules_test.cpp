@@ -15,14 +15,17 @@ namespace {
 
 using testing::contains;
 
-ResultFile machine(const std::string& name) { return load_result_file(testing::data_path("machines/" + name + ".json")); }
+ResultFile machine(const std::string& name) {
+  return load_result_file(testing::data_path("machines/" + name + ".json"));
+}
 
 // "severity id" for each, the costliest first.
 std::string findings(const ResultFile& file) {
   std::vector<std::string> found;
   for (const Finding& finding : diagnose(file).findings) {
     found.push_back(std::string(name_of(finding.severity)) + " " + finding.id);
-    for (const std::string& text : {finding.summary, finding.evidence, finding.cost, finding.remedy}) EXPECT_NE(text, "") << finding.id;
+    for (const std::string& text : {finding.summary, finding.evidence, finding.cost, finding.remedy})
+      EXPECT_NE(text, "") << finding.id;
   }
   return joined(found);
 }
@@ -51,7 +54,8 @@ TEST(StoredMachines, HealthyOnesRaiseNothingAndPassWhatMatters) {
     SCOPED_TRACE(name);
     EXPECT_EQ(findings(machine(name)), "");
     const Diagnosis diagnosis = diagnose(machine(name));
-    for (const char* id : {"identity", "speed", "throttling", "pcie_link", "transfers", "memory_bandwidth", "host_bound"}) {
+    for (const char* id :
+         {"identity", "speed", "throttling", "pcie_link", "transfers", "memory_bandwidth", "host_bound"}) {
       EXPECT_EQ(std::ranges::count(diagnosis.passed, id, &Check::id), 1) << id;
     }
   }
@@ -59,7 +63,9 @@ TEST(StoredMachines, HealthyOnesRaiseNothingAndPassWhatMatters) {
 
 TEST(StoredMachines, TheSlowCloudA100HasASoundCardAndASlowHost) {
   const ResultFile file = machine("slow_cloud_a100");
-  EXPECT_EQ(findings(file), "warning memory_bandwidth, warning launch_latency, warning host_bound, warning memory_latency, warning cpu_steal");
+  EXPECT_EQ(findings(file),
+            "warning memory_bandwidth, warning launch_latency, warning host_bound, warning memory_latency, warning "
+            "cpu_steal");
   EXPECT_FALSE(has_fault(diagnose(file)));
 }
 
@@ -97,9 +103,13 @@ TEST(Identity, AnUnknownCardIsNoFaultAndAnUnlistedVariantOnlyWarns) {
 }
 
 TEST(Identity, TheExpectedCardMustAgreeInModelAndMemory) {
-  const auto expecting = [](const char* name, const char* card) { return findings(with(machine(name), "host", {{"expected_card", card}})); };
-  for (const char* card : {"a100", "A100 40GB", "a100-sxm4-40gb"}) EXPECT_EQ(expecting("healthy_a100", card), "") << card;
-  for (const char* card : {"A100 80GB", "h100", "a100-pcie-40gb"}) EXPECT_EQ(expecting("healthy_a100", card), "fault expected_card") << card;
+  const auto expecting = [](const char* name, const char* card) {
+    return findings(with(machine(name), "host", {{"expected_card", card}}));
+  };
+  for (const char* card : {"a100", "A100 40GB", "a100-sxm4-40gb"})
+    EXPECT_EQ(expecting("healthy_a100", card), "") << card;
+  for (const char* card : {"A100 80GB", "h100", "a100-pcie-40gb"})
+    EXPECT_EQ(expecting("healthy_a100", card), "fault expected_card") << card;
   EXPECT_EQ(expecting("mig_slice", "a100"), "fault expected_card, warning slice");
   EXPECT_EQ(expecting("relabelled", "3090"), "fault expected_card, fault identity");
   EXPECT_EQ(findings(with({}, "host", {{"expected_card", "p40"}})), "fault expected_card");
@@ -108,7 +118,9 @@ TEST(Identity, TheExpectedCardMustAgreeInModelAndMemory) {
 TEST(Identity, WithNoDriverThePciIdTellsWhatToInstall) {
   const auto remedy = [](const char* pci_id, const char* holder) {
     const ResultFile file{.devices = {{.id = "pci:0000:01:00.0"}}};
-    return first_finding(with(file, file.devices[0].id, {{"problem", "no driver"}, {"pci_device_id", pci_id}, {"kernel_driver", holder}})).remedy;
+    return first_finding(with(file, file.devices[0].id,
+                              {{"problem", "no driver"}, {"pci_device_id", pci_id}, {"kernel_driver", holder}}))
+        .remedy;
   };
   EXPECT_CONTAINS(remedy("1b38", "none"), "580 (the last for this card), with the proprietary");
   EXPECT_CONTAINS(remedy("2b85", "nouveau"), "take the card from nouveau");
@@ -121,7 +133,10 @@ TEST(Rules, EachFactRaisesItsOwnFinding) {
     Facts facts;
     const char* expected;
   };
-  const Facts clocks = {{"default_sm_clock_mhz", 1095.0}, {"application_sm_clock_mhz", 765.0}, {"default_memory_clock_mhz", 1215.0}, {"application_memory_clock_mhz", 1215.0}};
+  const Facts clocks = {{"default_sm_clock_mhz", 1095.0},
+                        {"application_sm_clock_mhz", 765.0},
+                        {"default_memory_clock_mhz", 1215.0},
+                        {"application_memory_clock_mhz", 1215.0}};
   const std::vector<Row> rows = {
       {"cuda:0", {{"vgpu", true}}, "warning slice"},
       {"cuda:0", {{"power_limit_w", 200.0}}, "warning power_limit"},
@@ -161,7 +176,8 @@ TEST(Rules, EachFactRaisesItsOwnFinding) {
       {"software", {{"environment", "CUDA_LAUNCH_BLOCKING=1"}}, "warning environment"},
   };
   const ResultFile healthy = machine("healthy_a100");
-  for (const Row& row : rows) EXPECT_EQ(findings(with(healthy, row.subject, row.facts)), row.expected) << row.facts[0].first;
+  for (const Row& row : rows)
+    EXPECT_EQ(findings(with(healthy, row.subject, row.facts)), row.expected) << row.facts[0].first;
 }
 
 TEST(Rules, EachMeasurementRaisesItsOwnFinding) {
@@ -176,7 +192,9 @@ TEST(Rules, EachMeasurementRaisesItsOwnFinding) {
   EXPECT_EQ(after("single_core", rate(4)), "warning single_core");
   EXPECT_EQ(after("all_cores", rate(30)), "warning all_cores");
   EXPECT_EQ(after("gemm", [](Result& result) { result.telemetry->throttling = {"power_brake"}; }), "fault throttling");
-  EXPECT_EQ(after("train", [](Result& result) { result = {.id = result.id, .device = result.device, .reason = "wrong"}; }), "fault probes");
+  EXPECT_EQ(
+      after("train", [](Result& result) { result = {.id = result.id, .device = result.device, .reason = "wrong"}; }),
+      "fault probes");
 }
 
 TEST(Rules, ALinkIsJudgedByWhatItCarriesUnderLoad) {
@@ -188,7 +206,8 @@ TEST(Rules, ALinkIsJudgedByWhatItCarriesUnderLoad) {
   };
   EXPECT_EQ(findings(on_link(8, 6.4)), "note pcie_link");
   EXPECT_EQ(findings(on_link(4, 3.2)), "warning pcie_link");
-  EXPECT_EQ(first_finding(on_link(4, 3.2)).evidence, "Gen 3 x4 (3.94 GB/s) under load; the card can do Gen 3 x16 (15.8 GB/s)");
+  EXPECT_EQ(first_finding(on_link(4, 3.2)).evidence,
+            "Gen 3 x4 (3.94 GB/s) under load; the card can do Gen 3 x16 (15.8 GB/s)");
   EXPECT_CONTAINS(first_finding(on_link(4, 3.2, {{"slot_pcie_width", 4.0}})).remedy, "the slot has 4 lanes");
   EXPECT_EQ(findings(on_link(1, 350)), "") << "a card that is joined to its processor by NVLink";
 
@@ -206,7 +225,8 @@ TEST(Rules, ASlowDiskWslAndAnIommuBetweenCards) {
   }
   file.host.virtualisation = "wsl";
   file.devices.push_back({.id = "cuda:1"});
-  EXPECT_EQ(findings(with(file, "cuda:0", {{"iommu", "translating"}})), "warning disk_random, warning disk_sequential, note virtualisation, note iommu");
+  EXPECT_EQ(findings(with(file, "cuda:0", {{"iommu", "translating"}})),
+            "warning disk_random, warning disk_sequential, note virtualisation, note iommu");
 }
 
 TEST(Rules, WhatIsNotKnownIsNotCheckedAndNeverPasses) {
@@ -218,7 +238,8 @@ TEST(Rules, WhatIsNotKnownIsNotCheckedAndNeverPasses) {
 }
 
 TEST(Against, MeasurementsAreRankedByTheirRatioAndSettingsFollow) {
-  ResultFile here = with(machine("slow_cloud_a100"), "cuda:0", {{"power_limit_w", 390.0}, {"idle_temperature_c", 41.0}});
+  ResultFile here =
+      with(machine("slow_cloud_a100"), "cuda:0", {{"power_limit_w", 390.0}, {"idle_temperature_c", 41.0}});
   ResultFile saved = machine("healthy_a100");
   here.diagnosis = diagnose(here);
   saved.diagnosis = diagnose(saved);
@@ -239,7 +260,8 @@ TEST(Output, ADiagnosisSurvivesItsFileAndShowsEveryPart) {
   const ResultFile read = parse_result_file(to_json_text(file), "saved");
   EXPECT_EQ(to_json_text(read), to_json_text(file));
   EXPECT_EQ(findings(read), "fault pcie_link");
-  for (const char* part : {"Passed", "Not checked", "60.0x slower", "Seen: Gen 2 x1", "Cost: about 98%", "To do: reseat", "1 fault;"}) {
+  for (const char* part :
+       {"Passed", "Not checked", "60.0x slower", "Seen: Gen 2 x1", "Cost: about 98%", "To do: reseat", "1 fault;"}) {
     EXPECT_CONTAINS(format_diagnosis(read, "table", true), part);
   }
 }

@@ -161,7 +161,8 @@ Status nvmlDeviceGetRetiredPagesPendingStatus(const Device* device, unsigned* pe
   return answer(device, pending, 0, device->card.compute_capability < 80);
 }
 
-Status nvmlDeviceGetRemappedRows(const Device* device, unsigned* correctable, unsigned* uncorrectable, unsigned* pending, unsigned* failed) {
+Status nvmlDeviceGetRemappedRows(const Device* device, unsigned* correctable, unsigned* uncorrectable,
+                                 unsigned* pending, unsigned* failed) {
   const bool supported = device->card.compute_capability >= 80;
   for (unsigned* none : {correctable, pending, failed}) answer(device, none, 0, supported);
   return answer(device, uncorrectable, device->card.number(Fault::retired).value_or(0), supported);
@@ -246,41 +247,41 @@ Status nvmlDeviceGetComputeRunningProcesses_v3(const Device* device, unsigned* c
 // The newest calls are missing, as they are from older drivers.
 const Symbols& nvml_symbols() {
   static const Symbols symbols = {
-GPUBENCH_SYMBOL(nvmlInit_v2),
-GPUBENCH_SYMBOL(nvmlShutdown),
-GPUBENCH_SYMBOL(nvmlSystemGetDriverVersion),
-GPUBENCH_SYMBOL(nvmlDeviceGetHandleByPciBusId_v2),
-GPUBENCH_SYMBOL(nvmlDeviceGetMaxClockInfo),
-GPUBENCH_SYMBOL(nvmlDeviceGetClockInfo),
-GPUBENCH_SYMBOL(nvmlDeviceGetTemperature),
-GPUBENCH_SYMBOL(nvmlDeviceGetTemperatureThreshold),
-GPUBENCH_SYMBOL(nvmlDeviceGetCurrentClocksThrottleReasons),
-GPUBENCH_SYMBOL(nvmlDeviceGetPowerUsage),
-GPUBENCH_SYMBOL(nvmlDeviceGetEnforcedPowerLimit),
-GPUBENCH_SYMBOL(nvmlDeviceGetTotalEnergyConsumption),
-GPUBENCH_SYMBOL(nvmlDeviceGetCurrPcieLinkGeneration),
-GPUBENCH_SYMBOL(nvmlDeviceGetCurrPcieLinkWidth),
-GPUBENCH_SYMBOL(nvmlDeviceGetTotalEccErrors),
-GPUBENCH_SYMBOL(nvmlDeviceGetPowerManagementDefaultLimit),
-GPUBENCH_SYMBOL(nvmlDeviceGetDefaultApplicationsClock),
-GPUBENCH_SYMBOL(nvmlDeviceGetApplicationsClock),
-GPUBENCH_SYMBOL(nvmlDeviceGetEccMode),
-GPUBENCH_SYMBOL(nvmlDeviceGetRetiredPages),
-GPUBENCH_SYMBOL(nvmlDeviceGetRetiredPagesPendingStatus),
-GPUBENCH_SYMBOL(nvmlDeviceGetRemappedRows),
-GPUBENCH_SYMBOL(nvmlDeviceGetMemoryInfo),
-GPUBENCH_SYMBOL(nvmlDeviceGetPersistenceMode),
-GPUBENCH_SYMBOL(nvmlDeviceGetComputeMode),
-GPUBENCH_SYMBOL(nvmlDeviceGetVirtualizationMode),
-GPUBENCH_SYMBOL(nvmlDeviceGetMaxPcieLinkGeneration),
-GPUBENCH_SYMBOL(nvmlDeviceGetMaxPcieLinkWidth),
-GPUBENCH_SYMBOL(nvmlDeviceGetPcieReplayCounter),
-GPUBENCH_SYMBOL(nvmlEventSetCreate),
-GPUBENCH_SYMBOL(nvmlDeviceRegisterEvents),
-GPUBENCH_SYMBOL(nvmlEventSetWait_v2),
-GPUBENCH_SYMBOL(nvmlEventSetFree),
-GPUBENCH_SYMBOL(nvmlDeviceGetComputeRunningProcesses_v3),
-};
+      GPUBENCH_SYMBOL(nvmlInit_v2),
+      GPUBENCH_SYMBOL(nvmlShutdown),
+      GPUBENCH_SYMBOL(nvmlSystemGetDriverVersion),
+      GPUBENCH_SYMBOL(nvmlDeviceGetHandleByPciBusId_v2),
+      GPUBENCH_SYMBOL(nvmlDeviceGetMaxClockInfo),
+      GPUBENCH_SYMBOL(nvmlDeviceGetClockInfo),
+      GPUBENCH_SYMBOL(nvmlDeviceGetTemperature),
+      GPUBENCH_SYMBOL(nvmlDeviceGetTemperatureThreshold),
+      GPUBENCH_SYMBOL(nvmlDeviceGetCurrentClocksThrottleReasons),
+      GPUBENCH_SYMBOL(nvmlDeviceGetPowerUsage),
+      GPUBENCH_SYMBOL(nvmlDeviceGetEnforcedPowerLimit),
+      GPUBENCH_SYMBOL(nvmlDeviceGetTotalEnergyConsumption),
+      GPUBENCH_SYMBOL(nvmlDeviceGetCurrPcieLinkGeneration),
+      GPUBENCH_SYMBOL(nvmlDeviceGetCurrPcieLinkWidth),
+      GPUBENCH_SYMBOL(nvmlDeviceGetTotalEccErrors),
+      GPUBENCH_SYMBOL(nvmlDeviceGetPowerManagementDefaultLimit),
+      GPUBENCH_SYMBOL(nvmlDeviceGetDefaultApplicationsClock),
+      GPUBENCH_SYMBOL(nvmlDeviceGetApplicationsClock),
+      GPUBENCH_SYMBOL(nvmlDeviceGetEccMode),
+      GPUBENCH_SYMBOL(nvmlDeviceGetRetiredPages),
+      GPUBENCH_SYMBOL(nvmlDeviceGetRetiredPagesPendingStatus),
+      GPUBENCH_SYMBOL(nvmlDeviceGetRemappedRows),
+      GPUBENCH_SYMBOL(nvmlDeviceGetMemoryInfo),
+      GPUBENCH_SYMBOL(nvmlDeviceGetPersistenceMode),
+      GPUBENCH_SYMBOL(nvmlDeviceGetComputeMode),
+      GPUBENCH_SYMBOL(nvmlDeviceGetVirtualizationMode),
+      GPUBENCH_SYMBOL(nvmlDeviceGetMaxPcieLinkGeneration),
+      GPUBENCH_SYMBOL(nvmlDeviceGetMaxPcieLinkWidth),
+      GPUBENCH_SYMBOL(nvmlDeviceGetPcieReplayCounter),
+      GPUBENCH_SYMBOL(nvmlEventSetCreate),
+      GPUBENCH_SYMBOL(nvmlDeviceRegisterEvents),
+      GPUBENCH_SYMBOL(nvmlEventSetWait_v2),
+      GPUBENCH_SYMBOL(nvmlEventSetFree),
+      GPUBENCH_SYMBOL(nvmlDeviceGetComputeRunningProcesses_v3),
+  };
   return symbols;
 }
 

@@ -38,8 +38,8 @@ enum class Fault : std::uint8_t {
   lost_card,    // After N seconds of work.
   ecc_error,    // Uncorrectable, after N seconds of work.
   busy,         // Another process is on it, and holds most of its memory.
-  retired,  // N pages or rows of memory have been set aside.
-  xid,  // The driver sends Xid N.
+  retired,      // N pages or rows of memory have been set aside.
+  xid,          // The driver sends Xid N.
 
   // Of products and convolutions: of all, or only of those that have a dimension of N.
   wrong_stream,     // The answer arrives, but the time is spent on the default stream.

@@ -10,7 +10,8 @@ namespace {
 // "severity id" for each.
 std::string findings(const Reported& run) {
   std::vector<std::string> found;
-  for (const Finding& finding : run.file.diagnosis.findings) found.push_back(std::string(name_of(finding.severity)) + " " + finding.id);
+  for (const Finding& finding : run.file.diagnosis.findings)
+    found.push_back(std::string(name_of(finding.severity)) + " " + finding.id);
   return joined(found);
 }
 
@@ -25,8 +26,9 @@ TEST(Doctor, ASoundCardRaisesNothing) {
   EXPECT_EQ(run.status, 0) << run.err;
   EXPECT_EQ(findings(run), "");
   EXPECT_CONTAINS(run.out, "\"findings\": []");
-  for (const char* id : {" usable ", " power_limit ", " application_clocks ", " ecc_errors ", " retired_memory ", " xid ", " memory_use ",
-                         " compute_mode ", " pcie_replays ", " driver ", " kernel_module ", " libraries ", " environment "}) {
+  for (const char* id : {" usable ", " power_limit ", " application_clocks ", " ecc_errors ", " retired_memory ",
+                         " xid ", " memory_use ", " compute_mode ", " pcie_replays ", " driver ", " kernel_module ",
+                         " libraries ", " environment "}) {
     EXPECT_CONTAINS(ids(run.file.diagnosis.passed), id);
   }
   EXPECT_CONTAINS(ids(run.file.diagnosis.not_checked), " identity ");
@@ -35,7 +37,8 @@ TEST(Doctor, ASoundCardRaisesNothing) {
 TEST(Doctor, ProbesShowANarrowLinkAndThrottling) {
   const Reported run = report_on("hopper+narrow-link+throttle", "doctor --probes cards");
   EXPECT_EQ(run.status, 1);
-  for (const char* finding : {"fault throttling", "fault pcie_link", "warning pcie_replays"}) EXPECT_CONTAINS(findings(run), finding);
+  for (const char* finding : {"fault throttling", "fault pcie_link", "warning pcie_replays"})
+    EXPECT_CONTAINS(findings(run), finding);
   EXPECT_CONTAINS(ids(run.file.diagnosis.passed), " host_bound ");
   for (const Result& probe : run.file.results) EXPECT_EQ(probe.status, Status::ok) << probe.id << ": " << probe.reason;
 }
@@ -48,7 +51,8 @@ TEST(Doctor, AWrongAnswerOrOverheatingIsAFault) {
 TEST(Doctor, FactsComeFromTheRightCard) {
   const Reported run = report_on("hopper+retired=3,pascal+retired=62+xid=48+busy", "doctor --probes none");
   EXPECT_EQ(run.status, 1);
-  EXPECT_EQ(findings(run), "fault retired_memory, fault xid, warning other_processes, warning memory_use, note retired_memory");
+  EXPECT_EQ(findings(run),
+            "fault retired_memory, fault xid, warning other_processes, warning memory_use, note retired_memory");
   EXPECT_EQ(run.file.diagnosis.findings.front().device, "cuda:1");
   EXPECT_EQ(run.file.diagnosis.findings.back().device, "cuda:0");
   EXPECT_EQ(report_on("hopper,pascal+xid=48", "doctor --probes none -d cuda:0").status, 0);
@@ -64,7 +68,8 @@ TEST(Doctor, ABrokenSetUpIsAFindingAndNotAnError) {
     EXPECT_EQ(run.status, 1) << run.err;
     EXPECT_EQ(findings(run), expected);
   }
-  const Reported bare = report_on("hopper+no-cudnn+no-nvml", "doctor --probes none", {"CUDA_LAUNCH_BLOCKING=1", "NVIDIA_TF32_OVERRIDE=0"});
+  const Reported bare = report_on("hopper+no-cudnn+no-nvml", "doctor --probes none",
+                                  {"CUDA_LAUNCH_BLOCKING=1", "NVIDIA_TF32_OVERRIDE=0"});
   EXPECT_EQ(bare.status, 0);
   EXPECT_EQ(findings(bare), "warning environment, warning libraries");
   EXPECT_CONTAINS(bare.file.diagnosis.findings.at(0).evidence, "NVIDIA_TF32_OVERRIDE=0");
@@ -85,8 +90,9 @@ TEST(Doctor, ExpectAndAgainst) {
 TEST(Doctor, BadInputIsRefusedBeforeAnythingRuns) {
   const TemporaryFolder folder;
   const std::string file = folder.write("file.json", "{}");
-  for (const std::string& option : {std::string("--expect no-such-card"), "--against " + file, "--data-dir " + file,
-                                    "--data-dir " + folder.path("none"), "-o " + folder.path("none/out.json"), std::string("--probes some")}) {
+  for (const std::string& option :
+       {std::string("--expect no-such-card"), "--against " + file, "--data-dir " + file,
+        "--data-dir " + folder.path("none"), "-o " + folder.path("none/out.json"), std::string("--probes some")}) {
     const Outcome run = run_on("hopper", "doctor " + option);
     EXPECT_EQ(run.status, 2) << option;
     EXPECT_EQ(run.out, "");
@@ -108,11 +114,13 @@ TEST(Doctor, CtrlCLeavesTheVerdictSoFar) {
 TEST(HostWorkload, EveryKindIsVerifiedAndLeavesNoFileOrFolderName) {
   const TemporaryFolder folder;
   std::filesystem::create_directory(folder.path("someone"));
-  const Reported run = report_on("hopper", "run host size=16MiB max_time=0.01 folder=" + folder.path("someone") +
-                                               " kind=single_core,all_cores,memory_bandwidth,memory_latency,disk_sequential,disk_random");
+  const Reported run = report_on(
+      "hopper", "run host size=16MiB max_time=0.01 folder=" + folder.path("someone") +
+                    " kind=single_core,all_cores,memory_bandwidth,memory_latency,disk_sequential,disk_random");
   EXPECT_EQ(run.status, 0) << run.err;
   EXPECT_EQ(run.file.results.size(), 6U);
-  for (const Result& result : run.file.results) EXPECT_TRUE(result.status == Status::ok && result.verification->passed) << result.reason;
+  for (const Result& result : run.file.results)
+    EXPECT_TRUE(result.status == Status::ok && result.verification->passed) << result.reason;
   EXPECT_FALSE(contains(run.out, "someone"));
   EXPECT_TRUE(std::filesystem::is_empty(folder.path("someone")));
 }

@@ -93,7 +93,8 @@ TEST(Sweeps, RunningOutOfMemoryCostsOneCase) {
 }
 
 TEST(Sweeps, AStickyErrorACrashOrAHangCostsOneCase) {
-  for (const auto& [fault, reason] : {std::pair{"sticky-error", "cudaErrorIllegalAddress"}, {"crash", "crashed"}, {"hang", "timeout"}}) {
+  for (const auto& [fault, reason] :
+       {std::pair{"sticky-error", "cudaErrorIllegalAddress"}, {"crash", "crashed"}, {"hang", "timeout"}}) {
     const Reported run = report_on(std::string("hopper+") + fault + "=48", kSweep + std::string(" timeout=3"));
     EXPECT_EQ(run.status, 1);
     EXPECT_EQ(statuses(run), "ok failed ok");
@@ -104,7 +105,8 @@ TEST(Sweeps, AStickyErrorACrashOrAHangCostsOneCase) {
 
 TEST(Sweeps, CtrlCDuringAHangKeepsWhatHasFinished) {
   const TemporaryFolder folder;
-  Process process(split("gpubench-virtual run gemm size=32,48,64 -o " + folder.path("out.json"), ' '), {{"GPUBENCH_VIRTUAL=hopper+hang=48"}});
+  Process process(split("gpubench-virtual run gemm size=32,48,64 -o " + folder.path("out.json"), ' '),
+                  {{"GPUBENCH_VIRTUAL=hopper+hang=48"}});
   ASSERT_TRUE(process.wait_for_log("[1/3]"));
   kill(process.id(), SIGINT);
   EXPECT_EQ(process.wait().status, 130);
@@ -114,7 +116,10 @@ TEST(Sweeps, CtrlCDuringAHangKeepsWhatHasFinished) {
 }
 
 TEST(SetUp, ACardThatCannotBeUsedIsStatus3WithARemedyAndNeverACpuRun) {
-  for (const auto& [fault, remedy] : {std::pair{"no-driver", "install"}, {"old-driver", "too old"}, {"driver-mismatch", "reboot"}, {"no-image", "scripts/build"}}) {
+  for (const auto& [fault, remedy] : {std::pair{"no-driver", "install"},
+                                      {"old-driver", "too old"},
+                                      {"driver-mismatch", "reboot"},
+                                      {"no-image", "scripts/build"}}) {
     const Outcome run = run_on(std::string("hopper+") + fault, kGemm);
     EXPECT_EQ(run.status, 3) << fault;
     EXPECT_CONTAINS(run.err, remedy);

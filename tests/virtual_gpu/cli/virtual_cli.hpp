@@ -22,12 +22,14 @@ struct Reported : Outcome {
 };
 
 // `command` is split at its spaces.
-inline Outcome run_on(const std::string& profile, const std::string& command, std::vector<std::string> environment = {}) {
+inline Outcome run_on(const std::string& profile, const std::string& command,
+                      std::vector<std::string> environment = {}) {
   environment.push_back("GPUBENCH_VIRTUAL=" + profile);
   return run_program(split("gpubench-virtual " + command, ' '), {environment});
 }
 
-inline Reported report_on(const std::string& profile, const std::string& command, std::vector<std::string> environment = {}) {
+inline Reported report_on(const std::string& profile, const std::string& command,
+                          std::vector<std::string> environment = {}) {
   Reported reported{run_on(profile, command + " --format json", std::move(environment))};
   if (!reported.out.empty()) reported.file = parse_result_file(reported.out, "the output");
   return reported;

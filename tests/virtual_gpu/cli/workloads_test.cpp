@@ -13,13 +13,16 @@ constexpr const char* kTinyLlama = R"({"model_type": "llama", "hidden_size": 64,
 // Entries of a suite, in YAML.
 const std::map<std::string, std::vector<std::string>> kTinyCases = {
     {"bandwidth", {"kind: [copy, read, write, triad, h2d, d2h], size: 300000"}},
-    {"conv", {"batch: 2, channels: 8, height: 7, filters: 8, groups: [1, 8], dtype: [fp32, fp16], pass: [forward, data, filter]"}},
+    {"conv",
+     {"batch: 2, channels: 8, height: 7, filters: 8, groups: [1, 8], dtype: [fp32, fp16], pass: [forward, data, "
+      "filter]"}},
     {"gemm", {"m: 48, n: 80, k: 112, dtype: [fp32, fp64, fp16, int8]"}},
     {"gemm-search", {"max_size: 64, max_time: 5"}},
     {"host", {"kind: single_core"}},
     {"infer", {"model: mobilenet_v2, batch: 1, image: 32, classes: 10, dtype: fp16"}},
     {"latency", {"kind: [launch, graph, h2d, d2h]"}},
-    {"llm", {"model: config.json, weights: [fp16, q4_0], phase: [prefill, decode, serve], prompt: 9, generate: 3, batch: 2"}},
+    {"llm",
+     {"model: config.json, weights: [fp16, q4_0], phase: [prefill, decode, serve], prompt: 9, generate: 3, batch: 2"}},
     {"peak", {"dtype: fp32, repeats: 2"}},
     {"train", {"model: mobilenet_v2, batch: 2, image: 32, classes: 10, input: host"}},
 };
@@ -30,7 +33,8 @@ TEST_P(EveryWorkload, IsMeasuredWithNoBrokenRuleAndNoFallback) {
   std::string suite = "defaults: {max_time: 0.05}\nbenchmarks:\n";
   for (const Workload& workload : workloads()) {
     ASSERT_TRUE(kTinyCases.contains(workload.name)) << "give " << workload.name << " a tiny case";
-    for (const std::string& entry : kTinyCases.at(workload.name)) suite += "  - {workload: " + workload.name + ", " + entry + "}\n";
+    for (const std::string& entry : kTinyCases.at(workload.name))
+      suite += "  - {workload: " + workload.name + ", " + entry + "}\n";
   }
   const TemporaryFolder folder;
   folder.write("config.json", kTinyLlama);
@@ -52,8 +56,11 @@ TEST_P(EveryWorkload, IsMeasuredWithNoBrokenRuleAndNoFallback) {
 INSTANTIATE_TEST_SUITE_P(Cards, EveryWorkload, ::testing::Values("pascal", "hopper+reverse"));
 
 TEST(Types, EachCardRunsWhatItHasAndSkipsTheRestWithAReason) {
-  const std::map<std::string, std::string> lacking = {
-      {"maxwell", "tf32 bf16 fp8 int8"}, {"pascal60", "tf32 bf16 fp8 int8"}, {"pascal", "tf32 bf16 fp8"}, {"volta", "tf32 bf16 fp8"}, {"hopper", ""}};
+  const std::map<std::string, std::string> lacking = {{"maxwell", "tf32 bf16 fp8 int8"},
+                                                      {"pascal60", "tf32 bf16 fp8 int8"},
+                                                      {"pascal", "tf32 bf16 fp8"},
+                                                      {"volta", "tf32 bf16 fp8"},
+                                                      {"hopper", ""}};
   for (const auto& [card, types] : lacking) {
     const Reported run = report_on(card, "run gemm size=32 dtype=fp64,fp32,tf32,fp16,bf16,fp8,int8");
     EXPECT_EQ(run.status, 0) << run.err;
@@ -69,7 +76,8 @@ TEST(Types, EachCardRunsWhatItHasAndSkipsTheRestWithAReason) {
 
 TEST(Types, Fp16SumsPassWhereTheCardReallyRoundsThem) {
   for (const char* card : {"pascal60", "hopper"}) {
-    EXPECT_EQ(report_on(card, "run gemm m=16 n=16 k=2048 dtype=fp16 accumulate=fp16").only().status, Status::ok) << card;
+    EXPECT_EQ(report_on(card, "run gemm m=16 n=16 k=2048 dtype=fp16 accumulate=fp16").only().status, Status::ok)
+        << card;
   }
 }
 
