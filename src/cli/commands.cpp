@@ -8,6 +8,7 @@ Command cards_command();
 Command check_command();
 Command compare_command();
 Command devices_command();
+Command doctor_command();
 Command list_command();
 Command report_command();
 Command run_command();
@@ -16,7 +17,7 @@ Command worker_command();
 std::vector<Command> commands() {
   return {
       run_command(),    list_command(),  devices_command(), compare_command(), check_command(),
-      report_command(), cards_command(), burn_command(),    worker_command(),
+      report_command(), cards_command(), doctor_command(),  burn_command(),    worker_command(),
   };
 }
 
