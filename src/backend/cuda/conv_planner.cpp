@@ -109,9 +109,11 @@ class Planner {
 
   std::vector<ConvPlan> plan() && {
     search(CUDNN_HEUR_MODE_A, "choice");
-    // These engines are general and can be very slow, so they are not worth timing beside others.
-    most_ = 1;
+    // These engines are general and can be very slow, so one only stands in, or stands behind a lone favourite.
+    const std::size_t favourites = plans_.size();
+    most_ = std::min(most_, favourites == 1 ? 2 : 1);
     if (!done()) search(CUDNN_HEUR_MODE_FALLBACK, "fallback");
+    if (favourites > 0 && plans_.size() > favourites) plans_.back().last_resort = true;
     if (plans_.empty()) throw PlanRefused(last_refusal_);
     return std::move(plans_);
   }

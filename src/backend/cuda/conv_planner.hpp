@@ -19,6 +19,7 @@ struct ConvPlan {
   Descriptor plan;
   std::int64_t workspace_bytes = 0;
   bool tensor_cores = false;
+  bool last_resort = false;
 };
 
 // The ids by which a plan knows Conv's tensors.
