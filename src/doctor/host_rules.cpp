@@ -17,12 +17,21 @@ namespace {
 constexpr double kShareOfJob = 0.5;
 constexpr const char* kAnotherHost = "on a rented machine, ask for another host";
 
+constexpr double kBusyPercent = 20;
+
+// How much of its time a probe was ready to run, but had no processor.
+double waited_percent(const Result& probe) {
+  const auto found = probe.metrics.find("cpu_wait_percent");
+  return found != probe.metrics.end() ? found->second : 0;
+}
+
 struct Yardstick {
   double usual, limit;  // In the unit of the probe's headline.
   std::string summary, slows, remedy;
 };
 
 Verdict hold_against(const Result& probe, const Yardstick& yardstick) {
+  if (waited_percent(probe) >= kBusyPercent) throw NotChecked{"other programs kept the processor busy"};
   const double seen = headline_of(probe);
   const bool better_lower = is_better_lower(probe.headline);
   const std::string evidence = metric_text(probe.headline, seen);
@@ -66,6 +75,20 @@ Verdict cpu_steal(const Subject& subject) {
                  .cost = about_percent(stolen, "the processor's time, during which the card gets no work"),
                  .cost_percent = std::round(stolen),
                  .remedy = "ask for dedicated cores, or for another host"};
+}
+
+Verdict cpu_load(const Subject& subject) {
+  const Result& probe = subject.probe("host", {"kind=single_core"});
+  if (!probe.metrics.contains("cpu_wait_percent")) throw NotChecked{"the kernel does not tell how long programs wait"};
+  const double waited = std::round(waited_percent(probe));
+  const std::string evidence = fmt::format("one thread waited for a processor {:.0f}% of the time", waited);
+  if (waited_percent(probe) < kBusyPercent) return Passed{evidence};
+  return Finding{.severity = Severity::warning,
+                 .summary = "Other programs keep every processor busy",
+                 .evidence = evidence + "; it should not wait at all",
+                 .cost = about_percent(waited, "the speed of launching kernels and loading data"),
+                 .cost_percent = waited * kShareOfJob,
+                 .remedy = "stop them (`top` lists them), and run this again"};
 }
 
 Verdict cpu_limit(const Subject& subject) {
@@ -222,6 +245,7 @@ std::span<const Rule> feeding_rules() {
 std::span<const Rule> host_rules() {
   static constexpr std::array kRules{Rule{"virtualisation", virtualisation},
                                      Rule{"cpu_steal", cpu_steal},
+                                     Rule{"cpu_load", cpu_load},
                                      Rule{"cpu_limit", cpu_limit},
                                      Rule{"memory_limit", memory_limit},
                                      Rule{"governor", governor},

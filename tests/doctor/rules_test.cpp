@@ -190,6 +190,11 @@ TEST(Rules, EachMeasurementRaisesItsOwnFinding) {
   EXPECT_EQ(after("copy", rate(160)), "warning speed");
   EXPECT_EQ(after("d2h", rate(3)), "warning transfers");
   EXPECT_EQ(after("single_core", rate(4)), "warning single_core");
+  EXPECT_EQ(after("single_core",
+                  [](Result& result) {
+                    result.metrics = {{result.headline, 4}, {"cpu_wait_percent", 70}};
+                  }),
+            "warning cpu_load");
   EXPECT_EQ(after("all_cores", rate(30)), "warning all_cores");
   EXPECT_EQ(after("gemm", [](Result& result) { result.telemetry->throttling = {"power_brake"}; }), "fault throttling");
   EXPECT_EQ(

@@ -58,7 +58,7 @@ TEST(Answers, NanFails) {
 }
 
 TEST(Answers, AnOutputThatGoesWrongAfterWarmUpFails) {
-  for (const char* fault : {"wrong-later=30", "nan-later=30"}) {
+  for (const char* fault : {"wrong-later=16", "nan-later=16"}) {
     expect_failure(std::string("hopper+") + fault, "run gemm size=128", "did not give the verified answer again");
   }
 }
