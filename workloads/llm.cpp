@@ -49,14 +49,13 @@ class Phases {
     sequences.decode(step_, prompt_end_ - 1, generate_);
     finish(sequences.state().tokens, batch_ * generate_, batch_);
 
-    const double per_token = step_.cost.bytes / static_cast<double>(generate_);
+    const double per_pass = step_.cost.bytes / static_cast<double>(generate_);
     const auto cache = static_cast<double>(device.cache_bytes);
-    job_.memory_bound = per_token >= kCacheMultiple * cache;
+    job_.memory_bound = per_pass >= kCacheMultiple * cache;
     if (job_.memory_bound) return;
     job_.notes.push_back(
-        fmt::format("the {} read for each token is small beside the {} cache, so GB/s is not the "
-                    "speed of memory",
-                    human_bytes(per_token), human_bytes(cache)));
+        fmt::format("a pass reads {}, under {} times the {} cache, so GB/s may not be the speed of memory",
+                    human_bytes(per_pass), kCacheMultiple, human_bytes(cache)));
   }
 
   // Shapes are static, so requests that do not fill a last wave get a smaller batch with caches of its own.

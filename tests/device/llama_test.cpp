@@ -135,9 +135,8 @@ class LlamaModelTest : public ::testing::Test {
 };
 
 TEST_F(LlamaModelTest, DecodeMatchesTransformers) {
-  for (Golden& golden : goldens_in("goldens.json")) {
+  for (const Golden& golden : goldens_in("goldens.json")) {
     SCOPED_TRACE(golden.name);
-    if (device_is_virtual() && golden.parameters > 1e6) golden.generate = 2;
     expect_golden(Generated(words_for(golden)), golden, golden.generate);
   }
 }

@@ -85,7 +85,7 @@ TEST(LlmTest, PrefillCountsCausalAttentionAndOneRowOfLogits) {
     EXPECT_EQ(job.work.tokens, prompt);
     EXPECT_DOUBLE_EQ(*job.work.flops,
                      2 * (prompt * kLayerMatrices + kTable) + 32 * 4 * 4096.0 * prompt * (prompt + 1) / 2);
-    EXPECT_FALSE(job.work.bytes);
+    EXPECT_FALSE(job.memory_bound);
     EXPECT_EQ(job.compute_unit, "fp16");
   }
   const Job job = job_of({"model=llama3.2-1b", "phase=prefill", "depth=100", "batch=3"});
