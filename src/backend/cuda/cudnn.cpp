@@ -33,10 +33,19 @@ void require_suitable(const CudnnApi& api, const DeviceInfo& card) {
   }
 }
 
+// cuDNN opens these by name when an engine first needs them, and aborts the process if it cannot find cuBLASLt. It
+// does not search the folders that we do, but it is given a library that is already loaded.
+void load_companions(const Platform& platform, const CudnnApi& api) {
+  for (const char* name : {"libcublasLt", "libnvrtc"}) {
+    platform.open_library(fmt::format("{}.so.{}", name, api.cudnnGetCudartVersion() / 1000));
+  }
+}
+
 }  // namespace
 
 Cudnn::Cudnn(const Platform& platform, const DeviceInfo& card, cudaStream_t stream) : api_(platform) {
   require_suitable(api_, card);
+  load_companions(platform, api_);
   try {
     cudnnHandle_t handle = nullptr;
     api_.check(api_.cudnnCreate(&handle), "cudnnCreate");
