@@ -21,19 +21,26 @@ constexpr double kWantedPrecision = 0.005;
 constexpr double kClockDisagreement = 0.10;
 constexpr double kWaitingOverheadS = 1e-4;  // The wall clock also sees the host start the batch and wake up.
 constexpr int kMostDisagreements = 3;
+constexpr std::int64_t kRetryGrowth = 4;
 
 std::int64_t iterations_to_fill(const Trial& trial, double batch_s, double iteration_s) {
   const double wanted = std::ceil(batch_s / std::max(iteration_s, 1e-9));
   return std::clamp<std::int64_t>(static_cast<std::int64_t>(wanted), 1, trial.job().max_iterations);
 }
 
-// Work that escapes the marks shows as wall time that the device's clock did not see.
+// Work that escapes the marks shows as wall time that the device's clock did not see. So does waiting for
+// a turn on a shared card, but that does not grow with the batch, so each retry is longer and is scaled back.
 BatchTime time_trusted_batch(Trial& trial, std::int64_t iterations) {
   BatchTime time;
+  std::int64_t count = iterations;
   for (int attempt = 0; attempt < kMostDisagreements; ++attempt) {
-    time = trial.time_batch(iterations);
+    time = trial.time_batch(count);
     const double allowed = kClockDisagreement * time.wall_s + kWaitingOverheadS;
-    if (time.device_s > 0 && time.wall_s > 0 && std::abs(time.wall_s - time.device_s) <= allowed) return time;
+    if (time.device_s > 0 && time.wall_s > 0 && std::abs(time.wall_s - time.device_s) <= allowed) {
+      const double share = static_cast<double>(iterations) / static_cast<double>(count);
+      return {time.device_s * share, time.wall_s * share};
+    }
+    count = std::min(kRetryGrowth * count, trial.job().max_iterations);
   }
   throw CaseFailed(
       fmt::format("the timing cannot be trusted: the device's events measured {} where the wall clock measured {}, {} "
