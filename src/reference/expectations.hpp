@@ -1,6 +1,7 @@
 // What the references of the single ops are written with.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <optional>
@@ -28,22 +29,29 @@ class Sum {
   void add(double term) {
     value_ += term;
     squares_ += term * term;
+    reach_ = std::max(reach_, std::abs(value_));
     ++count_;
+    if (term == 0) return;
+    run_ = term == last_term_ ? run_ + 1 : 0;
+    last_term_ = term;
+    in_step_ += 2 * run_;
   }
   double value() const { return value_; }
   double count() const { return static_cast<double>(count_); }
-  // About the largest that a partial sum gets.
+  // The size of what was summed.
   double scale() const { return std::abs(value_) + std::sqrt(squares_); }
 
-  // Rounding errors add like a random walk, in any order of summation. This is over ten standard deviations.
+  // Each addition rounds a partial sum. For independent terms those are about scale(), and the errors add like a
+  // random walk, of which this allows over ten deviations. A run of equal terms goes further, and errs in step.
   Estimate rounded(double roundoff = kFloatRoundoff) const {
-    return {value_, 4 * roundoff * std::sqrt(count()) * scale(), scale()};
+    return {value_, 4 * roundoff * std::sqrt(count() + in_step_) * std::max(scale(), reach_), scale()};
   }
   // As a library's matrix product may compute it, on tensor cores and in pieces.
   Estimate as_product(DType in, DType out, Math math) const;
 
  private:
-  double value_ = 0, squares_ = 0;
+  double value_ = 0, squares_ = 0, reach_ = 0;
+  double last_term_ = 0, run_ = 0, in_step_ = 0;  // With count_, in_step_ sums the squares of the runs' lengths.
   std::int64_t count_ = 0;
 };
 

@@ -9,6 +9,7 @@
 
 #include "backend/cpu/cpu_backend.hpp"
 #include "graph/builder.hpp"
+#include "reference/expectations.hpp"
 #include "reference/values.hpp"
 #include "system/native_platform.hpp"
 
@@ -34,6 +35,20 @@ TEST(Sampling, TakesAllOfASmallTensorAndTheCornersOfALargeOne) {
   EXPECT_EQ(indices.size(), 16);
   for (const std::int64_t corner : {0L, 99999L, 9999900000L, 9999999999L})
     EXPECT_EQ(std::ranges::count(indices, corner), 1);
+}
+
+// As in the gradient behind an average pool: one value for each image, repeated over its pixels.
+TEST(Sum, AllowsWhatAnFp32SumOfRepeatedTermsLoses) {
+  for (std::uint64_t key = 0; key < 2000; ++key) {
+    Sum exact;
+    float rounded = 0;
+    for (int term = 0; term < 4 * 49; ++term) {
+      const float value = Seeded{key, 0.0123}.real(term / 49);
+      exact.add(value);
+      rounded += value;
+    }
+    ASSERT_LE(std::abs(rounded - exact.value()), exact.rounded().error) << key;
+  }
 }
 
 class ReferenceTest : public ::testing::Test {
