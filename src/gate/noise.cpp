@@ -13,6 +13,7 @@ namespace {
 constexpr double kFalseAlarmsPerCheck = 0.004;
 constexpr double kFastQuantile = 0.1;
 constexpr double kSigmasPerMedianSize = 1.4826;  // Of a normal variable around zero.
+constexpr double kSigmasOf95Percent = 1.96;
 constexpr double kOutlierSigmas = 4;
 // Being held up costs more than the wait itself: the other threads wait at the next barrier, and caches go cold.
 constexpr double kCostPerWait = 2;
@@ -96,28 +97,31 @@ Assessment assess_case(const History& history, double common, double sigmas) {
   const std::vector<Run> baseline = undisturbed(history.baseline, common);
   const Run& best = *std::ranges::min_element(history.current, {}, &Run::cost);
   const double between_runs = noise_of_case(baseline, common);
-  const auto error_of = [&](const std::vector<Run>& runs) {
-    return std::max(between_runs, mean(runs, &Run::error)) / std::sqrt(static_cast<double>(runs.size()));
+  const auto error_of = [&](const std::vector<Run>& runs, double Run::*side) {
+    return std::max(between_runs, mean(runs, side)) / std::sqrt(static_cast<double>(runs.size()));
   };
   const double usual_others = std::ranges::max(baseline, {}, &Run::other_processes).other_processes;
   const double sharing = std::max(0.0, std::log((1.0 + best.other_processes) / (1 + usual_others)));
   const double contention = kCostPerWait * (best.waiting + sharing);
 
-  Assessment result{.baseline_cost = mean(baseline, &Run::cost),
-                    .noise = std::hypot(error_of(baseline), error_of(history.current))};
+  Assessment result{
+      .baseline_cost = mean(baseline, &Run::cost),
+      .noise = std::hypot(error_of(baseline, &Run::error_above), error_of(history.current, &Run::error_below))};
+  const double hiding_noise =
+      std::hypot(error_of(baseline, &Run::error_below), error_of(history.current, &Run::error_above));
   result.change = best.cost - result.baseline_cost;
   const double fast_change =
       std::ranges::min(history.current, {}, &Run::fast_cost).fast_cost - mean(baseline, &Run::fast_cost);
-  const double beyond_noise = std::max(history.threshold + result.noise, sigmas * result.noise);
+  const auto margin = [&](double noise) { return std::max(history.threshold + noise, sigmas * noise); };
   const double hidden = mean(baseline, &Run::waiting);  // A baseline that was held up flatters the new run.
   result.contended = std::max(contention, hidden) > history.threshold / 2;
 
   using Trend = Assessment::Trend;
-  if (result.change > beyond_noise + contention && fast_change > history.threshold) {
+  if (result.change > margin(result.noise) + contention && fast_change > history.threshold) {
     result.trend = Trend::slower;
-  } else if (result.change + kCostPerWait * hidden < -beyond_noise) {
+  } else if (result.change + kCostPerWait * hidden < -margin(hiding_noise)) {
     result.trend = Trend::faster;
-  } else if (result.change + hidden + (result.noise > history.threshold ? 2 * result.noise : 0) > history.threshold) {
+  } else if (result.change + hidden + (hiding_noise > history.threshold ? 2 * hiding_noise : 0) > history.threshold) {
     result.trend = Trend::unclear;
   }
   return result;
@@ -130,9 +134,12 @@ Run run_of(const Result& result) {
   run.fast_cost = run.cost;
   if (const std::vector<double>& samples = result.time->samples_s; !samples.empty()) {
     run.fast_cost += std::log(quantile(samples, kFastQuantile) / median(samples));
-    run.error = std::log(std::ranges::max(samples) / std::ranges::min(samples)) / 2;
+    run.error_below = run.error_above = std::log(std::ranges::max(samples) / std::ranges::min(samples)) / 2;
   }
-  if (const auto& interval = result.time->ci95_s) run.error = std::log(interval->back() / interval->front()) / 2 / 1.96;
+  if (const auto& interval = result.time->ci95_s) {
+    run.error_below = std::log(result.time->median_s / interval->front()) / kSigmasOf95Percent;
+    run.error_above = std::log(interval->back() / result.time->median_s) / kSigmasOf95Percent;
+  }
   if (const auto wait = result.metrics.find("cpu_wait_percent"); wait != result.metrics.end()) {
     run.waiting = -std::log(1 - std::clamp(wait->second / 100, 0.0, 0.999));
   }

@@ -13,8 +13,9 @@ namespace gpubench {
 struct Run {
   double cost = 0;       // At the median.
   double fast_cost = 0;  // At the tenth percentile, which passing disturbances leave alone.
-  double error = 0;      // The standard error of `cost` that its own samples show.
-  double waiting = 0;    // How much of `cost` is time that other processes had the processor.
+  // The standard error of `cost` that its own samples show, on either side: outliers widen only the slow one.
+  double error_below = 0, error_above = 0;
+  double waiting = 0;  // How much of `cost` is time that other processes had the processor.
   int other_processes = 0;
 };
 Run run_of(const Result& result);

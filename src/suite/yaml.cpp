@@ -144,6 +144,15 @@ class TreeBuilder final : public YAML::EventHandler {
   int line_ = 0;
 };
 
+// An editor shows none of these, and the library's message does not name them.
+std::string_view unseen_cause(const std::string& text) {
+  if (text.find("\n\t") != std::string::npos) return "; indent with spaces, not tabs";
+  if (text.find("\xC2\xA0") != std::string::npos) return "; the file has no-break spaces, which YAML takes for text";
+  if (text.find('\r') != std::string::npos && text.find('\n') == std::string::npos)
+    return "; end lines with LF or CRLF, not CR";
+  return "";
+}
+
 }  // namespace
 
 Json parse_yaml(const std::string& text) {
@@ -157,8 +166,8 @@ Json parse_yaml(const std::string& text) {
       if (documents == 8) throw BadInput("not valid YAML: it has a stray ',' or several documents");
     }
   } catch (const YAML::Exception& error) {
-    throw BadInput(
-        fmt::format("not valid YAML: line {}, column {}: {}", error.mark.line + 1, error.mark.column + 1, error.msg));
+    throw BadInput(fmt::format("not valid YAML: line {}, column {}: {}{}", error.mark.line + 1, error.mark.column + 1,
+                               error.msg, unseen_cause(text)));
   }
   return root;
 }

@@ -1,0 +1,92 @@
+#include "runner/runner.hpp"
+
+#include <gtest/gtest.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "gpubench/errors.hpp"
+#include "runner/machine.hpp"
+#include "runner/saver.hpp"
+#include "tests/results/samples.hpp"
+#include "tests/support/process.hpp"
+
+namespace gpubench::testing {
+namespace {
+
+// The ids, or the error.
+std::string selection(const std::vector<cuda::Gpu>& gpus, const std::string& choice, const std::string& driver = "") {
+  const Machine machine{
+      .host = {.driver = driver}, .cpu = {.id = "cpu"}, .survey = {gpus, gpus.empty() ? "too old" : ""}};
+  try {
+    std::string ids;
+    for (const DeviceInfo& device : select_devices(machine, DeviceChoice::parse(choice))) ids += device.id + ";";
+    return ids;
+  } catch (const UnusableDevice& error) {
+    return error.what();
+  }
+}
+
+TEST(Devices, TheCpuStandsInOnlyWhereThereIsNoGpuAtAll) {
+  const cuda::Gpu broken{{.id = "cuda:1", .name = "K80"}, "needs CUDA 11"};
+  const std::vector<cuda::Gpu> three = {{{.id = "cuda:0"}}, broken, {{.id = "cuda:2"}}};
+  EXPECT_EQ(selection({}, ""), "cpu;");
+  EXPECT_EQ(selection(three, ""), "cuda:0;cuda:2;");
+  EXPECT_EQ(selection(three, "ALL"), "cuda:0;cuda:2;");
+  EXPECT_EQ(selection(three, "CUDA:2, cpu,cuda:1,cuda:02"), "cuda:2;cpu;");
+  EXPECT_CONTAINS(selection({broken}, ""), "cuda:1 (K80) cannot be used: needs CUDA 11");
+  EXPECT_CONTAINS(selection({}, "", "470.1"), "there is no GPU: too old");
+  EXPECT_CONTAINS(selection({}, "all"), "there is no GPU");
+  EXPECT_CONTAINS(selection(three, "cuda:3"), "there is no cuda:3: this machine has cuda:0, cuda:1, cuda:2");
+  for (const char* wrong : {"gpu", "cuda", "cuda:", "cuda:-1", "cuda:0x", "cuda:0,", "cuda:99999999999"}) {
+    EXPECT_THROW(DeviceChoice::parse(wrong), BadInput) << wrong;
+  }
+}
+
+TEST(Channel, KeepsMessagesApartAndTellsSilenceFromTheEnd) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
+  Channel reader{Descriptor(ends[0])};
+  const Json first = {{"path", "caf\xE9\n"}};
+  const Json second = std::string(40'000, 'x');
+  {
+    Channel writer{Descriptor(ends[1])};
+    EXPECT_FALSE(reader.receive(0));
+    EXPECT_FALSE(reader.closed());
+    writer.send(first);
+    writer.send(second);
+  }
+  EXPECT_TRUE(*reader.receive() == first);
+  EXPECT_TRUE(*reader.receive() == second);
+  EXPECT_FALSE(reader.receive());
+  EXPECT_TRUE(reader.closed());
+}
+
+TEST(Saver, ARunThatMeasuredNothingNeverReplacesAGoodFile) {
+  const TemporaryFolder folder;
+  const ResultFile good = file_of({gemm_result(8, 1)});
+  const ResultFile nothing = file_of({without_rate(gemm_result(8, 1), Status::failed)});
+  const auto saves = [&](const ResultFile& file) {
+    ResultSaver saver(folder.path("r.json"));
+    saver.update(file);
+    const bool at_once = folder.read("r.json") == to_json_text(file);
+    EXPECT_EQ(saver.finish(file), at_once);
+    return at_once;
+  };
+  EXPECT_TRUE(saves(nothing));
+  EXPECT_TRUE(saves(file_of({without_rate(gemm_result(9, 1), Status::skipped)})));
+  EXPECT_TRUE(saves(good));
+  EXPECT_FALSE(saves(nothing));
+  EXPECT_EQ(folder.read("r.json"), to_json_text(good));
+}
+
+TEST(Reasons, LoseTheFoldersOfPaths) {
+  EXPECT_EQ(without_folders("cannot read '/home/jo ann/m/a.gguf' or /home/jo ann/m/b", "/home/jo ann/m/a.gguf"),
+            "cannot read 'a.gguf' or b");
+  EXPECT_EQ(without_folders("/home/jo/lib/libcudnn.so.9: 5 GB/s (/opt/x/y), 1 / 2"),
+            "libcudnn.so.9: 5 GB/s (y), 1 / 2");
+}
+
+}  // namespace
+}  // namespace gpubench::testing
