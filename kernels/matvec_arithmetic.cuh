@@ -42,7 +42,8 @@ struct FloatArithmetic {
     float4 x[Format::kPieces][kQuads][kWarpSize + 1];  // The padding spreads the writes over the banks.
   };
 
-  __device__ static void stage(Step& step, unsigned column, Octet x, bool inside) {
+  __device__ static void stage(Step& step, unsigned column, const Octet& values, bool inside) {
+    Octet x = values;
     if constexpr (Quantize) {
       const QuantizedOctet block = quantize_octet(x);
 #pragma unroll

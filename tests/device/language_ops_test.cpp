@@ -379,6 +379,11 @@ TEST(AttentionOpTest, SeveralQueries) {
 
 TEST(AttentionOpTest, APromptOfSeveralChunks) { EXPECT_TRUE(passes(AttentionCase{DType::f32, {2}, 131, 2, 1, 2})); }
 
+// On a virtual card, scores for this many keys fit for only two KV heads at a time.
+TEST(AttentionOpTest, SeveralSlabsOfHeads) {
+  EXPECT_TRUE(passes(AttentionCase{DType::f32, {4, 19}, 5, 6, 3, 2, 9000}));
+}
+
 TEST(AttentionOpTest, AtTheSizesOfRealModels) {
   if (!on_real_gpu()) GTEST_SKIP() << "needs a real GPU";
   EXPECT_TRUE(passes(AttentionCase{DType::f16, {8191}, 1, 32, 8, 128}));

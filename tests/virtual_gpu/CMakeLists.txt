@@ -59,3 +59,7 @@ add_executable(test_virtual_cli ${cli_test_sources})
 target_link_libraries(test_virtual_cli PRIVATE test_support gpubench_host virtual_gpu GTest::gtest_main)
 add_dependencies(test_virtual_cli gpubench-virtual)
 gpubench_add_test(virtual-cli COMMAND test_virtual_cli)
+
+add_executable(test_counts counts_test.cpp)
+target_link_libraries(test_counts PRIVATE test_options gpubench_host virtual_gpu GTest::gtest_main)
+gpubench_add_test(counts COMMAND test_counts)

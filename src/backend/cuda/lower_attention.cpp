@@ -15,8 +15,6 @@ namespace {
 
 constexpr std::int64_t kAlignment = 256;
 constexpr std::int64_t kMostSplits = 64;
-// For the scores and probabilities that exist at one time.
-constexpr std::int64_t kScoreBudget = std::int64_t{128} << 20;
 // Beyond this many scores our own kernel cannot win against library products, and timing it would take long.
 constexpr double kMostScoresWorthTiming = 1 << 22;
 
@@ -91,10 +89,15 @@ struct Tiling {
   std::int64_t scores_at, probabilities_at, library_at;  // In the workspace, after the grouped queries.
 };
 
-Tiling tiling_for(const Problem& problem, std::int64_t most_queries) {
+// Bytes for the scores and probabilities that exist at one time. Smaller cards have less memory to spare.
+std::int64_t score_budget(const DeviceInfo& device) {
+  return std::min(32 * device.cache_bytes, std::int64_t{128} << 20);
+}
+
+Tiling tiling_for(const Problem& problem, std::int64_t budget, std::int64_t most_queries) {
   const std::int64_t value_bytes = size_of(problem.type), problems = problem.sequences * problem.kv_heads;
   const std::int64_t per_query = problem.group() * round_up(problem.keys_before(problem.queries), 8);
-  const std::int64_t fit = std::max<std::int64_t>(kScoreBudget / (per_query * (size_of(DType::f32) + value_bytes)), 1);
+  const std::int64_t fit = std::max<std::int64_t>(budget / (per_query * (size_of(DType::f32) + value_bytes)), 1);
   Tiling tiling{.chunk = std::min({problem.queries, most_queries, fit})};
   tiling.slab = std::min(problems, fit / tiling.chunk);
   while (problems % tiling.slab != 0) --tiling.slab;  // Equal slabs share their algorithms.
@@ -189,7 +192,8 @@ Plan library_plan(Lowering& context, const Problem& problem, const Tiling& tilin
 // Small chunks skip more masked keys and keep their scores in L2; large ones need fewer launches.
 Plans library_plans(Lowering& context, const Problem& problem) {
   try {
-    const Tiling large = tiling_for(problem, 512), small = tiling_for(problem, 128);
+    const std::int64_t budget = score_budget(context.device());
+    const Tiling large = tiling_for(problem, budget, 512), small = tiling_for(problem, budget, 128);
     Plans plans{library_plan(context, problem, large)};
     if (small.chunk != large.chunk) plans.push_back(library_plan(context, problem, small));
     return plans;

@@ -1,0 +1,124 @@
+// The launches and bytes that docs/kernels.md lists. Full-size models are lowered for an H100 and their launches are
+// captured, but never run, so no tensor needs memory.
+#include <gtest/gtest.h>
+
+#include <array>
+#include <cmath>
+
+#include "backend/cuda/lowering.hpp"
+#include "gpubench/errors.hpp"
+#include "gpubench/workload.hpp"
+#include "graph/cost.hpp"
+#include "suite/suite.hpp"
+#include "tests/virtual_gpu/machine.hpp"
+
+namespace gpubench::cuda {
+namespace {
+
+const DeviceInfo kH100{.id = "cuda:0", .cache_bytes = 50 << 20, .compute_capability = 90, .sm_count = 132};
+
+class WithoutLibraries : public Lowering {
+ public:
+  explicit WithoutLibraries(const Graph& graph) : graph_(&graph) {}
+  const Graph& graph() const override { return *graph_; }
+  const DeviceInfo& device() const override { return kH100; }
+  CublasLt& cublaslt() override { throw Unsupported("a library call"); }
+  Cudnn& cudnn() override { throw Unsupported("a library call"); }
+
+ private:
+  const Graph* graph_;
+};
+
+// Every tensor has an address, which nothing reads.
+class Nowhere : public Bindings {
+ public:
+  Nowhere() { workspace = state = place_.data(); }
+  void* address(TensorId tensor) const override { return tensor ? workspace : nullptr; }
+
+ private:
+  std::vector<std::byte> place_ = std::vector<std::byte>(16 << 20);
+};
+
+std::size_t launches_of(const Plan& plan, const Bindings& bindings) {
+  cudaStream_t stream = bindings.queue.stream;
+  EXPECT_EQ(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), cudaSuccess);
+  plan.launch(bindings);
+  EXPECT_EQ(cudaGetLastError(), cudaSuccess) << plan.name;
+  const std::size_t launches = virtual_gpu::machine().current().stream(stream)->capture->nodes.size();
+  cudaGraph_t captured = nullptr;
+  EXPECT_EQ(cudaStreamEndCapture(stream, &captured), cudaSuccess);
+  EXPECT_EQ(cudaGraphDestroy(captured), cudaSuccess);
+  return launches;
+}
+
+// Batch norm needs sums over the whole batch before it can write anything, so it reads some operands twice.
+double second_reads(const Graph& graph, const Op& op) {
+  const auto size = [&](TensorId tensor) { return tensor ? static_cast<double>(graph[tensor].bytes()) : 0; };
+  if (const auto* forward = std::get_if<BatchNorm>(&op)) return forward->saved ? size(forward->x) : 0;
+  const auto* backward = std::get_if<BatchNormBackward>(&op);
+  if (backward == nullptr) return 0;
+  return size(backward->x) + (backward->d_add ? size(backward->d_add) : size(backward->dy) + size(backward->dy_other));
+}
+
+struct Counts {
+  std::size_t ops = 0, launches = 0, library_calls = 0;
+  double operand_bytes = 0, second_read_bytes = 0, reported_bytes = 0;
+};
+
+// Of the last routine in an iteration.
+Counts counts_of(const std::vector<std::string>& words) {
+  const Job job = find_workload(words.front())->build(load_suite(words).cases.at(0), {kH100, [](Precision) {
+                                                                                        return Layout::channels_last;
+                                                                                      }});
+  WithoutLibraries context(job.graph);
+  Nowhere bindings;
+  bindings.queue = {nullptr, kH100.sm_count, kH100.compute_capability};
+  EXPECT_EQ(cudaStreamCreateWithFlags(&bindings.queue.stream, cudaStreamNonBlocking), cudaSuccess);
+
+  Counts counts{.reported_bytes = job.work.bytes.value_or(0)};
+  for (const Op& op : job.graph.routines.at(job.steps.front().back()).ops) {
+    ++counts.ops;
+    counts.operand_bytes += cost_of(job.graph, op).bytes;
+    counts.second_read_bytes += second_reads(job.graph, op);
+    try {
+      const Plans plans = std::visit([&](const auto& typed) { return lower(context, typed); }, op);
+      counts.launches += launches_of(plans.front(), bindings);
+    } catch (const Unsupported&) {
+      ++counts.library_calls;
+    }
+  }
+  EXPECT_EQ(cudaStreamDestroy(bindings.queue.stream), cudaSuccess);
+  return counts;
+}
+
+// Ops, own launches, library calls; then in MB each op's operands once, second reads, and what the result reports.
+std::array<std::int64_t, 6> row_of(const std::vector<std::string>& words) {
+  const Counts counts = counts_of(words);
+  const auto whole = [](std::size_t count) { return static_cast<std::int64_t>(count); };
+  const auto megabytes = [](double bytes) -> std::int64_t { return std::llround(bytes / 1e6); };
+  return {whole(counts.ops),
+          whole(counts.launches),
+          whole(counts.library_calls),
+          megabytes(counts.operand_bytes),
+          megabytes(counts.second_read_bytes),
+          megabytes(counts.reported_bytes)};
+}
+using Row = decltype(row_of({}));
+
+TEST(Counts, ADecodeToken) {
+  EXPECT_EQ(row_of({"llm", "model=llama3-8b", "dtype=fp16", "phase=decode", "prompt=128", "generate=1"}),
+            (Row{195, 195, 0, 15034, 0, 15027}));
+  EXPECT_EQ(
+      row_of({"llm", "model=llama2-7b", "dtype=fp16", "weights=q4_0", "phase=decode", "prompt=128", "generate=1"}),
+      (Row{195, 195, 0, 3825, 0, 3818}));
+}
+
+TEST(Counts, ATrainingStep) {
+  EXPECT_EQ(row_of({"train", "model=resnet50", "dtype=fp16", "batch=256", "image=224"}),
+            (Row{275, 220, 161, 77744, 17071, 0}));
+  EXPECT_EQ(row_of({"train", "model=mobilenet_v2", "dtype=fp16", "batch=256", "image=224"}),
+            (Row{267, 281, 107, 41377, 10329, 0}));
+}
+
+}  // namespace
+}  // namespace gpubench::cuda
