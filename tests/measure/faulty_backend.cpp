@@ -30,7 +30,10 @@ class FaultyProgram : public Program {
     if (script_.after_routine) script_.after_routine(graph_, *real_, routine);
   }
 
-  void mark(std::size_t slot) override { marks_[slot] = device_s_; }
+  void mark(std::size_t slot) override {
+    if (slot == 0) script_.now += script_.wait_for_turn_s;
+    marks_[slot] = device_s_;
+  }
   double seconds_between(std::size_t earlier, std::size_t later) override { return marks_[later] - marks_[earlier]; }
   void finish() override {}
 

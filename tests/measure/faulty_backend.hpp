@@ -12,6 +12,7 @@ struct Script {
   double now = 0;
   std::function<double()> routine_s = [] { return 1e-3; };  // How long the next routine takes.
   double share_between_marks = 1;                           // Of that time. The rest escapes the marks.
+  double wait_for_turn_s = 0;                               // Before each batch, as on a shared card.
   // Changes the last element that an op writes to a tensor of this name.
   std::string victim;
   std::function<float(float)> damage;

@@ -131,6 +131,13 @@ TEST_F(MeasureTest, WorkThatEscapesTheEventsFails) {
   EXPECT_EQ(run().status, Status::ok);
 }
 
+TEST_F(MeasureTest, WaitingForATurnOnASharedCardDoesNot) {
+  script.wait_for_turn_s = 0.003;
+  const Result result = run();
+  ASSERT_EQ(result.status, Status::ok) << result.reason;
+  EXPECT_NEAR(result.time->median_s, 1e-3, 1e-9);
+}
+
 TEST_F(MeasureTest, AnImpossibleRateFailsOnlyAgainstACertainPeak) {
   set_peak(kFlops / 1e-3 / 1e12 / 1.06, true);
   expect_failure(run(), "impossible rate");

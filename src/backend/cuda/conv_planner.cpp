@@ -82,13 +82,15 @@ Descriptor describe_operation(const CudnnApi& api, const Graph& graph, const Con
 
 constexpr std::uint64_t bit(int note) { return std::uint64_t{1} << note; }
 
-// The numerical notes of engines that would do other arithmetic than the op names.
-std::uint64_t forbidden_notes(DType type, Math math) {
-  const std::uint64_t narrowing =
+// The numerical notes of engines that would do other arithmetic than the op names, or defeat the audit.
+std::uint64_t forbidden_notes(DType type, const Conv& op) {
+  std::uint64_t notes =
       bit(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) | bit(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION);
   // tf32 engines carry no other note than this, and lead the list for fp32 data.
-  if (type == DType::f32 && math != Math::tf32) return narrowing | bit(CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
-  return narrowing;
+  if (type == DType::f32 && op.math != Math::tf32) notes |= bit(CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
+  // A last bit that changes from run to run can flip a ReLU, and with it a whole gradient.
+  if (op.pass == ConvPass::forward) notes |= bit(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC);
+  return notes;
 }
 
 class Planner {
@@ -98,7 +100,7 @@ class Planner {
         handle_(std::get_if<cudnnHandle_t>(&target)),
         properties_(std::get_if<Descriptor>(&target)),
         operations_(api, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR),
-        forbidden_(forbidden_notes(graph[op.x].dtype, op.math)),
+        forbidden_(forbidden_notes(graph[op.x].dtype, op)),
         // An engine may keep a transposed copy of each tensor.
         budget_(std::max(kLargeWorkspaceBytes, 2 * (graph[op.x].bytes() + graph[op.w].bytes() + graph[op.y].bytes()))),
         most_(most) {
