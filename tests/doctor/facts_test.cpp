@@ -3,7 +3,9 @@
 
 #include <gtest/gtest.h>
 
+#include "gpubench/errors.hpp"
 #include "tests/support/process.hpp"
+#include "workloads/probe_file.hpp"
 
 namespace gpubench {
 namespace {
@@ -67,6 +69,19 @@ TEST_F(Facts, TheBusTellsSlotNodeAndIommuAndTheLogOnlyThisCardsXids) {
   EXPECT_EQ(all,
             "pci_device_id=1b38;kernel_driver=none;slot_pcie_width=4;iommu=translating;numa_node=1;"
             "may_use_near_cpus=false;may_use_near_memory=true;logged_xids=13 79;");
+}
+
+TEST_F(Facts, AFolderWithNoRoomLendsItsLargestFileUnchanged) {
+  constexpr std::int64_t kTooMuch = std::int64_t{1} << 60;
+  root.write("small", "x");
+  EXPECT_THROW(ProbeFile(root.path(), kTooMuch), Unsupported);
+  const std::string data(17 << 20, 'x');
+  root.write("shards/large", data);
+  const ProbeFile file(root.path(), kTooMuch);
+  file.fill(1, [] {});
+  EXPECT_TRUE(file.is_borrowed());
+  EXPECT_EQ(file.bytes(), std::ssize(data));
+  EXPECT_TRUE(root.read("shards/large") == data);
 }
 
 }  // namespace
