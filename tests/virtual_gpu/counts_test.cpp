@@ -115,9 +115,9 @@ TEST(Counts, ADecodeToken) {
 
 TEST(Counts, ATrainingStep) {
   EXPECT_EQ(row_of({"train", "model=resnet50", "dtype=fp16", "batch=256", "image=224"}),
-            (Row{275, 220, 161, 77744, 17071, 0}));
+            (Row{275, 220, 161, 77744, 17071, 77744}));
   EXPECT_EQ(row_of({"train", "model=mobilenet_v2", "dtype=fp16", "batch=256", "image=224"}),
-            (Row{267, 281, 107, 41377, 10329, 0}));
+            (Row{267, 281, 107, 41377, 10329, 41377}));
 }
 
 }  // namespace
