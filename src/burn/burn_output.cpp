@@ -34,8 +34,11 @@ std::string live_line(const Result& result, double duration_s) {
   const SensorReading* now = latest(result);
   if (now == nullptr)
     return fmt::format("{}  {}", result.device, result.status == Status::failed ? "FAULT" : "not started");
-  std::string line = fmt::format("{}  {}/{}  {:>14}", result.device, clock_text(now->time_s), clock_text(duration_s),
-                                 now->tflops ? rate_text(*now->tflops) + " TFLOP/s" : "memory test");
+  std::optional<double> tflops;  // The memory test has none of its own.
+  for (const SensorReading& point : result.telemetry->series) tflops = point.tflops ? point.tflops : tflops;
+  std::string line =
+      fmt::format("{}  {}/{}  {:8}  {} TFLOP/s", result.device, clock_text(now->time_s), clock_text(duration_s),
+                  now->tflops ? "products" : "memory", rate_text(tflops.value()));
   if (now->temperature_c) line += fmt::format("  {:.0f} C", *now->temperature_c);
   if (now->power_w) line += fmt::format("  {:.0f} W", *now->power_w);
   if (now->sm_clock_mhz) line += fmt::format("  {:.0f} MHz", *now->sm_clock_mhz);

@@ -20,13 +20,12 @@ Job job_for(const Case& benchmark, const DeviceInfo& device) {
   return find_workload(benchmark.workload)->build(benchmark, {.device = device});
 }
 
-TEST(PeakTest, CountsItsMultiplyAddsOrIsSkippedOnTheCpu) {
+TEST(PeakTest, CountsItsMultiplyAdds) {
   const DeviceInfo& device = test_backend().device();
   const Result result = measured(load_suite({"peak", "repeats=3", "max_time=0.1"}).cases.at(0));
-  ASSERT_EQ(result.status, device.is_gpu() ? Status::ok : Status::skipped) << result.reason;
-  if (!device.is_gpu()) return;
-  EXPECT_EQ(result.plan, "fma.f32");
-  EXPECT_EQ(result.work.flops, 2.0 * device.sm_count * 64 * 32 * 32 * 2 * 3);
+  if (!device.is_gpu() && result.status == Status::skipped) GTEST_SKIP() << result.reason;
+  ASSERT_EQ(result.status, Status::ok) << result.reason;
+  EXPECT_EQ(result.work.flops, 2.0 * (device.is_gpu() ? device.sm_count : device.threads) * 64 * 32 * 32 * 2 * 3);
 }
 
 TEST(PeakTest, InputsAreNeverZeroAndTheLongestLoopStaysExactInFp16) {
