@@ -62,6 +62,7 @@ void print_results(const ResultFile& file, const std::optional<GateReport>& repo
   print(format_results(file, format));
   const std::string_view style = format == "markdown" ? "markdown" : "table";
   for (const DeviceInfo& device : file.devices) {
+    if (std::ranges::count(file.results, device.id, &Result::device) == 0) continue;
     const std::string line = judge_normality(device, file.results).line;
     if (!line.empty()) print_aside(render_line(line, style), format);
   }

@@ -68,12 +68,13 @@ std::string sensor_summary(const std::vector<const Result*>& results) {
   std::set<double> clocks, watts, celsius;
   for (const Result* result : results) {
     if (!result->telemetry) continue;
-    if (result->telemetry->sm_clock_mhz) clocks.insert(*result->telemetry->sm_clock_mhz);
+    if (result->telemetry->sm_clock_mhz) clocks.insert(std::round(*result->telemetry->sm_clock_mhz));
     if (result->telemetry->power_w) watts.insert(*result->telemetry->power_w);
     if (result->telemetry->temperature_c) celsius.insert(*result->telemetry->temperature_c);
   }
   std::vector<std::string> parts;
-  if (!clocks.empty()) parts.push_back(fmt::format("{:.0f} to {:.0f} MHz", *clocks.begin(), *clocks.rbegin()));
+  if (clocks.size() == 1) parts.push_back(fmt::format("{:.0f} MHz", *clocks.begin()));
+  if (clocks.size() > 1) parts.push_back(fmt::format("{:.0f} to {:.0f} MHz", *clocks.begin(), *clocks.rbegin()));
   if (!watts.empty()) parts.push_back(fmt::format("up to {:.0f} W", *watts.rbegin()));
   if (!celsius.empty()) parts.push_back(fmt::format("up to {:.0f} C", *celsius.rbegin()));
   return parts.empty() ? "" : fmt::format("Under load: {}.", joined(parts));

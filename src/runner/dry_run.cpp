@@ -111,9 +111,9 @@ std::string dry_run(const std::vector<Case>& cases, const std::vector<DeviceInfo
     Table table{{{"Case"}, {"Memory", Align::right}, {"About", Align::right}}};
     for (const Planned& planned : plans) {
       if (planned.device != &device) continue;
-      table.rows.push_back(
-          {{planned.benchmark->id, planned.memory_bytes ? human_bytes(static_cast<double>(*planned.memory_bytes)) : "",
-            planned.problem.empty() ? duration_text(planned.seconds) : "skipped"}});
+      table.rows.push_back({{case_title(planned.benchmark->id),
+                             planned.memory_bytes ? human_bytes(static_cast<double>(*planned.memory_bytes)) : "",
+                             planned.problem.empty() ? duration_text(planned.seconds) : "skipped"}});
       if (!planned.problem.empty()) table.rows.back().notes = {planned.problem};
     }
     text += render_line(device_title(device), format) + render(table, format);
