@@ -43,6 +43,9 @@ __global__ void fill_elements(void* out, DType type, std::int64_t elements, Inte
   }
 }
 
+// Inlined, the quantizers would hold hundreds of copies of the generator, and take minutes to compile for Pascal.
+__attribute__((noinline)) __device__ float weight_at(Seeded values, std::int64_t index) { return values.real(index); }
+
 // Computes: each block of each row, from the values at its row-major indices.
 // Threads:  one for each block of weights.
 __global__ void fill_blocks(std::uint8_t* out, DType type, std::int64_t rows, std::int64_t columns, Seeded values) {
@@ -51,7 +54,7 @@ __global__ void fill_blocks(std::uint8_t* out, DType type, std::int64_t rows, st
   const std::int64_t stride = row_bytes(type, columns);
   for (std::int64_t block = grid_thread(); block < rows * per_row; block += grid_threads()) {
     quantize_block(type, out + block / per_row * stride, columns, block % per_row,
-                   [&](int i) { return values.real(block * weights + i); });
+                   [&](int i) { return weight_at(values, block * weights + i); });
   }
 }
 
