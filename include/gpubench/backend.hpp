@@ -27,8 +27,8 @@ class Program {
   // Sets every bit, which is NaN in each floating-point type.
   virtual void poison(TensorId tensor) = 0;
 
-  // The first run of an op picks the fastest of its plans, on the real inputs. Ops with the same signature
-  // share that choice.
+  // The first run of an op picks the fastest of its plans, on the real inputs, and poisons what the others wrote.
+  // Ops with the same signature share that choice.
   virtual void run(OpRef op) = 0;
   virtual void run(RoutineId routine) = 0;
 

@@ -45,9 +45,10 @@ Step lower(const Context& context, const WriteRamp& op);
 Step lower(const Context& context, const Add& op);
 // stress.cpp
 Step lower(const Context& context, const Wait& op);
-Step lower(const Context& context, const ProductLoop& op);
 Step lower(const Context& context, const TestMemory& op);
 Step lower(const Context& context, const CompareBits& op);
+// product_loop.cpp
+Step lower(const Context& context, const ProductLoop& op);
 // matmul.cpp
 Step lower(const Context& context, const Matmul& op);
 // conv.cpp
