@@ -16,6 +16,9 @@ function(add_virtual_gpu name)
   target_link_libraries(${name} PRIVATE gpubench_options Boost::context fmt::fmt Threads::Threads)
   target_compile_options(${name} PRIVATE ${ARGN})
   target_link_options(${name} INTERFACE ${ARGN})
+  # The product on top of it. GNU ld needs the archives in this order.
+  add_library(host_on_${name} INTERFACE)
+  target_link_libraries(host_on_${name} INTERFACE gpubench_host gpubench_core ${name})
 endfunction()
 
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
@@ -23,16 +26,16 @@ add_virtual_gpu(virtual_gpu)
 add_virtual_gpu(virtual_gpu_sanitized -O1 -g1 ${sanitizers})
 
 add_executable(gpubench-virtual cli_main.cpp)
-target_link_libraries(gpubench-virtual PRIVATE gpubench_host virtual_gpu)
+target_link_libraries(gpubench-virtual PRIVATE host_on_virtual_gpu)
 
 add_library(virtual_device_main OBJECT device_main.cpp)
 target_link_libraries(virtual_device_main PRIVATE test_options)
 add_executable(test_device_virtual)
-target_link_libraries(test_device_virtual PRIVATE virtual_device_main device_test_objects test_support gpubench_host
-  virtual_gpu)
+target_link_libraries(test_device_virtual PRIVATE virtual_device_main device_test_objects test_support
+  host_on_virtual_gpu)
 add_executable(test_device_sanitized)
-target_link_libraries(test_device_sanitized PRIVATE virtual_device_main device_test_objects test_support gpubench_host
-  virtual_gpu_sanitized)
+target_link_libraries(test_device_sanitized PRIVATE virtual_device_main device_test_objects test_support
+  host_on_virtual_gpu_sanitized)
 
 function(add_device_test name program profile filter)
   gpubench_add_test(${name} COMMAND ${program} --gtest_filter=${filter}
@@ -56,10 +59,10 @@ gpubench_add_test(doubles COMMAND test_doubles ENVIRONMENT ASAN_OPTIONS=symboliz
 
 file(GLOB cli_test_sources CONFIGURE_DEPENDS cli/*_test.cpp)
 add_executable(test_virtual_cli ${cli_test_sources})
-target_link_libraries(test_virtual_cli PRIVATE test_support gpubench_host virtual_gpu GTest::gtest_main)
+target_link_libraries(test_virtual_cli PRIVATE test_support host_on_virtual_gpu GTest::gtest_main)
 add_dependencies(test_virtual_cli gpubench-virtual)
 gpubench_add_test(virtual-cli COMMAND test_virtual_cli)
 
 add_executable(test_counts counts_test.cpp)
-target_link_libraries(test_counts PRIVATE test_options gpubench_host virtual_gpu GTest::gtest_main)
+target_link_libraries(test_counts PRIVATE test_options host_on_virtual_gpu GTest::gtest_main)
 gpubench_add_test(counts COMMAND test_counts)

@@ -1,7 +1,7 @@
 // What cuBLAS and cuBLASLt have in common: column-major operands, and the types that each card can multiply.
 #pragma once
 
-#include <cublas_api.h>
+#include <cublas_v2.h>
 
 #include "tests/virtual_gpu/library.hpp"
 

@@ -24,9 +24,9 @@ TEST(Generator, MatchesTheGoldenStreams) {
     const std::uint64_t seed = stream["args"]["seed"];
     const std::string name = stream["args"]["name"];
     for (int i = 0; i < 4; ++i) {
-      EXPECT_EQ(fmt::format("{:016x}", seeded_bits(stream_key(seed, name), i)), stream["bits"][i]);
+      EXPECT_EQ(fmt::format("{:016x}", seeded_bits(stream_key(seed, name), i)), stream["bits"][i].get<std::string>());
       EXPECT_EQ(seeded_unit_variance(seed, name).real(i), stream["unit_variance"][i].get<float>());
-      EXPECT_EQ(seeded_integers(seed, name, stream["args"]["bound"]).integer(i), stream["integers"][i]);
+      EXPECT_EQ(seeded_integers(seed, name, stream["args"]["bound"]).integer(i), stream["integers"][i].get<int>());
     }
   }
 }

@@ -80,7 +80,9 @@ class Race {
 }  // namespace
 
 std::vector<std::size_t> rank_plans(const std::vector<std::size_t>& plans, const TimePlan& time) {
-  return plans.size() < 2 ? plans : Race(plans, time).run();
+  if (plans.empty()) return {};
+  if (plans.size() == 1) return {plans.front()};
+  return Race(plans, time).run();
 }
 
 }  // namespace gpubench::cuda
