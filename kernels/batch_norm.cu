@@ -4,8 +4,6 @@
 namespace gpubench::kernels {
 namespace {
 
-constexpr int kThreads = ChannelSweep::kMaxThreads;
-
 // The constants of a thread's channels. The backward pass repeats this arithmetic exactly, to tell where the
 // activation was linear without reading y.
 template <int N>
@@ -40,7 +38,7 @@ __device__ float typical_value(const ChannelSweep& sweep, const T* x, int channe
 // Computes: each channel's mean and variance, into `saved` and `running`.
 // Bytes:    x once.
 template <class T, int N>
-__global__ void __launch_bounds__(kThreads, 1)
+__global__ void __launch_bounds__(ChannelSweep::kMaxThreads, 1)
     statistics(ChannelSweep sweep, SweepScratch scratch, BatchNormArgs args) {
   const Sweeper<N> sweeper(sweep);
   const T* x = static_cast<const T*>(args.x);
@@ -77,7 +75,7 @@ __global__ void __launch_bounds__(kThreads, 1)
 // Computes: y = activation(normalized x + add).
 // Bytes:    x, add and y once.
 template <class T, int N>
-__global__ void __launch_bounds__(kThreads, 1) normalize(ChannelSweep sweep, BatchNormArgs args) {
+__global__ void __launch_bounds__(ChannelSweep::kMaxThreads, 1) normalize(ChannelSweep sweep, BatchNormArgs args) {
   const Sweeper<N> sweeper(sweep);
   const float* moments = args.saved != nullptr ? args.saved : args.running;
   const Normalizer<N> normalizer = normalizer_of(sweeper, moments, args.gain, args.bias, [&](int channel) {
@@ -157,7 +155,7 @@ __device__ Normalizer<N> saved_normalizer(const ChannelSweep& sweep, const Sweep
 // Computes: d_bias, d_gain and, for a residual, d_add.
 // Bytes:    x, dy and dy_other once; for a residual also y and d_add.
 template <class T, int N, bool kResidual>
-__global__ void __launch_bounds__(kThreads, 1)
+__global__ void __launch_bounds__(ChannelSweep::kMaxThreads, 1)
     gradient_sums(ChannelSweep sweep, SweepScratch scratch, BatchNormBackwardArgs args) {
   using Inputs = BackwardInputs<T, N, kResidual>;
   const Sweeper<N> sweeper(sweep);
@@ -190,7 +188,8 @@ __global__ void __launch_bounds__(kThreads, 1)
 // Computes: dx = gain / deviation * (g - mean of g - normalized x * mean of (g * normalized x)).
 // Bytes:    x, dy, dy_other and dx once.
 template <class T, int N>
-__global__ void __launch_bounds__(kThreads, 1) input_gradient(ChannelSweep sweep, BatchNormBackwardArgs args) {
+__global__ void __launch_bounds__(ChannelSweep::kMaxThreads, 1)
+    input_gradient(ChannelSweep sweep, BatchNormBackwardArgs args) {
   using Inputs = BackwardInputs<T, N, false>;
   const Sweeper<N> sweeper(sweep);
   const Normalizer<N> normalizer = saved_normalizer(sweep, sweeper, args);

@@ -84,7 +84,7 @@ struct Mma {
   using Input = In;
   using Register = std::conditional_t<sizeof(In) == 8, double, unsigned>;
   using Sum = Total;
-  static constexpr int kM = kRows, kN = 8, kK = kDepth, kPerRegister = sizeof(Register) / sizeof(In);
+  static constexpr int kM = kRows, kN = 8, kK = kDepth, kPerRegister = sizeof(In) == 8 ? 1 : 4 / sizeof(In);
   static constexpr int kA = kM * kK / 32 / kPerRegister, kB = kN * kK / 32 / kPerRegister;
   static constexpr int kSums = kM * kN / 32 / (std::is_same_v<Total, __half2> ? 2 : 1);
 

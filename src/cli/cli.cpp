@@ -36,7 +36,6 @@ void declare(CLI::App& parser, const Option& option) {
 void declare(CLI::App& app, const Command& command) {
   CLI::App* parser = app.add_subcommand(command.name, command.summary)->allow_extras();
   if (command.summary.empty()) parser->group("");
-  parser->footer("Examples:\n  " + joined(command.examples, "\n  "));
   for (const Option& option : command.options) declare(*parser, option);
   parser->add_flag("-q,--quiet")->description("Log only warnings and errors");
   parser->add_flag("-v,--verbose")->description("Log details too");
@@ -73,12 +72,22 @@ int execute(const CLI::App& parser, const Command& command, const Platform& plat
   return command.action(arguments, platform);
 }
 
+// The examples are no footer, since newer CLI11 would break those into lines that cannot be pasted.
+void print_help(const CLI::App& app, const std::vector<Command>& all) {
+  std::vector<std::string> examples = {"gpubench run quick -o mine.json", "gpubench run --help"};
+  for (const Command& command : all) {
+    if (app.got_subcommand(command.name)) examples = command.examples;
+  }
+  const std::string help = app.help();
+  print(fmt::format("{}\n\nExamples:\n  {}\n", help.substr(0, help.find_last_not_of('\n') + 1),
+                    joined(examples, "\n  ")));
+}
+
 int parse_and_execute(int argc, char** argv, const Platform& platform) {
   const std::vector<Command> all = commands();
   CLI::App app("How fast is this GPU, is that normal, and if not, why?", "gpubench");
   app.set_version_flag("--version", version_text());
   app.require_subcommand(0, 1)->allow_extras();
-  app.footer("Examples:\n  gpubench run quick -o mine.json\n  gpubench run --help");
   std::vector<std::string> names;
   for (const Command& command : all) {
     declare(app, command);
@@ -86,6 +95,9 @@ int parse_and_execute(int argc, char** argv, const Platform& platform) {
   }
   try {
     app.parse(argc, argv);
+  } catch (const CLI::CallForHelp&) {
+    print_help(app, all);
+    return 0;
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
@@ -97,7 +109,7 @@ int parse_and_execute(int argc, char** argv, const Platform& platform) {
   for (const Command& command : all) {
     if (app.got_subcommand(command.name)) return execute(*app.get_subcommand(command.name), command, platform);
   }
-  print(app.help());
+  print_help(app, all);
   return kExitBadInput;
 }
 

@@ -76,7 +76,7 @@ Value path_value(const Parameter& parameter, std::string_view text, const std::f
 }
 
 std::string expectation(const Parameter& parameter) {
-  const std::string values = accepted_values(parameter);
+  std::string values = accepted_values(parameter);
   if (parameter.kind == Kind::integer) return "a whole number, " + values;
   if (parameter.kind == Kind::bytes) return "a size such as 1GiB, 512 MB or 4096 (bytes), " + values;
   return values;

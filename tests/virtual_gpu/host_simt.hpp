@@ -213,7 +213,7 @@ inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
 inline double __dadd_rn(double a, double b) { return a + b; }
 inline double __dmul_rn(double a, double b) { return a * b; }
 inline double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
-inline __half2 __hfma2(__half2 a, __half2 b, __half2 c) {
+inline __half2 __hfma2(const __half2& a, const __half2& b, const __half2& c) {
   gpubench::simt::require_capability(53, "__hfma2");
   return __floats2half2_rn(fmaf(a.x, b.x, c.x), fmaf(a.y, b.y, c.y));
 }

@@ -31,8 +31,8 @@ Descs describe_operands(const ConvSize& size, DType type, Tag images, Tag filter
 dnnl::primitive_desc plan_pass(const Conv& op, const Descs& descs) {
   const dnnl::memory::dims stride = {op.stride, op.stride}, pad = {op.pad, op.pad};
   const auto direct = dnnl::algorithm::convolution_direct;
-  const auto forward = onednn::planner<dnnl::convolution_forward>()(dnnl::prop_kind::forward_training, direct, descs.x,
-                                                                    descs.w, descs.y, stride, pad, pad);
+  auto forward = onednn::planner<dnnl::convolution_forward>()(dnnl::prop_kind::forward_training, direct, descs.x,
+                                                              descs.w, descs.y, stride, pad, pad);
   if (op.pass == ConvPass::forward || !forward) return forward;
   if (op.pass == ConvPass::data) {
     return onednn::planner<dnnl::convolution_backward_data>(forward)(direct, descs.x, descs.w, descs.y, stride, pad,

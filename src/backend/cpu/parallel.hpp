@@ -39,7 +39,7 @@ using Streams = std::array<std::int64_t, kStreams>;
 
 // Item i of each quarter of the range, for i below divide_up(range.size(), kStreams). The last item stands in for any
 // that lie past the end.
-constexpr Streams across_streams(Range range, std::int64_t i) {
+inline Streams across_streams(Range range, std::int64_t i) {
   Streams items{};
 #pragma GCC unroll 4
   for (int s = 0; s < kStreams; ++s) {

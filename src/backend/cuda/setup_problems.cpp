@@ -13,7 +13,7 @@ constexpr const char* kBuildForCuda12 = "build with CUDA 12.9 (GPUBENCH_TOOLCHAI
 constexpr const char* kNoKepler = "a K80 or another Kepler card needs CUDA 11, and gpubench needs CUDA 12";
 
 std::string this_build(const Installation& installation) {
-  const std::string toolkit = "this build uses CUDA " + cuda_version_name(installation.runtime);
+  std::string toolkit = "this build uses CUDA " + cuda_version_name(installation.runtime);
   if (installation.architectures.empty()) return toolkit;
   return fmt::format("{} and has code for sm_{}", toolkit, fmt::join(installation.architectures, ", sm_"));
 }

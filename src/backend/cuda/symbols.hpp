@@ -15,6 +15,7 @@ void* require_symbol(const SharedLibrary& library, const char* name);
 
 // Declares a member with the name and the type that the vendor's header gives the function, found in an earlier
 // member called `library`. Pass the name as the library exports it: cublasCreate_v2, not cublasCreate.
-// NOLINTNEXTLINE(bugprone-macro-parentheses): a declared name takes none.
+// NOLINTBEGIN(bugprone-macro-parentheses): a declared name takes none.
 #define GPUBENCH_SYMBOL(name) \
   decltype(&::name) name = reinterpret_cast<decltype(&::name)>(require_symbol(library, #name))
+// NOLINTEND(bugprone-macro-parentheses)
