@@ -93,6 +93,14 @@ double sigmas_for(double probability) {
   return z;
 }
 
+// Learnt noise is itself uncertain, so z becomes Student's t. With very few runs that would excuse any slowdown.
+double allowing_for_few_runs(double z, const std::vector<History>& histories) {
+  constexpr double kFewestDegrees = 20;
+  double degrees = 0;
+  for (const History& history : histories) degrees += static_cast<double>(history.baseline.size() - 1);
+  return degrees == 0 ? z : z * (1 + (z * z + 1) / (4 * std::max(degrees, kFewestDegrees)));
+}
+
 Assessment assess_case(const History& history, double common, double sigmas) {
   const std::vector<Run> baseline = undisturbed(history.baseline, common);
   const Run& best = *std::ranges::min_element(history.current, {}, &Run::cost);
@@ -150,7 +158,8 @@ Run run_of(const Result& result) {
 std::vector<Assessment> assess(const std::vector<History>& histories) {
   if (histories.empty()) return {};
   const double common = common_noise(histories);
-  const double sigmas = sigmas_for(kFalseAlarmsPerCheck / static_cast<double>(histories.size()));
+  const double sigmas =
+      allowing_for_few_runs(sigmas_for(kFalseAlarmsPerCheck / static_cast<double>(histories.size())), histories);
   std::vector<Assessment> assessments;
   assessments.reserve(histories.size());
   for (const History& history : histories) assessments.push_back(assess_case(history, common, sigmas));

@@ -212,6 +212,12 @@ TEST(Gate, RepeatsAlsoOutlastWholeRunsThatWereDisturbed) {
   EXPECT_GE(simulation.alarms(1.15), 99);
 }
 
+TEST(Gate, TwoBaselinesDoNotOvertrustTheNoiseThatTheyShow) {
+  Simulation simulation(2, 0, false);
+  EXPECT_LT(simulation.alarms(1), 1);
+  EXPECT_GE(simulation.alarms(1.15), 90);
+}
+
 // Two runs that each vary by 2% cannot meet both aims, so one baseline keeps false alarms rare and misses more.
 TEST(Gate, OneBaselineStillGivesFewFalseAlarms) {
   Simulation simulation(1, 0, false);
