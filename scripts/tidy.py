@@ -66,7 +66,8 @@ class Check:
     def run(self, started: float) -> bool:
         with tempfile.TemporaryDirectory(dir=self.record.parent) as folder:
             database, rule, draft = (Path(folder, name) for name in ("compile_commands.json", "rule", "record"))
-            arguments = [*self.command, f"-Wp,-MD,{rule}", "-c", str(self.source)]
+            # As errors, deprecations would get past their exclusion in .clang-tidy.
+            arguments = [*self.command, "-Wno-error=deprecated-declarations", f"-Wp,-MD,{rule}", "-c", str(self.source)]
             database.write_text(json.dumps([{"directory": folder, "file": str(self.source), "arguments": arguments}]))
             tidy = [TOOL, "-p", folder, "--quiet", str(self.source)]
             result = subprocess.run(tidy, check=False, capture_output=True, text=True)

@@ -27,7 +27,7 @@ Sgd add_optimiser(const Builder& reset, const Network& network, const std::vecto
   Sgd sgd{.loss_scale = training.loss_scale, .overflow = training.overflow};
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     const auto [master, used] = network.parameters()[i];
-    const Tensor like = reset[master];
+    const Tensor& like = reset[master];
     const TensorId velocity =
         reset.filled(like.name + ".velocity", DType::f32, like.shape, Seeded::constant(0), like.layout);
     sgd.parameters.push_back({master, velocity, gradients[i], used == master ? TensorId{} : used});

@@ -67,7 +67,8 @@ Json card_json(const Card& card) {
                                                            {"notes", card.notes},
                                                            {"sources", card.sources},
                                                            {"advice", buyer_advice(card)}}) {
-    if (!value.is_null() && value != "") json[key] = value;
+    const bool blank = value.is_string() && value.get_ref<const std::string&>().empty();
+    if (!value.is_null() && !blank) json[key] = value;
   }
   return json;
 }

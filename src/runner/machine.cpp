@@ -32,7 +32,7 @@ void survey_gpus(Machine& machine, Look look) {
   machine.survey.problem = found["problem"];
   machine.survey.driver_cuda_version = found["driver_cuda_version"];
   machine.survey.runtime_version = found["runtime_version"];
-  if (found["driver"] != "") machine.host.driver = found["driver"];
+  if (const std::string driver = found["driver"]; !driver.empty()) machine.host.driver = driver;
   try {
     for (const Json& library : worker.receive(kSurveyTimeoutS)) {
       machine.libraries.push_back({library["name"], library["version"], library["path"], library["problem"]});

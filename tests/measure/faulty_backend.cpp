@@ -38,7 +38,11 @@ class FaultyProgram : public Program {
   void finish() override {}
 
   std::string plan(OpRef /*op*/) const override { return "plan " + std::to_string(plan_); }
-  bool reject_plan(OpRef /*op*/) override { return plan_ + 1 < script_.plans && ++plan_ != 0; }
+  bool reject_plan(OpRef /*op*/) override {
+    if (plan_ + 1 == script_.plans) return false;
+    ++plan_;
+    return true;
+  }
   bool stop_replaying() override { return script_.can_stop_replaying && std::exchange(replaying_, false); }
   std::vector<std::string> warnings() const override { return {}; }
 

@@ -11,7 +11,7 @@ using std::int64_t;
 
 // Null unless the attribute holds a final descriptor of that type.
 const Resolved* child(const Descriptor& parent, cudnnBackendAttributeName_t name,
-                      std::set<cudnnBackendDescriptorType_t> types) {
+                      const std::set<cudnnBackendDescriptorType_t>& types) {
   const Descriptor* found = live_descriptor(parent.value<cudnnBackendDescriptor_t>(name));
   return found != nullptr && found->final && types.contains(found->type) ? &found->resolved : nullptr;
 }

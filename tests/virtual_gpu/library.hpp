@@ -16,7 +16,7 @@ using Symbols = std::map<std::string, void*, std::less<>>;
 // A header's macros rename some functions, and the symbol is the expanded name.
 #define GPUBENCH_NAME_OF(function) #function
 #define GPUBENCH_SYMBOL(function) \
-  { GPUBENCH_NAME_OF(function), reinterpret_cast<void*>(&function) }
+  { GPUBENCH_NAME_OF(function), reinterpret_cast<void*>(&(function)) }
 
 const Symbols& cublas_symbols();
 const Symbols& cublaslt_symbols();

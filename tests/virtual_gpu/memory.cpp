@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <system_error>
 
 namespace gpubench::virtual_gpu {
 namespace {
@@ -18,8 +19,10 @@ std::size_t round_up(std::size_t bytes, std::size_t unit) { return (bytes + unit
 
 // Mapping a shared page a second time gives it two addresses.
 void alias(std::byte* first, std::byte* second) {
-  (void)mmap(first, kPageBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
-  mremap(first, 0, kPageBytes, MREMAP_MAYMOVE | MREMAP_FIXED, second);
+  if (mmap(first, kPageBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED ||
+      mremap(first, 0, kPageBytes, MREMAP_MAYMOVE | MREMAP_FIXED, second) == MAP_FAILED) {
+    throw std::system_error(errno, std::generic_category(), "cannot alias a page");
+  }
 }
 
 }  // namespace

@@ -66,6 +66,7 @@ Status nvmlSystemGetDriverVersion(char* text, unsigned room) {
 Status nvmlDeviceGetHandleByPciBusId_v2(const char* address, Device** handle) {
   if (users == 0) return kUninitialized;
   unsigned domain = 0, bus = 0, slot = 0;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): what overflows matches no card.
   if (std::sscanf(address, "%x:%x:%x", &domain, &bus, &slot) != 3) return kInvalidArgument;
   for (Device& device : machine().devices) {
     if (domain == 0 && static_cast<int>(bus) == device.card.pci_bus && slot == 0)
