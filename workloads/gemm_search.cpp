@@ -1,8 +1,7 @@
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <span>
+#include <utility>
 
 #include "workloads/gemm.hpp"
 #include "workloads/parameters.hpp"
@@ -109,8 +108,6 @@ Job build(const Case& benchmark, const Target& target) {
   // If nothing ran, measuring the smallest shape gives the reason.
   const MatmulSize best = search.run().value_or(MatmulSize{smallest, smallest, smallest});
   Job job = gemm_job(benchmark, best, target.device);
-  job.notes.push_back(
-      fmt::format("the best of {} shapes is m={} n={} k={}", search.shapes_tried(), best.m, best.n, best.k));
   job.extra_metrics = [best, tried = search.shapes_tried()](Metrics& metrics, const Timing&,
                                                             const std::vector<double>&) {
     metrics.insert({{"m", best.m}, {"n", best.n}, {"k", best.k}, {"shapes_tried", tried}});
