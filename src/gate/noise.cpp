@@ -17,6 +17,7 @@ constexpr double kSigmasOf95Percent = 1.96;
 constexpr double kOutlierSigmas = 4;
 // Being held up costs more than the wait itself: the other threads wait at the next barrier, and caches go cold.
 constexpr double kCostPerWait = 2;
+constexpr double kCostPerScatter = 3;
 
 // With one baseline, only the scatter of the changes tells the noise. That is a rough figure, so it is taken
 // generously, and real changes scatter too, so it is capped.
@@ -124,8 +125,12 @@ Assessment assess_case(const History& history, double common, double sigmas) {
   const double hidden = mean(baseline, &Run::waiting);  // A baseline that was held up flatters the new run.
   result.contended = std::max(contention, hidden) > history.threshold / 2;
 
+  // A neighbour on the same host leaves no trace in a virtual machine, but for a few samples that it spared.
+  const double scatter = best.cost - best.fast_cost;
+  const double unseen = scatter > history.threshold / 2 ? kCostPerScatter * scatter : 0;
+
   using Trend = Assessment::Trend;
-  if (result.change > margin(result.noise) + contention && fast_change > history.threshold) {
+  if (result.change > margin(result.noise) + std::max(contention, unseen) && fast_change > history.threshold) {
     result.trend = Trend::slower;
   } else if (result.change + kCostPerWait * hidden < -margin(hiding_noise)) {
     result.trend = Trend::faster;

@@ -46,6 +46,18 @@ TEST(Gate, OnlyASlowdownBeyondTheThresholdFails) {
   EXPECT_EQ(verdict(with(gemm_result(8, 1.03), "threshold", 2), {usual}, {.threshold_percent = 10}), "slower, fails");
 }
 
+TEST(Gate, ScatteredSamplesExcuseOnlyWhatANeighbourCouldCost) {
+  const auto scattered = [](double seconds) {
+    std::vector<double> samples;
+    for (int i = -50; i <= 50; ++i) samples.push_back(seconds * (1 + 0.002 * i));
+    Result result = gemm_result(8, seconds);
+    result.time = Timing{seconds, median_interval(samples), seconds, samples};
+    return result;
+  };
+  EXPECT_EQ(verdict(scattered(1.3), {usual}), "too_noisy");
+  EXPECT_EQ(verdict(scattered(1.6), {usual}), "slower, fails");
+}
+
 TEST(Gate, LowerIsBetterForALatency) {
   const auto latency = [](double microseconds) {
     Result result = gemm_result(8, microseconds * 1e-6);
