@@ -13,6 +13,8 @@
 
 namespace gpubench {
 
+class Team;
+
 // A graph with its memory and plans. Everything is queued in order on one stream; calls that return data
 // wait for the work before them. Any call may throw DeviceFault.
 class Program {
@@ -52,6 +54,9 @@ class Program {
 struct CompileOptions {
   // Gives each tensor an exact allocation of its own, so that sanitizers see a stray access.
   bool separate_tensors = false;
+  // For a graph with collectives; it must outlive the program. Compiling never waits for the other members: the first
+  // collective that runs connects them.
+  Team* team = nullptr;
 };
 
 class Backend {

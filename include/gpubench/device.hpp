@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace gpubench {
 
@@ -24,6 +26,10 @@ struct DeviceInfo {
   std::string pci_address;  // "0000:01:00.0"
   bool integrated = false;  // Shares the host's memory.
   bool mig = false;         // A slice of a card.
+  std::vector<int> peers;   // The N of each cuda:N whose memory it can reach directly.
+
+  // Only under MPI. Hosts are numbered from 0, in the order of their first ranks.
+  std::optional<int> rank, host;
 
   bool is_gpu() const { return id != "cpu"; }
 };

@@ -30,4 +30,9 @@ struct DeviceFault : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
+// Another member of the team is gone or silent, or the link to it is. The message names it. The team is of no more use.
+struct TeamBroken : DeviceFault {
+  using DeviceFault::DeviceFault;
+};
+
 }  // namespace gpubench

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -24,9 +25,16 @@ struct OpRef {
   std::size_t index = 0;
 };
 
+// A second card in the same host.
+struct PeerCard {
+  int index = 0;        // N of cuda:N.
+  bool direct = false;  // Else copies pass through the host's memory.
+};
+
 struct Graph {
   std::vector<Tensor> tensors;
   std::vector<Routine> routines;
+  std::optional<PeerCard> peer;
 
   // Adding a tensor invalidates the references that these return.
   const Tensor& operator[](TensorId id) const { return tensors.at(static_cast<std::size_t>(id.index)); }

@@ -16,10 +16,12 @@ namespace gpubench {
 // ---- Making and moving data ----
 
 // out[i] = values(i), with i the row-major index whatever the layout. Any type but i64, which takes only
-// constants; quantized types go through quantize_block.hpp.
+// constants; quantized types go through quantize_block.hpp. With `row_pitch`, out is some columns of a matrix whose
+// rows are that long: out[r, c] = values(r * row_pitch + c).
 struct Fill {
   TensorId out;
   Seeded values;
+  std::int64_t row_pitch = 0;
 };
 
 // From a real or quantized type to a real one, in the same shape and layout.
@@ -27,7 +29,7 @@ struct Convert {
   TensorId from, to;
 };
 
-// Copies bytes, a multiple of 4: by our own kernel on the device, by DMA if one side is host storage.
+// Copies bytes, a multiple of 4: by our own kernel on the device, by DMA if one side is host or peer storage.
 // An overlapped copy starts after the ops before it, but the ops after it wait only at the next Join.
 struct Copy {
   TensorId from, to;
@@ -60,17 +62,43 @@ struct Add {
   float factor = 1;
 };
 
+// ---- Collectives. Every member of the team (team.hpp) has the same ones, in the same order. ----
+
+// For each part, out = the sum or the mean of all the members' x, which is real. Every member gets the same bits.
+// Partial sums may be rounded to x's type. `overlapped` is as for Copy.
+struct AllReduce {
+  struct Part {
+    TensorId x, out;
+  };
+  std::vector<Part> parts;
+  bool mean = false;
+  bool overlapped = false;
+};
+
+// The bytes of x on rank `from` arrive in `out` on rank `to`, or on all the others. Only the sender has an x, and only
+// a receiver an `out`; for any other member the op does nothing.
+struct Transfer {
+  static constexpr int kAllOthers = -1;
+  TensorId x, out;
+  int from = 0, to = kAllOthers;
+};
+
 // ---- Matrix products ----
 
-// out[m, n] = sum over k of a[m, k] * b[n, k], + bias[n] + add[m, n]. A transposed operand is stored as
+// gelu(x) = x * (1 + erf(x / sqrt(2))) / 2, never its approximation by tanh.
+enum class Activation : std::uint8_t { none, relu, relu6, gelu };
+
+// out[m, n] = activation(sum over k of a[m, k] * b[n, k], + bias[n] + add[m, n]). A transposed operand is stored as
 // [k, m] or [k, n]. a and b share a type; out has it too, or f32 for 16-bit inputs, bf16 for f8, i32 for i8.
-// bias is f32 and add has out's type; both go with real types only.
+// bias is f32 and add has out's type; both go with real types only. An activation is relu or gelu, needs a bias, and
+// may be applied after the sum was rounded to out's type.
 struct Matmul {
   TensorId a, b, out, bias, add;
   bool a_transposed = false;
   bool b_transposed = false;
   Math math = Math::full;
   bool may_widen = false;  // A CPU without 16-bit arithmetic may compute in fp32 rather than refuse.
+  Activation activation = Activation::none;
 };
 
 // out[n] = sum over m of x[m, n]. x is real, out f32.
@@ -92,9 +120,7 @@ struct Conv {
   Math math = Math::full;
 };
 
-enum class Activation : std::uint8_t { none, relu, relu6 };
-
-// y = activation(gain * (x - mean) / sqrt(variance + kEpsilon) + bias + add). Per-channel tensors are f32.
+// y = activation(gain * (x - mean) / sqrt(variance + kEpsilon) + bias + add), never gelu. Per-channel tensors are f32.
 // `running` [2, C] holds means, then variances. Without `saved` (inference) those are used. With it, the
 // batch's mean and biased variance are: saved [2, C] gets the means, then 1 / sqrt(variance + kEpsilon),
 // and `running` moves, in place, by kMomentum toward the mean and the unbiased variance.
@@ -130,6 +156,90 @@ struct AveragePoolBackward {
   TensorId dy, dx;
 };
 
+// ---- Encoders. Activations are [sequences * T, width] in one real type, and vectors are f32. ----
+
+// Lays out the windows of a convolution as rows, so that a Matmul with its filters completes it:
+// out[n, y, x][c, r, s] = x[n, c, y * stride + r, x * stride + s - pad], or 0 outside. x is images in either layout.
+// A 3-D x is sequences [N, W, C], which count as images of height 1.
+struct Unfold {
+  TensorId x, out;
+  int height = 1, width = 1;  // Of the window.
+  int stride = 1;
+  int pad = 0;  // Left and right only.
+};
+
+// out[s, t] = table[t] + x[s, t]. With `first` (optional, one row), each sequence of x is that row and then its T - 1
+// own. table has T rows. It and `first` have the activations' type.
+struct AddPositions {
+  TensorId x, first, table, out;
+};
+// For an AddPositions that has `first`.
+struct AddPositionsBackward {
+  TensorId dy, dx, d_first, d_table;
+};
+
+// y = gain * (x - mean) / sqrt(variance + epsilon) + bias, over each row and with the biased variance. `saved`
+// (optional; f32 [rows, 2]) gets each row's mean and 1 / sqrt(variance + epsilon).
+struct LayerNorm {
+  TensorId x, gain, bias, y, saved;
+  float epsilon = 0;
+};
+// `add` (optional) is added to dx: the gradient that came along the residual path.
+struct LayerNormBackward {
+  TensorId x, gain, saved, dy, add, dx, d_gain, d_bias;
+};
+
+// y = gelu(x), for training, which has to keep x.
+struct Gelu {
+  TensorId x, y;
+};
+// dx = dy * the activation's slope at x. It is gelu or relu; for relu, whose slope is x > 0, x may be the output.
+struct ActivationBackward {
+  TensorId x, dy, dx;
+  Activation activation = Activation::gelu;
+};
+
+// Every query attends to all T keys of its sequence, with scores scaled by head_dim^-1/2 and kept in fp32. The rows
+// of `qkv` are q, k and v side by side, each as wide as `out`. Probabilities may be rounded to the activations' type;
+// `probabilities` (optional; [sequences, heads, T, P]) gets them, with zeros from T up to P = T rounded up to kPadding.
+struct SelfAttention {
+  static constexpr std::int64_t kPadding = 8;  // Tensor cores need aligned rows.
+  TensorId qkv, out, probabilities;
+  std::int64_t sequences = 1, heads = 1;
+  Math math = Math::full;
+};
+// The gradients of the probabilities and of the scores may be rounded to the activations' type.
+struct SelfAttentionBackward {
+  TensorId qkv, probabilities, d_out, d_qkv;
+  Math math = Math::full;
+};
+
+// out[s] = x[s * T]
+struct FirstRows {
+  TensorId x, out;
+};
+// dx[s * T] = dy[s], and its other rows are zeros.
+struct FirstRowsBackward {
+  TensorId dy, dx;
+};
+
+// ---- Variational autoencoders. All is [batch, width] in one real type. ----
+
+// z = mean + exp(log_variance / 2) * noise
+struct Reparameterize {
+  TensorId mean, log_variance, noise, z;
+};
+// d_mean = dz + add_mean, and d_log_variance = dz * noise * exp(log_variance / 2) / 2 + add_log_variance.
+struct ReparameterizeBackward {
+  TensorId log_variance, noise, dz, add_mean, add_log_variance, d_mean, d_log_variance;
+};
+
+// loss[0] (f32) = (the summed binary cross-entropy of logits and targets + the summed KL divergence from N(0, 1)) /
+// batch. The d_ tensors get its gradients times loss_scale[0] (f32).
+struct EvidenceLoss {
+  TensorId logits, targets, mean, log_variance, loss_scale, loss, d_logits, d_mean, d_log_variance;
+};
+
 // ---- Training ----
 
 // loss[0] (f32) = the mean over rows of the cross-entropy of logits [batch, classes] and labels (i32).
@@ -159,9 +269,10 @@ struct Sgd {
 // stands at positions[s] (i32 [sequences]). `tokens` (i32 [sequences, length]) holds prompts and what follows.
 // Caches are [sequences, kv_heads, capacity, head_dim] in the activations' type, and start as zeros.
 
-// out[s * T + t] = table[tokens[s, positions[s] + t]]. The table is real or quantized.
+// out[s * T + t] = table[tokens[s, p]] + position_table[p], with p = positions[s] + t. The table is real or quantized;
+// position_table is optional, and real.
 struct Embed {
-  TensorId table, tokens, positions, out;
+  TensorId table, tokens, positions, out, position_table;
 };
 
 // y = gain * x / sqrt(mean of x^2 over the row + epsilon). gain is f32.
@@ -171,7 +282,7 @@ struct RmsNorm {
 };
 
 // Products of a few rows with matrices that are each read once, in one launch where their types allow.
-// With `norm_gain`, x first passes through RmsNorm, in fp32 and not rounded.
+// With `norm_gain`, x first passes through RmsNorm, or with `norm_bias` too through LayerNorm, in fp32 and not rounded.
 // For a quantized matrix, x is then quantized in blocks of 32: d = largest magnitude / 127, kept in fp32, and
 // q = the integer nearest to x / d. Only q and d enter the product.
 struct MatVec {
@@ -186,6 +297,8 @@ struct MatVec {
   std::vector<Product> products;  // One to three.
   bool gated = false;             // Two products; only the first has an `out`, = silu(first) * second.
   TensorId add;                   // Optional, with one product: added to its `out`.
+  TensorId norm_bias;
+  Activation activation = Activation::none;  // Or gelu, with one product and no `add`: applied after the bias.
 };
 
 // out = silu(gate) * up
@@ -194,7 +307,8 @@ struct SwiGlu {
 };
 
 // Turns each pair (j, j + head_dim / 2) of every head of q and k by the fp32 angle position * frequencies[j].
-// q goes to q_out; k and v go, in place, into the caches at their position.
+// q goes to q_out; k and v go, in place, into the caches at their position. Without `frequencies` nothing turns, and
+// there is no q or q_out.
 struct RopeAppend {
   TensorId q, k, v, frequencies, positions, q_out, k_cache, v_cache;
 };
@@ -202,6 +316,7 @@ struct RopeAppend {
 // Query t of sequence s attends to cache rows 0 to positions[s] + t, with scores scaled by head_dim^-1/2.
 // Head h reads KV head h / (heads / kv_heads). No position exceeds max_position, which bounds the work.
 // Probabilities may be rounded to the activations' type; scores stay in fp32.
+// Without `positions`, every query attends to all the rows of the caches: cross-attention.
 struct Attention {
   TensorId q, k_cache, v_cache, positions, out;
   std::int64_t max_position = 0;
@@ -269,6 +384,9 @@ struct CompareBits {
 using Op = std::variant<Fill, Convert, Copy, Join, EmptyLaunch, Checksum, WriteRamp, Add, Matmul, ColumnSum, Conv,
                         BatchNorm, BatchNormBackward, MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward,
                         CrossEntropy, Sgd, Embed, RmsNorm, MatVec, SwiGlu, RopeAppend, Attention, LastRows, PickToken,
-                        SortRows, Chase, ReadFile, Wait, ProductLoop, TestMemory, CompareBits>;
+                        SortRows, Chase, ReadFile, Wait, ProductLoop, TestMemory, CompareBits, AllReduce, Transfer,
+                        Unfold, AddPositions, AddPositionsBackward, LayerNorm, LayerNormBackward, Gelu,
+                        ActivationBackward, SelfAttention, SelfAttentionBackward, FirstRows, FirstRowsBackward,
+                        Reparameterize, ReparameterizeBackward, EvidenceLoss>;
 
 }  // namespace gpubench

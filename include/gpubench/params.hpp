@@ -26,6 +26,8 @@ struct Parameter {
     flag,
     choice,
     choice_or_path,  // What matches no choice is a path, relative to the suite, and arrives absolute.
+    text,
+    words,  // A list that is no sweep, and arrives in Case::words.
   };
   std::string name;
   Kind kind = Kind::integer;
@@ -67,6 +69,9 @@ struct Case {
   Params params;     // Published in results, so a file appears by its name alone.
   std::string path;  // Where that file or folder is. Never published.
   std::string id;
+  std::vector<std::string> words;  // A command's arguments, which may hold paths. Never published.
+  // Those of the run's devices that take it together, as places in their list. If empty, each device runs it by itself.
+  std::vector<int> members;
 };
 
 }  // namespace gpubench

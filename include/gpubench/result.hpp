@@ -61,6 +61,16 @@ struct ProfileEntry {
 
 using Metrics = std::map<std::string, double, std::less<>>;
 
+// One device's part in a case that several ran together.
+struct RankResult {
+  int rank = 0;  // Its place among the run's devices, which under MPI is the MPI rank.
+  std::string device, name;
+  std::optional<double> median_s;  // By its own clock.
+  Metrics metrics;                 // What it does by itself, where that is known.
+  bool outlier = false;            // Well behind the others of its kind.
+  std::optional<Telemetry> telemetry;
+};
+
 struct Result {
   std::string id, workload, device;
   Params params;
@@ -77,6 +87,9 @@ struct Result {
   std::optional<Telemetry> telemetry;
   std::vector<ProfileEntry> profile;
   std::vector<std::string> warnings;
+  std::vector<RankResult> ranks;  // Empty for a case of one device. Else `device` is the first of them.
+  std::string tool;               // The other program that gave the figures, which gpubench has then not verified.
+  Params conditions;              // What that program says about its run, beyond the params.
 };
 
 }  // namespace gpubench

@@ -31,8 +31,14 @@ struct Seeded {
   double scale = 1;
   double shift = 0;
   std::int32_t bound = 0;
+  bool binary = false;  // u counts as 1 if it is above zero, else as 0.
 
   static constexpr Seeded constant(double value) { return {0, 0, value, 0}; }
+
+  // The same values, from element `count` on.
+  constexpr Seeded skipping(std::int64_t count) const {
+    return {key + static_cast<std::uint64_t>(count) * kGoldenRatio, scale, shift, bound, binary};
+  }
 
   // For i8 and i32 tensors. Without a bound the real value is cut toward zero.
   GPUBENCH_HOST_DEVICE constexpr std::int32_t integer(std::int64_t index) const {
@@ -42,7 +48,7 @@ struct Seeded {
   // For f64 tensors.
   GPUBENCH_HOST_DEVICE constexpr double exact(std::int64_t index) const {
     const float u = static_cast<float>(static_cast<std::int32_t>(seeded_bits(key, index) >> 40)) * 0x1p-23F - 1;
-    return u * scale + shift;
+    return (binary ? static_cast<float>(u > 0) : u) * scale + shift;
   }
   // For all other types, which round or quantize this value.
   GPUBENCH_HOST_DEVICE constexpr float real(std::int64_t index) const { return static_cast<float>(exact(index)); }

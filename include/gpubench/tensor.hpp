@@ -19,6 +19,7 @@ enum class Storage : std::uint8_t {
   temporary,   // Lives from its first use in a routine to its last; other tensors reuse the memory.
   persistent,  // Keeps its values across routines.
   host,        // Persistent, in pinned host memory. Only Copy touches it.
+  peer,        // Persistent, on the card that Graph::peer names. Only Copy touches it.
 };
 
 struct TensorId {

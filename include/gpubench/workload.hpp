@@ -57,6 +57,18 @@ struct Job {
   // counted from the start of one more iteration.
   std::function<void(Metrics&, const Timing&, const std::vector<double>& ends_s)> extra_metrics;
   bool needs_timeline = false;
+
+  // The members of a team do one piece of work between them: each states all of it in `work`, and no one card's peak
+  // bounds it. Otherwise `work` is this device's own.
+  bool shared = false;
+  // Optional, in a team: this member's part of the work with no communication, to hold the team's time against.
+  std::function<Job()> alone;
+  std::vector<TensorId> replicated;  // Persistent tensors that must end with the same bits on every member.
+};
+
+struct Member {
+  DeviceInfo device;
+  std::int64_t available_bytes = 0;
 };
 
 // What a workload may know about the device it is built for.
@@ -67,6 +79,15 @@ struct Target {
   // clock. Both are empty in a dry run.
   std::function<std::optional<double>(const Job&)> try_out;
   std::function<double()> now;
+  // Who runs the case, by rank, and which of them this is. A device by itself is a team of one.
+  std::vector<Member> team;
+  int rank = 0;
+};
+
+// The devices that a run has chosen.
+struct Fleet {
+  std::vector<DeviceInfo> devices;
+  bool mpi = false;  // Each is a rank that mpirun started, maybe on another host.
 };
 
 struct Workload {
@@ -79,6 +100,9 @@ struct Workload {
   // May throw Unsupported.
   std::function<Job(const Case&, const Target&)> build;
   bool on_host = false;  // The CPU runs it, whichever device was chosen.
+  // Optional, for a workload that can span devices: the cases that one becomes once they are known, with `members` and
+  // the parameters that depend on them. The caller renews the ids. May throw Unsupported.
+  std::function<std::vector<Case>(const Case&, const Fleet&)> spread;
 };
 
 // A workload's file registers it: `const Registration gemm{Workload{...}};`

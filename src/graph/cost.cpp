@@ -22,6 +22,16 @@ class CostOf {
     return {2 * elements(op.y) * elements(op.w) / static_cast<double>(graph_[op.w].shape[0]), operand_bytes()};
   }
 
+  Cost operator()(const SelfAttention& op) const {
+    return {4 * elements(op.out) * static_cast<double>(size_of(graph_, op).tokens), operand_bytes()};
+  }
+
+  Cost operator()(const SelfAttentionBackward& op) const {
+    return {8 * elements(op.d_out) * static_cast<double>(size_of(graph_, op).tokens), operand_bytes()};
+  }
+
+  Cost operator()(const FirstRows& op) const { return {.bytes = 2 * bytes(op.out)}; }
+
   Cost operator()(const ProductLoop& op) const {
     return {2 * elements(op.out) * op.unit.depth() * op.repeats, operand_bytes()};
   }
@@ -37,10 +47,13 @@ class CostOf {
     return {.bytes = row * static_cast<double>(graph_[op.out].rows()) + bytes(op.out)};
   }
 
-  Cost operator()(const RopeAppend& op) const { return {.bytes = 2 * (bytes(op.q) + bytes(op.k) + bytes(op.v))}; }
+  Cost operator()(const RopeAppend& op) const {
+    return {.bytes = 2 * ((op.q ? bytes(op.q) : 0) + bytes(op.k) + bytes(op.v))};
+  }
 
   Cost operator()(const Attention& op) const {
     const AttentionSize size = size_of(graph_, op);
+    if (!op.positions) return {4 * elements(op.q) * static_cast<double>(size.capacity), operand_bytes()};
     const double mean_keys = static_cast<double>(op.max_position) + static_cast<double>(size.queries + 1) / 2;
     const double cache_share = static_cast<double>(op.max_position + size.queries) / static_cast<double>(size.capacity);
     return {4 * elements(op.q) * mean_keys, 2 * bytes(op.q) + 2 * bytes(op.k_cache) * cache_share};

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <array>
+
 namespace gpubench {
 namespace {
 
@@ -16,10 +18,17 @@ struct Outline {
 std::string_view name_of(Math math) { return math == Math::tf32 ? "tf32" : math == Math::fp16_sum ? "fp16-sum" : ""; }
 
 std::string_view name_of(Activation activation) {
-  return activation == Activation::relu ? "relu" : activation == Activation::relu6 ? "relu6" : "";
+  constexpr std::array<std::string_view, 4> kNames = {"", "relu", "relu6", "gelu"};
+  return kNames.at(static_cast<std::size_t>(activation));
 }
 
-Outline outline(const Fill& op) { return {"Fill", {.writes = {op.out}}, op.values.bound != 0 ? "integers" : ""}; }
+Outline outline(const Fill& op) {
+  return {"Fill",
+          {.writes = {op.out}},
+          fmt::format("{}{}{}", op.values.bound != 0 ? "integers" : "", op.values.binary ? "binary" : "",
+                      op.row_pitch != 0 ? "columns" : "")};
+}
+
 Outline outline(const Convert& op) { return {"Convert", {{op.from}, {op.to}}}; }
 Outline outline(const Copy& op) { return {"Copy", {{op.from}, {op.to}}, op.overlapped ? "overlapped" : ""}; }
 Outline outline(const Join& /*op*/) { return {"Join"}; }
@@ -30,11 +39,26 @@ Outline outline(const WriteRamp& op) { return {"WriteRamp", {.writes = {op.out}}
 Outline outline(const Add& op) { return {"Add", {{op.a, op.b}, {op.out}}}; }
 Outline outline(const ColumnSum& op) { return {"ColumnSum", {{op.x}, {op.out}}}; }
 
+Outline outline(const AllReduce& op) {
+  Operands used;
+  for (const AllReduce::Part& part : op.parts) {
+    used.reads.push_back(part.x);
+    used.writes.push_back(part.out);
+  }
+  return {"AllReduce", used, fmt::format("{}{}", op.mean ? "mean" : "sum", op.overlapped ? " overlapped" : "")};
+}
+
+Outline outline(const Transfer& op) {
+  return {"Transfer",
+          {{op.x}, {op.out}},
+          fmt::format("from {} to {}", op.from, op.to == Transfer::kAllOthers ? "all" : fmt::to_string(op.to))};
+}
+
 Outline outline(const Matmul& op) {
   return {"Matmul",
           {{op.a, op.b, op.bias, op.add}, {op.out}},
-          fmt::format("{}{}{}{}", op.a_transposed ? "aT " : "", op.b_transposed ? "bT " : "",
-                      op.may_widen ? "may-widen " : "", name_of(op.math))};
+          fmt::format("{}{}{}{}{}", op.a_transposed ? "aT " : "", op.b_transposed ? "bT " : "",
+                      op.may_widen ? "may-widen " : "", name_of(op.math), name_of(op.activation))};
 }
 
 Outline outline(const Conv& op) {
@@ -61,6 +85,54 @@ Outline outline(const MaxPoolBackward& op) { return {"MaxPoolBackward", {{op.dy,
 Outline outline(const AveragePool& op) { return {"AveragePool", {{op.x}, {op.y}}}; }
 Outline outline(const AveragePoolBackward& op) { return {"AveragePoolBackward", {{op.dy}, {op.dx}}}; }
 
+Outline outline(const Unfold& op) {
+  return {"Unfold", {{op.x}, {op.out}}, fmt::format("{}x{} stride {} pad {}", op.height, op.width, op.stride, op.pad)};
+}
+
+Outline outline(const AddPositions& op) { return {"AddPositions", {{op.x, op.first, op.table}, {op.out}}}; }
+
+Outline outline(const AddPositionsBackward& op) {
+  return {"AddPositionsBackward", {{op.dy}, {op.dx, op.d_first, op.d_table}}};
+}
+
+Outline outline(const LayerNorm& op) { return {"LayerNorm", {{op.x, op.gain, op.bias}, {op.y, op.saved}}}; }
+
+Outline outline(const LayerNormBackward& op) {
+  return {"LayerNormBackward", {{op.x, op.gain, op.saved, op.dy, op.add}, {op.dx, op.d_gain, op.d_bias}}};
+}
+
+Outline outline(const Gelu& op) { return {"Gelu", {{op.x}, {op.y}}}; }
+
+Outline outline(const ActivationBackward& op) {
+  return {"ActivationBackward", {{op.x, op.dy}, {op.dx}}, std::string(name_of(op.activation))};
+}
+
+Outline outline(const SelfAttention& op) {
+  return {"SelfAttention",
+          {{op.qkv}, {op.out, op.probabilities}},
+          fmt::format("{} sequences {} heads {}", op.sequences, op.heads, name_of(op.math))};
+}
+
+Outline outline(const SelfAttentionBackward& op) {
+  return {"SelfAttentionBackward", {{op.qkv, op.probabilities, op.d_out}, {op.d_qkv}}, std::string(name_of(op.math))};
+}
+
+Outline outline(const FirstRows& op) { return {"FirstRows", {{op.x}, {op.out}}}; }
+Outline outline(const FirstRowsBackward& op) { return {"FirstRowsBackward", {{op.dy}, {op.dx}}}; }
+
+Outline outline(const Reparameterize& op) { return {"Reparameterize", {{op.mean, op.log_variance, op.noise}, {op.z}}}; }
+
+Outline outline(const ReparameterizeBackward& op) {
+  return {"ReparameterizeBackward",
+          {{op.log_variance, op.noise, op.dz, op.add_mean, op.add_log_variance}, {op.d_mean, op.d_log_variance}}};
+}
+
+Outline outline(const EvidenceLoss& op) {
+  return {"EvidenceLoss",
+          {{op.logits, op.targets, op.mean, op.log_variance, op.loss_scale},
+           {op.loss, op.d_logits, op.d_mean, op.d_log_variance}}};
+}
+
 Outline outline(const CrossEntropy& op) {
   return {"CrossEntropy", {{op.logits, op.labels, op.loss_scale}, {op.loss, op.d_logits}}};
 }
@@ -76,16 +148,18 @@ Outline outline(const Sgd& op) {
   return {"Sgd", used};
 }
 
-Outline outline(const Embed& op) { return {"Embed", {{op.table, op.tokens, op.positions}, {op.out}}}; }
+Outline outline(const Embed& op) {
+  return {"Embed", {{op.table, op.tokens, op.positions, op.position_table}, {op.out}}};
+}
 Outline outline(const RmsNorm& op) { return {"RmsNorm", {{op.x, op.gain}, {op.y}}}; }
 
 Outline outline(const MatVec& op) {
-  Operands used{.reads = {op.x, op.norm_gain, op.add}};
+  Operands used{.reads = {op.x, op.norm_gain, op.add, op.norm_bias}};
   for (const MatVec::Product& product : op.products) {
     used.reads.insert(used.reads.end(), {product.weight, product.bias});
     used.writes.push_back(product.out);
   }
-  return {"MatVec", used, op.gated ? "gated" : ""};
+  return {"MatVec", used, op.gated ? "gated" : std::string(name_of(op.activation))};
 }
 
 Outline outline(const SwiGlu& op) { return {"SwiGlu", {{op.gate, op.up}, {op.out}}}; }
@@ -123,7 +197,9 @@ Outline outline_of(const Op& op) {
 std::string type_and_shape(const Tensor& tensor) {
   return fmt::format("{}[{}]{}{}", name_of(tensor.dtype), fmt::join(tensor.shape, ","),
                      tensor.layout == Layout::channels_last ? "nhwc" : "",
-                     tensor.storage == Storage::host ? "host" : "");
+                     tensor.storage == Storage::host   ? "host"
+                     : tensor.storage == Storage::peer ? "peer"
+                                                       : "");
 }
 
 AttentionSize attention_size(const Tensor& q, const Tensor& cache) {
@@ -151,6 +227,16 @@ Operands operands(const Op& op) {
 }
 
 std::string_view kind_of(const Op& op) { return outline_of(op).kind; }
+
+bool is_collective(const Op& op) {
+  return std::holds_alternative<AllReduce>(op) || std::holds_alternative<Transfer>(op);
+}
+
+bool is_overlapped(const Op& op) {
+  if (const auto* copy = std::get_if<Copy>(&op)) return copy->overlapped;
+  const auto* reduction = std::get_if<AllReduce>(&op);
+  return reduction != nullptr && reduction->overlapped;
+}
 
 std::string signature(const Graph& graph, const Op& op) {
   const Outline outlined = outline_of(op);
@@ -184,7 +270,20 @@ AttentionSize size_of(const Graph& graph, const Attention& op) {
 }
 
 AttentionSize size_of(const Graph& graph, const RopeAppend& op) {
-  return attention_size(graph[op.q], graph[op.k_cache]);
+  return attention_size(graph[op.q ? op.q : op.k], graph[op.k_cache]);
+}
+
+SelfAttentionSize size_of(const Graph& graph, const SelfAttention& op) {
+  const Tensor& out = graph[op.out];
+  const std::int64_t tokens = out.rows() / op.sequences;
+  const std::int64_t padded =
+      (tokens + SelfAttention::kPadding - 1) / SelfAttention::kPadding * SelfAttention::kPadding;
+  return {op.sequences, op.heads, tokens, padded, out.columns() / op.heads};
+}
+
+SelfAttentionSize size_of(const Graph& graph, const SelfAttentionBackward& op) {
+  const Shape& shape = graph[op.probabilities].shape;
+  return {shape[0], shape[1], shape[2], shape[3], graph[op.d_out].columns() / shape[1]};
 }
 
 }  // namespace gpubench

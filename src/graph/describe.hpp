@@ -21,6 +21,10 @@ Operands operands(const Op& op);
 // "Matmul", "ConvFilter"
 std::string_view kind_of(const Op& op);
 
+bool is_collective(const Op& op);
+// It may still be running until the next Join.
+bool is_overlapped(const Op& op);
+
 // Equal for ops that differ only in which tensors they use, and so can share a plan and a verification.
 std::string signature(const Graph& graph, const Op& op);
 
@@ -45,5 +49,11 @@ struct AttentionSize {
 };
 AttentionSize size_of(const Graph& graph, const Attention& op);
 AttentionSize size_of(const Graph& graph, const RopeAppend& op);
+
+struct SelfAttentionSize {
+  std::int64_t sequences, heads, tokens, padded_tokens, head_dim;
+};
+SelfAttentionSize size_of(const Graph& graph, const SelfAttention& op);
+SelfAttentionSize size_of(const Graph& graph, const SelfAttentionBackward& op);
 
 }  // namespace gpubench

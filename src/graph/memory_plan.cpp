@@ -22,14 +22,12 @@ struct Lifetime {
   bool overlaps(const Lifetime& other) const { return first <= other.last && other.first <= last; }
 };
 
-// An overlapped copy may still be running until the next Join.
 std::size_t last_op_concurrent_with(const Routine& routine, std::size_t index) {
-  const auto* copy = std::get_if<Copy>(&routine.ops[index]);
-  if (copy == nullptr || !copy->overlapped) return index;
+  if (!is_overlapped(routine.ops[index])) return index;
   for (; index < routine.ops.size(); ++index) {
     if (std::holds_alternative<Join>(routine.ops[index])) return index;
   }
-  throw std::logic_error("a temporary of an overlapped copy outlives its routine");
+  throw std::logic_error("a temporary of an overlapped op outlives its routine");
 }
 
 std::vector<Lifetime> lifetimes_in(const Graph& graph, const Routine& routine) {
@@ -73,7 +71,7 @@ MemoryPlan plan_memory(const Graph& graph) {
   for (std::size_t index = 0; index < graph.tensors.size(); ++index) {
     const Tensor& tensor = graph.tensors[index];
     if (tensor.storage == Storage::temporary) continue;
-    std::int64_t& end = tensor.storage == Storage::host ? plan.host_bytes : plan.device_bytes;
+    std::int64_t& end = plan.bytes_of(tensor.storage);
     plan.offsets[index] = end;
     end += aligned_size(tensor.bytes());
   }

@@ -1,4 +1,4 @@
-// Places a graph's tensors in two arenas, one on the device and one for host storage.
+// Places a graph's tensors in arenas: one on the device, one for host storage and one on a peer.
 #pragma once
 
 #include <cstdint>
@@ -18,6 +18,11 @@ struct MemoryPlan {
   std::vector<std::int64_t> offsets;  // By tensor index, into that tensor's arena.
   std::int64_t device_bytes = 0;
   std::int64_t host_bytes = 0;
+  std::int64_t peer_bytes = 0;
+
+  std::int64_t& bytes_of(Storage storage) {
+    return storage == Storage::host ? host_bytes : storage == Storage::peer ? peer_bytes : device_bytes;
+  }
 };
 
 // Temporaries that are never live together share memory. A temporary belongs to one routine.

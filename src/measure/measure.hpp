@@ -22,6 +22,14 @@ struct Surroundings {
   std::function<void()> start_telemetry;
   std::function<std::optional<Telemetry>()> stop_telemetry;
   bool profile = false;  // Also time each op.
+
+  // If set, all its members measure the case together: they agree on skips, failures and iteration counts, the slowest
+  // sets each time, and each gets the same result but for `device`, its own telemetry and the profile.
+  Team* team = nullptr;
+  // For devices that each run the case by themselves, at once. The first is called when this one is ready to sample,
+  // and waits for the others. The second is called once it has its samples, and it keeps working while that is true.
+  std::function<void()> await_start;
+  std::function<bool()> others_sampling;
 };
 
 // Builds the case's job and measures it. Unsupported becomes a skipped result and CaseFailed a failed one;

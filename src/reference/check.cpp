@@ -50,8 +50,8 @@ Verdict compare(const Graph& graph, Program& program, const std::vector<Expected
   return worst;
 }
 
-Verdict run_and_check(const Graph& graph, Program& program, OpRef op, const Effort& effort) {
-  const std::vector<Expected> expected = expect(graph, program, graph[op], effort);
+Verdict run_and_check(const Graph& graph, Program& program, OpRef op, const Effort& effort, Team* team) {
+  const std::vector<Expected> expected = expect(graph, program, graph[op], effort, team);
   const Operands used = operands(graph[op]);
   for (const TensorId output : used.writes) program.poison(output);
   program.run(op);

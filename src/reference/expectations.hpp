@@ -57,10 +57,11 @@ class Sum {
 
 class Expectations {
  public:
-  Expectations(const Graph& graph, Program& program, const Effort& effort)
-      : graph_(&graph), program_(&program), effort_(effort) {}
+  Expectations(const Graph& graph, Program& program, const Effort& effort, Team* team)
+      : graph_(&graph), program_(&program), effort_(effort), team_(team) {}
 
   const Graph& graph() const { return *graph_; }
+  Team& team() const { return *team_; }  // Only for collectives.
   const Tensor& operator[](TensorId id) const { return (*graph_)[id]; }
   DeviceTensor read(TensorId id) const { return {*graph_, *program_, id}; }
   std::optional<DeviceTensor> read_if(TensorId id) const { return id ? std::optional(read(id)) : std::nullopt; }
@@ -83,6 +84,7 @@ class Expectations {
   const Graph* graph_;
   Program* program_;
   Effort effort_;
+  Team* team_;
   std::vector<Expected> list_;
 };
 
@@ -135,5 +137,25 @@ void expect(Expectations& out, const RopeAppend& op);
 void expect(Expectations& out, const Attention& op);
 void expect(Expectations& out, const LastRows& op);
 void expect(Expectations& out, const PickToken& op);
+// encoder_ops.cpp
+void expect(Expectations& out, const Unfold& op);
+void expect(Expectations& out, const AddPositions& op);
+void expect(Expectations& out, const AddPositionsBackward& op);
+void expect(Expectations& out, const LayerNorm& op);
+void expect(Expectations& out, const LayerNormBackward& op);
+void expect(Expectations& out, const Gelu& op);
+void expect(Expectations& out, const ActivationBackward& op);
+void expect(Expectations& out, const FirstRows& op);
+void expect(Expectations& out, const FirstRowsBackward& op);
+// self_attention_ops.cpp
+void expect(Expectations& out, const SelfAttention& op);
+void expect(Expectations& out, const SelfAttentionBackward& op);
+// autoencoder_ops.cpp
+void expect(Expectations& out, const Reparameterize& op);
+void expect(Expectations& out, const ReparameterizeBackward& op);
+void expect(Expectations& out, const EvidenceLoss& op);
+// collective_ops.cpp
+void expect(Expectations& out, const AllReduce& op);
+void expect(Expectations& out, const Transfer& op);
 
 }  // namespace gpubench::reference

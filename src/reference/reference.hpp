@@ -23,8 +23,10 @@ struct Effort {
   std::int64_t terms = 1 << 20;  // Fewer elements are taken when each is a long sum.
 };
 
-// Call it before the op runs, since some ops overwrite what they read.
-std::vector<Expected> expect(const Graph& graph, Program& program, const Op& op, const Effort& effort);
+// Call it before the op runs, since some ops overwrite what they read. For a collective, every member of the team
+// must call it.
+std::vector<Expected> expect(const Graph& graph, Program& program, const Op& op, const Effort& effort,
+                             Team* team = nullptr);
 
 struct Verdict {
   std::string mismatch;  // Empty if all agree.
@@ -42,7 +44,7 @@ Verdict compare(const Graph& graph, Program& program, const std::vector<Expected
 
 // Computes what the op should give, fills its outputs with NaN, runs it, compares, and makes sure that every
 // element was written with a finite value.
-Verdict run_and_check(const Graph& graph, Program& program, OpRef op, const Effort& effort);
+Verdict run_and_check(const Graph& graph, Program& program, OpRef op, const Effort& effort, Team* team = nullptr);
 
 // Up to `count` row-major indices: all if there are that few, else corners and scattered ones.
 std::vector<std::int64_t> sample_indices(const Shape& shape, std::int64_t count);

@@ -78,6 +78,16 @@ void fields(auto& field, MaybeConst<ProfileEntry> auto& entry) {
   field("roofline_s", entry.roofline_s);
 }
 
+void fields(auto& field, MaybeConst<RankResult> auto& rank) {
+  field.needed("rank", rank.rank);
+  field.needed("device", rank.device);
+  field("name", rank.name);
+  field("median_s", rank.median_s);
+  field("metrics", rank.metrics);
+  field.always("outlier", rank.outlier);
+  field("telemetry", rank.telemetry);
+}
+
 void fields(auto& field, MaybeConst<Result> auto& result) {
   field.needed("id", result.id);
   field.needed("workload", result.workload);
@@ -95,6 +105,9 @@ void fields(auto& field, MaybeConst<Result> auto& result) {
   field("verification", result.verification);
   field("telemetry", result.telemetry);
   field("profile", result.profile);
+  field("ranks", result.ranks);
+  field("tool", result.tool);
+  field("conditions", result.conditions);
   field.always("warnings", result.warnings);
 }
 
@@ -115,6 +128,9 @@ void fields(auto& field, MaybeConst<DeviceInfo> auto& device) {
   field("pci_address", device.pci_address);
   field("integrated", device.integrated);
   field("mig", device.mig);
+  field("peers", device.peers);
+  field("rank", device.rank);
+  field("host", device.host);
 }
 
 void fields(auto& field, MaybeConst<BuildInfo> auto& build) {

@@ -112,6 +112,8 @@ Value parse_value(const Parameter& parameter, std::string_view text, const std::
     case Kind::flag: value = flag_value(text); break;
     case Kind::choice:
     case Kind::choice_or_path: value = choice_value(parameter, text); break;
+    case Kind::text:
+    case Kind::words: value = std::string(text); break;
   }
   if (value) return *value;
   if (parameter.kind == Kind::choice_or_path) return path_value(parameter, text, folder);
@@ -142,6 +144,8 @@ std::string accepted_values(const Parameter& parameter) {
     case Kind::seconds: return fmt::format("seconds above 0, up to {}", parameter.max);
     case Kind::choice: return joined(parameter.choices);
     case Kind::choice_or_path: return joined(parameter.choices) + ", or a path";
+    case Kind::text: return "text";
+    case Kind::words: return "a list of words";
     case Kind::integer:
     case Kind::bytes: break;
   }

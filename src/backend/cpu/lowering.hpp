@@ -8,6 +8,7 @@
 
 #include "backend/cpu/memory.hpp"
 #include "backend/cpu/reals.hpp"
+#include "gpubench/backend.hpp"
 #include "gpubench/graph.hpp"
 
 namespace gpubench::cpu {
@@ -22,6 +23,7 @@ struct Context {
   const Graph& graph;
   const Memory& memory;
   std::int64_t cache_bytes = 0;
+  Team* team = nullptr;
 
   const Tensor& operator[](TensorId id) const { return graph[id]; }
   Reals reals(TensorId id) const { return id ? Reals{memory.address(id), graph[id].dtype} : Reals{}; }
@@ -80,5 +82,25 @@ Step lower(const Context& context, const ReadFile& op);
 // attention.cpp
 Step lower(const Context& context, const RopeAppend& op);
 Step lower(const Context& context, const Attention& op);
+// encoder.cpp
+Step lower(const Context& context, const Unfold& op);
+Step lower(const Context& context, const AddPositions& op);
+Step lower(const Context& context, const AddPositionsBackward& op);
+Step lower(const Context& context, const LayerNorm& op);
+Step lower(const Context& context, const LayerNormBackward& op);
+Step lower(const Context& context, const Gelu& op);
+Step lower(const Context& context, const ActivationBackward& op);
+Step lower(const Context& context, const FirstRows& op);
+Step lower(const Context& context, const FirstRowsBackward& op);
+// self_attention.cpp
+Step lower(const Context& context, const SelfAttention& op);
+Step lower(const Context& context, const SelfAttentionBackward& op);
+// autoencoder.cpp
+Step lower(const Context& context, const Reparameterize& op);
+Step lower(const Context& context, const ReparameterizeBackward& op);
+Step lower(const Context& context, const EvidenceLoss& op);
+// collectives.cpp
+Step lower(const Context& context, const AllReduce& op);
+Step lower(const Context& context, const Transfer& op);
 
 }  // namespace gpubench::cpu

@@ -9,7 +9,7 @@ namespace gpubench::cpu {
 CpuProgram::CpuProgram(const Graph& graph, const CompileOptions& options, const Backend& backend,
                        std::function<double()> now)
     : graph_(graph), now_(std::move(now)), memory_(graph, options, backend.available_bytes()) {
-  const Context context{graph, memory_, backend.device().cache_bytes};
+  const Context context{graph, memory_, backend.device().cache_bytes, options.team};
   std::int64_t scratch_bytes = 0;
   for (const Routine& routine : graph.routines) {
     std::vector<Step>& steps = routines_.emplace_back();

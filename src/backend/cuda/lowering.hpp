@@ -105,5 +105,25 @@ Plans lower(Lowering& context, const Chase& op);
 Plans lower(Lowering& context, const ReadFile& op);
 // lower_attention.cpp
 Plans lower(Lowering& context, const Attention& op);
+// lower_encoder.cpp
+Plans lower(Lowering& context, const Unfold& op);
+Plans lower(Lowering& context, const AddPositions& op);
+Plans lower(Lowering& context, const AddPositionsBackward& op);
+Plans lower(Lowering& context, const LayerNorm& op);
+Plans lower(Lowering& context, const LayerNormBackward& op);
+Plans lower(Lowering& context, const Gelu& op);
+Plans lower(Lowering& context, const ActivationBackward& op);
+Plans lower(Lowering& context, const FirstRows& op);
+Plans lower(Lowering& context, const FirstRowsBackward& op);
+// lower_self_attention.cpp
+Plans lower(Lowering& context, const SelfAttention& op);
+Plans lower(Lowering& context, const SelfAttentionBackward& op);
+// lower_autoencoder.cpp
+Plans lower(Lowering& context, const Reparameterize& op);
+Plans lower(Lowering& context, const ReparameterizeBackward& op);
+Plans lower(Lowering& context, const EvidenceLoss& op);
+// lower_collectives.cpp
+Plans lower(Lowering& context, const AllReduce& op);
+Plans lower(Lowering& context, const Transfer& op);
 
 }  // namespace gpubench::cuda
