@@ -22,6 +22,7 @@ const std::map<std::string, Fault> kFaults = {
     {"driver-mismatch", Fault::driver_mismatch},
     {"no-cublas", Fault::no_cublas},
     {"no-cudnn", Fault::no_cudnn},
+    {"no-nccl", Fault::no_nccl},
     {"no-nvml", Fault::no_nvml},
     {"reverse", Fault::reverse},
     {"memory", Fault::memory},
@@ -53,6 +54,10 @@ const std::map<std::string, Fault> kFaults = {
     {"wrong-later", Fault::wrong_later},
     {"nan-later", Fault::nan_later},
     {"flipped-bit", Fault::flipped_bit},
+    {"hung-link", Fault::hung_link},
+    {"corrupt-link", Fault::corrupt_link},
+    {"link-error", Fault::link_error},
+    {"good-transfers", Fault::good_transfers},
 };
 
 template <class Value>
@@ -81,6 +86,10 @@ std::optional<std::int64_t> Card::number(Fault fault) const {
   return has(fault) ? std::optional(faults.at(fault)) : std::nullopt;
 }
 
+bool Card::link_has(Fault fault, const Card& peer, std::int64_t earlier_transfers) const {
+  return number(fault) == peer.place && earlier_transfers >= number(Fault::good_transfers).value_or(0);
+}
+
 std::string Card::pci_address() const { return fmt::format("0000:{:02x}:00.0", pci_bus); }
 
 bool Profile::has(Fault fault) const {
@@ -96,6 +105,7 @@ Profile parse_profile(std::string_view text) {
   std::istringstream cards{std::string(text)};
   for (std::string card; std::getline(cards, card, ',');) {
     parsed.cards.push_back(parse_card(card));
+    parsed.cards.back().place = static_cast<int>(parsed.cards.size()) - 1;
     parsed.cards.back().pci_bus = 0x1A * static_cast<int>(parsed.cards.size());
   }
   return parsed;

@@ -19,6 +19,7 @@ enum class Fault : std::uint8_t {
   driver_mismatch,  // The driver's libraries are not those of the kernel module.
   no_cublas,
   no_cudnn,
+  no_nccl,
   no_nvml,
   reverse,  // No fault: blocks and threads run last to first.
 
@@ -56,6 +57,12 @@ enum class Fault : std::uint8_t {
   wrong_later,
   nan_later,
   flipped_bit,  // Once only: the lowest bit of one element.
+
+  // Of what a card sends to card N, counted from 0 in PCI order.
+  hung_link,       // It never arrives.
+  corrupt_link,    // It arrives changed.
+  link_error,      // It never arrives, and NCCL reports an asynchronous error.
+  good_transfers,  // No fault: the card's link faults show only once the link has carried N transfers.
 };
 
 struct Card {
@@ -63,6 +70,7 @@ struct Card {
   int compute_capability = 0;
   int pci_bus = 0;
   std::map<Fault, std::int64_t> faults;
+  int place = 0;  // In PCI order.
 
   static constexpr int kSms = 2;
   static constexpr int kCacheBytes = 64 << 10;
@@ -70,6 +78,8 @@ struct Card {
 
   bool has(Fault fault) const { return faults.contains(fault); }
   std::optional<std::int64_t> number(Fault fault) const;
+  // Whether the next transfer to `peer` suffers that link fault, after this many before it.
+  bool link_has(Fault fault, const Card& peer, std::int64_t earlier_transfers) const;
   std::int64_t memory_bytes() const { return number(Fault::memory).value_or(2048) << 20; }
   int reported_clock_mhz() const { return has(Fault::impossible_rate) ? 1 : 1500; }
   int link_width() const { return has(Fault::narrow_link) ? 1 : 16; }
