@@ -12,4 +12,5 @@ benchmarks:
   - {workload: llm, model: smollm2-135m, phase: decode, generate: 4}
   - {workload: peak}
   - {workload: latency, kind: launch}
+  - {workload: allreduce, size: 1MiB}
   - {workload: host, kind: single_core}

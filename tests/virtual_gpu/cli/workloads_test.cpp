@@ -12,6 +12,7 @@ constexpr const char* kTinyLlama = R"({"model_type": "llama", "hidden_size": 64,
 
 // Entries of a suite, in YAML.
 const std::map<std::string, std::vector<std::string>> kTinyCases = {
+    {"allreduce", {"size: 4000, dtype: [fp32, fp16]"}},
     {"bandwidth", {"kind: [copy, read, write, triad, h2d, d2h], size: 300000"}},
     {"conv",
      {"batch: 2, channels: 8, height: 7, filters: 8, groups: [1, 8], dtype: [fp32, fp16], pass: [forward, data, "
