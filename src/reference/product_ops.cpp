@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "graph/describe.hpp"
+#include "reference/estimates.hpp"
 #include "reference/expectations.hpp"
 
 namespace gpubench::reference {
@@ -94,7 +95,9 @@ void expect(Expectations& out, const Matmul& op) {
     }
     if (bias) sum.add((*bias)[n]);
     if (add) sum.add((*add)[i]);
-    out.add(op.out, i, sum.as_product(out[op.a].dtype, out[op.out].dtype, op.math));
+    Estimate estimate = sum.as_product(out[op.a].dtype, out[op.out].dtype, op.math);
+    if (op.activation != Activation::none) estimate = rounded_to(out[op.out].dtype, estimate);
+    out.add(op.out, i, activated(op.activation, estimate));
   }
 }
 
