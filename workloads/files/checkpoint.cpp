@@ -16,21 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Puts the file's name before whatever `read` finds wrong with it.
-template <class Read>
-auto blaming(std::string_view name, const Read& read) {
-  try {
-    return read();
-  } catch (const BadInput& error) {
-    throw BadInput(fmt::format("{}: {}", in_quotes(name), error.what()));
-  }
-}
-
-bool is_present(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
-
 std::string commonest_type(const std::vector<LlamaWeight>& weights) {
   std::map<DType, std::int64_t> elements;
   for (const LlamaWeight& weight : weights) {
@@ -41,18 +26,11 @@ std::string commonest_type(const std::vector<LlamaWeight>& weights) {
   return std::string(name_of(std::ranges::max_element(elements, {}, [](auto& entry) { return entry.second; })->first));
 }
 
-// Pairs each weight with its tensor. One left over would be part of a model that we do not compute.
+// Pairs each weight with its tensor.
 void attach(Checkpoint& checkpoint, StoredTensors tensors, std::string LlamaWeight::*name_in_file) {
   for (LlamaWeight& weight : checkpoint.weights) {
     const std::string& name = weight.*name_in_file;
-    auto found = tensors.extract(name);
-    if (!found) throw BadInput(fmt::format("tensor '{}' is missing", name));
-    StoredTensor& tensor = found.mapped();
-    if (tensor.shape != weight.shape) {
-      tensor.shape.resize(std::min<std::size_t>(tensor.shape.size(), 8));
-      throw BadInput(fmt::format("tensor '{}' is [{}], but the model's settings make it [{}]", name,
-                                 fmt::join(tensor.shape, ", "), fmt::join(weight.shape, ", ")));
-    }
+    StoredTensor tensor = take_tensor(tensors, name, weight.shape);
     if (weight.is_matrix()) {
       weight.dtype = tensor.dtype;
     } else if (is_quantized(tensor.dtype)) {
@@ -60,10 +38,7 @@ void attach(Checkpoint& checkpoint, StoredTensors tensors, std::string LlamaWeig
     }
     checkpoint.stored.push_back(std::move(tensor));
   }
-  if (!tensors.empty()) {
-    throw BadInput(fmt::format("tensor {} has no place in the model that its settings describe",
-                               in_quotes(tensors.begin()->first)));
-  }
+  require_all_taken(tensors);
   checkpoint.scheme = commonest_type(checkpoint.weights);
 }
 
@@ -92,27 +67,10 @@ std::optional<std::string> declared_mix(const ModelSettings& settings) {
   }
 }
 
-std::set<std::string> safetensors_in(const fs::path& folder) {
-  constexpr const char* kWhole = "model.safetensors";
-  constexpr const char* kIndex = "model.safetensors.index.json";
-  if (is_present(folder / kWhole)) return {kWhole};
-  if (is_present(folder / kIndex)) {
-    return blaming(kIndex, [&] { return read_shard_names(MappedFile(folder / kIndex).bytes()); });
-  }
-  throw BadInput(
-      fmt::format("holds neither {} nor {}; for generated weights, name its config.json instead", kWhole, kIndex));
-}
-
 Checkpoint open_folder(const fs::path& folder) {
   Checkpoint checkpoint =
       blaming("config.json", [&] { return checkpoint_from_config(MappedFile(folder / "config.json").bytes()); });
-  StoredTensors tensors;
-  for (const std::string& name : safetensors_in(folder)) {
-    blaming(name, [&] {
-      const MappedFile& file = checkpoint.files.emplace_back(folder / name);
-      for (auto& [key, tensor] : read_safetensors(file.bytes())) add_tensor(tensors, key, std::move(tensor));
-    });
-  }
+  StoredTensors tensors = read_folder_tensors(folder, checkpoint.files);
   // Older versions of transformers saved these too.
   std::erase_if(tensors, [](const auto& entry) { return entry.first.ends_with(".rotary_emb.inv_freq"); });
   if (checkpoint.config.tied) tensors.erase("lm_head.weight");
@@ -122,10 +80,10 @@ Checkpoint open_folder(const fs::path& folder) {
 
 Checkpoint open_file(const fs::path& path) {
   const MappedFile file(path);
-  const auto ends_in = [&](const char* extension) { return strcasecmp(path.extension().c_str(), extension) == 0; };
-  if (ends_in(".safetensors")) throw BadInput("is only a part of a model; name the folder that holds its config.json");
+  refuse_lone_safetensors(path);
   // Ollama and the Hugging Face cache keep GGUF files under bare hashes.
-  if (!ends_in(".gguf") && !file.bytes().starts_with("GGUF")) return checkpoint_from_config(file.bytes());
+  const bool is_gguf = strcasecmp(path.extension().c_str(), ".gguf") == 0 || file.bytes().starts_with("GGUF");
+  if (!is_gguf) return checkpoint_from_config(file.bytes());
   Checkpoint checkpoint = checkpoint_from_gguf(file.bytes());
   checkpoint.files.push_back(file);
   return checkpoint;
@@ -180,11 +138,6 @@ Checkpoint checkpoint_from_gguf(std::string_view file) {
   attach(checkpoint, std::move(tensors), &LlamaWeight::gguf_name);
   if (checkpoint.is_quantized()) checkpoint.scheme = declared_mix(settings).value_or(checkpoint.scheme);
   return checkpoint;
-}
-
-std::string checkpoint_name(const fs::path& path) {
-  const fs::path normal = path.lexically_normal();
-  return (normal.has_filename() ? normal : normal.parent_path()).filename().string();
 }
 
 Checkpoint open_checkpoint(const fs::path& path) {

@@ -6,8 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "workloads/files/formats.hpp"
-#include "workloads/files/mapped_file.hpp"
+#include "workloads/files/model_folder.hpp"
 #include "workloads/models/llama_config.hpp"
 
 namespace gpubench {
@@ -29,8 +28,6 @@ struct Checkpoint {
 // A config.json, a Hugging Face folder or a .gguf file. Only headers are read, and all that they say is checked.
 // Throws BadInput, which names files but never the folders above them.
 Checkpoint open_checkpoint(const std::filesystem::path& path);
-// The last part of the path, also for "models/tiny/" and "models/tiny/.".
-std::string checkpoint_name(const std::filesystem::path& path);
 
 Checkpoint checkpoint_from_config(std::string_view json);
 // The result points into `file`.

@@ -88,29 +88,35 @@ std::int64_t interleaved_row(std::int64_t row, std::int64_t head_dim) {
 
 }  // namespace
 
-void upload_weight(const Checkpoint& checkpoint, std::size_t index, Program& program, TensorId tensor,
-                   const Heartbeat& heartbeat) {
-  const LlamaWeight& weight = checkpoint.weights.at(index);
-  const StoredTensor& stored = checkpoint.stored.at(index);
-  const bool interleaved =
-      checkpoint.pairs_adjacent && (weight.role == LlamaWeight::Role::query || weight.role == LlamaWeight::Role::key);
+void upload_tensor(const StoredTensor& stored, const Destination& to, const Heartbeat& heartbeat,
+                   std::int64_t interleaved_head) {
   // A vector is a column here, so that a bias is reordered as its matrix is.
-  const std::int64_t rows = weight.shape.front(), columns = weight.elements() / rows;
-  const std::int64_t from_stride = std::ssize(stored.bytes) / rows, to_stride = row_bytes(weight.dtype, columns);
+  const std::int64_t rows = stored.shape.front(), columns = Tensor{.shape = stored.shape}.elements() / rows;
+  const std::int64_t from_stride = std::ssize(stored.bytes) / rows, to_stride = row_bytes(to.dtype, columns);
   const std::int64_t piece_rows = std::clamp<std::int64_t>(kPieceBytes / to_stride, 1, rows);
 
   std::vector<std::uint8_t> piece(piece_rows * to_stride);
   for (std::int64_t first = 0; first < rows; first += piece_rows) {
     const std::int64_t count = std::min(piece_rows, rows - first);
-#pragma omp parallel for if (weight.is_matrix() && stored.dtype != weight.dtype)
+#pragma omp parallel for if (columns > 1 && stored.dtype != to.dtype)
     for (std::int64_t row = first; row < first + count; ++row) {
-      const std::int64_t source = interleaved ? interleaved_row(row, checkpoint.config.head_dim) : row;
-      convert_row(stored.dtype, stored.bytes.data() + source * from_stride, weight.dtype,
+      const std::int64_t source = interleaved_head > 0 ? interleaved_row(row, interleaved_head) : row;
+      convert_row(stored.dtype, stored.bytes.data() + source * from_stride, to.dtype,
                   piece.data() + (row - first) * to_stride, columns);
     }
-    program.write(tensor, first * to_stride, std::as_bytes(std::span(piece).first(count * to_stride)));
+    to.program->write(to.tensor, (to.first_row + first) * to_stride,
+                      std::as_bytes(std::span(piece).first(count * to_stride)));
     heartbeat();
   }
+}
+
+void upload_weight(const Checkpoint& checkpoint, std::size_t index, Program& program, TensorId tensor,
+                   const Heartbeat& heartbeat) {
+  const LlamaWeight& weight = checkpoint.weights.at(index);
+  const bool interleaved =
+      checkpoint.pairs_adjacent && (weight.role == LlamaWeight::Role::query || weight.role == LlamaWeight::Role::key);
+  upload_tensor(checkpoint.stored.at(index), {&program, tensor, weight.dtype}, heartbeat,
+                interleaved ? checkpoint.config.head_dim : 0);
 }
 
 }  // namespace gpubench

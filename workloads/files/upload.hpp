@@ -6,8 +6,19 @@
 
 namespace gpubench {
 
-// Writes weight number `index` to `tensor`, a few megabytes at a time, in the layout that ops expect and the
-// type that checkpoint.weights gives. Only a real-valued stored tensor can change its type.
+struct Destination {
+  Program* program = nullptr;
+  TensorId tensor;
+  DType dtype = DType::f32;    // The tensor's. Only real values can change their type.
+  std::int64_t first_row = 0;  // Or first element, of a vector.
+};
+
+// Writes a few megabytes at a time, in the layout that ops expect. With `interleaved_head`, the stored rows are heads
+// of that size whose RoPE pairs are neighbours.
+void upload_tensor(const StoredTensor& stored, const Destination& to, const Heartbeat& heartbeat,
+                   std::int64_t interleaved_head = 0);
+
+// Weight number `index`, in the type that checkpoint.weights gives.
 void upload_weight(const Checkpoint& checkpoint, std::size_t index, Program& program, TensorId tensor,
                    const Heartbeat& heartbeat);
 
