@@ -12,6 +12,8 @@ inline constexpr int kOctet = 8;
 using Octet = Pack<float, kOctet>;
 
 __device__ inline float silu(float x) { return __fdividef(x, 1 + expf(-x)); }
+__device__ inline float normal_cdf(float x) { return 0.5F + 0.5F * erff(x * 0.70710678F); }
+__device__ inline float gelu(float x) { return x * normal_cdf(x); }
 
 // The low 16 bits of `bits`, as fp16.
 __device__ inline float half_at(std::uint32_t bits) {
