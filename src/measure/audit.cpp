@@ -47,7 +47,35 @@ std::vector<TensorId> fresh_answers(const Job& job) {
   return fresh;
 }
 
+std::string fingerprint(const Trial& trial, TensorId tensor) {
+  constexpr std::int64_t kPieceBytes = 4 << 20;
+  const std::int64_t bytes = trial.graph()[tensor].bytes();
+  std::size_t hash = 0;
+  std::string piece;
+  for (std::int64_t offset = 0; offset < bytes; offset += kPieceBytes) {
+    piece.resize(static_cast<std::size_t>(std::min(kPieceBytes, bytes - offset)));
+    trial.program().read(tensor, offset, std::as_writable_bytes(std::span(piece)));
+    hash = hash * kGoldenRatio + std::hash<std::string>()(piece);
+    trial.report_progress();
+  }
+  return std::to_string(hash);
+}
+
 }  // namespace
+
+void require_equal_replicas(const Trial& trial) {
+  Consensus& consensus = trial.consensus();
+  if (consensus.size() == 1) return;
+  for (const TensorId tensor : trial.job().replicated) {
+    const std::vector<std::string> all = consensus.gather(fingerprint(trial, tensor));
+    const auto differing = std::ranges::adjacent_find(all, std::not_equal_to());
+    if (differing == all.end()) continue;
+    const auto rank = static_cast<int>(differing - all.begin());
+    throw CaseFailed(fmt::format("{} and {} ended with different values of {}: a link or a card corrupts data",
+                                 consensus.team()->name_of(rank), consensus.team()->name_of(rank + 1),
+                                 trial.graph()[tensor].name));
+  }
+}
 
 std::vector<reference::Expected> record_answers(const Trial& trial) {
   const double relative = repeatability(trial.job());

@@ -1,218 +1,213 @@
 #include "measure/measure.hpp"
 
-#include <fmt/format.h>
+#include <algorithm>
+#include <nlohmann/json.hpp>
 
-#include <cmath>
-
+#include "graph/describe.hpp"
 #include "graph/memory_plan.hpp"
-#include "measure/audit.hpp"
+#include "measure/link_check.hpp"
+#include "measure/measurement.hpp"
 #include "measure/profiler.hpp"
 #include "measure/rates.hpp"
-#include "measure/sampler.hpp"
-#include "measure/verifier.hpp"
-#include "reference/device_tensor.hpp"
+#include "measure/team_result.hpp"
+#include "results/result_json.hpp"
 
 namespace gpubench {
 namespace {
 
-constexpr double kGpuWarmUpS = 0.5;
-constexpr double kCpuWarmUpS = 0.05;
-constexpr int kLossesRecorded = 3;
-
-// Stops the recording however sampling ends.
-class TelemetryRecording {
- public:
-  TelemetryRecording(const Surroundings& surroundings, std::optional<Telemetry>& into)
-      : surroundings_(&surroundings), into_(&into) {
-    if (surroundings.start_telemetry) surroundings.start_telemetry();
-  }
-  TelemetryRecording(const TelemetryRecording&) = delete;
-  TelemetryRecording& operator=(const TelemetryRecording&) = delete;
-  ~TelemetryRecording() {
-    if (surroundings_->stop_telemetry) *into_ = surroundings_->stop_telemetry();
-  }
-
- private:
-  const Surroundings* surroundings_;
-  std::optional<Telemetry>* into_;
-};
-
-void load(Trial& trial) {
-  trial.enter_stage("loading");
-  if (trial.job().load) trial.job().load(trial.program(), [&] { trial.report_progress(); });
+template <class T>
+std::vector<T> gather_all(Consensus& consensus, const T& mine) {
+  if (consensus.size() == 1) return {mine};
+  std::vector<T> all;
+  for (const std::string& text : consensus.gather(json_line(encode(mine)))) all.push_back(decode<T>(Json::parse(text)));
+  return all;
 }
 
-class Measurement {
- public:
-  Measurement(const Job& job, Program& program, const DeviceInfo& device, const Surroundings& surroundings,
-              Result& result)
-      : job_(job), device_(device), surroundings_(surroundings), result_(result), trial_(job, program, surroundings) {}
+bool communicates(const Graph& graph) {
+  return std::ranges::any_of(graph.routines,
+                             [](const Routine& routine) { return std::ranges::any_of(routine.ops, is_collective); });
+}
 
-  void run(double max_time_s) {
-    load(trial_);
-    trial_.enter_stage("verifying");
-    verifier_.verify(job_.setup);
-    float loss_scale = job_.training ? job_.training->first_loss_scale : 1;
-    for (bool done = false; !done;) {
+// Searches may end on different shapes, and then one member's time says nothing about another's work.
+bool all_do_the_same(Consensus& consensus, const Work& work) {
+  const std::vector<double> flops = consensus.gather(work.flops.value_or(0));
+  return std::ranges::min(flops) == std::ranges::max(flops);
+}
+
+// What the members do without communicating: Job::alone.
+struct Baseline {
+  Metrics own;           // This member's figures, with all at work.
+  double slowest_s = 0;  // Likewise.
+  double single = 0;     // The first member's headline, with the others at rest.
+};
+
+class CaseRun {
+ public:
+  CaseRun(const Case& benchmark, Backend& backend, const Surroundings& surroundings)
+      : benchmark_(benchmark),
+        backend_(backend),
+        surroundings_(surroundings),
+        consensus_(surroundings.team),
+        result_{.id = benchmark.id,
+                .workload = benchmark.workload,
+                .device = backend.device().id,
+                .params = benchmark.params} {}
+
+  // However `body` ends on one member, the result's status is the same on all.
+  Result concluded(const std::function<void()>& body) {
+    try {
       try {
-        if (job_.training) try_loss_scale(loss_scale);
-        done = verify_sample_and_audit(max_time_s);
-      } catch (const GradientOverflow&) {
-        if (loss_scale <= 1) throw;
-        loss_scale /= 2;
+        body();
+        return result_;
+      } catch (const Unsupported& reason) {
+        consensus_.leave(reason, false);
+      } catch (const CaseFailed& reason) {
+        consensus_.leave(reason, true);
       }
+    } catch (const Unsupported& reason) {
+      result_.verification.reset();
+      return ended_early(Status::skipped, reason);
+    } catch (const CaseFailed& reason) {
+      return ended_early(Status::failed, reason);
     }
-    add_rates(result_, job_, device_, surroundings_);
-    if (job_.extra_metrics) {
-      job_.extra_metrics(result_.metrics, *result_.time,
-                         job_.needs_timeline ? record_timeline(trial_) : std::vector<double>{});
-    }
-    if (surroundings_.profile) result_.profile = profile_ops(trial_, surroundings_);
   }
 
-  // What is worth knowing whether or not the case passed.
-  void report(bool passed) {
-    verification_.passed = passed;
-    if (std::isfinite(verifier_.worst().error)) verification_.error = verifier_.worst().error;
-    if (std::isfinite(verifier_.worst().tolerance)) verification_.tolerance = verifier_.worst().tolerance;
-    result_.verification = verification_;
-    for (const auto& list : {verifier_.warnings(), trial_.program().warnings()}) {
-      result_.warnings.insert(result_.warnings.end(), list.begin(), list.end());
+  Target target() {
+    const std::vector<DeviceInfo> devices = gather_all(consensus_, backend_.device());
+    const std::vector<double> available = consensus_.gather(static_cast<double>(backend_.available_bytes()));
+    Target target{.device = backend_.device(),
+                  .image_layout = [this](Precision precision) { return backend_.image_layout(precision); },
+                  .try_out = [this](const Job& job) { return try_out(job); },
+                  .now = surroundings_.now,
+                  .rank = consensus_.rank()};
+    for (std::size_t rank = 0; rank < devices.size(); ++rank) {
+      target.team.push_back({devices[rank], static_cast<std::int64_t>(available[rank])});
     }
-    const Sequence& step = job_.steps.front();
-    if (step.size() == 1 && job_.graph.routines[step[0]].ops.size() == 1) {
-      result_.plan = trial_.program().plan({step[0], 0});
+    return target;
+  }
+
+  void measure(const Job& job) {
+    result_.work = job.work;
+    result_.headline = job.headline;
+    result_.memory_bytes = plan_memory(job.graph).device_bytes;
+    if (consensus_.size() > 1 && communicates(job.graph)) check_links(backend_, consensus_, surroundings_);
+    const std::optional<Baseline> baseline = job.alone ? std::optional(measure_alone(job.alone())) : std::nullopt;
+
+    Measurement measurement(job, backend_, surroundings_, consensus_);
+    Sampled sampled;
+    try {
+      sampled = measurement.run(max_time_s());
+    } catch (const CaseFailed&) {
+      measurement.report(result_, false);
+      throw;
     }
+    measurement.report(result_, true);
+    const std::vector<double> ends_s =
+        job.needs_timeline ? record_timeline(measurement.trial()) : std::vector<double>{};
+    const Result before_rates = result_;
+    const Timing& time = job.shared || all_do_the_same(consensus_, job.work) ? sampled.slowest : sampled.own;
+    result_ = rated(before_rates, job, time, ends_s);
+    if (baseline) add_scaling(*baseline, time);
+    if (surroundings_.profile) result_.profile = profile_ops(measurement.trial(), surroundings_);
+    result_.status = Status::ok;
+    if (consensus_.size() == 1) return;
+
+    RankResult own{.median_s = sampled.own.median_s};
+    if (baseline) own.metrics = baseline->own;
+    if (!job.shared) own.metrics = rated(before_rates, job, sampled.own, ends_s).metrics;
+    merge_with_others(std::move(own), job.shared);
   }
 
  private:
-  reference::DeviceTensor read(TensorId tensor) const { return {job_.graph, trial_.program(), tensor}; }
+  double max_time_s() const { return benchmark_.params.number("max_time"); }
 
-  // At a scale of 1 there is nothing left to try, and verification can name the op that is to blame.
-  void try_loss_scale(float scale) {
-    trial_.program().write(job_.training->loss_scale, 0, std::as_bytes(std::span(&scale, 1)));
-    if (job_.training->first_loss_scale > 1) verification_.loss_scale = scale;
-    if (scale > 1) trial_.time_batch(1);
+  Result rated(Result result, const Job& job, const Timing& time, const std::vector<double>& ends_s) {
+    const Limits own = limits_of(job, backend_.device(), surroundings_);
+    result.time = time;
+    add_rates(result, job, time, job.shared ? pooled(own, consensus_) : own);
+    if (job.extra_metrics) job.extra_metrics(result.metrics, time, ends_s);
+    return result;
   }
 
-  // False if it all has to be done again with plain launches.
-  bool verify_sample_and_audit(double max_time_s) {
-    trial_.enter_stage("verifying");
-    Sequence iteration = job_.reset;
-    iteration.insert(iteration.end(), job_.steps.front().begin(), job_.steps.front().end());
-    verifier_.verify(iteration);
-    trial_.require_finite_gradients();
-    const std::vector<reference::Expected> answers = record_answers(trial_);
-    record_outputs();
-
-    trial_.enter_stage("warming up");
-    const double iteration_s = warm_up(trial_, device_.is_gpu() ? kGpuWarmUpS : kCpuWarmUpS);
-    trial_.enter_stage("sampling");
-    {
-      const TelemetryRecording recording(surroundings_, result_.telemetry);
-      result_.time = sample(trial_, iteration_s, max_time_s);
-    }
-
-    trial_.enter_stage("auditing");
-    const std::string mismatch = repeat_answers(trial_, answers);
-    if (mismatch.empty()) return true;
-    if (!trial_.program().stop_replaying()) {
-      throw CaseFailed("the timed run did not give the verified answer again: " + mismatch);
-    }
-    result_.warnings.emplace_back("the CUDA graph gave a wrong answer, so plain launches were timed");
-    return false;
+  Baseline measure_alone(const Job& job) {
+    Measurement measurement(job, backend_, surroundings_, consensus_);
+    const Sampled together = measurement.run(max_time_s());
+    const auto figures = [&](const Timing& time) {
+      Result result;
+      add_rates(result, job, time, limits_of(job, backend_.device(), surroundings_));
+      return result.metrics;
+    };
+    Baseline baseline{figures(together.own), together.slowest.median_s};
+    const bool is_single = consensus_.rank() == 0;
+    const bool again = is_single && consensus_.size() > 1;
+    const Metrics single = again ? figures(measurement.sample_alone(max_time_s())) : baseline.own;
+    baseline.single = consensus_.gather(single.at(job.headline)).front();
+    return baseline;
   }
 
-  // After the verified iteration: what anyone can reproduce from the seed.
-  void record_outputs() {
-    verification_.losses.clear();
-    verification_.tokens.clear();
-    for (int step = 0; job_.training && step < kLossesRecorded; ++step) {
-      if (step > 0) trial_.run(job_.steps.front());
-      verification_.losses.push_back(read(job_.training->loss)[0]);
-      trial_.require_finite_gradients();
-      trial_.report_progress();
-    }
-    if (!job_.generation) return;
-    reference::DeviceTensor tokens = read(job_.generation->tokens);
-    for (std::int64_t i = 0; i < job_.generation->count; ++i) {
-      verification_.tokens.push_back(tokens.integer(job_.generation->first + i));
+  void add_scaling(const Baseline& baseline, const Timing& time) {
+    Metrics& metrics = result_.metrics;
+    metrics["single_" + result_.headline] = baseline.single;
+    metrics["scaling_efficiency_percent"] = 100 * metrics.at(result_.headline) / (consensus_.size() * baseline.single);
+    metrics["exposed_communication_ms"] = 1e3 * std::max(time.median_s - baseline.slowest_s, 0.0);
+  }
+
+  void merge_with_others(RankResult own, bool shared) {
+    const Team& team = *consensus_.team();
+    own.rank = team.members().at(team.rank());
+    own.device = backend_.device().id;
+    own.name = backend_.device().name;
+    own.telemetry = result_.telemetry;
+    if (own.telemetry) own.telemetry->series.clear();  // It would make up most of a large team's file.
+    result_.ranks = {std::move(own)};
+    std::vector<std::string> names;
+    names.reserve(team.size());
+    for (int rank = 0; rank < team.size(); ++rank) names.push_back(team.name_of(rank));
+    result_ = merge_ranks(gather_all(consensus_, result_), names, shared);
+  }
+
+  std::optional<double> try_out(const Job& job) const {
+    constexpr double kGlimpseS = 0.05;
+    try {
+      const std::unique_ptr<Program> program = backend_.compile(job.graph, {});
+      Consensus nobody;
+      Trial trial(job, *program, surroundings_, nobody);
+      trial.enter_stage("searching");
+      trial.run(job.setup);
+      return sample(trial, warm_up(trial, kGlimpseS), kGlimpseS).own.median_s;
+    } catch (const Unsupported&) {
+      return std::nullopt;
     }
   }
 
-  const Job& job_;
-  const DeviceInfo& device_;
+  Result ended_early(Status status, const std::exception& cause) {
+    result_.status = status;
+    result_.reason = cause.what();
+    if (result_.verification) result_.verification->passed = false;
+    result_.time.reset();
+    result_.metrics.clear();
+    result_.peak.clear();
+    result_.ranks.clear();
+    return result_;
+  }
+
+  const Case& benchmark_;
+  Backend& backend_;
   const Surroundings& surroundings_;
-  Result& result_;
-  Trial trial_;
-  Verifier verifier_{trial_};
-  Verification verification_;
+  Consensus consensus_;
+  Result result_;
 };
-
-Result result_for(const Case& benchmark, const Backend& backend) {
-  return {
-      .id = benchmark.id, .workload = benchmark.workload, .device = backend.device().id, .params = benchmark.params};
-}
-
-Result ended_early(Result result, Status status, const std::exception& cause) {
-  result.status = status;
-  result.reason = cause.what();
-  result.time.reset();
-  result.metrics.clear();
-  result.peak.clear();
-  return result;
-}
-
-std::optional<double> try_out(const Job& job, Backend& backend, const Surroundings& surroundings) {
-  constexpr double kGlimpseS = 0.05;
-  try {
-    const std::unique_ptr<Program> program = backend.compile(job.graph, {});
-    Trial trial(job, *program, surroundings);
-    trial.enter_stage("searching");
-    trial.run(job.setup);
-    return sample(trial, warm_up(trial, kGlimpseS), kGlimpseS).median_s;
-  } catch (const Unsupported&) {
-    return std::nullopt;
-  }
-}
 
 }  // namespace
 
 Result measure(const Case& benchmark, Backend& backend, const Surroundings& surroundings) {
-  const Target target{.device = backend.device(),
-                      .image_layout = [&](Precision precision) { return backend.image_layout(precision); },
-                      .try_out = [&](const Job& job) { return try_out(job, backend, surroundings); },
-                      .now = surroundings.now};
-  try {
-    return measure(benchmark, find_workload(benchmark.workload)->build(benchmark, target), backend, surroundings);
-  } catch (const Unsupported& reason) {
-    return ended_early(result_for(benchmark, backend), Status::skipped, reason);
-  } catch (const CaseFailed& reason) {
-    return ended_early(result_for(benchmark, backend), Status::failed, reason);
-  }
+  CaseRun run(benchmark, backend, surroundings);
+  return run.concluded([&] { run.measure(find_workload(benchmark.workload)->build(benchmark, run.target())); });
 }
 
 Result measure(const Case& benchmark, const Job& job, Backend& backend, const Surroundings& surroundings) {
-  Result result = result_for(benchmark, backend);
-  result.work = job.work;
-  result.headline = job.headline;
-  result.memory_bytes = plan_memory(job.graph).device_bytes;
-  try {
-    const std::unique_ptr<Program> program = backend.compile(job.graph, {});
-    result.warnings = job.notes;
-    Measurement measurement(job, *program, backend.device(), surroundings, result);
-    try {
-      measurement.run(benchmark.params.number("max_time"));
-    } catch (const CaseFailed& reason) {
-      measurement.report(false);
-      return ended_early(result, Status::failed, reason);
-    }
-    measurement.report(true);
-    result.status = Status::ok;
-    return result;
-  } catch (const Unsupported& reason) {
-    return ended_early(result, Status::skipped, reason);
-  }
+  CaseRun run(benchmark, backend, surroundings);
+  return run.concluded([&] { run.measure(job); });
 }
 
 }  // namespace gpubench

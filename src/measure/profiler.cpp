@@ -23,6 +23,8 @@ std::vector<double> record_timeline(const Trial& trial) {
   Program& program = trial.program();
   const Sequence& step = trial.job().steps.front();
   trial.run(trial.job().reset);
+  program.finish();
+  trial.consensus().meet();
   program.mark(0);
   for (std::size_t place = 0; place < step.size(); ++place) {
     program.run(step[place]);

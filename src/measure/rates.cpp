@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <utility>
 
 #include "measure/audit.hpp"
@@ -22,11 +23,10 @@ constexpr std::array kRates = {Rate{"tokens_per_s", "joules_per_token", &Work::t
                                Rate{"tflops", "joules_per_tflop", &Work::flops, 1e12},
                                Rate{"gbps", "joules_per_gb", &Work::bytes, 1e9}};
 
-void add_plain_rates(Result& result) {
-  const double seconds = result.time->median_s;
+void add_plain_rates(Result& result, const Work& done, double seconds) {
   bool wants_energy = result.telemetry && result.telemetry->power_w;
   for (const Rate& rate : kRates) {
-    const std::optional<double> work = result.work.*rate.work;
+    const std::optional<double> work = done.*rate.work;
     if (!work) continue;
     result.metrics.emplace(rate.name, *work / rate.unit / seconds);
     if (!std::exchange(wants_energy, false)) continue;
@@ -34,28 +34,36 @@ void add_plain_rates(Result& result) {
   }
 }
 
-void hold_against_peaks(Result& result, const Job& job, const DeviceInfo& device, const Surroundings& surroundings) {
-  const auto hold = [&](std::string_view unit, double rate, double audited_rate, bool may_exceed) {
-    const std::optional<Peak> peak = surroundings.peak(unit);
-    if (!peak) return;
-    if (auto warning = audit_rate(audited_rate, *peak, may_exceed)) result.warnings.push_back(std::move(*warning));
-    result.peak = peak->unit;
-    result.metrics["percent_of_peak"] = 100 * rate / peak->rated;
+void hold_against_peaks(Result& result, const Job& job, double seconds, const Limits& limits) {
+  const auto hold = [&](const Peak& peak, double rate, double audited_rate, bool may_exceed) {
+    if (auto warning = audit_rate(audited_rate, peak, may_exceed)) result.warnings.push_back(std::move(*warning));
+    result.peak = peak.unit;
+    result.metrics["percent_of_peak"] = 100 * rate / peak.rated;
   };
-  if (!job.compute_unit.empty() && job.work.flops) {
+  if (limits.compute && job.work.flops) {
     const double tflops = result.metrics.at("tflops");
-    hold(job.compute_unit, tflops, tflops, job.may_skip_multiplications);
+    hold(*limits.compute, tflops, tflops, job.may_skip_multiplications);
   }
-  if (job.memory_bound && job.work.bytes) {
-    const double past_cache = std::max(*job.work.bytes - static_cast<double>(device.cache_bytes), 0.0);
-    hold("memory", result.metrics.at("gbps"), past_cache / 1e9 / result.time->median_s, false);
+  if (limits.memory && job.work.bytes) {
+    const double past_cache = std::max(*job.work.bytes - limits.cache_bytes, 0.0);
+    hold(*limits.memory, result.metrics.at("gbps"), past_cache / 1e9 / seconds, false);
   }
 }
 
-void warn_of_conditions(Result& result) {
+double sum_over(Consensus& consensus, double mine) {
+  const std::vector<double> all = consensus.gather(mine);
+  return std::accumulate(all.begin(), all.end(), 0.0);
+}
+
+std::optional<Peak> pooled(const std::optional<Peak>& own, Consensus& consensus) {
+  if (consensus.any(!own) || !own) return std::nullopt;
+  return Peak{own->unit, sum_over(consensus, own->rated), sum_over(consensus, own->ceiling),
+              !consensus.any(!own->certain)};
+}
+
+void warn_of_conditions(Result& result, const Timing& time) {
   constexpr double kNoisy = 0.05;
-  if (const auto& interval = result.time->ci95_s;
-      interval && (*interval)[1] - (*interval)[0] > 2 * kNoisy * result.time->median_s) {
+  if (const auto& interval = time.ci95_s; interval && (*interval)[1] - (*interval)[0] > 2 * kNoisy * time.median_s) {
     result.warnings.emplace_back("the samples vary widely; something else may be using the machine");
   }
   if (!result.telemetry) return;
@@ -73,14 +81,29 @@ void warn_of_conditions(Result& result) {
 
 }  // namespace
 
-void add_rates(Result& result, const Job& job, const DeviceInfo& device, const Surroundings& surroundings) {
+Limits limits_of(const Job& job, const DeviceInfo& device, const Surroundings& surroundings) {
   constexpr int kVolta = 70;
-  add_plain_rates(result);
-  if (surroundings.peak) hold_against_peaks(result, job, device, surroundings);
-  if (device.is_gpu() && device.compute_capability < kVolta && job.compute_unit == "fp16") {
+  Limits limits{.cache_bytes = static_cast<double>(device.cache_bytes),
+                .fp16_is_storage = device.is_gpu() && device.compute_capability < kVolta && job.compute_unit == "fp16"};
+  if (surroundings.peak && !job.compute_unit.empty()) limits.compute = surroundings.peak(job.compute_unit);
+  if (surroundings.peak && job.memory_bound) limits.memory = surroundings.peak("memory");
+  return limits;
+}
+
+Limits pooled(Limits own, Consensus& consensus) {
+  own.compute = pooled(own.compute, consensus);
+  own.memory = pooled(own.memory, consensus);
+  own.cache_bytes = sum_over(consensus, own.cache_bytes);
+  return own;
+}
+
+void add_rates(Result& result, const Job& job, const Timing& time, const Limits& limits) {
+  add_plain_rates(result, job.work, time.median_s);
+  hold_against_peaks(result, job, time.median_s, limits);
+  if (limits.fp16_is_storage) {
     result.warnings.emplace_back("fp16 is only a storage type on this card: the arithmetic is fp32");
   }
-  warn_of_conditions(result);
+  warn_of_conditions(result, time);
 }
 
 }  // namespace gpubench

@@ -12,6 +12,7 @@ namespace gpubench {
 namespace {
 
 constexpr double kShortestBatchS = 1e-3;
+constexpr double kTeamBatchS = 0.025;  // Long beside the time by which members miss a common start.
 constexpr double kShortestRunS = 1;
 constexpr double kLongIterationS = 1;
 constexpr std::size_t kFewestSamples = 6;
@@ -32,16 +33,19 @@ std::int64_t iterations_to_fill(const Trial& trial, double batch_s, double itera
 // a turn on a shared card, but that does not grow with the batch, so each retry is longer and is scaled back.
 BatchTime time_trusted_batch(Trial& trial, std::int64_t iterations) {
   BatchTime time;
+  bool trusted = false;
   std::int64_t count = iterations;
   for (int attempt = 0; attempt < kMostDisagreements; ++attempt) {
     time = trial.time_batch(count);
     const double allowed = kClockDisagreement * time.wall_s + kWaitingOverheadS;
-    if (time.device_s > 0 && time.wall_s > 0 && std::abs(time.wall_s - time.device_s) <= allowed) {
+    trusted = time.device_s > 0 && time.wall_s > 0 && std::abs(time.wall_s - time.device_s) <= allowed;
+    if (!trial.consensus().any(!trusted)) {
       const double share = static_cast<double>(iterations) / static_cast<double>(count);
       return {time.device_s * share, time.wall_s * share};
     }
     count = std::min(kRetryGrowth * count, trial.job().max_iterations);
   }
+  if (trusted) trial.consensus().meet();  // The member whose clocks disagree gives the reason.
   throw CaseFailed(
       fmt::format("the timing cannot be trusted: the device's events measured {} where the wall clock measured {}, {} "
                   "times running",
@@ -53,6 +57,24 @@ void merge_pairs(std::vector<double>& samples) {
   samples.resize(samples.size() / 2);
 }
 
+// Seconds per iteration, by both clocks.
+class Series {
+ public:
+  void add(const BatchTime& time, std::int64_t iterations) {
+    device_.push_back(time.device_s / static_cast<double>(iterations));
+    wall_.push_back(time.wall_s / static_cast<double>(iterations));
+  }
+  void halve() {
+    merge_pairs(device_);
+    merge_pairs(wall_);
+  }
+  const std::vector<double>& samples() const { return device_; }
+  Timing timing() const { return {median(device_), median_interval(device_), median(wall_), device_}; }
+
+ private:
+  std::vector<double> device_, wall_;
+};
+
 bool is_precise(const std::vector<double>& samples) {
   const auto interval = median_interval(samples);
   const double middle = median(samples);
@@ -62,46 +84,57 @@ bool is_precise(const std::vector<double>& samples) {
 }  // namespace
 
 double warm_up(Trial& trial, double seconds) {
+  Consensus& consensus = trial.consensus();
   const double started = trial.now();
   std::int64_t iterations = 1;
   for (std::int64_t done = 0;;) {
-    const double iteration_s = trial.time_batch(iterations).wall_s / static_cast<double>(iterations);
+    const double iteration_s = consensus.largest(trial.time_batch(iterations).wall_s) / static_cast<double>(iterations);
     done += iterations;
-    const double left_s = seconds - (trial.now() - started);
+    const double left_s = seconds - consensus.largest(trial.now() - started);
     if (left_s <= 0 && done >= std::ssize(trial.job().steps)) return iteration_s;
     // Growing by steps, as the first iterations are no guide to the later ones.
     iterations = std::min(4 * iterations, iterations_to_fill(trial, std::max(left_s, seconds / 8), iteration_s));
   }
 }
 
-Timing sample(Trial& trial, double iteration_s, double max_time_s) {
+Sampled sample(Trial& trial, double iteration_s, double max_time_s) {
+  Consensus& consensus = trial.consensus();
   const double least_s = std::min(kShortestRunS, max_time_s);
   // A fifth over, so that a batch which runs a little faster is still long enough.
-  const double batch_s = std::max(1.2 * kShortestBatchS, 2 * least_s / kMostSamples);
+  double batch_s = std::max(1.2 * kShortestBatchS, 2 * least_s / kMostSamples);
+  if (consensus.size() > 1) batch_s = std::max(batch_s, std::min(kTeamBatchS, least_s / kFewestSamples));
   const std::int64_t iterations = iterations_to_fill(trial, batch_s, iteration_s);
 
-  std::vector<double> device;
-  std::vector<double> wall;
+  Series slowest;
+  Series own;
   const double started = trial.now();
   for (std::int64_t batches = 1;;) {
-    BatchTime total;
+    BatchTime team_total;
+    BatchTime own_total;
     for (std::int64_t batch = 0; batch < batches; ++batch) {
       const BatchTime time = time_trusted_batch(trial, iterations);
-      total = {total.device_s + time.device_s, total.wall_s + time.wall_s};
+      own_total = {own_total.device_s + time.device_s, own_total.wall_s + time.wall_s};
+      team_total.device_s += consensus.largest(time.device_s);
+      team_total.wall_s += consensus.largest(time.wall_s);
     }
-    device.push_back(total.device_s / static_cast<double>(batches * iterations));
-    wall.push_back(total.wall_s / static_cast<double>(batches * iterations));
+    slowest.add(team_total, batches * iterations);
+    own.add(own_total, batches * iterations);
 
-    const double spent_s = trial.now() - started;
-    const bool enough = device.size() >= (median(device) > kLongIterationS ? kFewestLongSamples : kFewestSamples);
-    if (enough && (spent_s >= max_time_s || (spent_s >= least_s && is_precise(device)))) break;
-    if (device.size() == kMostSamples) {
-      merge_pairs(device);
-      merge_pairs(wall);
+    const std::vector<double>& samples = slowest.samples();
+    const double spent_s = consensus.largest(trial.now() - started);
+    const bool enough = samples.size() >= (median(samples) > kLongIterationS ? kFewestLongSamples : kFewestSamples);
+    if (enough && (spent_s >= max_time_s || (spent_s >= least_s && is_precise(samples)))) break;
+    if (samples.size() == kMostSamples) {
+      slowest.halve();
+      own.halve();
       batches *= 2;
     }
   }
-  return {median(device), median_interval(device), median(wall), device};
+  return {slowest.timing(), own.timing()};
+}
+
+void keep_busy(Trial& trial, double iteration_s, const std::function<bool()>& wanted) {
+  while (wanted()) trial.time_batch(iterations_to_fill(trial, kTeamBatchS, iteration_s));
 }
 
 }  // namespace gpubench

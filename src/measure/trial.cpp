@@ -23,6 +23,7 @@ void Trial::run(const Sequence& sequence) const {
 BatchTime Trial::time_batch(std::int64_t iterations) {
   run(job_->reset);
   program_->finish();
+  consensus_->meet();
   const double started = now();
   program_->mark(0);
   for (std::int64_t iteration = 0; iteration < iterations; ++iteration) run(job_->steps[turn_++ % job_->steps.size()]);
@@ -37,7 +38,8 @@ BatchTime Trial::time_batch(std::int64_t iterations) {
 
 void Trial::require_finite_gradients() const {
   if (!job_->training) return;
-  if (reference::DeviceTensor(graph(), *program_, job_->training->overflow)[0] != 0) throw GradientOverflow();
+  const bool overflowed = reference::DeviceTensor(graph(), *program_, job_->training->overflow)[0] != 0;
+  if (consensus_->any(overflowed)) throw GradientOverflow();
 }
 
 }  // namespace gpubench

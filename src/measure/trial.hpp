@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "gpubench/errors.hpp"
+#include "measure/consensus.hpp"
 #include "measure/measure.hpp"
 
 namespace gpubench {
@@ -21,12 +22,13 @@ struct BatchTime {
 
 class Trial {
  public:
-  Trial(const Job& job, Program& program, const Surroundings& surroundings)
-      : job_(&job), program_(&program), surroundings_(&surroundings) {}
+  Trial(const Job& job, Program& program, const Surroundings& surroundings, Consensus& consensus)
+      : job_(&job), program_(&program), surroundings_(&surroundings), consensus_(&consensus) {}
 
   const Job& job() const { return *job_; }
   const Graph& graph() const { return job_->graph; }
   Program& program() const { return *program_; }
+  Consensus& consensus() const { return *consensus_; }
   double now() const { return surroundings_->now(); }
 
   void enter_stage(std::string_view stage);
@@ -34,15 +36,16 @@ class Trial {
 
   // Queues the routines.
   void run(const Sequence& sequence) const;
-  // Resets, untimed, and then times that many iterations. Throws GradientOverflow.
+  // Resets, untimed, and then times that many iterations from a start that the team shares. Throws GradientOverflow.
   BatchTime time_batch(std::int64_t iterations);
-  // Throws GradientOverflow if a step since the last reset had one.
+  // Throws GradientOverflow if a step since the last reset had one, on any member.
   void require_finite_gradients() const;
 
  private:
   const Job* job_;
   Program* program_;
   const Surroundings* surroundings_;
+  Consensus* consensus_;
   std::string_view stage_;
   std::size_t turn_ = 0;
 };

@@ -23,12 +23,12 @@ bool Verifier::step_through(const Sequence& sequence) {
   }
   for (std::size_t place = 0; place < sequence.size(); ++place) {
     const RoutineId routine = sequence[place];
+    if (place == first[routine] || place == last[routine]) {
+      if (!check(routine, place == first[routine] ? "first" : "last")) return false;
+      continue;
+    }
     for (std::size_t index = 0; index < trial_->graph().routines[routine].ops.size(); ++index) {
-      if (place != first[routine] && place != last[routine]) {
-        trial_->program().run(OpRef{routine, index});
-      } else if (!check({routine, index}, place == first[routine] ? "first" : "last")) {
-        return false;
-      }
+      trial_->program().run(OpRef{routine, index});
       trial_->report_progress();
     }
     trial_->program().finish();
@@ -36,16 +36,31 @@ bool Verifier::step_through(const Sequence& sequence) {
   return true;
 }
 
+// A member that has to start again says so where the others next wait: before a collective, or at the routine's end.
+bool Verifier::check(RoutineId routine, const std::string& occasion) {
+  Consensus& consensus = trial_->consensus();
+  const std::vector<Op>& ops = trial_->graph().routines[routine].ops;
+  bool passed = true;
+  for (std::size_t index = 0; passed && index < ops.size(); ++index) {
+    if (is_collective(ops[index]) && consensus.any(false)) return false;
+    passed = check({routine, index}, occasion);
+    trial_->report_progress();
+  }
+  trial_->program().finish();
+  return !consensus.any(!passed);
+}
+
 bool Verifier::check(OpRef op, const std::string& occasion) {
   const Graph& graph = trial_->graph();
   Program& program = trial_->program();
   const std::string subject = occasion + signature(graph, graph[op]);
-  if (verified_.contains(subject + program.plan(op))) {
+  // Members cannot tell which collectives the others have seen before, so they check them all.
+  if (!is_collective(graph[op]) && verified_.contains(subject + program.plan(op))) {
     program.run(op);
     return true;
   }
 
-  const reference::Verdict verdict = reference::run_and_check(graph, program, op, {});
+  const reference::Verdict verdict = reference::run_and_check(graph, program, op, {}, trial_->consensus().team());
   const std::string plan = program.plan(op);
   if (verdict.passed()) {
     worst_.keep_worse(verdict);

@@ -23,6 +23,7 @@ class Verifier {
 
  private:
   bool step_through(const Sequence& sequence);
+  bool check(RoutineId routine, const std::string& occasion);
   bool check(OpRef op, const std::string& occasion);
 
   const Trial* trial_;

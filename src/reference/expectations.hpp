@@ -61,7 +61,7 @@ class Expectations {
       : graph_(&graph), program_(&program), effort_(effort), team_(team) {}
 
   const Graph& graph() const { return *graph_; }
-  Team& team() const { return *team_; }  // Only for collectives.
+  Team* team() const { return team_; }
   const Tensor& operator[](TensorId id) const { return (*graph_)[id]; }
   DeviceTensor read(TensorId id) const { return {*graph_, *program_, id}; }
   std::optional<DeviceTensor> read_if(TensorId id) const { return id ? std::optional(read(id)) : std::nullopt; }

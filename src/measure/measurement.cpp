@@ -1,0 +1,146 @@
+#include "measure/measurement.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "measure/audit.hpp"
+
+namespace gpubench {
+namespace {
+
+constexpr double kGpuWarmUpS = 0.5;
+constexpr double kCpuWarmUpS = 0.05;
+constexpr int kLossesRecorded = 3;
+
+// Stops the recording however sampling ends.
+class TelemetryRecording {
+ public:
+  TelemetryRecording(const Surroundings& surroundings, std::optional<Telemetry>& into)
+      : surroundings_(&surroundings), into_(&into) {
+    if (surroundings.start_telemetry) surroundings.start_telemetry();
+  }
+  TelemetryRecording(const TelemetryRecording&) = delete;
+  TelemetryRecording& operator=(const TelemetryRecording&) = delete;
+  ~TelemetryRecording() {
+    if (surroundings_->stop_telemetry) *into_ = surroundings_->stop_telemetry();
+  }
+
+ private:
+  const Surroundings* surroundings_;
+  std::optional<Telemetry>* into_;
+};
+
+}  // namespace
+
+Measurement::Measurement(const Job& job, Backend& backend, const Surroundings& surroundings, Consensus& consensus)
+    : job_(job),
+      surroundings_(surroundings),
+      warm_up_s_(backend.device().is_gpu() ? kGpuWarmUpS : kCpuWarmUpS),
+      program_(backend.compile(job.graph, {.team = consensus.team()})),
+      trial_(job, *program_, surroundings, consensus),
+      warnings_(job.notes) {}
+
+Sampled Measurement::run(double max_time_s) {
+  trial_.consensus().meet();  // No member loads a model that another cannot hold.
+  trial_.enter_stage("loading");
+  if (job_.load) job_.load(*program_, [&] { trial_.report_progress(); });
+  trial_.enter_stage("verifying");
+  verifier_.verify(job_.setup);
+  float loss_scale = job_.training ? job_.training->first_loss_scale : 1;
+  while (true) {
+    try {
+      try_loss_scale(loss_scale);
+      if (auto sampled = verify_sample_and_audit(max_time_s)) return *sampled;
+    } catch (const GradientOverflow&) {
+      if (loss_scale <= 1) throw;
+      loss_scale /= 2;
+    }
+  }
+}
+
+Timing Measurement::sample_alone(double max_time_s) {
+  Consensus nobody;
+  Trial trial(job_, *program_, surroundings_, nobody);
+  trial.enter_stage("sampling alone");
+  return sample(trial, warm_up(trial, warm_up_s_), max_time_s).own;
+}
+
+void Measurement::report(Result& result, bool passed) const {
+  Verification& verification = result.verification.emplace(verification_);
+  verification.passed = passed;
+  if (std::isfinite(verifier_.worst().error)) verification.error = verifier_.worst().error;
+  if (std::isfinite(verifier_.worst().tolerance)) verification.tolerance = verifier_.worst().tolerance;
+  result.telemetry = telemetry_;
+  for (const auto& list : {warnings_, verifier_.warnings(), program_->warnings()}) {
+    result.warnings.insert(result.warnings.end(), list.begin(), list.end());
+  }
+  const Sequence& step = job_.steps.front();
+  if (step.size() == 1 && job_.graph.routines[step[0]].ops.size() == 1) result.plan = program_->plan({step[0], 0});
+}
+
+// At a scale of 1 there is nothing left to try, and verification can name the op that is to blame.
+void Measurement::try_loss_scale(float scale) {
+  if (!job_.training) return;
+  program_->write(job_.training->loss_scale, 0, std::as_bytes(std::span(&scale, 1)));
+  if (job_.training->first_loss_scale > 1) verification_.loss_scale = scale;
+  if (scale > 1) trial_.time_batch(1);
+}
+
+// Nothing if it all has to be done again with plain launches.
+std::optional<Sampled> Measurement::verify_sample_and_audit(double max_time_s) {
+  trial_.enter_stage("verifying");
+  Sequence iteration = job_.reset;
+  iteration.insert(iteration.end(), job_.steps.front().begin(), job_.steps.front().end());
+  verifier_.verify(iteration);
+  trial_.require_finite_gradients();
+  const std::vector<reference::Expected> answers = record_answers(trial_);
+  record_outputs();
+
+  trial_.enter_stage("warming up");
+  const double iteration_s = warm_up(trial_, warm_up_s_);
+  if (!std::exchange(started_, true) && surroundings_.await_start) surroundings_.await_start();
+  trial_.enter_stage("sampling");
+  Sampled sampled;
+  {
+    const TelemetryRecording recording(surroundings_, telemetry_);
+    sampled = sample(trial_, iteration_s, max_time_s);
+  }
+
+  trial_.enter_stage("auditing");
+  require_equal_replicas(trial_);
+  if (!audit(answers)) return std::nullopt;
+  if (surroundings_.others_sampling) keep_busy(trial_, iteration_s, surroundings_.others_sampling);
+  return sampled;
+}
+
+bool Measurement::audit(const std::vector<reference::Expected>& answers) {
+  Consensus& consensus = trial_.consensus();
+  const std::string mismatch = repeat_answers(trial_, answers);
+  if (!consensus.any(!mismatch.empty())) return true;
+  const bool can_retry = consensus.any(program_->stop_replaying());
+  if (!can_retry && !mismatch.empty()) {
+    throw CaseFailed("the timed run did not give the verified answer again: " + mismatch);
+  }
+  consensus.meet();
+  warnings_.emplace_back("the CUDA graph gave a wrong answer, so plain launches were timed");
+  return false;
+}
+
+// After the verified iteration: what anyone can reproduce from the seed.
+void Measurement::record_outputs() {
+  verification_.losses.clear();
+  verification_.tokens.clear();
+  for (int step = 0; job_.training && step < kLossesRecorded; ++step) {
+    if (step > 0) trial_.run(job_.steps.front());
+    verification_.losses.push_back(read(job_.training->loss)[0]);
+    trial_.require_finite_gradients();
+    trial_.report_progress();
+  }
+  if (!job_.generation) return;
+  reference::DeviceTensor tokens = read(job_.generation->tokens);
+  for (std::int64_t i = 0; i < job_.generation->count; ++i) {
+    verification_.tokens.push_back(tokens.integer(job_.generation->first + i));
+  }
+}
+
+}  // namespace gpubench

@@ -1,0 +1,14 @@
+// One result from those of a team's members.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "gpubench/result.hpp"
+
+namespace gpubench {
+
+// Each part is ok and has itself as its one rank. `names` are the members' for warnings, and `shared` is Job::shared.
+Result merge_ranks(const std::vector<Result>& parts, const std::vector<std::string>& names, bool shared);
+
+}  // namespace gpubench
