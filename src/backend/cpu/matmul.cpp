@@ -3,6 +3,7 @@
 
 #include "backend/cpu/lowering.hpp"
 #include "backend/cpu/onednn.hpp"
+#include "backend/cpu/row_math.hpp"
 #include "graph/describe.hpp"
 #include "graph/memory_plan.hpp"
 
@@ -65,14 +66,15 @@ class Product {
   dnnl::matmul primitive_;
 };
 
-// Adds `bias` and `add` to fp32 sums, and rounds once.
+// Adds `bias` and `add` to fp32 sums, applies the activation, and rounds once.
 class Epilogue {
  public:
   Epilogue(const Context& context, const Matmul& op)
       : bias_(context.reals(op.bias)),
         add_(context.reals(op.add)),
         out_(context.reals(op.out)),
-        size_(size_of(context.graph, op)) {}
+        size_(size_of(context.graph, op)),
+        activation_(op.activation) {}
 
   // `sums` holds these columns of every row, densely. It may be the output itself.
   void run(const float* sums, Range columns) const {
@@ -86,6 +88,8 @@ class Epilogue {
         float* out = writer.open(stretch);
 #pragma omp simd
         for (std::int64_t i = 0; i < stretch.size(); ++i) out[i] = sum[i] + bias[i] + add[i];
+        if (activation_ == Activation::relu) relu(out, stretch.size(), out);
+        if (activation_ == Activation::gelu) gelu(out, stretch.size(), out);
         writer.commit();
       }
     });
@@ -94,6 +98,7 @@ class Epilogue {
  private:
   Reals bias_, add_, out_;
   MatmulSize size_;
+  Activation activation_;
 };
 
 std::int64_t float_bytes(std::int64_t count) { return aligned_size(count * size_of(DType::f32)); }

@@ -1,25 +1,30 @@
 #include "backend/cpu/row_math.hpp"
 
-#include <bit>
 #include <cmath>
+#include <numbers>
 
 #include "backend/cpu/parallel.hpp"
-#include "backend/cpu/reals.hpp"
 
 namespace gpubench::cpu {
 namespace {
 
-// e^x for x <= 0, to about one unit in the last place. Unlike std::exp it vectorizes. Below -87, where the result
-// would be subnormal, it is 0.
-inline float exp_of_negative(float x) {
-  constexpr float kRounder = 0x1.8p23F;  // Adding it leaves the nearest integer in the low bits.
-  const float shifted = x * 1.44269504F + kRounder;
-  const float n = shifted - kRounder;
-  const float r = (x - n * 0.693359375F) + n * 2.12194440e-4F;  // x - n ln 2, with an exact first product.
-  const float tail = 1.0F / 24 + r * (1.0F / 120 + r * (1.0F / 720 + r * (1.0F / 5040)));
-  const float series = 1 + r * (1 + r * (0.5F + r * (1.0F / 6 + r * tail)));
-  const auto power = std::bit_cast<float>((std::bit_cast<std::uint32_t>(shifted) + 127) << 23);
-  return or_zero(!(x < -87.0F), series * power);  // NaN stays NaN.
+// The standard normal distribution at one point.
+struct Normal {
+  float share_below, density;
+};
+
+// erfc is formula 7.1.26 of Abramowitz and Stegun, which puts the share within 7.5e-8.
+inline Normal normal_at(float x) {
+  const float bell = exp_of_negative(-0.5F * x * x, kNegligibleExponent);
+  const float t = 1 / (1 + 0.3275911F / std::numbers::sqrt2_v<float> * std::fabs(x));
+  const float series = 0.254829592F + t * (-0.284496736F + t * (1.421413741F + t * (-1.453152027F + t * 1.061405429F)));
+  const float tail = 0.5F * t * series * bell;
+  return {either(x < 0, tail, 1 - tail), std::numbers::inv_sqrtpi_v<float> / std::numbers::sqrt2_v<float> * bell};
+}
+
+inline float gelu_slope(float x) {
+  const Normal normal = normal_at(x);
+  return normal.share_below + x * normal.density;
 }
 
 }  // namespace
@@ -35,26 +40,69 @@ void rms_norm(const float* x, const float* gain, std::int64_t count, float epsil
   });
 }
 
+RowStatistics layer_norm(const float* x, const float* gain, const float* bias, std::int64_t count, float epsilon,
+                         float* out) {
+  RowStatistics statistics{};
+  vectorized([=, &statistics] {
+    float sum = 0, squares = 0;
+#pragma omp simd reduction(+ : sum)
+    for (std::int64_t i = 0; i < count; ++i) sum += x[i];
+    const float mean = sum / count;
+#pragma omp simd reduction(+ : squares)
+    for (std::int64_t i = 0; i < count; ++i) squares += (x[i] - mean) * (x[i] - mean);
+    const float inverse = 1 / std::sqrt(squares / count + epsilon);
+#pragma omp simd
+    for (std::int64_t i = 0; i < count; ++i) out[i] = gain[i] * ((x[i] - mean) * inverse) + bias[i];
+    statistics = {mean, inverse};
+  });
+  return statistics;
+}
+
+void relu(const float* x, std::int64_t count, float* out) {
+  vectorized([=] {
+#pragma omp simd
+    for (std::int64_t i = 0; i < count; ++i) out[i] = or_zero(!(x[i] <= 0), x[i]);  // NaN stays NaN.
+  });
+}
+
+void relu_backward(const float* x, const float* dy, std::int64_t count, float* out) {
+  vectorized([=] {
+#pragma omp simd
+    for (std::int64_t i = 0; i < count; ++i) out[i] = or_zero(x[i] > 0, dy[i]);
+  });
+}
+
+void gelu(const float* x, std::int64_t count, float* out) {
+  vectorized([=] {
+#pragma omp simd
+    for (std::int64_t i = 0; i < count; ++i) out[i] = x[i] * normal_at(x[i]).share_below;
+  });
+}
+
+void gelu_backward(const float* x, const float* dy, std::int64_t count, float* out) {
+  vectorized([=] {
+#pragma omp simd
+    for (std::int64_t i = 0; i < count; ++i) out[i] = dy[i] * gelu_slope(x[i]);
+  });
+}
+
 void swiglu(const float* gate, const float* up, std::int64_t count, float* out) {
   vectorized([=] {
 #pragma omp simd
     for (std::int64_t i = 0; i < count; ++i) {
-      const float small = exp_of_negative(-std::fabs(gate[i]));
-      const bool negative = gate[i] < 0;
-      const float sigmoid = (or_zero(negative, small) + or_zero(!negative, 1)) / (1 + small);
-      out[i] = gate[i] * sigmoid * up[i];
+      out[i] = gate[i] * sigmoid(gate[i], exp_of_negative(-std::fabs(gate[i]))) * up[i];
     }
   });
 }
 
-void softmax(float* values, std::int64_t count, float scale) {
+void softmax(float* values, std::int64_t count, float scale, float lowest_exponent) {
   vectorized([=] {
     float largest = values[0], sum = 0;
 #pragma omp simd reduction(max : largest)
     for (std::int64_t i = 0; i < count; ++i) largest = values[i] > largest ? values[i] : largest;
 #pragma omp simd reduction(+ : sum)
     for (std::int64_t i = 0; i < count; ++i) {
-      values[i] = exp_of_negative((values[i] - largest) * scale);
+      values[i] = exp_of_negative((values[i] - largest) * scale, lowest_exponent);
       sum += values[i];
     }
     const float share = 1 / sum;

@@ -1,0 +1,43 @@
+// Products of matrices that fit in a core's cache, on one thread. A library would reorder both operands in every call.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "backend/cpu/parallel.hpp"
+
+namespace gpubench::cpu {
+
+// Element (r, c) is data[r * row_stride + c * column_stride].
+struct Floats {
+  const float* data = nullptr;
+  std::int64_t rows = 0, columns = 0;
+  std::int64_t row_stride = columns, column_stride = 1;
+
+  Floats transposed() const { return {data, columns, rows, column_stride, row_stride}; }
+};
+
+// The right-hand operand of products, copied into strips as wide as the sums that fit in registers.
+class Panels {
+ public:
+  static constexpr std::int64_t kWidth = 16;
+  static constexpr std::int64_t kRows = 6;  // Of the left-hand operand, at a time.
+  static constexpr std::int64_t padded(std::int64_t columns) { return divide_up(columns, kWidth) * kWidth; }
+
+  void pack(const Floats& b);
+  // out = a b, or out += a b. The rows of `out` are padded(b.columns) long.
+  void multiply(const Floats& a, float* out) const { run(a, out, false); }
+  void multiply_add(const Floats& a, float* out) const { run(a, out, true); }
+
+ private:
+  struct alignas(64) Line {
+    float values[kWidth];
+  };
+
+  void run(const Floats& a, float* out, bool add) const;
+
+  std::vector<Line> lines_;
+  std::int64_t depth_ = 0, panels_ = 0;
+};
+
+}  // namespace gpubench::cpu
