@@ -11,6 +11,7 @@
 #include "results/result_json.hpp"
 #include "results/table.hpp"
 #include "runner/machine.hpp"
+#include "system/topology_output.hpp"
 
 namespace gpubench {
 namespace {
@@ -29,7 +30,7 @@ std::vector<cuda::LibraryInfo> all_libraries(const Machine& machine) {
   return all;
 }
 
-std::string as_json(const Machine& machine) {
+Json as_json(const Machine& machine) {
   Json devices = Json::array();
   for (const auto& [info, problem] : all_devices(machine)) {
     Json& device = devices.emplace_back(encode(info));
@@ -47,7 +48,7 @@ std::string as_json(const Machine& machine) {
   if (machine.survey.driver_cuda_version > 0)
     json["driver_cuda_version"] = cuda_version_text(machine.survey.driver_cuda_version);
   if (!machine.survey.problem.empty()) json["cuda_problem"] = machine.survey.problem;
-  return json_text(json);
+  return json;
 }
 
 std::string details_of(const DeviceInfo& device) {
@@ -83,10 +84,28 @@ std::string as_text(const Machine& machine, const std::string& format) {
   return text + '\n' + render(libraries, format);
 }
 
+std::string with_topology(const Machine& machine, const Platform& platform, const std::string& format) {
+  std::vector<DeviceInfo> gpus;
+  gpus.reserve(machine.survey.gpus.size());
+  for (const cuda::Gpu& gpu : machine.survey.gpus) gpus.push_back(gpu.info);
+  const Topology topology = read_topology(platform, gpus);
+  if (format == "json") {
+    Json json = as_json(machine);
+    json["topology"] = topology_json(topology);
+    return json_text(json);
+  }
+  if (!gpus.empty()) return format_topology(topology, format);
+  return render_line(fmt::format("No GPU, so there are no links to draw: {}", machine.survey.problem), format);
+}
+
 int devices(const Arguments& arguments, const Platform& platform) {
   const Machine machine = inspect_machine(platform, Look::everything);
   const std::string format = arguments.text("--format");
-  print(format == "json" ? as_json(machine) : as_text(machine, format));
+  if (arguments.has("--topology")) {
+    print(with_topology(machine, platform, format));
+  } else {
+    print(format == "json" ? json_text(as_json(machine)) : as_text(machine, format));
+  }
   return kExitSuccess;
 }
 
@@ -95,8 +114,9 @@ int devices(const Arguments& arguments, const Platform& platform) {
 Command devices_command() {
   return {.name = "devices",
           .summary = "Show the GPUs and libraries here, usable or not and why",
-          .examples = {"gpubench devices", "gpubench devices --format json"},
-          .options = {format_option({"table", "json", "markdown"})},
+          .examples = {"gpubench devices", "gpubench devices --topology", "gpubench devices --format json"},
+          .options = {{"--topology", "", "Show how the cards are joined: NVLink, PCIe, NUMA and peer access"},
+                      format_option({"table", "json", "markdown"})},
           .action = devices};
 }
 

@@ -46,6 +46,7 @@ class NvmlCard {
     return nvml::call((*api_).*function, device_, args...);
   }
   const nvml::Api& api() const { return *api_; }
+  nvml::Device handle() const { return device_; }  // For a call about two cards.
 
  private:
   std::shared_ptr<const nvml::Api> api_;

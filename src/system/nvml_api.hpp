@@ -31,6 +31,9 @@ inline constexpr unsigned kComputeDefault = 0;
 inline constexpr unsigned kComputeProhibited = 2;
 inline constexpr unsigned kVirtualGpu = 2;
 inline constexpr unsigned kDriverVersionSize = 80;
+inline constexpr unsigned kMostNvLinks = 18;
+inline constexpr unsigned kRemoteSwitch = 2;
+inline constexpr unsigned kTopologyStep = 10, kTopologySystem = 50;  // The levels run from 0, one board, in steps.
 inline constexpr Counter kXidEvents = 0x8;
 
 inline constexpr Counter kEventIdle = 0x1;
@@ -54,6 +57,12 @@ struct Process {
 
 struct Memory {
   Counter total = 0, free = 0, used = 0;
+};
+
+struct PciInfo {
+  char short_address[16] = {};
+  unsigned domain = 0, bus = 0, device = 0, device_id = 0, subsystem_id = 0;
+  char address[32] = {};
 };
 
 struct Event {
@@ -96,6 +105,11 @@ struct Event {
   CALL(nvmlDeviceGetGpuMaxPcieLinkGeneration, Device, unsigned*)                      \
   CALL(nvmlDeviceGetMaxPcieLinkWidth, Device, unsigned*)                              \
   CALL(nvmlDeviceGetPcieReplayCounter, Device, unsigned*)                             \
+  CALL(nvmlDeviceGetTopologyCommonAncestor, Device, Device, unsigned*)                \
+  CALL(nvmlDeviceOnSameBoard, Device, Device, int*)                                   \
+  CALL(nvmlDeviceGetNvLinkState, Device, unsigned, unsigned*)                         \
+  CALL(nvmlDeviceGetNvLinkRemoteDeviceType, Device, unsigned, unsigned*)              \
+  CALL(nvmlDeviceGetNvLinkRemotePciInfo_v2, Device, unsigned, PciInfo*)               \
   CALL(nvmlEventSetCreate, EventSet*)                                                 \
   CALL(nvmlDeviceRegisterEvents, Device, Counter, EventSet)                           \
   CALL(nvmlEventSetWait_v2, EventSet, Event*, unsigned)                               \

@@ -33,6 +33,7 @@ SPELLED(nvmlDevice_t, Device);
 SPELLED(nvmlTemperature_t, Temperature);
 SPELLED(nvmlProcessInfo_t, Process);
 SPELLED(nvmlMemory_t, Memory);
+SPELLED(nvmlPciInfo_t, PciInfo);
 SPELLED(nvmlEventSet_t, EventSet);
 SPELLED(nvmlEventData_t, Event);
 template <class... Params>
@@ -55,6 +56,8 @@ TEST(NvmlApi, StructsMatchTheRealHeader) {
   EXPECT_EQ(offsetof(Process, memory_bytes), offsetof(nvmlProcessInfo_t, usedGpuMemory));
   EXPECT_EQ(sizeof(Memory), sizeof(nvmlMemory_t));
   EXPECT_EQ(offsetof(Memory, used), offsetof(nvmlMemory_t, used));
+  EXPECT_EQ(sizeof(PciInfo), sizeof(nvmlPciInfo_t));
+  EXPECT_EQ(offsetof(PciInfo, bus), offsetof(nvmlPciInfo_t, bus));
   EXPECT_EQ(sizeof(Event), sizeof(nvmlEventData_t));
   EXPECT_EQ(offsetof(Event, xid), offsetof(nvmlEventData_t, eventData));
 }
@@ -80,6 +83,11 @@ TEST(NvmlApi, ConstantsMatchTheRealHeader) {
   EXPECT_EQ(kComputeDefault, NVML_COMPUTEMODE_DEFAULT);
   EXPECT_EQ(kComputeProhibited, NVML_COMPUTEMODE_PROHIBITED);
   EXPECT_EQ(kVirtualGpu, NVML_GPU_VIRTUALIZATION_MODE_VGPU);
+  EXPECT_EQ(kMostNvLinks, unsigned{NVML_NVLINK_MAX_LINKS});
+  EXPECT_EQ(kRemoteSwitch, NVML_NVLINK_DEVICE_TYPE_SWITCH);
+  EXPECT_EQ(kTopologyStep, NVML_TOPOLOGY_SINGLE);
+  EXPECT_EQ(kTopologyStep * 3, NVML_TOPOLOGY_HOSTBRIDGE);
+  EXPECT_EQ(kTopologySystem, NVML_TOPOLOGY_SYSTEM);
   EXPECT_EQ(kXidEvents, Counter{nvmlEventTypeXidCriticalError});
   EXPECT_EQ(kDriverVersionSize, unsigned{NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE});
   EXPECT_EQ(kEventIdle, Counter{nvmlClocksEventReasonGpuIdle});

@@ -190,6 +190,47 @@ Status nvmlDeviceGetPcieReplayCounter(const Device* device, unsigned* count) {
   return answer(device, count, device->card.has(Fault::narrow_link) ? replays += 500 : 0);
 }
 
+bool share(const Device* a, const Device* b, Fault setting) {
+  return a->card.has(setting) && a->card.number(setting) == b->card.number(setting);
+}
+
+Status nvmlDeviceOnSameBoard(const Device* a, const Device* b, int* same) {
+  return answer(a, same, share(a, b, Fault::board) ? 1 : 0);
+}
+
+Status nvmlDeviceGetTopologyCommonAncestor(const Device* a, const Device* b, unsigned* level) {
+  constexpr unsigned kSingle = 10, kHostBridge = 30, kSystem = 50;
+  if (share(a, b, Fault::board) || share(a, b, Fault::pcie_switch)) return answer(a, level, kSingle);
+  return answer(a, level, a->card.socket() == b->card.socket() ? kHostBridge : kSystem);
+}
+
+unsigned nvlinks_of(const Device* device) {
+  return device->card.has(Fault::nvswitch) ? 12 : device->card.has(Fault::nvlink) ? 2 : 0;
+}
+
+// A card with NVLink has two more ports, which are down.
+Status nvmlDeviceGetNvLinkState(const Device* device, unsigned link, unsigned* active) {
+  if (nvlinks_of(device) > 0 && link >= nvlinks_of(device) + 2) return kInvalidArgument;
+  return answer(device, active, link < nvlinks_of(device) ? 1 : 0, nvlinks_of(device) > 0);
+}
+
+Status nvmlDeviceGetNvLinkRemoteDeviceType(const Device* device, unsigned link, unsigned* type) {
+  constexpr unsigned kGpu = 0, kSwitch = 2;
+  return answer(device, type, device->card.has(Fault::nvswitch) ? kSwitch : kGpu, link < nvlinks_of(device));
+}
+
+struct PciInfo {
+  char short_address[16];
+  unsigned domain, bus, device, device_id, subsystem_id;
+  char address[32];
+};
+
+Status nvmlDeviceGetNvLinkRemotePciInfo_v2(const Device* device, unsigned link, PciInfo* far) {
+  const std::optional<std::int64_t> other = device->card.number(Fault::nvlink);
+  const unsigned bus = other ? profile().cards.at(*other).pci_bus : 0;
+  return answer(device, far, {.bus = bus}, other && link < nvlinks_of(device));
+}
+
 struct EventSet {
   std::vector<const Device*> due;
 };
@@ -277,6 +318,11 @@ const Symbols& nvml_symbols() {
       GPUBENCH_SYMBOL(nvmlDeviceGetMaxPcieLinkGeneration),
       GPUBENCH_SYMBOL(nvmlDeviceGetMaxPcieLinkWidth),
       GPUBENCH_SYMBOL(nvmlDeviceGetPcieReplayCounter),
+      GPUBENCH_SYMBOL(nvmlDeviceOnSameBoard),
+      GPUBENCH_SYMBOL(nvmlDeviceGetTopologyCommonAncestor),
+      GPUBENCH_SYMBOL(nvmlDeviceGetNvLinkState),
+      GPUBENCH_SYMBOL(nvmlDeviceGetNvLinkRemoteDeviceType),
+      GPUBENCH_SYMBOL(nvmlDeviceGetNvLinkRemotePciInfo_v2),
       GPUBENCH_SYMBOL(nvmlEventSetCreate),
       GPUBENCH_SYMBOL(nvmlDeviceRegisterEvents),
       GPUBENCH_SYMBOL(nvmlEventSetWait_v2),

@@ -1,6 +1,7 @@
 #include "tests/virtual_gpu/platform.hpp"
 
 #include <cuda_runtime_api.h>
+#include <fmt/core.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -49,11 +50,27 @@ void write_host(const fs::path& root) {
   write(cache / "shared_cpu_list", "0");
 }
 
+// From the host bridge down: a root port, the two ports of a switch if there is one, and the card.
+fs::path place_in_tree(const Card& card) {
+  const fs::path bridge = fmt::format("devices/pci0000:{:02x}", card.socket() * 0x80);
+  const auto shared =
+      card.has(Fault::board) ? std::optional(8 + *card.number(Fault::board)) : card.number(Fault::pcie_switch);
+  const std::string port = fmt::format("0000:01:{:02x}.0", card.place);
+  if (!shared) return bridge / port / card.pci_address();
+  return bridge / fmt::format("0000:00:{:02x}.0", *shared) / fmt::format("0000:02:{:02x}.0", *shared) / port /
+         card.pci_address();
+}
+
 void write_cards(const fs::path& root) {
   const bool has_driver = !profile().has(Fault::no_driver);
   if (has_driver) write(root / "sys/module/nvidia/version", driver_version());
   for (const Card& card : profile().cards) {
-    const fs::path device = root / "sys/bus/pci/devices" / card.pci_address();
+    const fs::path device = root / "sys" / place_in_tree(card);
+    fs::create_directories(root / "sys/bus/pci/devices");
+    fs::create_directory_symlink("../../.." / place_in_tree(card), root / "sys/bus/pci/devices" / card.pci_address());
+    write(device / "numa_node", std::to_string(card.number(Fault::numa).value_or(-1)));
+    write(device / "current_link_width", std::to_string(card.link_width()));
+    write(device / "max_link_width", "16");
     write(device / "vendor", "0x10de");
     write(device / "device", "0xffff");
     write(device / "class", "0x030200");

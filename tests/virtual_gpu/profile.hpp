@@ -42,6 +42,14 @@ enum class Fault : std::uint8_t {
   retired,      // N pages or rows of memory have been set aside.
   xid,          // The driver sends Xid N.
 
+  // Where a card sits. Only the first is a fault.
+  no_peer_access,
+  nvlink,       // It has two links to card N, which needs the same setting.
+  nvswitch,     // It has twelve links to switches.
+  pcie_switch,  // Cards with the same N share one.
+  board,        // Cards with the same N share a board, and the switch on it.
+  numa,         // Its socket is N.
+
   // Of products and convolutions: of all, or only of those that have a dimension of N.
   wrong_stream,     // The answer arrives, but the time is spent on the default stream.
   racing_stream,    // The whole of the work goes to the default stream.
@@ -83,6 +91,7 @@ struct Card {
   std::int64_t memory_bytes() const { return number(Fault::memory).value_or(2048) << 20; }
   int reported_clock_mhz() const { return has(Fault::impossible_rate) ? 1 : 1500; }
   int link_width() const { return has(Fault::narrow_link) ? 1 : 16; }
+  std::int64_t socket() const { return number(Fault::numa).value_or(0); }
   std::string pci_address() const;
 };
 
