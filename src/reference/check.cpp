@@ -28,6 +28,26 @@ Verdict judge(const Graph& graph, const Expected& expected, double got) {
   return verdict;
 }
 
+// A bad link between cards may spoil one word in a million, which sampling would miss.
+Verdict compare_every_byte(const Graph& graph, Program& program, const Copy& copy) {
+  constexpr std::int64_t kPieceBytes = 4 << 20;
+  const Tensor& source = graph[copy.from];
+  if (source.storage != Storage::peer && graph[copy.to].storage != Storage::peer) return {};
+  std::vector<std::byte> sent, arrived;
+  for (std::int64_t offset = 0; offset < source.bytes(); offset += kPieceBytes) {
+    sent.resize(static_cast<std::size_t>(std::min(kPieceBytes, source.bytes() - offset)));
+    arrived.resize(sent.size());
+    program.read(copy.from, offset, sent);
+    program.read(copy.to, offset, arrived);
+    const auto wrong = std::ranges::mismatch(sent, arrived).in1;
+    if (wrong == sent.end()) continue;
+    return {fmt::format("the link corrupts data, first at byte {}; turning off the IOMMU or ACS may mend it",
+                        offset + (wrong - sent.begin())),
+            kInfinity, 0, kInfinity};
+  }
+  return {};
+}
+
 }  // namespace
 
 void Verdict::keep_worse(const Verdict& other) {
@@ -56,6 +76,9 @@ Verdict run_and_check(const Graph& graph, Program& program, OpRef op, const Effo
   for (const TensorId output : used.writes) program.poison(output);
   program.run(op);
   program.finish();
+  if (const Copy* copy = std::get_if<Copy>(&graph[op])) {
+    if (Verdict whole = compare_every_byte(graph, program, *copy); !whole.passed()) return whole;
+  }
   return compare(graph, program, expected, used.writes);
 }
 

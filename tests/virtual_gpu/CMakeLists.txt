@@ -2,7 +2,8 @@
 find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
 add_library(virtual_doubles OBJECT arithmetic.cpp blas_rules.cpp cublas.cpp cublaslt.cpp cudnn.cpp cudnn_descriptor.cpp
-  host_mma.cpp library.cpp machine.cpp nvml.cpp platform.cpp profile.cpp runtime_devices.cpp runtime_memory.cpp runtime_streams.cpp)
+  host_mma.cpp library.cpp machine.cpp nvml.cpp platform.cpp profile.cpp runtime_devices.cpp runtime_memory.cpp
+  runtime_peers.cpp runtime_streams.cpp)
 target_link_libraries(virtual_doubles PRIVATE gpubench_options fmt::fmt)
 target_compile_options(virtual_doubles PRIVATE -O0)
 set_source_files_properties(arithmetic.cpp host_mma.cpp PROPERTIES COMPILE_OPTIONS -O3)

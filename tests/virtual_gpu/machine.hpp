@@ -11,6 +11,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string_view>
 #include <vector>
 
@@ -57,6 +58,8 @@ struct Device {
   std::vector<std::shared_ptr<Stream>> streams;  // The default stream is first.
   cudaError_t sticky_error = cudaSuccess;
   std::int64_t library_runs = 0;
+  std::set<const Device*> reaches;  // Peer access is enabled to these.
+  std::map<const Device*, std::int64_t> copies_sent;
   std::atomic<double> seconds_worked = 0, busy_until = 0;  // NVML reads these from any thread.
   std::atomic<bool> has_context = false;
 

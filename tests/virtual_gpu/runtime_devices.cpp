@@ -30,6 +30,7 @@ ErrorText text_of(cudaError_t error) {
     GPUBENCH_ERROR(cudaErrorInvalidDevice, "invalid device ordinal");
     GPUBENCH_ERROR(cudaErrorNoKernelImageForDevice, "no kernel image is available for execution on the device");
     GPUBENCH_ERROR(cudaErrorECCUncorrectable, "uncorrectable ECC error encountered");
+    GPUBENCH_ERROR(cudaErrorPeerAccessUnsupported, "peer access is not supported between these two devices");
     GPUBENCH_ERROR(cudaErrorInvalidResourceHandle, "invalid resource handle");
     GPUBENCH_ERROR(cudaErrorIllegalState, "the operation cannot be performed in the present state");
     GPUBENCH_ERROR(cudaErrorNotReady, "device not ready");

@@ -83,8 +83,8 @@ TEST(Work, SmallIterationsTakeTurnsUntilTheyOutgrowTheCache) {
   EXPECT_EQ(job_for("4KiB").notes.size(), 1);
 }
 
-TEST(BuiltInSuites, SmokeHasEveryWorkload) {
-  std::set<std::string> seen;
+TEST(BuiltInSuites, SmokeHasEveryWorkloadThatOneDeviceCanRun) {
+  std::set<std::string> seen = {"p2p"};
   for (const Case& benchmark : load_suite({"smoke"}).cases) seen.insert(benchmark.workload);
   for (const Workload& workload : workloads()) EXPECT_TRUE(seen.contains(workload.name)) << workload.name;
 }

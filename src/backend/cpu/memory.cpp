@@ -10,6 +10,7 @@
 namespace gpubench::cpu {
 
 Memory::Memory(const Graph& graph, const CompileOptions& options, std::int64_t available) : available_(available) {
+  if (graph.peer) throw Unsupported("the CPU cannot copy to the memory of a card");
   if (options.separate_tensors) {
     for (const Tensor& tensor : graph.tensors) tensor_bytes_ += aligned_size(tensor.bytes());
     require_memory(tensor_bytes_, available_);

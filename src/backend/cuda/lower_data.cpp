@@ -4,6 +4,7 @@
 #include <array>
 
 #include "backend/cuda/lowering.hpp"
+#include "backend/cuda/peer.hpp"
 #include "kernels/empty.hpp"
 #include "kernels/fill.hpp"
 #include "kernels/streaming.hpp"
@@ -39,6 +40,20 @@ Plan transfer_plan(const Copy& op, std::int64_t bytes, cudaMemcpyKind kind) {
           }};
 }
 
+// On the program's own stream whichever way it goes, so that the next event comes after its last byte.
+Plan peer_plan(const Lowering& context, const Copy& op) {
+  const PeerCard peer = context.graph().peer.value();
+  const auto card_of = [&](TensorId id) {
+    return context[id].storage == Storage::peer ? peer.index : current_device();
+  };
+  const int from = card_of(op.from), to = card_of(op.to);
+  return {fmt::format("DMA from cuda:{} to cuda:{}, {}", from, to, peer.direct ? "direct" : "through the host"),
+          [=, bytes = context[op.from].bytes()](const Bindings& at) {
+            check(cudaMemcpyPeerAsync(at.address(op.to), to, at.address(op.from), from, bytes, at.queue.stream),
+                  "cudaMemcpyPeerAsync");
+          }};
+}
+
 }  // namespace
 
 Plans lower(Lowering& context, const Fill& op) {
@@ -58,6 +73,8 @@ Plans lower(Lowering& context, const Fill& op) {
 
 Plans lower(Lowering& context, const Copy& op) {
   const std::int64_t bytes = context[op.from].bytes();
+  if (context[op.from].storage == Storage::peer || context[op.to].storage == Storage::peer)
+    return {peer_plan(context, op)};
   const bool from_host = context[op.from].storage == Storage::host;
   const bool to_host = context[op.to].storage == Storage::host;
   if (from_host) return {transfer_plan(op, bytes, to_host ? cudaMemcpyHostToHost : cudaMemcpyHostToDevice)};

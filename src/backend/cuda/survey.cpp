@@ -30,7 +30,18 @@ int attribute(cudaDeviceAttr name, int index) {
   return 0;
 }
 
-Gpu examine(int index, const Installation& installation) {
+// The query makes no context.
+std::vector<int> peers_of(int index, int count) {
+  std::vector<int> peers;
+  for (int other = 0; other < count; ++other) {
+    int reachable = 0;
+    if (other != index && cudaDeviceCanAccessPeer(&reachable, index, other) != cudaSuccess) cudaGetLastError();
+    if (reachable == 1) peers.push_back(other);
+  }
+  return peers;
+}
+
+Gpu examine(int index, int count, const Installation& installation) {
   DeviceInfo info{.id = fmt::format("cuda:{}", index)};
   cudaDeviceProp properties{};
   if (const cudaError_t status = cudaGetDeviceProperties(&properties, index); status != cudaSuccess) {
@@ -49,6 +60,7 @@ Gpu examine(int index, const Installation& installation) {
       fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID, properties.pciBusID, properties.pciDeviceID);
   info.integrated = properties.integrated != 0;
   info.mig = info.name.find(" MIG ") != std::string::npos;
+  info.peers = peers_of(index, count);
   return {info, card_problem(info, attribute(cudaDevAttrComputeMode, index), installation)};
 }
 
@@ -82,7 +94,7 @@ Survey survey(const Platform& /*platform*/) {
     found.problem = setup_problem(status == cudaSuccess ? cudaErrorNoDevice : status, installation);
     return found;
   }
-  for (int index = 0; index < count; ++index) found.gpus.push_back(examine(index, installation));
+  for (int index = 0; index < count; ++index) found.gpus.push_back(examine(index, count, installation));
   return found;
 }
 

@@ -12,30 +12,31 @@ constexpr int kAllBits = 0xFF;
 
 MemoryPlan plan_separate_tensors(const Graph& graph) {
   MemoryPlan plan;
-  for (const Tensor& tensor : graph.tensors) {
-    (tensor.storage == Storage::host ? plan.host_bytes : plan.device_bytes) += aligned_size(tensor.bytes());
-  }
+  for (const Tensor& tensor : graph.tensors) plan.bytes_of(tensor.storage) += aligned_size(tensor.bytes());
   return plan;
 }
 
 TensorMemory::TensorMemory(const Graph& graph, const MemoryPlan& plan, Streams& streams)
     : graph_(graph), streams_(streams) {
+  if (graph.peer) peer_.emplace(*graph.peer);
   if (plan.offsets.empty()) {
-    for (const Tensor& tensor : graph.tensors) {
-      addresses_.push_back(allocate(tensor.storage == Storage::host, tensor.bytes()));
-    }
+    for (const Tensor& tensor : graph.tensors) addresses_.push_back(allocate(tensor.storage, tensor.bytes()));
     return;
   }
-  std::byte* device_arena = allocate(false, plan.device_bytes);
-  std::byte* host_arena = allocate(true, plan.host_bytes);
+  std::byte* device_arena = allocate(Storage::persistent, plan.device_bytes);
+  std::byte* host_arena = allocate(Storage::host, plan.host_bytes);
+  std::byte* peer_arena = plan.peer_bytes > 0 ? allocate(Storage::peer, plan.peer_bytes) : nullptr;
   for (std::size_t i = 0; i < graph.tensors.size(); ++i) {
-    addresses_.push_back((graph.tensors[i].storage == Storage::host ? host_arena : device_arena) + plan.offsets[i]);
+    const Storage storage = graph.tensors[i].storage;
+    std::byte* arena = storage == Storage::host ? host_arena : storage == Storage::peer ? peer_arena : device_arena;
+    addresses_.push_back(arena + plan.offsets[i]);
   }
 }
 
-std::byte* TensorMemory::allocate(bool on_host, std::int64_t bytes) {
-  return on_host ? on_host_.emplace_back(allocate_pinned(bytes)).get()
-                 : on_device_.emplace_back(allocate_on_device(bytes)).get();
+std::byte* TensorMemory::allocate(Storage storage, std::int64_t bytes) {
+  if (storage == Storage::peer) return peer_.value().allocate(bytes);
+  return storage == Storage::host ? on_host_.emplace_back(allocate_pinned(bytes)).get()
+                                  : on_device_.emplace_back(allocate_on_device(bytes)).get();
 }
 
 std::byte* TensorMemory::address_within(TensorId tensor, std::int64_t offset, std::size_t bytes) const {
@@ -45,6 +46,11 @@ std::byte* TensorMemory::address_within(TensorId tensor, std::int64_t offset, st
   return address(tensor) + offset;
 }
 
+void TensorMemory::on_peer(const std::function<void(cudaStream_t)>& queue_work) {
+  streams_.synchronize();
+  peer_.value().run(queue_work);
+}
+
 void TensorMemory::transfer(TensorId tensor, void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind) {
   if (bytes == 0) return;
   if (graph_[tensor].storage == Storage::host) {
@@ -52,8 +58,12 @@ void TensorMemory::transfer(TensorId tensor, void* to, const void* from, std::si
     std::memcpy(to, from, bytes);
     return;
   }
+  const auto copy = [&](cudaStream_t stream) {
+    check(cudaMemcpyAsync(to, from, bytes, kind, stream), "cudaMemcpyAsync");
+  };
+  if (graph_[tensor].storage == Storage::peer) return on_peer(copy);
   streams_.join();
-  check(cudaMemcpyAsync(to, from, bytes, kind, streams_.main()), "cudaMemcpyAsync");
+  copy(streams_.main());
   streams_.synchronize();
 }
 
@@ -71,8 +81,12 @@ void TensorMemory::poison(TensorId tensor) {
     std::memset(address(tensor), kAllBits, graph_[tensor].bytes());
     return;
   }
+  const auto set = [&](cudaStream_t stream) {
+    check(cudaMemsetAsync(address(tensor), kAllBits, graph_[tensor].bytes(), stream), "cudaMemsetAsync");
+  };
+  if (graph_[tensor].storage == Storage::peer) return on_peer(set);
   streams_.join();
-  check(cudaMemsetAsync(address(tensor), kAllBits, graph_[tensor].bytes(), streams_.main()), "cudaMemsetAsync");
+  set(streams_.main());
 }
 
 }  // namespace gpubench::cuda

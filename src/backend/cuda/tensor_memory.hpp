@@ -1,11 +1,13 @@
-// The memory of a program's tensors, on the device and pinned on the host.
+// The memory of a program's tensors, on the device, pinned on the host, and on a peer.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "backend/cuda/peer.hpp"
 #include "backend/cuda/runtime.hpp"
 #include "backend/cuda/streams.hpp"
 #include "gpubench/graph.hpp"
@@ -29,12 +31,14 @@ class TensorMemory {
   void poison(TensorId tensor);
 
  private:
-  std::byte* allocate(bool on_host, std::int64_t bytes);
+  std::byte* allocate(Storage storage, std::int64_t bytes);
   std::byte* address_within(TensorId tensor, std::int64_t offset, std::size_t bytes) const;
   void transfer(TensorId tensor, void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind);
+  void on_peer(const std::function<void(cudaStream_t)>& queue_work);
 
   const Graph& graph_;
   Streams& streams_;
+  std::optional<Peer> peer_;
   std::vector<DeviceMemory> on_device_;
   std::vector<PinnedMemory> on_host_;
   std::vector<std::byte*> addresses_;

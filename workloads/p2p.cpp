@@ -1,0 +1,215 @@
+// A case for each ordered pair of devices, so that a link that hangs or corrupts costs only its own.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "gpubench/errors.hpp"
+#include "gpubench/workload.hpp"
+#include "graph/builder.hpp"
+#include "workloads/parameters.hpp"
+
+namespace gpubench {
+namespace {
+
+constexpr std::int64_t kWordBytes = 4, kBandwidthBytes = 64 << 20;
+constexpr std::size_t kMostForAllPairs = 16;
+
+// One end of a link.
+struct End {
+  int place = 0;            // Among the run's devices.
+  std::int64_t number = 0;  // As `from` and `to` have it.
+};
+
+std::vector<End> ends_in(const Fleet& fleet) {
+  std::vector<End> ends;
+  for (int place = 0; place < std::ssize(fleet.devices); ++place) {
+    const std::string& id = fleet.devices[place].id;
+    if (fleet.mpi) {
+      ends.push_back({place, place});
+    } else if (fleet.devices[place].is_gpu()) {
+      ends.push_back({place, std::stoi(id.substr(id.find(':') + 1))});
+    }
+  }
+  if (ends.size() > 1) return ends;
+  throw Unsupported(fleet.mpi || ends.empty() ? "needs 2 ranks and has 1; start it with `mpirun -n 2`"
+                                              : "needs 2 cards and has 1");
+}
+
+std::vector<End> chosen_ends(std::vector<End> ends, const Params& params, std::string_view key, bool mpi) {
+  if (!params.has(key)) return ends;
+  std::erase_if(ends, [&](const End& end) { return end.number != params.integer(key); });
+  if (!ends.empty()) return ends;
+  throw Unsupported(fmt::format("{}{} is not among the run's devices", mpi ? "rank " : "cuda:", params.integer(key)));
+}
+
+std::vector<std::pair<End, End>> pairs_for(const Params& params, const Fleet& fleet) {
+  const std::vector<End> ends = ends_in(fleet);
+  std::vector<std::pair<End, End>> pairs;
+  if (ends.size() > kMostForAllPairs && !params.has("from") && !params.has("to")) {
+    for (std::size_t i = 0; i < ends.size(); ++i) pairs.emplace_back(ends[i], ends[(i + 1) % ends.size()]);
+    return pairs;
+  }
+  for (const End& from : chosen_ends(ends, params, "from", fleet.mpi)) {
+    for (const End& to : chosen_ends(ends, params, "to", fleet.mpi)) {
+      if (from.place != to.place) pairs.emplace_back(from, to);
+    }
+  }
+  if (pairs.empty()) throw Unsupported("`from` and `to` are the same device");
+  return pairs;
+}
+
+// Each of the cases once for each value, unless it has the key.
+std::vector<Case> for_each_choice(const std::vector<Case>& cases, std::string_view key,
+                                  std::initializer_list<std::string> values) {
+  if (cases.front().params.has(key)) return cases;
+  std::vector<Case> all;
+  for (const Case& benchmark : cases) {
+    for (const std::string& value : values) all.emplace_back(benchmark).params.set(key, value);
+  }
+  return all;
+}
+
+std::vector<Case> spread(const Case& benchmark, const Fleet& fleet) {
+  const std::vector<std::pair<End, End>> pairs = pairs_for(benchmark.params, fleet);
+  if (fleet.mpi && benchmark.params.has("route")) {
+    throw Unsupported("between MPI ranks the library chooses the route; leave `route` out");
+  }
+  std::vector<Case> matrices = for_each_choice({benchmark}, "kind", {"bandwidth", "latency"});
+  if (!fleet.mpi) matrices = for_each_choice(matrices, "route", {"direct", "host"});
+
+  std::vector<Case> cases;
+  for (Case& matrix : matrices) {
+    const bool latency = matrix.params.text("kind") == "latency";
+    if (!matrix.params.has("size") || (latency && !benchmark.params.has("kind")))
+      matrix.params.set("size", latency ? kWordBytes : kBandwidthBytes);
+    for (const auto& [from, to] : pairs) {
+      Case& pair = cases.emplace_back(matrix);
+      pair.params.set("from", from.number);
+      pair.params.set("to", to.number);
+      pair.members = fleet.mpi ? std::vector{from.place, to.place} : std::vector{from.place};
+    }
+  }
+  return cases;
+}
+
+void resolve(Case& benchmark) {
+  if (!benchmark.params.has("size")) return;
+  const std::int64_t size = benchmark.params.integer("size");
+  if (size % kWordBytes != 0) throw BadInput(fmt::format("size {} is not a multiple of {} bytes", size, kWordBytes));
+}
+
+Shape shape_of(const Case& benchmark) { return {benchmark.params.integer("size") / kWordBytes}; }
+
+TensorId add_message(const Builder& setup, const Case& benchmark, std::int64_t sender) {
+  const TensorId message = setup.persistent("message", DType::i32, shape_of(benchmark));
+  const std::uint64_t key = stream_key(seed_of(benchmark), fmt::format("message.{}", sender));
+  setup.emit(WriteRamp{message, static_cast<std::uint32_t>(key)});
+  return message;
+}
+
+// The sending card does it all. Each reset fetches what the far card holds and sums it, so that the audit sees every
+// word of the last timed copy.
+Job between_cards(const Case& benchmark, const DeviceInfo& sender) {
+  const PeerCard peer{static_cast<int>(benchmark.params.integer("to")), benchmark.params.text("route") == "direct"};
+  if (peer.direct && std::ranges::count(sender.peers, peer.index) == 0) {
+    throw Unsupported(fmt::format("{} has no peer access to cuda:{}; route=host works", sender.id, peer.index));
+  }
+  Job job;
+  job.graph.peer = peer;
+  const Builder setup(job.graph, "setup");
+  const Builder reset(job.graph, "reset");
+  const Builder step(job.graph, "step");
+  const Shape shape = shape_of(benchmark);
+  const TensorId message = add_message(setup, benchmark, benchmark.params.integer("from"));
+  const TensorId arrived =
+      job.graph.add_tensor({.name = "arrived", .dtype = DType::i32, .shape = shape, .storage = Storage::peer});
+  const TensorId returned = reset.persistent("returned", DType::i32, shape);
+  const TensorId sums =
+      reset.persistent(fmt::format("the checksum of what went from {} to cuda:{} and back", sender.id, peer.index),
+                       DType::i32, {(shape[0] - 1) / Checksum::kChunkWords + 1});
+  setup.emit(Copy{message, arrived});
+  reset.emit(Copy{arrived, returned});
+  reset.emit(Checksum{returned, sums});
+  step.emit(Copy{message, arrived});
+  job.setup = {setup.routine()};
+  job.reset = {reset.routine()};
+  job.steps = {{step.routine()}};
+  job.answers = {arrived, sums};
+  return job;
+}
+
+// Rank 0 of the team is `from`. Each has a message of its own, which the other must end up holding.
+Job between_ranks(const Case& benchmark, int rank, bool round_trip) {
+  Job job{.shared = true};
+  const Builder setup(job.graph, "setup");
+  const Builder step(job.graph, "step");
+  const TensorId message = add_message(setup, benchmark, benchmark.params.integer(rank == 0 ? "from" : "to"));
+  const TensorId arrived = step.persistent("arrived", DType::i32, shape_of(benchmark));
+  const auto sent_by = [&](int sender) {
+    return rank == sender ? Transfer{.x = message, .from = sender, .to = 1 - sender}
+                          : Transfer{.out = arrived, .from = sender, .to = 1 - sender};
+  };
+  step.emit(sent_by(0));
+  (round_trip ? step : setup).emit(sent_by(1));
+  job.setup = {setup.routine()};
+  job.steps = {{step.routine()}};
+  job.answers = {arrived};
+  job.replicated = rank == 0 ? std::vector{message, arrived} : std::vector{arrived, message};
+  return job;
+}
+
+Job build(const Case& benchmark, const Target& target) {
+  const bool latency = benchmark.params.text("kind") == "latency";
+  const bool ranks = target.team.size() > 1;
+  Job job = ranks ? between_ranks(benchmark, target.rank, latency) : between_cards(benchmark, target.device);
+  job.headline = latency ? "latency_us" : "gbps";
+  if (latency) {
+    job.extra_metrics = [trips = ranks ? 2 : 1](Metrics& metrics, const Timing& time, const std::vector<double>&) {
+      metrics["latency_us"] = time.median_s * 1e6 / trips;
+    };
+  } else {
+    job.work.bytes = static_cast<double>(benchmark.params.integer("size"));
+  }
+  return job;
+}
+
+const Registration p2p{{
+    .name = "p2p",
+    .summary = "Bandwidth and latency between each pair of cards or MPI ranks",
+    .parameters = {{.name = "kind",
+                    .kind = Parameter::Kind::choice,
+                    .help = "What to measure; both if not given",
+                    .choices = {"bandwidth", "latency"}},
+                   {.name = "route",
+                    .kind = Parameter::Kind::choice,
+                    .help = "With peer access, or through the host's memory; both if not given. Not under MPI",
+                    .choices = {"direct", "host"}},
+                   {.name = "size",
+                    .kind = Parameter::Kind::bytes,
+                    .help =
+                        "Bytes in a copy; 64MiB if not given. Latency takes 4, unless kind=latency comes with a size",
+                    .min = kWordBytes,
+                    .max = std::int64_t{1} << 40},
+                   {.name = "from",
+                    .help = "The sender: N of cuda:N, or an MPI rank; each if not given",
+                    .min = 0,
+                    .max = 1 << 16},
+                   {.name = "to",
+                    .help =
+                        fmt::format("The receiver; each if not given. Over {} devices with neither key, only the next",
+                                    kMostForAllPairs),
+                    .min = 0,
+                    .max = 1 << 16},
+                   {.name = "timeout",
+                    .kind = Parameter::Kind::seconds,
+                    .fallback = 30.0,
+                    .help = "Seconds without progress before the case is stopped",
+                    .max = 86400,
+                    .defines_work = false}},
+    .resolve = resolve,
+    .build = build,
+    .spread = spread,
+}};
+
+}  // namespace
+}  // namespace gpubench
