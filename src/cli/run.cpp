@@ -17,6 +17,7 @@
 #include "results/table.hpp"
 #include "runner/dry_run.hpp"
 #include "runner/interrupt.hpp"
+#include "runner/local_runner.hpp"
 #include "runner/machine.hpp"
 #include "runner/session.hpp"
 #include "suite/suite.hpp"
@@ -24,27 +25,28 @@
 namespace gpubench {
 namespace {
 
-Suite filtered_suite(const std::vector<std::string>& words, const IdFilter& filter) {
+Suite suite_of(const std::vector<std::string>& words) {
   Suite suite = load_suite(words);
   if (suite.duplicates > 0) log_info(fmt::format("Leaving out {}.", counted(suite.duplicates, "duplicate case")));
-  const std::string example = suite.cases.front().id;
-  std::erase_if(suite.cases, [&](const Case& benchmark) { return !filter.passes(benchmark.id); });
-  if (suite.cases.empty())
-    throw std::runtime_error(fmt::format("nothing was measured: --filter matches no id, such as {}", example));
   return suite;
 }
 
-GateReport gate(Session& session, const Suite& suite, const std::vector<ResultFile>& baselines,
-                const GateOptions& options) {
+bool runs_concurrently(const Arguments& arguments, const Fleet& fleet) {
+  if (!arguments.has("--concurrent")) return false;
+  if (fleet.mpi) log_warning("--concurrent adds nothing under MPI, where the ranks run each case at once");
+  if (!fleet.mpi && fleet.devices.size() == 1) log_warning("--concurrent adds nothing on one device");
+  return !fleet.mpi && fleet.devices.size() > 1;
+}
+
+GateReport gate(Session& session, Runner& runner, const std::vector<Task>& tasks,
+                const std::vector<ResultFile>& baselines, const GateOptions& options) {
   return check_with_repeats(session.file(), baselines, options, [&](const std::string& id, const DeviceInfo& device) {
-    if (interrupted()) return false;
+    const auto is_there = [&](int place) { return session.file().devices[place].id == device.id; };
+    const auto task = std::ranges::find_if(
+        tasks, [&](const Task& one) { return one.benchmark.id == id && std::ranges::any_of(one.places, is_there); });
+    if (interrupted() || session.cut_short() || task == tasks.end()) return false;
     log_info(fmt::format("Measuring {} again, as it looks slower.", id));
-    try {
-      session.run({*std::ranges::find(suite.cases, id, &Case::id)}, {device});
-    } catch (const UnusableDevice& error) {
-      log_warning(error.what());
-      return false;
-    }
+    session.run({*task}, runner);
     return true;
   });
 }
@@ -88,7 +90,7 @@ int run(const Arguments& arguments, const Platform& platform) {
   const RunOptions options{.max_temperature_c = arguments.number("--max-temp", 1, 150),
                            .profile = arguments.has("--profile") || arguments.has("--trace")};
   std::optional<Suite> suite;
-  if (arguments.has("SUITE")) suite = filtered_suite(arguments.texts("SUITE"), filter);
+  if (arguments.has("SUITE")) suite = suite_of(arguments.texts("SUITE"));
   const GateOptions limits = gate_options(arguments);
   std::vector<std::string> inputs = baseline_paths(arguments.texts("--baseline"));
   const std::vector<ResultFile> baselines = load_baselines(inputs);
@@ -97,14 +99,15 @@ int run(const Arguments& arguments, const Platform& platform) {
 
   const Machine machine = inspect_machine(platform, choice.look());
   const std::vector<DeviceInfo> devices = select_devices(machine, choice);
-  if (!suite)
-    suite = filtered_suite({std::ranges::any_of(devices, &DeviceInfo::is_gpu) ? "standard" : "smoke"}, filter);
+  if (!suite) suite = suite_of({std::ranges::any_of(devices, &DeviceInfo::is_gpu) ? "standard" : "smoke"});
+  const Fleet fleet{devices};
+  const std::vector<Task> tasks = plan_tasks(suite->cases, fleet, runs_concurrently(arguments, fleet), filter);
   for (const DeviceInfo& device : devices) {
     if (!baselines.empty())
       baselines_for(device, baselines, limits.allow_different_card);  // Throws before the run, not after it.
   }
   if (arguments.has("--dry-run")) {
-    print(dry_run(suite->cases, devices, format));
+    print(dry_run(tasks, devices, format));
     return kExitSuccess;
   }
 
@@ -112,10 +115,11 @@ int run(const Arguments& arguments, const Platform& platform) {
   header.label = arguments.text("--label");
   header.suite = suite->name;
   header.filter = arguments.text("--filter");
-  Session session(std::move(header), arguments.text("--output"), options);
-  session.run(suite->cases, devices);
+  Session session(std::move(header), arguments.text("--output"));
+  LocalRunner runner(devices, options);
+  session.run(tasks, runner);
   std::optional<GateReport> report;
-  if (!baselines.empty() && !interrupted()) report = gate(session, *suite, baselines, limits);
+  if (!baselines.empty() && !interrupted()) report = gate(session, runner, tasks, baselines, limits);
   const bool saved = session.finish();
   print_results(session.file(), report, format);
   if (arguments.has("--trace")) write_file(arguments.text("--trace"), chrome_trace(session.file()));
@@ -141,6 +145,7 @@ Command run_command() {
            {"-d,--device", "DEVICES", "cuda:N[,cuda:M], all (GPUs only) or cpu (default: every GPU, or else the CPU)"},
            {"-o,--output", "FILE", "Save the result as JSON, after each case"},
            format_option(),
+           {"--concurrent", "", "After each card alone, run the cases on all at once"},
            {"--filter", "REGEX", "Run only the cases whose id matches"},
            {"--dry-run", "", "List the cases, the memory they need and a rough duration"},
            {"--label", "TEXT", "A name for this run in comparisons and reports"},

@@ -12,7 +12,7 @@
 #include "results/result_json.hpp"
 #include "results/wording.hpp"
 #include "runner/interrupt.hpp"
-#include "runner/runner.hpp"
+#include "runner/local_runner.hpp"
 #include "system/host.hpp"
 
 namespace gpubench {
@@ -95,13 +95,13 @@ void run_probes(ResultFile& file, const DeviceInfo& device, const std::vector<Ca
   const auto show = [](const Case& probe, const DeviceInfo& on, std::string_view stage) {
     show_status(fmt::format("{} {}: {}", on.id, stage, case_title(probe.id)));
   };
-  DeviceRunner runner(device, {.max_temperature_c = examination.max_temperature_c, .on_progress = show});
+  LocalRunner runner({device}, {.max_temperature_c = examination.max_temperature_c});
   std::vector<Result>& results = file.results;
   for (const Case& probe : probes) {
     const bool repeat = !results.empty() && results.back().id == probe.id && results.back().device == device.id;
     if (repeat && results.back().status != Status::ok) continue;
     if (!repeat) log_info(fmt::format("{}: {}", device.id, case_title(probe.id)));
-    Result result = runner.run(probe);
+    Result result = runner.run({probe, {0}}, show).front();
     (repeat ? results.back() : results.emplace_back()) = std::move(result);
   }
 }

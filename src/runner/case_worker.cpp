@@ -25,13 +25,40 @@ constexpr double kNoticeableWaitPercent = 5;
 // Passes through the measurement, unlike CaseFailed, which may only make it try another plan.
 struct Overheated {};
 
+Json ask(Channel& parent, const Json& question) {
+  parent.send(question);
+  std::optional<Json> answer = parent.receive();
+  if (!answer) throw TeamBroken("the run has ended");
+  return std::move(*answer);
+}
+
+// The workers of one host, whose parent passes on what they gather. MessagePack keeps any bytes as they are.
+class RelayedTeam final : public LinedUpTeam {
+ public:
+  RelayedTeam(Lineup lineup, Channel& parent) : LinedUpTeam(std::move(lineup)), parent_(parent) {}
+
+  std::vector<std::string> gather(const std::string& mine) override {
+    if (size() == 1) return {mine};
+    return ask(parent_, {{"gather", mine}});
+  }
+  HostLink* host_link() override { return nullptr; }
+
+ private:
+  Channel& parent_;
+};
+
+Case case_of(const Json& request) {
+  return {request["workload"], decode<Params>(request["params"]), request["path"], request["id"], request["words"],
+          request["members"]};
+}
+
 class CaseServer {
  public:
   CaseServer(Channel& parent, const Platform& platform, const Json& request)
       : parent_(parent), info_(decode<DeviceInfo>(request["device"])) {
     MonitorOptions options;
     if (request.contains("max_temp")) options.max_temperature_c = request["max_temp"].get<double>();
-    device_ = open_device(platform, info_, options);
+    device_ = open_device(platform, info_, options, request["sharers"]);
     surroundings_ = {.now = platform.now,
                      .progress = [this](std::string_view stage) { note_progress(stage); },
                      .peak = [this](std::string_view unit) { return peak_of(info_, unit); },
@@ -44,6 +71,16 @@ class CaseServer {
       if (cpu_wait_) wait_percent_ = cpu_wait_->percent();
       return device_.monitor ? device_.monitor->stop() : std::nullopt;
     };
+  }
+
+  // Who else takes part in the next case.
+  void set_company(Team* team, bool concurrent) {
+    surroundings_.team = team;
+    surroundings_.await_start = nullptr;
+    surroundings_.others_sampling = nullptr;
+    if (!concurrent) return;
+    surroundings_.await_start = [this] { ask(parent_, {{"ready", true}}); };
+    surroundings_.others_sampling = [this] { return ask(parent_, {{"sampled", true}}).get<bool>(); };
   }
 
   Json answer(const Case& benchmark) {
@@ -104,8 +141,8 @@ class CaseServer {
 
 }  // namespace
 
-OpenDevice open_device(const Platform& platform, const DeviceInfo& device, const MonitorOptions& options) {
-  if (!device.is_gpu()) return {cpu::open_backend(platform)};
+OpenDevice open_device(const Platform& platform, const DeviceInfo& device, const MonitorOptions& options, int sharers) {
+  if (!device.is_gpu()) return {cpu::open_backend(platform, {.threads = device.threads, .sharers = sharers})};
   OpenDevice opened{cuda::open_backend(platform, std::stoi(device.id.substr(device.id.find(':') + 1)))};
   if (const auto card = Nvml(platform).card(device.pci_address)) {
     opened.monitor = std::make_unique<Monitor>(*card, platform.now, options);
@@ -114,6 +151,11 @@ OpenDevice open_device(const Platform& platform, const DeviceInfo& device, const
 }
 
 void serve_cases(Channel& parent, const Platform& platform) {
+  serve_cases_in_teams(parent, platform,
+                       [&](Lineup lineup) { return std::make_unique<RelayedTeam>(std::move(lineup), parent); });
+}
+
+void serve_cases_in_teams(Channel& parent, const Platform& platform, const TeamMaker& make_team) {
   std::optional<Json> request = parent.receive();
   if (!request) return;
   std::optional<CaseServer> server;
@@ -126,8 +168,31 @@ void serve_cases(Channel& parent, const Platform& platform) {
   parent.send(Json::object());
   while ((request = parent.receive())) {
     const Json& sent = *request;
-    parent.send(server->answer({sent["workload"], decode<Params>(sent["params"]), sent["path"], sent["id"]}));
+    const Case benchmark = case_of(sent);
+    const std::unique_ptr<Team> team =
+        benchmark.members.empty() ? nullptr : make_team({benchmark.members, sent["names"], sent["rank"]});
+    server->set_company(team.get(), sent["concurrent"]);
+    parent.send(server->answer(benchmark));
   }
+}
+
+Json opening_request(const DeviceInfo& device, const RunOptions& options, int sharers) {
+  Json request = {{"device", encode(device)}, {"profile", options.profile}, {"sharers", sharers}};
+  if (options.max_temperature_c) request["max_temp"] = *options.max_temperature_c;
+  return request;
+}
+
+Json case_request(const Task& task, int place, const std::vector<std::string>& names) {
+  const Case& benchmark = task.benchmark;
+  return {{"workload", benchmark.workload},
+          {"params", encode(benchmark.params)},
+          {"path", benchmark.path},
+          {"id", benchmark.id},
+          {"words", benchmark.words},
+          {"members", benchmark.members},
+          {"names", names},
+          {"rank", std::ranges::find(task.places, place) - task.places.begin()},
+          {"concurrent", task.is_concurrent()}};
 }
 
 Result result_without_measurement(const Case& benchmark, const DeviceInfo& device, Status status, std::string reason) {

@@ -30,7 +30,7 @@ constexpr double kIterationsBeyondSamples = 4;  // Choosing plans, verifying, wa
 
 struct Planned {
   const Case* benchmark = nullptr;
-  const DeviceInfo* device = nullptr;
+  const DeviceInfo* device = nullptr;  // Of a team, the first.
   std::optional<std::int64_t> memory_bytes;
   double seconds = 0;
   std::string problem;  // Why it would not run.
@@ -51,18 +51,38 @@ double rough_seconds(const Case& benchmark, const Job& job, const DeviceInfo& de
   return setup_s + kIterationsBeyondSamples * iteration_s + sampling_s;
 }
 
-Planned plan(const Case& benchmark, const DeviceInfo& device) {
-  Planned planned{&benchmark, &device};
+// Takes in the needs of one member, so that the neediest decides.
+void plan_member(Planned& planned, const Target& target) {
+  const Job job = find_workload(planned.benchmark->workload)->build(*planned.benchmark, target);
+  const std::int64_t bytes = plan_memory(job.graph).device_bytes;
+  planned.memory_bytes = std::max(planned.memory_bytes.value_or(0), bytes);
+  if (target.device.memory_bytes > 0) require_memory(bytes, target.device.memory_bytes);
+  planned.seconds = std::max(planned.seconds, rough_seconds(*planned.benchmark, job, target.device, bytes));
+}
+
+Planned plan(const Task& task, const std::vector<int>& places, const std::vector<DeviceInfo>& devices) {
+  Planned planned{.benchmark = &task.benchmark, .device = &devices.at(places.front()), .problem = task.why_not};
+  Target target{.image_layout = [](Precision) { return Layout::channels_last; }};
+  for (const int place : places) target.team.push_back({devices[place], devices[place].memory_bytes});
   try {
-    const Target target{.device = device, .image_layout = [](Precision) { return Layout::channels_last; }};
-    const Job job = find_workload(benchmark.workload)->build(benchmark, target);
-    planned.memory_bytes = plan_memory(job.graph).device_bytes;
-    if (device.memory_bytes > 0) require_memory(*planned.memory_bytes, device.memory_bytes);
-    planned.seconds = rough_seconds(benchmark, job, device, *planned.memory_bytes);
+    for (; planned.problem.empty() && target.rank < std::ssize(places); ++target.rank) {
+      target.device = target.team[target.rank].device;
+      plan_member(planned, target);
+    }
   } catch (const Unsupported& error) {
     planned.problem = error.what();
+    planned.seconds = 0;
   }
   return planned;
+}
+
+// Adds an entry for each result that the task would give, and returns how long it would take.
+double add_plans(std::vector<Planned>& plans, const Task& task, const std::vector<DeviceInfo>& devices) {
+  if (!task.is_concurrent()) return plans.emplace_back(plan(task, task.places, devices)).seconds;
+  double seconds = 0;
+  for (const int place : task.places)
+    seconds = std::max(seconds, plans.emplace_back(plan(task, {place}, devices)).seconds);
+  return seconds;
 }
 
 std::string duration_text(double seconds) {
@@ -97,12 +117,10 @@ std::string as_csv(const std::vector<Planned>& plans) {
 
 }  // namespace
 
-std::string dry_run(const std::vector<Case>& cases, const std::vector<DeviceInfo>& devices, std::string_view format) {
+std::string dry_run(const std::vector<Task>& tasks, const std::vector<DeviceInfo>& devices, std::string_view format) {
   std::vector<Planned> plans;
   double total_s = 0;
-  for (const DeviceInfo& device : devices) {
-    for (const Case& benchmark : cases) total_s += plans.emplace_back(plan(benchmark, device)).seconds;
-  }
+  for (const Task& task : tasks) total_s += add_plans(plans, task, devices);
   if (format == "json") return as_json(plans, total_s);
   if (format == "csv") return as_csv(plans);
 
@@ -116,7 +134,7 @@ std::string dry_run(const std::vector<Case>& cases, const std::vector<DeviceInfo
                              planned.problem.empty() ? duration_text(planned.seconds) : "skipped"}});
       if (!planned.problem.empty()) table.rows.back().notes = {planned.problem};
     }
-    text += render_line(device_title(device), format) + render(table, format);
+    if (!table.rows.empty()) text += render_line(device_title(device), format) + render(table, format);
   }
   return text + render_line(fmt::format("{}, roughly {}. Nothing was run.", counted(plans.size(), "case"),
                                         duration_text(total_s)),

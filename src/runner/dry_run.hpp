@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "gpubench/device.hpp"
-#include "gpubench/params.hpp"
+#include "runner/tasks.hpp"
 
 namespace gpubench {
 
-// Each case on each device, with the memory that it needs and a rough duration, in one of `run`'s formats.
-std::string dry_run(const std::vector<Case>& cases, const std::vector<DeviceInfo>& devices, std::string_view format);
+// Each case on each device, with the memory that it needs there and a rough duration, in one of `run`'s formats.
+std::string dry_run(const std::vector<Task>& tasks, const std::vector<DeviceInfo>& devices, std::string_view format);
 
 }  // namespace gpubench

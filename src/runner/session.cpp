@@ -8,6 +8,7 @@
 #include "io/text.hpp"
 #include "results/rates.hpp"
 #include "results/wording.hpp"
+#include "runner/concurrent.hpp"
 #include "runner/interrupt.hpp"
 
 namespace gpubench {
@@ -20,36 +21,44 @@ std::string outcome_text(const Result& result) {
 
 }  // namespace
 
-Session::Session(ResultFile file, const std::filesystem::path& output, RunOptions options)
-    : file_(std::move(file)), options_(std::move(options)) {
+Session::Session(ResultFile file, const std::filesystem::path& output) : file_(std::move(file)) {
   if (!output.empty()) saver_.emplace(output);
   catch_interrupts();
 }
 
-void Session::run(const std::vector<Case>& cases, const std::vector<DeviceInfo>& devices) {
-  const std::size_t total = file_.results.size() + cases.size() * devices.size();
-  RunOptions options = options_;
-  options.on_progress = [&](const Case& benchmark, const DeviceInfo& device, std::string_view stage) {
+void Session::add(Result finished, std::size_t total) {
+  const Result& result = file_.results.emplace_back(std::move(finished));
+  if (saver_) saver_->update(file_);
+  log_info(
+      fmt::format("[{}/{}] {} {}: {}", file_.results.size(), total, result.device, result.id, outcome_text(result)));
+}
+
+void Session::run(const std::vector<Task>& tasks, Runner& runner) {
+  const std::size_t total = file_.results.size() + result_count(tasks);
+  const Progress show = [&](const Case& benchmark, const DeviceInfo& device, std::string_view stage) {
     show_status(
         fmt::format("[{}/{}] {} {}: {}", file_.results.size() + 1, total, device.id, stage, case_title(benchmark.id)));
     if (saver_) saver_->update(file_);
   };
   try {
-    run_cases(cases, devices, options, [&](Result finished) {
-      const Result& result = file_.results.emplace_back(std::move(finished));
-      if (saver_) saver_->update(file_);
-      log_info(fmt::format("[{}/{}] {} {}: {}", file_.results.size(), total, result.device, result.id,
-                           outcome_text(result)));
-    });
+    for (auto task = tasks.begin(); task != tasks.end() && !cut_short_; ++task) {
+      std::vector<Result> results = runner.run(*task, show);
+      if (task->is_concurrent()) compare_with_alone(results, task->alone_id, file_.results);
+      for (Result& result : results) add(std::move(result), total);
+      cut_short_ = runner.broken();
+    }
   } catch (const Interrupted&) {
     cut_short_ = true;
   }
+  runner.rest();
   show_status("");
 }
 
 bool Session::finish() {
   file_.complete = !cut_short_;
-  if (cut_short_) log_warning(fmt::format("interrupted after {}", counted(file_.results.size(), "case")));
+  if (cut_short_)
+    log_warning(fmt::format("{} after {}", interrupted() ? "interrupted" : "the job ends",
+                            counted(file_.results.size(), "case")));
   try {
     if (saver_ && !saver_->finish(file_)) log_warning("nothing was measured, so the output file was left as it was");
     return true;

@@ -14,19 +14,21 @@ namespace gpubench {
 class Session {
  public:
   // `output` may be empty. From here on, Ctrl-C ends the run and not the process.
-  Session(ResultFile file, const std::filesystem::path& output, RunOptions options);
+  Session(ResultFile file, const std::filesystem::path& output);
 
-  // Adds their results, from fresh workers. Ctrl-C ends it early.
-  void run(const std::vector<Case>& cases, const std::vector<DeviceInfo>& devices);
-  // Marks the file complete unless it was interrupted, and saves it. False, with the cause logged, if that failed.
+  // Adds their results. Ctrl-C ends it early, as does a runner that breaks.
+  void run(const std::vector<Task>& tasks, Runner& runner);
+  // Marks the file complete unless it was cut short, and saves it. False, with the cause logged, if that failed.
   bool finish();
 
   const ResultFile& file() const { return file_; }
+  bool cut_short() const { return cut_short_; }
 
  private:
+  void add(Result finished, std::size_t total);
+
   ResultFile file_;
   std::optional<ResultSaver> saver_;
-  RunOptions options_;
   bool cut_short_ = false;
 };
 

@@ -83,13 +83,19 @@ std::optional<Json> Channel::receive() {
   return message;
 }
 
-Worker::Worker(std::string_view task) {
+std::array<Descriptor, 2> socket_pair() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot start a worker");
   }
-  channel_ = Channel(Descriptor(ends[0]));
-  const Descriptor theirs(ends[1]);
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+Worker::Worker(std::string_view task) {
+  auto [ours, theirs] = socket_pair();
+  const timeval patience{.tv_sec = static_cast<time_t>(kExitGraceS)};  // A stopped worker reads nothing.
+  setsockopt(ours.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  channel_ = Channel(std::move(ours));
   std::array<std::string, 3> words = {"gpubench", "worker", std::string(task)};
   const std::array<char*, 4> argv = {words[0].data(), words[1].data(), words[2].data(), nullptr};
   const pid_t parent = getpid();
@@ -111,6 +117,13 @@ std::optional<Json> Worker::poll(double seconds) {
   kill();
   if (interrupted()) throw Interrupted();  // A signal to the whole process group ended it.
   throw WorkerLost(cause_of_exit(status));
+}
+
+void Worker::await_any(const std::vector<Worker*>& workers, double seconds) {
+  std::vector<pollfd> sockets;
+  sockets.reserve(workers.size());
+  for (const Worker* worker : workers) sockets.push_back({.fd = worker->channel_.descriptor(), .events = POLLIN});
+  ::poll(sockets.data(), sockets.size(), static_cast<int>(std::ceil(seconds * 1000)));
 }
 
 Json Worker::receive(double timeout_s) {

@@ -4,10 +4,12 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "io/files.hpp"
 #include "io/json.hpp"
@@ -26,12 +28,16 @@ class Channel {
   // Waits for as long as it takes. Nothing once the other end has closed.
   std::optional<Json> receive();
   bool closed() const { return closed_; }
+  int descriptor() const { return socket_.get(); }
 
  private:
   Descriptor socket_;
   std::string unread_;
   bool closed_ = false;
 };
+
+// The two ends of a new socket.
+std::array<Descriptor, 2> socket_pair();
 
 // The worker crashed, was killed or went silent, and is gone. The message says which, as in "the worker crashed".
 struct WorkerLost : std::runtime_error {
@@ -53,6 +59,8 @@ class Worker {
   Json receive(double timeout_s);
   // For watching several workers in turn: nothing if no message came in time. Throws WorkerLost if it has ended.
   std::optional<Json> poll(double seconds);
+  // Returns when there is more to poll from one of them, a signal comes, or the time has passed.
+  static void await_any(const std::vector<Worker*>& workers, double seconds);
   void kill();
 
  private:

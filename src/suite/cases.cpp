@@ -50,7 +50,7 @@ void hide_path(Case& benchmark, const Parameter& parameter) {
   benchmark.params.set(parameter.name, path.filename().string());
 }
 
-// Fills in the defaults, and puts the parameters and the id in the order of the declarations.
+// Fills in the defaults.
 Case settled(const Workload& workload, const Params& given) {
   Case benchmark{.workload = workload.name};
   for (const Parameter& parameter : workload.parameters) {
@@ -61,10 +61,19 @@ Case settled(const Workload& workload, const Params& given) {
     }
   }
   if (workload.resolve) workload.resolve(benchmark);
+  for (const GateKey& key : kGateKeys) {
+    if (const Value* value = given.find(key.name)) benchmark.params.set(key.name, *value);
+  }
+  renew_id(benchmark);
+  return benchmark;
+}
 
+}  // namespace
+
+void renew_id(Case& benchmark) {
   Params ordered;
   std::vector<std::string> identity;
-  for (const Parameter& parameter : workload.parameters) {
+  for (const Parameter& parameter : workload_named(benchmark.workload).parameters) {
     if (!benchmark.params.has(parameter.name)) continue;
     hide_path(benchmark, parameter);
     const Value& value = *benchmark.params.find(parameter.name);
@@ -73,19 +82,24 @@ Case settled(const Workload& workload, const Params& given) {
     identity.push_back(fmt::format("{}={}", parameter.name, spelling_of(parameter, value)));
   }
   for (const auto& [name, value] : benchmark.params.entries()) {
-    if (ordered.has(name)) continue;
-    ordered.set(name, value);  // `resolve` added it, as it does the shape of a model file.
+    if (ordered.has(name) || std::ranges::count(kGateKeys, name, &GateKey::name) > 0) continue;
+    ordered.set(name, value);  // It was added, as `resolve` adds the shape of a model file.
     identity.push_back(fmt::format("{}={}", name, to_text(value)));
   }
   for (const GateKey& key : kGateKeys) {
-    if (const Value* value = given.find(key.name)) ordered.set(key.name, *value);
+    if (const Value* value = benchmark.params.find(key.name)) ordered.set(key.name, *value);
   }
   benchmark.params = std::move(ordered);
-  benchmark.id = identity.empty() ? workload.name : fmt::format("{}/{}", workload.name, joined(identity, ","));
-  return benchmark;
+  benchmark.id =
+      identity.empty() ? benchmark.workload : fmt::format("{}/{}", benchmark.workload, joined(identity, ","));
 }
 
-}  // namespace
+std::string fingerprint(const Case& benchmark) {
+  std::string text = benchmark.id + benchmark.path;
+  for (const auto& [name, value] : benchmark.params.entries()) text += fmt::format("\n{}={}", name, to_text(value));
+  for (const std::string& word : benchmark.words) text += '\0' + word;
+  return text;
+}
 
 const Workload& workload_named(std::string_view name) {
   if (const Workload* exact = find_workload(name)) return *exact;

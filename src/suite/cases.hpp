@@ -33,6 +33,11 @@ inline constexpr GateKey kGateKeys[] = {
 const Workload& workload_named(std::string_view name);
 void require_known_defaults(const Settings& defaults);
 
+// Puts the parameters in the order of their declarations, and spells the id from them.
+void renew_id(Case& benchmark);
+// Everything about a case, as one text.
+std::string fingerprint(const Case& benchmark);
+
 // One workload with its settings, and the defaults whose keys it has and the entry lacks. Throws BadInput.
 class Sweep {
  public:

@@ -83,13 +83,6 @@ std::vector<Sweep> sweeps_of(const Entry& entry, const Settings& defaults) {
   return sweeps;
 }
 
-// Everything about a case, as one text.
-std::string fingerprint(const Case& benchmark) {
-  std::string text = benchmark.id + benchmark.path;
-  for (const auto& [name, value] : benchmark.params.entries()) text += fmt::format("\n{}={}", name, to_text(value));
-  return text;
-}
-
 void add_cases(Suite& suite, const std::vector<Entry>& entries, const Settings& defaults, const fs::path& folder) {
   std::vector<std::pair<const Entry*, Sweep>> sweeps;
   std::size_t count = 0;

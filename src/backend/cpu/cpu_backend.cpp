@@ -20,13 +20,16 @@ int choose_threads(const Platform& platform) {
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(const Platform& platform) : platform_(platform), device_(device_info(platform)) {}
+  CpuBackend(const Platform& platform, const Share& share)
+      : platform_(platform), device_(device_info(platform)), sharers_(share.sharers) {
+    if (share.threads > 0) device_.threads = share.threads;
+  }
 
   const DeviceInfo& device() const override { return device_; }
   Layout image_layout(Precision /*precision*/) const override { return Layout::channels_last; }
 
   // The rest is left for the harness and for the machine's other work.
-  std::int64_t available_bytes() const override { return available_memory_bytes(platform_) / 10 * 9; }
+  std::int64_t available_bytes() const override { return available_memory_bytes(platform_) / 10 * 9 / sharers_; }
 
   std::unique_ptr<Program> compile(const Graph& graph, const CompileOptions& options) override {
     omp_set_num_threads(device_.threads);  // A setting of the calling thread, which oneDNN plans by.
@@ -36,6 +39,7 @@ class CpuBackend final : public Backend {
  private:
   Platform platform_;
   DeviceInfo device_;
+  int sharers_;
 };
 
 }  // namespace
@@ -54,6 +58,8 @@ std::string onednn_version() {
   return fmt::format("{}.{}.{}", version->major, version->minor, version->patch);
 }
 
-std::unique_ptr<Backend> open_backend(const Platform& platform) { return std::make_unique<CpuBackend>(platform); }
+std::unique_ptr<Backend> open_backend(const Platform& platform, const Share& share) {
+  return std::make_unique<CpuBackend>(platform, share);
+}
 
 }  // namespace gpubench::cpu

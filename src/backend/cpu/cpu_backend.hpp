@@ -11,6 +11,12 @@ namespace gpubench::cpu {
 
 DeviceInfo device_info(const Platform& platform);
 std::string onednn_version();
-std::unique_ptr<Backend> open_backend(const Platform& platform);
+
+// What a backend may take of a host on which other ranks run too.
+struct Share {
+  int threads = 0;  // If 0, as many as device_info gives.
+  int sharers = 1;  // Of the memory.
+};
+std::unique_ptr<Backend> open_backend(const Platform& platform, const Share& share = {});
 
 }  // namespace gpubench::cpu

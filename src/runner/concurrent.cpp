@@ -1,0 +1,50 @@
+#include "runner/concurrent.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "results/rates.hpp"
+
+namespace gpubench {
+
+void CommonStart::ready(std::size_t device) {
+  phases_[device] = Phase::ready;
+  restarted_[device] = started_;
+}
+
+std::vector<std::size_t> CommonStart::release() {
+  std::vector<std::size_t> released;
+  if (std::ranges::count(phases_, Phase::preparing) > 0) return released;
+  started_ = true;
+  for (std::size_t device = 0; device < phases_.size(); ++device) {
+    if (phases_[device] != Phase::ready) continue;
+    phases_[device] = Phase::sampling;
+    released.push_back(device);
+  }
+  return released;
+}
+
+bool CommonStart::any_sampling() const { return std::ranges::count(phases_, Phase::done) < std::ssize(phases_); }
+
+void compare_with_alone(std::vector<Result>& results, const std::string& alone_id, const std::vector<Result>& earlier) {
+  const auto ran = std::ranges::count(results, Status::ok, &Result::status);
+  double total = 0;
+  for (const Result& result : results) total += result.status == Status::ok ? headline_of(result) : 0;
+  for (Result& result : results) {
+    if (result.status != Status::ok) continue;
+    const bool is_time = is_better_lower(result.headline);
+    if (!is_time) result.metrics["total_" + result.headline] = total;
+    if (ran < std::ssize(results))
+      result.warnings.push_back(fmt::format("only {} of the {} devices ran this to its end", ran, results.size()));
+    const auto alone = std::find_if(earlier.rbegin(), earlier.rend(), [&](const Result& one) {
+      return one.id == alone_id && one.device == result.device && one.status == Status::ok;
+    });
+    if (alone == earlier.rend()) continue;
+    const double ratio = headline_of(result) / headline_of(*alone);
+    result.metrics["alone_" + result.headline] = headline_of(*alone);
+    result.metrics["percent_of_alone"] = 100 * (is_time ? 1 / ratio : ratio);
+  }
+}
+
+}  // namespace gpubench

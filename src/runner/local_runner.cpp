@@ -1,0 +1,225 @@
+#include "runner/local_runner.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "gpubench/errors.hpp"
+#include "io/log.hpp"
+#include "runner/attendance.hpp"
+#include "runner/case_worker.hpp"
+#include "runner/concurrent.hpp"
+#include "runner/interrupt.hpp"
+#include "runner/worker.hpp"
+
+namespace gpubench {
+
+// One case on the workers of a task's devices, from the request to the last result.
+class LocalRunner::Round {
+ public:
+  Round(const Task& task, std::vector<Post>& posts, const Progress& progress)
+      : task_(task),
+        posts_(posts),
+        progress_(progress),
+        names_(names_of(task, posts)),
+        seats_(names_, task.benchmark.params.number("timeout")),
+        start_(names_.size()),
+        gathered_(names_.size()) {
+    for (const int place : task.places) posts[place].worker->send(case_request(task, place, names_));
+  }
+
+  Result finish_as_team() {
+    while (!seats_.all_finished() && fault_.empty()) {
+      listen();
+      if (fault_.empty()) fault_ = seats_.team_fault();
+    }
+    if (fault_.empty()) return *seats_[0].result;
+    for (std::size_t seat = 0; seat < seats_.size(); ++seat) dismiss(seat);
+    return result_without_measurement(task_.benchmark, post(0).device, Status::failed, fault_);
+  }
+
+  std::vector<Result> finish_each() {
+    while (!seats_.all_finished()) {
+      listen();
+      for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
+        if (const std::string silence = seats_.silence_of(seat); !silence.empty()) lose(seat, silence);
+        if (seats_[seat].result) start_.sampled(seat);
+      }
+      for (const std::size_t seat : start_.release()) answer(seat, true);
+    }
+    std::vector<Result> results;
+    for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
+      Result& result = results.emplace_back(*seats_[seat].result);
+      if (start_.restarted(seat)) result.warnings.emplace_back("it was sampled anew, when the others may have stopped");
+      if (seats_[seat].is_spoiled()) dismiss(seat);
+    }
+    return results;
+  }
+
+ private:
+  static std::vector<std::string> names_of(const Task& task, const std::vector<Post>& posts) {
+    std::vector<std::string> names;
+    names.reserve(task.places.size());
+    for (const int place : task.places) names.push_back(posts[place].device.id);
+    return names;
+  }
+
+  Post& post(std::size_t seat) { return posts_[task_.places[seat]]; }
+
+  void listen() {
+    constexpr double kSliceS = 0.05;
+    std::vector<Worker*> busy;
+    for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
+      if (!seats_[seat].result) busy.push_back(post(seat).worker.get());
+    }
+    Worker::await_any(busy, kSliceS);
+    if (interrupted()) throw Interrupted();
+    for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
+      try {
+        for (std::optional<Json> message; !seats_[seat].result && (message = post(seat).worker->poll(0));)
+          take(seat, *message);
+      } catch (const WorkerLost& lost) {
+        lose(seat, lost.what());
+      }
+    }
+  }
+
+  void take(std::size_t seat, const Json& message) {
+    seats_.hear(seat, message);
+    if (message.contains("stage")) progress_(task_.benchmark, post(seat).device, seats_[seat].stage);
+    if (message.contains("gather")) gather(seat, message["gather"]);
+    if (message.contains("ready")) {
+      seats_[seat].waiting = true;
+      start_.ready(seat);
+    }
+    if (message.contains("sampled")) {
+      start_.sampled(seat);
+      answer(seat, start_.any_sampling());
+    }
+  }
+
+  void gather(std::size_t seat, const Json& bytes) {
+    seats_[seat].waiting = true;
+    gathered_[seat] = bytes;
+    if (++arrivals_ % seats_.size() != 0) return;
+    const Json all = gathered_;
+    for (std::size_t each = 0; each < seats_.size(); ++each) answer(each, all);
+  }
+
+  void answer(std::size_t seat, const Json& message) {
+    if (post(seat).worker) post(seat).worker->send(message);
+    seats_.stop_waiting(seat);
+  }
+
+  void lose(std::size_t seat, const std::string& cause) {
+    dismiss(seat);
+    if (fault_.empty()) fault_ = seats_.blame(seat, cause);
+    seats_[seat].result = result_without_measurement(task_.benchmark, post(seat).device, Status::failed,
+                                                     fmt::format("while {}, {}", seats_[seat].stage, cause));
+  }
+
+  void dismiss(std::size_t seat) {
+    if (seats_[seat].overheated) post(seat).given_up = "the card had overheated (poor cooling)";
+    if (post(seat).worker) post(seat).worker->kill();
+    post(seat).worker.reset();
+  }
+
+  const Task& task_;
+  std::vector<Post>& posts_;
+  const Progress& progress_;
+  std::vector<std::string> names_;
+  Attendance seats_;
+  CommonStart start_;
+  std::vector<Json> gathered_;
+  std::size_t arrivals_ = 0;
+  std::string fault_;  // The first, which ends a team's case.
+};
+
+LocalRunner::LocalRunner(const std::vector<DeviceInfo>& devices, RunOptions options) : options_(options) {
+  for (const DeviceInfo& device : devices) posts_.push_back({device});
+}
+
+LocalRunner::~LocalRunner() = default;
+
+void LocalRunner::rest() {
+  for (Post& post : posts_) post.worker.reset();
+}
+
+// Workers stay only while the same devices work, as they hold memory for their connections and on their peers.
+void LocalRunner::staff(const std::vector<int>& places) {
+  if (places != staffed_) rest();
+  staffed_ = places;
+  std::vector<Post*> opening;
+  for (const int place : places) {
+    Post& post = posts_.at(place);
+    if (post.worker || !post.given_up.empty()) continue;
+    post.worker = std::make_unique<Worker>("cases");
+    post.worker->send(opening_request(post.device, options_));
+    opening.push_back(&post);
+  }
+  for (Post* post : opening) await_opening(*post);
+}
+
+void LocalRunner::await_opening(Post& post) {
+  std::string cause;
+  try {
+    cause = post.worker->receive(kOpenTimeoutS).value("unusable", "");
+  } catch (const WorkerLost& lost) {
+    cause = fmt::format("while opening it, {}", lost.what());
+  }
+  post.was_opened = post.was_opened || cause.empty();
+  if (cause.empty()) return;
+  post.worker.reset();
+  post.given_up = fmt::format("the device could not be opened{}: {}", post.was_opened ? " again" : "", cause);
+  if (post.was_opened) return;
+  const std::string problem = fmt::format("{} ({}) cannot be used: {}", post.device.id, post.device.name, cause);
+  if (std::ranges::none_of(posts_, [](const Post& one) { return one.was_opened || one.given_up.empty(); }))
+    throw UnusableDevice(problem);
+  log_warning(problem);
+}
+
+Result LocalRunner::not_run(const Task& task, int place, const std::string& reason) const {
+  return result_without_measurement(task.benchmark, posts_.at(place).device, Status::skipped, reason);
+}
+
+Result LocalRunner::run_team(const Task& task, const Progress& progress) {
+  staff(task.places);
+  for (const int place : task.places) {
+    const Post& post = posts_[place];
+    if (!post.worker)
+      return not_run(task, task.places[0], fmt::format("{}: not run, as {}", post.device.id, post.given_up));
+  }
+  return Round(task, posts_, progress).finish_as_team();
+}
+
+std::vector<Result> LocalRunner::run_each(const Task& task, const Progress& progress) {
+  staff(task.places);
+  Task able = task;
+  std::erase_if(able.places, [&](int place) { return !posts_[place].worker; });
+  std::vector<Result> results = Round(able, posts_, progress).finish_each();
+  for (const int place : task.places) {
+    if (std::ranges::count(able.places, place) == 0 && posts_[place].was_opened)
+      results.push_back(not_run(task, place, "not run, as " + posts_[place].given_up));
+  }
+  return results;
+}
+
+// The result is filed under the card, as a measurement of that card's host.
+Result LocalRunner::run_on_host(const Task& task, const Progress& progress) const {
+  Result result = LocalRunner({{.id = "cpu"}}, options_).run({task.benchmark, {0}}, progress).front();
+  result.device = posts_.at(task.places.front()).device.id;
+  return result;
+}
+
+std::vector<Result> LocalRunner::run(const Task& task, const Progress& progress) {
+  const int first = task.places.front();
+  if (!task.why_not.empty()) return {not_run(task, first, task.why_not)};
+  if (posts_.at(first).device.is_gpu() && find_workload(task.benchmark.workload)->on_host)
+    return {run_on_host(task, progress)};
+  std::vector<Result> results = task.is_team() ? std::vector{run_team(task, progress)} : run_each(task, progress);
+  for (Result& result : results) hide_folders(result, task.benchmark);
+  return results;
+}
+
+}  // namespace gpubench

@@ -1,0 +1,47 @@
+// Runs cases in worker processes, one for each device in use. A crash, a hang or a device fault costs one case, and new
+// workers take the rest.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runner/runner.hpp"
+
+namespace gpubench {
+
+class Worker;
+
+class LocalRunner final : public Runner {
+ public:
+  LocalRunner(const std::vector<DeviceInfo>& devices, RunOptions options);
+  ~LocalRunner() override;
+
+  // A device that could never be opened is logged, and gives no results of its own. Once a card has overheated or
+  // cannot be opened again, its results say so and nothing runs on it.
+  std::vector<Result> run(const Task& task, const Progress& progress) override;
+  void rest() override;
+  bool broken() const override { return false; }
+
+ private:
+  struct Post {
+    DeviceInfo device;
+    std::unique_ptr<Worker> worker;
+    bool was_opened = false;
+    std::string given_up;  // Why no more cases run.
+  };
+  class Round;
+
+  void staff(const std::vector<int>& places);
+  void await_opening(Post& post);
+  Result not_run(const Task& task, int place, const std::string& reason) const;
+  Result run_team(const Task& task, const Progress& progress);
+  std::vector<Result> run_each(const Task& task, const Progress& progress);
+  Result run_on_host(const Task& task, const Progress& progress) const;
+
+  std::vector<Post> posts_;
+  RunOptions options_;
+  std::vector<int> staffed_;  // The places that the living workers were started for.
+};
+
+}  // namespace gpubench

@@ -1,0 +1,105 @@
+#include "runner/tasks.hpp"
+
+#include <fmt/format.h>
+
+#include <numeric>
+#include <set>
+
+#include "gpubench/errors.hpp"
+#include "io/filter.hpp"
+#include "suite/cases.hpp"
+
+namespace gpubench {
+namespace {
+
+std::vector<int> all_places(const Fleet& fleet) {
+  std::vector<int> places(fleet.devices.size());
+  std::iota(places.begin(), places.end(), 0);
+  return places;
+}
+
+Case with(Case benchmark, std::string_view name, Value value) {
+  benchmark.params.set(name, std::move(value));
+  renew_id(benchmark);
+  return benchmark;
+}
+
+// A case without members is put on the first device.
+Task task_of(Case benchmark, const Fleet& fleet) {
+  if (benchmark.members.empty() && fleet.mpi) {
+    benchmark = with(std::move(benchmark), "ranks", std::ssize(fleet.devices));
+    benchmark.members = all_places(fleet);
+  }
+  std::vector<int> places = benchmark.members.empty() ? std::vector{0} : benchmark.members;
+  return {std::move(benchmark), std::move(places)};
+}
+
+std::vector<Task> spread_out(const Case& benchmark, const Fleet& fleet) {
+  const Workload& workload = *find_workload(benchmark.workload);
+  if (!workload.spread) return {task_of(benchmark, fleet)};
+  std::vector<Task> tasks;
+  try {
+    for (Case& spread : workload.spread(benchmark, fleet)) {
+      renew_id(spread);
+      tasks.push_back(task_of(std::move(spread), fleet));
+    }
+  } catch (const Unsupported& error) {
+    return {{.benchmark = benchmark, .places = {0}, .why_not = error.what()}};
+  }
+  return tasks;
+}
+
+std::vector<Task> distinct_tasks(const std::vector<Case>& cases, const Fleet& fleet) {
+  std::vector<Task> tasks;
+  std::set<std::string> seen;
+  for (const Case& benchmark : cases) {
+    for (Task& task : spread_out(benchmark, fleet)) {
+      if (seen.insert(fingerprint(task.benchmark)).second) tasks.push_back(std::move(task));
+    }
+    if (tasks.size() > kMaxCases)
+      throw BadInput(fmt::format("on {} devices, more cases than the limit of {}", fleet.devices.size(), kMaxCases));
+  }
+  return tasks;
+}
+
+bool runs_on_each(const Task& task) { return !task.is_team() && task.why_not.empty(); }
+
+}  // namespace
+
+std::vector<Task> plan_tasks(const std::vector<Case>& cases, const Fleet& fleet, bool concurrent,
+                             const IdFilter& filter) {
+  const std::vector<Task> all = distinct_tasks(cases, fleet);
+  std::vector<Task> tasks;
+  std::vector<Task> at_once;
+  for (const Task& task : all) {
+    bool wanted = filter.passes(task.benchmark.id);
+    if (concurrent && runs_on_each(task) && !find_workload(task.benchmark.workload)->on_host) {
+      Task together{with(task.benchmark, "concurrent", true), all_places(fleet), task.benchmark.id};
+      if (filter.passes(together.benchmark.id)) {
+        at_once.push_back(std::move(together));
+        wanted = true;  // It is held against the rates alone.
+      }
+    }
+    if (wanted) tasks.push_back(task);
+  }
+  if (tasks.empty()) {
+    throw std::runtime_error(
+        fmt::format("nothing was measured: --filter matches no id, such as {}", all.at(0).benchmark.id));
+  }
+  const std::size_t first_pass = tasks.size();
+  for (int place = 1; place < std::ssize(fleet.devices); ++place) {
+    for (std::size_t i = 0; i < first_pass; ++i) {
+      if (runs_on_each(tasks[i])) tasks.push_back({tasks[i].benchmark, {place}});
+    }
+  }
+  tasks.insert(tasks.end(), at_once.begin(), at_once.end());
+  return tasks;
+}
+
+std::size_t result_count(const std::vector<Task>& tasks) {
+  std::size_t count = 0;
+  for (const Task& task : tasks) count += task.is_concurrent() ? task.places.size() : 1;
+  return count;
+}
+
+}  // namespace gpubench

@@ -1,0 +1,33 @@
+// From a suite's cases to what runs where, once the devices are known.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "gpubench/workload.hpp"
+
+namespace gpubench {
+
+class IdFilter;
+
+// A case on one device, on a team (it has members), or on several devices at once.
+struct Task {
+  Case benchmark;
+  std::vector<int> places;  // In the run's devices.
+  std::string alone_id;     // For devices that each run it by themselves, at once: the case on one of them alone.
+  std::string why_not;      // If set, it is skipped.
+
+  bool is_team() const { return !benchmark.members.empty(); }
+  bool is_concurrent() const { return !alone_id.empty(); }
+};
+
+// In the order that they run: the suite on the first device and its teams, the one-device cases on each other device,
+// and with `concurrent` those on all at once. Under MPI, all ranks take a one-device case as a team.
+// Throws BadInput past the limit of cases, and std::runtime_error if the filter leaves none.
+std::vector<Task> plan_tasks(const std::vector<Case>& cases, const Fleet& fleet, bool concurrent,
+                             const IdFilter& filter);
+
+std::size_t result_count(const std::vector<Task>& tasks);
+
+}  // namespace gpubench
