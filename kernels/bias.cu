@@ -1,6 +1,7 @@
+#include "kernels/array.cuh"
 #include "kernels/bias.hpp"
 #include "kernels/launch.cuh"
-#include "kernels/values.cuh"
+#include "kernels/raw_pack.cuh"
 
 namespace gpubench::kernels {
 namespace {
@@ -10,29 +11,39 @@ constexpr int kThreads = 256;
 // Bytes:   x, read and written; the bias should hit cache.
 // Threads: one for each pack, which lies within a row.
 template <class T, int N>
-__global__ void bias_kernel(Pack<T, N>* x, const float* bias, std::int64_t packs, std::int64_t packs_per_row) {
+__global__ void bias_kernel(T* x, const Pack<float, N>* bias, AfterBias after, std::int64_t packs,
+                            std::int64_t packs_per_row) {
+  const std::int64_t step = grid_threads() % packs_per_row;
+  std::int64_t in_row = grid_thread() % packs_per_row;
   for (std::int64_t i = grid_thread(); i < packs; i += grid_threads()) {
-    const float* offsets = bias + i % packs_per_row * N;
-    Pack<T, N> pack = x[i];
-    for (int j = 0; j < N; ++j) pack.item[j] = from_float<T>(to_float(pack.item[j]) + offsets[j]);
-    x[i] = pack;
+    RawPack<T, N> raw;
+    raw.load(x + i * N);
+    const Pack<float, N> offsets = bias[in_row];
+    Floats<N> values = raw.widen();
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+      values[j] += offsets.item[j];
+      if (after == AfterBias::relu && values[j] < 0) values[j] = 0;  // fmaxf would hide a NaN.
+    }
+    if (after == AfterBias::gelu) {
+#pragma unroll
+      for (float& value : values.item) value = gelu(value);
+    }
+    store_rounded(x + i * N, values);
+    in_row += in_row + step < packs_per_row ? step : step - packs_per_row;
   }
-}
-
-template <class T, int N>
-void launch_bias(const Queue& queue, void* x, const float* bias, std::int64_t rows, std::int64_t columns) {
-  const std::int64_t packs = rows * columns / N;
-  launch(bias_kernel<T, N>, queue.blocks_for(packs, kThreads), kThreads, 0, queue, static_cast<Pack<T, N>*>(x), bias,
-         packs, columns / N);
 }
 
 }  // namespace
 
-void add_bias(const Queue& queue, DType type, void* x, const float* bias, std::int64_t rows, std::int64_t columns) {
-  with_real_type(type, [&](auto zero) {
+void add_bias(const Queue& queue, Array x, const float* bias, AfterBias after, std::int64_t rows,
+              std::int64_t columns) {
+  with_pack(x.type, columns * size_of(x.type) % sizeof(uint4) == 0, [&](auto zero, auto size) {
     using T = decltype(zero);
-    constexpr int kWide = Pack<T>::kSize;
-    (columns % kWide == 0 ? launch_bias<T, kWide> : launch_bias<T, 1>)(queue, x, bias, rows, columns);
+    constexpr int kPack = decltype(size)::value;
+    const std::int64_t packs = rows * columns / kPack;
+    launch(bias_kernel<T, kPack>, queue.blocks_for(packs, kThreads, 32), kThreads, 0, queue, static_cast<T*>(x.data),
+           reinterpret_cast<const Pack<float, kPack>*>(bias), after, packs, columns / kPack);
   });
 }
 

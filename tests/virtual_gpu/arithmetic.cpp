@@ -120,6 +120,13 @@ void run_product(const Product& product) {
       for (std::size_t i = 0; i < old.values.size(); ++i)
         sums.values[i] += static_cast<T>(product.beta) * old.values[i];
     }
+    if (product.bias.data != nullptr) {
+      const Matrix<T> bias = read(product.bias, {});
+      for (std::size_t i = 0; i < bias.values.size(); ++i) sums.values[i] += bias.values[i];
+    }
+    if (product.relu) {
+      for (T& sum : sums.values) sum = std::max(sum, T{0});
+    }
     scatter(sums, product.d, columns(product.d), rows(product.d), {});
   }
 }

@@ -33,10 +33,13 @@ struct View {
 };
 
 // d = alpha * a * b + beta * c, with views of [batch, rows, columns]. With beta = 0, c is not read.
+// A bias, if there is one, is added next, and relu comes last.
 struct Product {
   View a, b, c, d;
   double alpha = 1, beta = 0;
   Rounding rounding;
+  View bias;
+  bool relu = false;
 
   double flops() const { return 2.0 * d.elements() * a.extent[2]; }
   void run() const;

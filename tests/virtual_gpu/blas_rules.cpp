@@ -94,16 +94,20 @@ cublasStatus_t check_problem(const BlasProblem& problem, int compute_capability)
 
 cublasStatus_t queue_product(const Device* owner, cudaStream_t stream, const BlasProblem& problem,
                              const BlasPointers& pointers, LibraryWork algorithm) {
+  const BlasLayout bias{problem.d.type, problem.d.rows, problem.d.columns, 0, problem.d.batch, 0};
   const Product product{view_of(problem.a, pointers.a, problem.op_a),
                         view_of(problem.b, pointers.b, problem.op_b),
                         view_of(problem.c, pointers.c),
                         view_of(problem.d, pointers.d),
                         load(pointers.alpha, problem.scale_type, 0),
                         load(pointers.beta, problem.scale_type, 0),
-                        rounding_of(problem.compute, owner->card.compute_capability)};
+                        rounding_of(problem.compute, owner->card.compute_capability),
+                        view_of(bias, problem.has_bias ? pointers.bias : nullptr),
+                        problem.relu};
   algorithm.compute = [product] { product.run(); };
   algorithm.inputs = {product.a, product.b};
   if (product.beta != 0) algorithm.inputs.push_back(product.c);
+  if (problem.has_bias) algorithm.inputs.push_back(product.bias);
   algorithm.output = product.d;
   algorithm.flops = product.flops();
   const Outcome outcome = queue_library_work(owner, stream, algorithm);

@@ -18,11 +18,13 @@ struct BlasProblem {
   cudaDataType scale_type = CUDA_R_32F;
   cublasOperation_t op_a = CUBLAS_OP_N, op_b = CUBLAS_OP_N;
   BlasLayout a, b, c, d;
+  bool has_bias = false, relu = false;  // cuBLASLt's epilogue.
 };
 
 struct BlasPointers {
   const void *alpha, *a, *b, *beta, *c;
   void* d;
+  const void* bias = nullptr;  // One for each row of D, in D's type.
 };
 
 cudaDataType scale_type_of(cublasComputeType_t compute);

@@ -19,6 +19,8 @@ struct Operation {
   cublasComputeType_t compute;
   cudaDataType scale_type;
   cublasOperation_t op_a = CUBLAS_OP_N, op_b = CUBLAS_OP_N;
+  std::uint32_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
+  const void* bias = nullptr;
 };
 
 struct Preference {
@@ -61,14 +63,26 @@ cublasStatus_t unknown_attribute() { return refuse(CUBLAS_STATUS_INVALID_VALUE, 
 BlasProblem problem_of(cublasLtMatmulDesc_t descriptor, const std::array<cublasLtMatrixLayout_t, 4>& layouts) {
   const auto& operation = *reinterpret_cast<const Operation*>(descriptor);
   const auto layout = [&](int i) { return *reinterpret_cast<const BlasLayout*>(layouts[i]); };
-  return {operation.compute, operation.scale_type, operation.op_a, operation.op_b, layout(0), layout(1), layout(2),
-          layout(3)};
+  return {operation.compute,
+          operation.scale_type,
+          operation.op_a,
+          operation.op_b,
+          layout(0),
+          layout(1),
+          layout(2),
+          layout(3),
+          (operation.epilogue & CUBLASLT_EPILOGUE_BIAS) != 0,
+          (operation.epilogue & CUBLASLT_EPILOGUE_RELU) != 0};
 }
 
-// Before Volta, only cuBLAS is counted on for the narrow types.
+const void* bias_of(cublasLtMatmulDesc_t descriptor) { return reinterpret_cast<const Operation*>(descriptor)->bias; }
+
+// Before Volta, only cuBLAS is counted on for the narrow types, and no epilogue is. Nor is one for int8.
 cublasStatus_t check_for_lt(const BlasProblem& problem, const Card& card) {
   const cublasStatus_t status = check_problem(problem, card.compute_capability);
-  const bool missing = card.compute_capability < 70 && bytes_of(problem.a.type) < 4;
+  const bool has_epilogue = problem.has_bias || problem.relu;
+  const bool missing = card.compute_capability < 70 ? has_epilogue || bytes_of(problem.a.type) < 4
+                                                    : has_epilogue && problem.a.type == CUDA_R_8I;
   return status == CUBLAS_STATUS_SUCCESS && missing ? CUBLAS_STATUS_NOT_SUPPORTED : status;
 }
 
@@ -114,6 +128,11 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t descriptor, c
   switch (attribute) {
     case CUBLASLT_MATMUL_DESC_TRANSA: return assign<std::int32_t>(operation.op_a, value, bytes);
     case CUBLASLT_MATMUL_DESC_TRANSB: return assign<std::int32_t>(operation.op_b, value, bytes);
+    case CUBLASLT_MATMUL_DESC_BIAS_POINTER: return assign<const void*>(operation.bias, value, bytes);
+    case CUBLASLT_MATMUL_DESC_EPILOGUE: {
+      const cublasStatus_t status = assign<std::uint32_t>(operation.epilogue, value, bytes);
+      return operation.epilogue <= CUBLASLT_EPILOGUE_RELU_BIAS ? status : unknown_attribute();
+    }
     default: return unknown_attribute();
   }
 }
@@ -214,8 +233,11 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
   if (!can_run(*algorithm, problem, {address(a), address(b), address(c), address(d)})) {
     return refuse(CUBLAS_STATUS_NOT_SUPPORTED, "an operand is less aligned than the heuristic was told");
   }
+  if (problem.has_bias && (bias_of(operation) == nullptr || !is_aligned(bias_of(operation), 16))) {
+    return refuse(CUBLAS_STATUS_INVALID_VALUE, "the epilogue's bias is missing or misaligned");
+  }
   return queue_product(
-      handle->device, stream, problem, {alpha, a, b, beta, c, d},
+      handle->device, stream, problem, {alpha, a, b, beta, c, d, bias_of(operation)},
       {.rank = algorithm->rank, .workspace = workspace, .workspace_bytes = algorithm->workspace_bytes});
 }
 

@@ -32,7 +32,8 @@ ClassicGemm::ClassicGemm(const Platform& platform) : api_(platform) {
 bool ClassicGemm::covers(const GemmProblem& problem) {
   const std::int64_t largest = std::max({problem.m, problem.n, problem.k, problem.batch, problem.a.row_stride,
                                          problem.b.row_stride, problem.out.row_stride});
-  return largest <= std::numeric_limits<int>::max() && (!problem.has_add || has_dense_result(problem));
+  return largest <= std::numeric_limits<int>::max() && problem.epilogue == Epilogue::none &&
+         (!problem.has_add || has_dense_result(problem));
 }
 
 GemmAlgorithm ClassicGemm::algorithm(const GemmProblem& problem) const {

@@ -13,9 +13,9 @@ namespace {
 constexpr std::uint64_t kMaxWorkspaceBytes = 32 << 20;  // What Hopper's and Blackwell's best kernels ask for.
 
 std::string key_of(const GemmProblem& problem, int most) {
-  std::string key = fmt::format("{} {} {} {} {} {} {} {} {} {}", problem.m, problem.n, problem.k, problem.batch,
+  std::string key = fmt::format("{} {} {} {} {} {} {} {} {} {} {}", problem.m, problem.n, problem.k, problem.batch,
                                 name_of(problem.in_type), name_of(problem.out_type), static_cast<int>(problem.math),
-                                problem.alpha, problem.has_add, most);
+                                problem.alpha, problem.has_add, static_cast<int>(problem.epilogue), most);
   for (const GemmProblem::Matrix& matrix : {problem.a, problem.b, problem.out}) {
     key += fmt::format(" {} {} {} {}", matrix.row_stride, matrix.batch_stride, matrix.transposed, matrix.alignment);
   }
@@ -77,6 +77,7 @@ std::vector<GemmAlgorithm> CublasLt::from_heuristic(const GemmProblem& problem, 
     const cublasLtMatmulHeuristicResult_t& result = results[rank];
     if (result.state != CUBLAS_STATUS_SUCCESS) continue;
     auto launch = [this, call, layouts, result](const kernels::Queue& queue, const GemmPointers& at) {
+      if (at.bias != nullptr) layouts.set_bias(api_, at.bias);
       const cublasStatus_t status = api_.cublasLtMatmul(
           handle_.get(), layouts.operation.get(), &call.alpha, at.b, layouts.first.get(), at.a, layouts.second.get(),
           &call.beta, at.add != nullptr ? at.add : at.out, layouts.result.get(), at.out, layouts.result.get(),

@@ -11,6 +11,9 @@
 
 namespace gpubench::cuda {
 
+// What the library does to a sum before it stores it. The bias is [n], in the result's type.
+enum class Epilogue : std::uint8_t { none, bias, bias_relu };
+
 // For each of `batch` problems: out[m, n] = alpha * sum over k of a[m, k] * b[n, k] + add[m, n].
 struct GemmProblem {
   struct Matrix {
@@ -25,6 +28,7 @@ struct GemmProblem {
   Math math = Math::full;
   float alpha = 1;
   bool has_add = false;  // Laid out like `out`.
+  Epilogue epilogue = Epilogue::none;
 };
 
 struct GemmPointers {
@@ -33,6 +37,7 @@ struct GemmPointers {
   const void* add = nullptr;
   void* out = nullptr;
   std::byte* workspace = nullptr;  // 256-byte aligned.
+  const void* bias = nullptr;      // Likewise.
 };
 
 struct GemmAlgorithm {

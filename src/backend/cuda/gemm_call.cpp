@@ -35,6 +35,11 @@ cudaDataType scale_type(cublasComputeType_t compute) {
   return compute == CUBLAS_COMPUTE_16F ? CUDA_R_16F : CUDA_R_32F;
 }
 
+cublasLtEpilogue_t epilogue_of(Epilogue epilogue) {
+  if (epilogue == Epilogue::none) return CUBLASLT_EPILOGUE_DEFAULT;
+  return epilogue == Epilogue::bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_RELU_BIAS;
+}
+
 GemmCall::Scalar scalar(cudaDataType type, float value) {
   const auto stored = [](auto typed) {
     GemmCall::Scalar result;
@@ -67,6 +72,7 @@ auto make_operation(const CublasLtApi& api, const GemmCall& call) {
   };
   set(CUBLASLT_MATMUL_DESC_TRANSA, call.first.operation);
   set(CUBLASLT_MATMUL_DESC_TRANSB, call.second.operation);
+  set(CUBLASLT_MATMUL_DESC_EPILOGUE, call.epilogue);
   return operation;
 }
 
@@ -118,13 +124,24 @@ GemmCall::GemmCall(const GemmProblem& problem)
       compute(compute_type(problem)),
       scale(scale_type(compute)),
       alpha(scalar(scale, problem.alpha)),
-      beta(scalar(scale, problem.has_add ? 1 : 0)) {}
+      beta(scalar(scale, problem.has_add ? 1 : 0)),
+      epilogue(epilogue_of(problem.epilogue)) {}
 
 GemmDescriptors::GemmDescriptors(const CublasLtApi& api, const GemmCall& call, std::uint64_t max_workspace_bytes)
     : operation(make_operation(api, call)),
       first(make_layout(api, call.first, call.batch)),
       second(make_layout(api, call.second, call.batch)),
       result(make_layout(api, call.result, call.batch)),
-      preference(make_preference(api, call, max_workspace_bytes)) {}
+      preference(make_preference(api, call, max_workspace_bytes)) {
+  // The heuristic never reads the bias, but takes its alignment from the address. No memory exists yet.
+  alignas(256) static constexpr std::byte kAlignedLikeABias{};
+  if (call.epilogue != CUBLASLT_EPILOGUE_DEFAULT) set_bias(api, &kAlignedLikeABias);
+}
+
+void GemmDescriptors::set_bias(const CublasLtApi& api, const void* bias) const {
+  api.check(api.cublasLtMatmulDescSetAttribute(operation.get(), CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+                                               static_cast<const void*>(&bias), sizeof bias),
+            "cublasLtMatmulDescSetAttribute");
+}
 
 }  // namespace gpubench::cuda

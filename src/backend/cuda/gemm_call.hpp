@@ -32,11 +32,14 @@ struct GemmCall {
   cublasComputeType_t compute;
   cudaDataType scale;
   Scalar alpha, beta;
+  cublasLtEpilogue_t epilogue;
 };
 
 // cuBLASLt's descriptors of a call. Making them takes no GPU. Throws Unsupported.
 struct GemmDescriptors {
   GemmDescriptors(const CublasLtApi& api, const GemmCall& call, std::uint64_t max_workspace_bytes);
+  // For the calls that follow. Each takes its own copy of the address.
+  void set_bias(const CublasLtApi& api, const void* bias) const;
 
   std::shared_ptr<cublasLtMatmulDescOpaque_t> operation;
   std::shared_ptr<cublasLtMatrixLayoutOpaque_t> first, second, result;
