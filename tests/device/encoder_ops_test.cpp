@@ -171,8 +171,9 @@ struct AttentionCase {
 
 TEST(SelfAttentionOpTest, ForwardAndBackward) {
   for (const DType type : real_types()) {
-    for (const AttentionCase& c : {AttentionCase{1, 1, 1, 8}, AttentionCase{2, 3, 5, 7}, AttentionCase{5, 2, 17, 16},
-                                   AttentionCase{2, 4, 8, 64}, AttentionCase{1, 2, 37, 12}}) {
+    for (const AttentionCase& c :
+         {AttentionCase{1, 1, 1, 8}, AttentionCase{2, 3, 5, 7}, AttentionCase{5, 2, 17, 16}, AttentionCase{3, 2, 8, 64},
+          AttentionCase{9, 2, 3, 8}, AttentionCase{1, 2, 37, 12}}) {
       EXPECT_TRUE(self_attention_agrees(c, type));
     }
   }
@@ -181,7 +182,9 @@ TEST(SelfAttentionOpTest, ForwardAndBackward) {
 
 TEST(SelfAttentionOpTest, LongSequences) {
   EXPECT_TRUE(self_attention_agrees({3, 2, 197, 8}, real_types().back()));
+  EXPECT_TRUE(self_attention_agrees({8, 2, 41, 16}, DType::f32));
   EXPECT_TRUE(self_attention_agrees({1, 1, 261, 8}, DType::f32));
+  EXPECT_TRUE(self_attention_agrees({1, 1, 1543, 1}, DType::f32));
   if (device_is_virtual()) return;
   EXPECT_TRUE(self_attention_agrees({1, 2, 1500, 64}, real_types().back()));
 }

@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include "backend/cuda/lowering.hpp"
+#include "backend/cuda/operand.hpp"
 #include "graph/describe.hpp"
 #include "kernels/matvec.hpp"
 #include "kernels/rows.hpp"
@@ -13,21 +13,6 @@
 
 namespace gpubench::cuda {
 namespace {
-
-// A tensor as kernels take it, once it has an address.
-class Operand {
- public:
-  Operand(const Lowering& context, TensorId id) : id_(id), type_(id ? context[id].dtype : DType::f32) {}
-  kernels::Array in(const Bindings& bound) const { return {bound.address(id_), type_}; }
-
- private:
-  TensorId id_;
-  DType type_;
-};
-
-Plans only_plan(std::string name, std::function<void(const Bindings&)> launch) {
-  return {{.name = std::move(name), .launch = std::move(launch)}};
-}
 
 // ---- MatVec ----
 

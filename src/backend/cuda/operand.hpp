@@ -1,0 +1,28 @@
+// What the lowerings to one kernel of our own share.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <utility>
+
+#include "backend/cuda/lowering.hpp"
+#include "kernels/array.hpp"
+
+namespace gpubench::cuda {
+
+// A tensor as kernels take it, once it has an address.
+class Operand {
+ public:
+  Operand(const Lowering& context, TensorId id) : id_(id), type_(id ? context[id].dtype : DType::f32) {}
+  kernels::Array in(const Bindings& bound) const { return {bound.address(id_), type_}; }
+
+ private:
+  TensorId id_;
+  DType type_;
+};
+
+inline Plans only_plan(std::string name, std::function<void(const Bindings&)> launch) {
+  return {{.name = std::move(name), .launch = std::move(launch)}};
+}
+
+}  // namespace gpubench::cuda
