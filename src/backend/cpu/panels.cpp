@@ -6,7 +6,17 @@ namespace gpubench::cpu {
 namespace {
 
 constexpr int kLanes = 8;
-using Lanes [[gnu::vector_size(kLanes * sizeof(float)), gnu::aligned(sizeof(float)), gnu::may_alias]] = float;
+using Lanes [[gnu::vector_size(kLanes * sizeof(float))]] = float;
+
+// By reference, since how a vector is passed depends on the instruction set.
+void load(Lanes& lanes, const float* from) { std::memcpy(&lanes, from, sizeof(Lanes)); }
+
+void store(const Lanes& sums, float* out, bool add) {
+  Lanes total{};
+  if (add) load(total, out);
+  total += sums;
+  std::memcpy(out, &total, sizeof(Lanes));
+}
 
 // So many lines of a panel stay in the first-level cache while the rows pass by.
 constexpr std::int64_t kDepthAtOnce = 256;
@@ -17,8 +27,9 @@ void multiply_block(const Floats& a, const float* panel, float* out, std::int64_
   Lanes left[kRows] = {}, right[kRows] = {};
   const float* column = a.data;
   for (std::int64_t k = 0; k < a.columns; ++k, column += a.column_stride, panel += Panels::kWidth) {
-    const Lanes b_left = *reinterpret_cast<const Lanes*>(panel);
-    const Lanes b_right = *reinterpret_cast<const Lanes*>(panel + kLanes);
+    Lanes b_left, b_right;
+    load(b_left, panel);
+    load(b_right, panel + kLanes);
 #pragma GCC unroll 6
     for (int r = 0; r < kRows; ++r) {
       left[r] += column[r * a.row_stride] * b_left;
@@ -27,9 +38,8 @@ void multiply_block(const Floats& a, const float* panel, float* out, std::int64_
   }
 #pragma GCC unroll 6
   for (int r = 0; r < kRows; ++r) {
-    auto* sums = reinterpret_cast<Lanes*>(out + r * out_stride);
-    sums[0] = add ? sums[0] + left[r] : left[r];
-    sums[1] = add ? sums[1] + right[r] : right[r];
+    store(left[r], out + r * out_stride, add);
+    store(right[r], out + r * out_stride + kLanes, add);
   }
 }
 
