@@ -1,14 +1,16 @@
 #include "graph/cost.hpp"
-#include "workloads/classifier.hpp"
+#include "workloads/network_case.hpp"
 
 namespace gpubench {
 namespace {
+
+void resolve(Case& benchmark) { resolve_network(benchmark, false); }
 
 Job build(const Case& benchmark, const Target& target) {
   Job job;
   const Builder setup(job.graph, "setup");
   const Builder step(job.graph, "step", benchmark.params.flag("graph"));
-  const TensorId logits = add_classifier(job, benchmark, target, false, setup, setup, step).logits;
+  const TensorId logits = add_model(job, benchmark, target, false, {setup, setup, step}).outputs.logits;
   job.graph.tensors[static_cast<std::size_t>(logits.index)].storage = Storage::persistent;
   job.setup = {setup.routine()};
   job.steps = {{step.routine()}};
@@ -19,7 +21,8 @@ Job build(const Case& benchmark, const Target& target) {
   return job;
 }
 
-const Registration infer{{"infer", "The forward pass of an image classifier", classifier_parameters(), nullptr, build}};
+const Registration infer{
+    {"infer", "The forward pass of an image classifier or an autoencoder", network_parameters(), resolve, build}};
 
 }  // namespace
 }  // namespace gpubench

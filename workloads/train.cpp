@@ -1,26 +1,19 @@
-#include <fmt/format.h>
-
 #include "gpubench/errors.hpp"
 #include "graph/backward.hpp"
 #include "graph/cost.hpp"
-#include "workloads/classifier.hpp"
+#include "workloads/network_case.hpp"
 #include "workloads/parameters.hpp"
 
 namespace gpubench {
 namespace {
 
-constexpr std::int64_t kTotalStride = 32;
 constexpr float kFirstLossScale = 65536;
 // In ten steps a model has learnt its one batch, and its gradients are no longer those of real training.
 constexpr std::int64_t kStepsBetweenResets = 8;
+// The autoencoder learns slowly, and on a GPU it takes more of its steps to make a sample long enough to time.
+constexpr std::int64_t kAutoencoderStepsBetweenResets = 32;
 
-void resolve(Case& benchmark) {
-  const Params& params = benchmark.params;
-  if (params.integer("batch") > 1 || params.integer("image") > kTotalStride) return;
-  throw BadInput(fmt::format(
-      "batch 1 at image {} leaves batch norm one value per channel; use a batch of 2 or more, or an image over {}",
-      params.integer("image"), kTotalStride));
-}
+void resolve(Case& benchmark) { resolve_network(benchmark, true); }
 
 Sgd add_optimiser(const Builder& reset, const Network& network, const std::vector<TensorId>& gradients,
                   const Job::Training& training) {
@@ -37,15 +30,14 @@ Sgd add_optimiser(const Builder& reset, const Network& network, const std::vecto
 
 // As a data loader does: each step takes the fp32 batch that arrived during the one before, and starts the copy of
 // the next. What the last routine takes is how long the card waited for it.
-void feed_from_host(Job& job, const Builder& setup, TensorId images, std::uint64_t seed) {
-  const Tensor like = job.graph[images];
-  const TensorId arrived =
-      setup.filled("arrived", DType::f32, like.shape, seeded_unit_variance(seed, "input"), like.layout);
+void feed_from_host(Job& job, const Builder& setup, const Network::Input& examples) {
+  const Tensor like = job.graph[examples.tensor];
+  const TensorId arrived = setup.filled("arrived", DType::f32, like.shape, examples.values, like.layout);
   const TensorId on_host = job.graph.add_tensor({"batch", DType::f32, like.shape, like.layout, Storage::host});
   setup.emit(Copy{arrived, on_host});
 
   const Builder feed(job.graph, "feed");
-  feed.emit(Convert{arrived, images});
+  feed.emit(Convert{arrived, examples.tensor});
   feed.emit(Copy{.from = on_host, .to = arrived, .overlapped = true});
   const Builder wait(job.graph, "wait");
   wait.emit(Join{});
@@ -62,23 +54,19 @@ Job build(const Case& benchmark, const Target& target) {
   const bool host_input = params.text("input") == "host";
   if (host_input && !target.device.is_gpu()) throw Unsupported("the CPU has no link to the host; input=device works");
 
-  Job job{.max_iterations = kStepsBetweenResets};
+  Job job{.max_iterations = params.text("model") == "vae" ? kAutoencoderStepsBetweenResets : kStepsBetweenResets};
   const Builder setup(job.graph, "setup");
   const Builder reset(job.graph, "reset");
   const Builder step(job.graph, "step", params.flag("graph"));
-  const Classifier model = add_classifier(job, benchmark, target, true, setup, reset, step);
-  const Job::Training training{.loss = step.persistent("loss", DType::f32, {1}),
-                               .loss_scale = step.persistent("loss_scale", DType::f32, {1}),
+  const Model model = add_model(job, benchmark, target, true, {setup, reset, step});
+  const Job::Training training{.loss = model.outputs.loss,
+                               .loss_scale = model.outputs.loss_scale,
                                .overflow = reset.filled("overflow", DType::i32, {1}, Seeded::constant(0)),
                                .first_loss_scale = params.precision() == Precision::fp16 ? kFirstLossScale : 1};
-  const TensorId labels = setup.filled("labels", DType::i32, {params.integer("batch")},
-                                       seeded_integers(seed_of(benchmark), "labels", params.integer("classes")));
-
-  const TensorId d_logits = step.temporary_like(model.logits, "logits.grad");
-  step.emit(CrossEntropy{model.logits, labels, training.loss_scale, training.loss, d_logits});
   std::vector<TensorId> weights;
   for (const Network::Parameter& parameter : model.network.parameters()) weights.push_back(parameter.used);
-  const Sgd sgd = add_optimiser(reset, model.network, append_backward(step, model.logits, d_logits, weights), training);
+  const Sgd sgd =
+      add_optimiser(reset, model.network, append_backward(step, model.outputs.gradients, weights), training);
   step.emit(sgd);
 
   job.setup = {setup.routine()};
@@ -90,12 +78,12 @@ Job build(const Case& benchmark, const Target& target) {
   const Cost cost = cost_of(job.graph, step.routine());
   job.work.flops = cost.flops;
   job.work.bytes = cost.bytes;
-  if (host_input) feed_from_host(job, setup, model.images, seed_of(benchmark));
+  if (host_input) feed_from_host(job, setup, model.network.inputs().front());
   return job;
 }
 
 std::vector<Parameter> parameters() {
-  std::vector<Parameter> all = classifier_parameters();
+  std::vector<Parameter> all = network_parameters();
   all.push_back(choice_parameter("input", {"device", "host"}, "host copies each batch from pinned memory, overlapped"));
   all.back().quiet = true;
   return all;

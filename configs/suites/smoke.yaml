@@ -8,6 +8,7 @@ benchmarks:
   - {workload: bandwidth, kind: [copy, read, write, triad], size: 64MiB}
   - {workload: train, model: [resnet50, mobilenet_v2], batch: 4, image: 64, classes: 10}
   - {workload: infer, model: [resnet50, mobilenet_v2], batch: 4, image: 64, classes: 10}
+  - {workload: train, model: vae, batch: 64}
   - {workload: llm, model: smollm2-135m, phase: prefill, prompt: 16}
   - {workload: llm, model: smollm2-135m, phase: decode, generate: 4}
   - {workload: peak}

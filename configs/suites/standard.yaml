@@ -12,7 +12,10 @@ benchmarks:
   - {workload: bandwidth, kind: [h2d, d2h], size: 256MiB}
   - {workload: train, model: [resnet50, mobilenet_v2], batch: 64, dtype: [fp32, fp16]}
   - {workload: train, model: resnet50, batch: 256, dtype: [fp16, bf16]}
-  - {workload: infer, model: [resnet50, mobilenet_v2], batch: 64, dtype: fp16}
+  - {workload: train, model: vit_b_16, batch: 64, dtype: fp16}
+  # Bound by launches, so the pair shows what CUDA graphs save.
+  - {workload: train, model: vae, batch: 64, dtype: fp32, graph: [true, false]}
+  - {workload: infer, model: [resnet50, mobilenet_v2, vit_b_16], batch: 64, dtype: fp16}
   # The two cases of llama.cpp's scoreboard.
   - {workload: llm, model: llama2-7b, weights: q4_0, phase: prefill, prompt: 512}
   - {workload: llm, model: llama2-7b, weights: q4_0, phase: decode, prompt: 1, generate: 128}

@@ -47,6 +47,14 @@ class Backward {
     return parts;
   }
 
+  // What has arrived so far, if anything, for an op that adds it as it writes its own part. That saves a pass over
+  // memory.
+  TensorId take_parts(TensorId tensor) {
+    const TensorId sum = parts_.contains(tensor.index) ? gradient(tensor) : TensorId{};
+    parts_.erase(tensor.index);
+    return sum;
+  }
+
   TensorId new_part(TensorId tensor) {
     if (!tensor) return {};
     const TensorId part = builder_.temporary_like(tensor, builder_[tensor].name + ".grad");
@@ -59,15 +67,26 @@ class Backward {
     throw std::logic_error(std::string(kind_of(op)) + " has no backward pass");
   }
 
+  TensorId before_activation(const Matmul& op) {
+    const TensorId dy = gradient(op.out);
+    if (op.activation == Activation::none) return dy;
+    if (op.activation != Activation::relu) throw std::logic_error("only a relu in a Matmul has a backward pass");
+    const TensorId passed = builder_.temporary_like(dy, builder_[dy].name);
+    builder_.emit(ActivationBackward{op.out, dy, passed, Activation::relu});
+    return passed;
+  }
+
   void derive(const Matmul& op) {
     if (op.a_transposed || op.b_transposed) throw std::logic_error("a transposed Matmul has no backward pass");
-    const TensorId dy = gradient(op.out);
+    const TensorId dy = before_activation(op);
     if (op.add) contribute(op.add, dy);
     if (op.bias) builder_.emit(ColumnSum{dy, new_part(op.bias)});
     builder_.emit(
         Matmul{.a = dy, .b = op.a, .out = new_part(op.b), .a_transposed = true, .b_transposed = true, .math = op.math});
     if (!wants(op.a)) return;
-    builder_.emit(Matmul{.a = dy, .b = op.b, .out = new_part(op.a), .b_transposed = true, .math = op.math});
+    const TensorId earlier = take_parts(op.a);
+    builder_.emit(
+        Matmul{.a = dy, .b = op.b, .out = new_part(op.a), .add = earlier, .b_transposed = true, .math = op.math});
   }
 
   void derive(const Conv& op) {
@@ -96,6 +115,39 @@ class Backward {
   void derive(const MaxPool& op) { builder_.emit(MaxPoolBackward{gradient(op.y), op.choice, new_part(op.x)}); }
   void derive(const AveragePool& op) { builder_.emit(AveragePoolBackward{gradient(op.y), new_part(op.x)}); }
 
+  void derive(const AddPositions& op) {
+    builder_.emit(AddPositionsBackward{gradient(op.out), new_part(op.x), new_part(op.first), new_part(op.table)});
+  }
+
+  void derive(const LayerNorm& op) {
+    builder_.emit(LayerNormBackward{.x = op.x,
+                                    .gain = op.gain,
+                                    .saved = op.saved,
+                                    .dy = gradient(op.y),
+                                    .add = take_parts(op.x),
+                                    .dx = new_part(op.x),
+                                    .d_gain = new_part(op.gain),
+                                    .d_bias = new_part(op.bias)});
+  }
+
+  void derive(const Gelu& op) { builder_.emit(ActivationBackward{op.x, gradient(op.y), new_part(op.x)}); }
+
+  void derive(const SelfAttention& op) {
+    builder_.emit(SelfAttentionBackward{op.qkv, op.probabilities, gradient(op.out), new_part(op.qkv), op.math});
+  }
+
+  void derive(const FirstRows& op) { builder_.emit(FirstRowsBackward{gradient(op.out), new_part(op.x)}); }
+
+  void derive(const Reparameterize& op) {
+    builder_.emit(ReparameterizeBackward{.log_variance = op.log_variance,
+                                         .noise = op.noise,
+                                         .dz = gradient(op.z),
+                                         .add_mean = take_parts(op.mean),
+                                         .add_log_variance = take_parts(op.log_variance),
+                                         .d_mean = new_part(op.mean),
+                                         .d_log_variance = new_part(op.log_variance)});
+  }
+
   Builder builder_;
   std::set<std::int32_t> wanted_;
   std::map<std::int32_t, std::vector<TensorId>> parts_;
@@ -103,11 +155,11 @@ class Backward {
 
 }  // namespace
 
-std::vector<TensorId> append_backward(const Builder& builder, TensorId output, TensorId d_output,
+std::vector<TensorId> append_backward(const Builder& builder, const std::vector<Gradient>& known,
                                       const std::vector<TensorId>& parameters) {
   const std::vector<Op> forward = builder.graph().routines[builder.routine()].ops;
   Backward backward(builder, forward, parameters);
-  backward.contribute(output, d_output);
+  for (const Gradient& gradient : known) backward.contribute(gradient.of, gradient.values);
   for (auto op = forward.rbegin(); op != forward.rend(); ++op) backward.through(*op);
 
   std::vector<TensorId> gradients;

@@ -7,10 +7,14 @@
 
 namespace gpubench {
 
-// Appends to the builder's routine, whose ops so far are the forward pass, what carries `d_output`, the gradient
-// of `output`, back to `parameters`. Returns their gradients in the same order, each of its parameter's type.
+struct Gradient {
+  TensorId of, values;
+};
+
+// Appends to the builder's routine, whose ops so far are the forward pass, what carries the `known` gradients
+// back to `parameters`. Returns their gradients in the same order, each of its parameter's type.
 // Nothing is computed for a tensor that depends on no parameter, such as the input image.
-std::vector<TensorId> append_backward(const Builder& builder, TensorId output, TensorId d_output,
+std::vector<TensorId> append_backward(const Builder& builder, const std::vector<Gradient>& known,
                                       const std::vector<TensorId>& parameters);
 
 }  // namespace gpubench

@@ -102,7 +102,7 @@ TEST(Backward, SumsTheGradientsOfATensorThatIsReadTwice) {
   const TensorId output = matrix("output");
   builder.emit(Matmul{input, weight, hidden});
   builder.emit(Matmul{hidden, weight, output});
-  const TensorId gradient = append_backward(builder, output, matrix("d_output"), {weight}).at(0);
+  const TensorId gradient = append_backward(builder, {{output, matrix("d_output")}}, {weight}).at(0);
 
   const std::vector<Op>& ops = graph.routines[0].ops;
   ASSERT_EQ(ops.size(), 6);  // Two forward, two for the weight, one for `hidden`, none for `input`, and the sum.

@@ -43,9 +43,9 @@ function(add_device_test name program profile filter)
     ENVIRONMENT GPUBENCH_VIRTUAL=${profile} GPUBENCH_TEST_DEVICE=cuda:0)
 endfunction()
 
-# Each card sees both orders of threads. The whole CNNs take longest, and run once.
+# Each card sees both orders of threads. The whole networks take longest, and run once.
 add_device_test(device-hopper test_device_virtual hopper *)
-add_device_test(device-pascal test_device_virtual pascal+reverse -*Cnn*ModelTest*)
+add_device_test(device-pascal test_device_virtual pascal+reverse -*NetworkModelTest*)
 add_device_test(device-maxwell test_device_virtual maxwell *Op*)
 foreach(card volta turing ada)  # Each has tensor-core instructions of its own.
   add_device_test(device-${card} test_device_virtual ${card} *ProductLoops*)

@@ -31,12 +31,12 @@ TEST(Generator, MatchesTheGoldenStreams) {
   }
 }
 
-TEST(Work, ClassifiersHavePyTorchsParametersAndMultiplyAdds) {
+TEST(Work, NetworksHavePyTorchsParametersAndMultiplyAdds) {
   const nlohmann::json facts = goldens()["facts"]["train"];
   for (const auto& fact : facts) {
     const auto& args = fact["args"];
     const Job job = job_of(fmt::format("infer batch=3 model={} image={} classes={}", args["model"].get<std::string>(),
-                                       args["image"].dump(), args["classes"].dump()));
+                                       args.value("image", 224), args.value("classes", 1000)));
     EXPECT_EQ(job.work.parameters, fact["parameters"].get<double>());
     EXPECT_EQ(job.work.flops, 2 * 3 * fact["forward_macs"].get<double>());
     EXPECT_EQ(job.work.examples, 3);
@@ -47,6 +47,23 @@ TEST(Work, TrainingIsThreePassesLessTheImagesGradient) {
   const double stem = 2.0 * 112 * 112 * 64 * 3 * 7 * 7;
   EXPECT_EQ(job_of("train batch=2").work.flops, 2 * (3 * 2 * 4089184256.0 - stem));
   EXPECT_EQ(job_of("train batch=2 dtype=fp16").work.parameters, 25557032);
+  const double patches = 2.0 * 196 * 768 * 768;
+  EXPECT_EQ(job_of("train model=vit_b_16 batch=2").work.flops, 2 * (3 * 2 * 17563828224.0 - patches));
+  EXPECT_EQ(job_of("train model=vae batch=2").work.flops, 2 * (3 * 2 * 453600 - 2 * 784 * 200));
+}
+
+TEST(Work, GradientsAreSummedByTheOpsThatWriteThem) {
+  for (const std::string model : {"vit_b_16", "vae"}) {
+    const Job job = job_of("train model=" + model);
+    for (const Op& op : job.graph.routines[job.steps[0][0]].ops) EXPECT_FALSE(std::holds_alternative<Add>(op)) << model;
+  }
+}
+
+TEST(Work, TheAutoencoderHasNoImageSizeAndNoClasses) {
+  const Case benchmark = case_of("train model=vae batch=1 image=17 classes=3");
+  EXPECT_EQ(benchmark.id, "train/model=vae,batch=1,dtype=fp32");
+  EXPECT_FALSE(benchmark.params.has("image") || benchmark.params.has("classes"));
+  EXPECT_EQ(case_of("infer model=vae graph=false").id, "infer/model=vae,batch=64,dtype=fp32,graph=false");
 }
 
 TEST(Work, CountsPast32Bits) {
@@ -62,12 +79,14 @@ TEST(Work, CountsPast32Bits) {
 }
 
 TEST(Work, SenselessCasesAreBadInput) {
-  for (const char* words : {"train classes=1", "infer classes=1", "train batch=1 image=32", "gemm accumulate=fp16",
+  for (const char* words : {"train classes=1", "infer classes=1", "train batch=1 image=32",
+                            "train model=vit_b_16 image=40", "infer model=vit_b_16 image=8", "gemm accumulate=fp16",
                             "gemm dtype=fp16 accumulate=int32", "conv groups=3", "conv height=2 kernel=5 pad=0",
                             "conv pad=3", "conv batch=65536 channels=65536 height=16384", "bandwidth size=1001"}) {
     EXPECT_THROW(case_of(words), BadInput) << words;
   }
   EXPECT_NO_THROW(case_of("train batch=1 image=33"));
+  EXPECT_NO_THROW(case_of("train model=vit_b_16 batch=1 image=16"));
   EXPECT_NO_THROW(case_of("infer batch=1 image=32"));
 }
 

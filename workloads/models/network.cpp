@@ -1,5 +1,7 @@
 #include "workloads/models/network.hpp"
 
+#include "graph/describe.hpp"
+
 namespace gpubench {
 namespace {
 
@@ -27,6 +29,23 @@ std::int64_t Network::parameter_count() const {
   std::int64_t count = 0;
   for (const Parameter& each : parameters_) count += initial_[each.master].elements();
   return count;
+}
+
+// Every value that belongs to an example comes from here, so that a batch can be any stretch of a larger one.
+TensorId Network::input(const std::string& name, DType dtype, Shape example, const Seeded& values) {
+  const Seeded own = values.skipping(options_.first_example * Tensor{.shape = example}.elements());
+  const Layout layout = example.size() == 3 ? options_.layout : Layout::row_major;
+  example.insert(example.begin(), options_.batch);
+  inputs_.push_back({setup_.filled(name, dtype, std::move(example), own, layout), own});
+  return inputs_.back().tensor;
+}
+
+TensorId Network::images(std::int64_t side) {
+  return input("input", type(), {3, side, side}, seeded_unit_variance(options_.seed, "input"));
+}
+
+TensorId Network::binary_pixels(std::int64_t count) {
+  return input("input", type(), {count}, {.key = stream_key(options_.seed, "input"), .binary = true});
 }
 
 TensorId Network::conv(const std::string& name, TensorId x, const ConvShape& shape) {
@@ -68,14 +87,120 @@ TensorId Network::average_pool(TensorId x) {
   return y;
 }
 
-TensorId Network::linear(const std::string& name, TensorId x, std::int64_t outputs) {
+// The parameters' names are `prefix` and "weight" or "bias".
+TensorId Network::affine(const std::string& prefix, TensorId x, std::int64_t outputs, const Dense& dense) {
   const Matmul op{.a = x,
-                  .b = parameter(name + ".weight", {outputs, forward_[x].columns()}),
-                  .out = forward_.temporary(name, type(), {forward_[x].rows(), outputs}),
-                  .bias = parameter(name + ".bias", {outputs}),
-                  .math = math_of(options_.precision)};
+                  .b = parameter(prefix + "weight", {outputs, forward_[x].columns()}),
+                  .out = forward_.temporary(prefix.substr(0, prefix.size() - 1), type(), {forward_[x].rows(), outputs}),
+                  .bias = parameter(prefix + "bias", {outputs}),
+                  .add = dense.add,
+                  .math = math_of(options_.precision),
+                  .activation = dense.activation};
   forward_.emit(op);
   return op.out;
+}
+
+TensorId Network::linear(const std::string& name, TensorId x, std::int64_t outputs, const Dense& dense) {
+  if (!options_.training || dense.activation != Activation::gelu) return affine(name + ".", x, outputs, dense);
+  // Unlike relu's, gelu's slope cannot be read from its output.
+  const TensorId sums = affine(name + ".", x, outputs, {.add = dense.add});
+  const TensorId y = forward_.temporary_like(sums, name + ".gelu");
+  forward_.emit(Gelu{sums, y});
+  return y;
+}
+
+// A linear layer over these rows has the seeded weights of the convolution that PyTorch uses, flattened.
+TensorId Network::patches(TensorId images, int side) {
+  const std::int64_t width = channels(images) * side * side;
+  const TensorId rows = forward_.temporary("patches", type(), {forward_[images].elements() / width, width});
+  forward_.emit(Unfold{.x = images, .out = rows, .height = side, .width = side, .stride = side});
+  return rows;
+}
+
+TensorId Network::add_positions(const std::string& token_name, const std::string& table_name, TensorId x) {
+  const std::int64_t tokens = forward_[x].rows() / options_.batch + 1, width = forward_[x].columns();
+  const AddPositions op{.x = x,
+                        .first = parameter(token_name, {1, 1, width}),
+                        .table = parameter(table_name, {1, tokens, width}),
+                        .out = forward_.temporary("tokens", type(), {options_.batch * tokens, width})};
+  forward_.emit(op);
+  return op.out;
+}
+
+TensorId Network::layer_norm(const std::string& name, TensorId x, float epsilon) {
+  const std::int64_t rows = forward_[x].rows(), width = forward_[x].columns();
+  const LayerNorm op{
+      .x = x,
+      .gain = parameter(name + ".weight", {width}),
+      .bias = parameter(name + ".bias", {width}),
+      .y = forward_.temporary_like(x, name),
+      .saved = options_.training ? forward_.temporary(name + ".saved", DType::f32, {rows, 2}) : TensorId{},
+      .epsilon = epsilon};
+  forward_.emit(op);
+  return op.y;
+}
+
+TensorId Network::self_attention(const std::string& name, TensorId x, std::int64_t heads) {
+  SelfAttention op{.qkv = affine(name + ".in_proj_", x, 3 * forward_[x].columns(), {}),
+                   .out = forward_.temporary_like(x, name),
+                   .sequences = options_.batch,
+                   .heads = heads,
+                   .math = math_of(options_.precision)};
+  if (options_.training) {
+    const SelfAttentionSize size = size_of(forward_.graph(), op);
+    op.probabilities =
+        forward_.temporary(name + ".probabilities", type(), {size.sequences, heads, size.tokens, size.padded_tokens});
+  }
+  forward_.emit(op);
+  return op.out;
+}
+
+TensorId Network::first_tokens(TensorId x) {
+  const TensorId first = forward_.temporary("first_tokens", type(), {options_.batch, forward_[x].columns()});
+  forward_.emit(FirstRows{x, first});
+  return first;
+}
+
+TensorId Network::sample(const Gaussian& latent) {
+  const TensorId noise =
+      input("noise", type(), {forward_[latent.mean].columns()}, seeded_unit_variance(options_.seed, "noise"));
+  const TensorId z = forward_.temporary_like(latent.mean, "z");
+  forward_.emit(Reparameterize{latent.mean, latent.log_variance, noise, z});
+  return z;
+}
+
+Network::Outputs Network::with_loss(TensorId logits, const std::vector<TensorId>& operands) {
+  Outputs out{.logits = logits,
+              .loss = forward_.persistent("loss", DType::f32, {1}),
+              .loss_scale = forward_.persistent("loss_scale", DType::f32, {1})};
+  for (const TensorId id : operands) {
+    out.gradients.push_back({id, forward_.temporary_like(id, forward_[id].name + ".grad")});
+  }
+  return out;
+}
+
+Network::Outputs Network::with_cross_entropy(TensorId logits) {
+  if (!options_.training) return {logits};
+  const TensorId labels =
+      input("labels", DType::i32, {}, seeded_integers(options_.seed, "labels", forward_[logits].columns()));
+  Outputs out = with_loss(logits, {logits});
+  forward_.emit(CrossEntropy{logits, labels, out.loss_scale, out.loss, out.gradients[0].values});
+  return out;
+}
+
+Network::Outputs Network::with_evidence_loss(TensorId logits, TensorId targets, const Gaussian& latent) {
+  if (!options_.training) return {logits};
+  Outputs out = with_loss(logits, {logits, latent.mean, latent.log_variance});
+  forward_.emit(EvidenceLoss{.logits = logits,
+                             .targets = targets,
+                             .mean = latent.mean,
+                             .log_variance = latent.log_variance,
+                             .loss_scale = out.loss_scale,
+                             .loss = out.loss,
+                             .d_logits = out.gradients[0].values,
+                             .d_mean = out.gradients[1].values,
+                             .d_log_variance = out.gradients[2].values});
+  return out;
 }
 
 }  // namespace gpubench

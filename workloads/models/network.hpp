@@ -1,22 +1,36 @@
-// The layers that image models are written with. A model states its forward pass and PyTorch's names for its
-// parameters; the rest of a training step is derived.
+// The layers that the models of `train` and `infer` are written with. A model states its forward pass and PyTorch's
+// names for its parameters; the rest of a training step is derived.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <vector>
 
+#include "graph/backward.hpp"
 #include "graph/builder.hpp"
 
 namespace gpubench {
 
 class Network {
  public:
+  struct Routines {
+    Builder setup;    // Fills the inputs.
+    Builder initial;  // Gives the parameters their first values.
+    Builder forward;  // Gets the layers and the loss.
+  };
+
   struct Options {
     Precision precision = Precision::fp32;
     Layout layout = Layout::channels_last;
     std::uint64_t seed = 1;
     bool training = false;
+    std::int64_t batch = 1;
+    std::int64_t first_example = 0;  // Where the batch starts in the seeded streams of examples.
+  };
+
+  struct Input {
+    TensorId tensor;
+    Seeded values;
   };
 
   struct Parameter {
@@ -37,17 +51,52 @@ class Network {
     double gain_factor = 1, bias_shift = 0;  // Applied to the seeded values.
   };
 
-  // `initial` gets the ops that give parameters their first values, and `forward` the layers.
-  Network(const Builder& initial, const Builder& forward, const Options& options)
-      : initial_(initial), forward_(forward), options_(options) {}
+  struct Dense {
+    Activation activation = Activation::none;
+    TensorId add;  // Before the activation.
+  };
+
+  struct Gaussian {
+    TensorId mean, log_variance;
+  };
+
+  // Only a network in training has more than the logits.
+  struct Outputs {
+    TensorId logits;
+    TensorId loss, loss_scale;
+    std::vector<Gradient> gradients;  // Where the backward pass starts.
+  };
+
+  Network(const Routines& routines, const Options& options)
+      : setup_(routines.setup), initial_(routines.initial), forward_(routines.forward), options_(options) {}
+
+  TensorId images(std::int64_t side);
+  TensorId binary_pixels(std::int64_t count);
 
   TensorId conv(const std::string& name, TensorId x, const ConvShape& shape);
   TensorId batch_norm(const std::string& name, TensorId x, const Norm& norm);
   TensorId max_pool(TensorId x);
   TensorId average_pool(TensorId x);
-  TensorId linear(const std::string& name, TensorId x, std::int64_t outputs);
+  TensorId linear(const std::string& name, TensorId x, std::int64_t outputs) { return linear(name, x, outputs, {}); }
+  TensorId linear(const std::string& name, TensorId x, std::int64_t outputs, const Dense& dense);
+
+  // Sequences are [batch * tokens, width].
+  TensorId patches(TensorId images, int side);
+  // Each sequence starts with a learnt token.
+  TensorId add_positions(const std::string& token_name, const std::string& table_name, TensorId x);
+  TensorId layer_norm(const std::string& name, TensorId x, float epsilon);
+  // With the projection to queries, keys and values, but not the one after.
+  TensorId self_attention(const std::string& name, TensorId x, std::int64_t heads);
+  TensorId first_tokens(TensorId x);
+
+  TensorId sample(const Gaussian& latent);
+
+  Outputs with_cross_entropy(TensorId logits);
+  Outputs with_evidence_loss(TensorId logits, TensorId targets, const Gaussian& latent);
 
   std::int64_t channels(TensorId x) const { return forward_[x].shape[1]; }
+  // The examples themselves come first, then their noise or labels.
+  const std::vector<Input>& inputs() const { return inputs_; }
   const std::vector<Parameter>& parameters() const { return parameters_; }
   std::int64_t parameter_count() const;
   // BatchNorm::running of every layer, which `initial` leaves unwritten.
@@ -56,9 +105,13 @@ class Network {
  private:
   DType type() const { return storage_of(options_.precision); }
   TensorId parameter(const std::string& name, const Shape& shape, double factor = 1, double shift = 0);
+  TensorId input(const std::string& name, DType dtype, Shape example, const Seeded& values);
+  TensorId affine(const std::string& prefix, TensorId x, std::int64_t outputs, const Dense& dense);
+  Outputs with_loss(TensorId logits, const std::vector<TensorId>& operands);
 
-  Builder initial_, forward_;
+  Builder setup_, initial_, forward_;
   Options options_;
+  std::vector<Input> inputs_;
   std::vector<Parameter> parameters_;
   std::vector<TensorId> running_statistics_;
 };
@@ -66,5 +119,10 @@ class Network {
 // Each returns the logits, [batch, classes].
 TensorId resnet50(Network& net, TensorId images, std::int64_t classes);
 TensorId mobilenet_v2(Network& net, TensorId images, std::int64_t classes);
+TensorId vit_b_16(Network& net, TensorId images, std::int64_t classes);
+inline constexpr int kVitPatch = 16;
+
+// Its logits are those of the pixels.
+Network::Outputs vae(Network& net);
 
 }  // namespace gpubench

@@ -1,4 +1,4 @@
-// Whole image models on the test device, against PyTorch in fp64.
+// The whole models of `train` and `infer` on the test device, against PyTorch in fp64.
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
@@ -28,13 +28,18 @@ std::vector<json> goldens_of(const std::string& workload, const std::string& mod
   return goldens;
 }
 
+std::string words_of(const std::string& workload, const json& args, const std::string& dtype) {
+  std::string words = fmt::format("{} model={} dtype={}", workload, args["model"].get<std::string>(), dtype);
+  for (const char* key : {"batch", "image", "classes", "seed"}) {
+    if (args.contains(key)) words += fmt::format(" {}={}", key, args[key].dump());
+  }
+  return words;
+}
+
 class Running {
  public:
   Running(const std::string& workload, const json& args, const std::string& dtype)
-      : job_(job_of(fmt::format("{} model={} batch={} image={} classes={} seed={} dtype={}", workload,
-                                args["model"].get<std::string>(), args["batch"].dump(), args["image"].dump(),
-                                args["classes"].dump(), args["seed"].dump(), dtype),
-                    &test_backend())),
+      : job_(job_of(words_of(workload, args, dtype), &test_backend())),
         program_(test_backend().compile(job_.graph, {})) {
     job_.load(*program_, [] {});
     for (const Sequence& sequence : {job_.setup, job_.reset}) {
@@ -107,15 +112,15 @@ void expect_training_matches(const json& golden, const std::string& dtype, const
   EXPECT_EQ(run.read(run.job().training->overflow)[0], 0);
 }
 
-class CnnModelTest : public ::testing::TestWithParam<std::string> {};
+class NetworkModelTest : public ::testing::TestWithParam<std::string> {};
 
-TEST_P(CnnModelTest, TrainsAsPyTorchDoesInFp32) {
+TEST_P(NetworkModelTest, TrainsAsPyTorchDoesInFp32) {
   const std::vector<json> goldens = goldens_of("train", GetParam());
   ASSERT_FALSE(goldens.empty());
   for (const json& golden : goldens) expect_training_matches(golden, "fp32", {1e-5, 1e-3, 1e-3, 1e-2});
 }
 
-TEST_P(CnnModelTest, TrainsAsPyTorchDoesIn16Bits) {
+TEST_P(NetworkModelTest, TrainsAsPyTorchDoesIn16Bits) {
   if (device_is_virtual() && GetParam() == "resnet50") GTEST_SKIP() << "too slow on a virtual card";
   for (const char* dtype : {"fp16", "bf16"}) {
     try {
@@ -126,7 +131,7 @@ TEST_P(CnnModelTest, TrainsAsPyTorchDoesIn16Bits) {
   }
 }
 
-TEST_P(CnnModelTest, InfersAsPyTorchDoes) {
+TEST_P(NetworkModelTest, InfersAsPyTorchDoes) {
   const json golden = goldens_of("infer", GetParam()).at(0);
   Running run("infer", golden["args"], "fp32");
   run.step();
@@ -135,7 +140,7 @@ TEST_P(CnnModelTest, InfersAsPyTorchDoes) {
   for (const json& wanted : golden["logits"]) EXPECT_NEAR(logits[index++], wanted.get<double>(), 1e-4);
 }
 
-INSTANTIATE_TEST_SUITE_P(, CnnModelTest, ::testing::Values("resnet50", "mobilenet_v2"),
+INSTANTIATE_TEST_SUITE_P(, NetworkModelTest, ::testing::Values("resnet50", "mobilenet_v2", "vit_b_16", "vae"),
                          [](const auto& model) { return model.param; });
 
 }  // namespace

@@ -1,0 +1,111 @@
+#include "workloads/network_case.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "gpubench/errors.hpp"
+#include "workloads/parameters.hpp"
+
+namespace gpubench {
+namespace {
+
+template <TensorId (*kLogits)(Network&, TensorId images, std::int64_t classes)>
+Network::Outputs classifier(Network& net, const Params& params) {
+  return net.with_cross_entropy(kLogits(net, net.images(params.integer("image")), params.integer("classes")));
+}
+
+Network::Outputs autoencoder(Network& net, const Params& /*params*/) { return vae(net); }
+
+void require_batch_statistics(Params& params, bool training) {
+  constexpr std::int64_t kTotalStride = 32;
+  if (!training || params.integer("batch") > 1 || params.integer("image") > kTotalStride) return;
+  throw BadInput(fmt::format(
+      "batch 1 at image {} leaves batch norm one value per channel; use a batch of 2 or more, or an image over {}",
+      params.integer("image"), kTotalStride));
+}
+
+void require_whole_patches(Params& params, bool /*training*/) {
+  const std::int64_t image = params.integer("image");
+  if (image % kVitPatch == 0) return;
+  throw BadInput(
+      fmt::format("vit_b_16 cuts images into patches of {0} pixels, so image must be a multiple of {0}, "
+                  "such as {1}, not {2}",
+                  kVitPatch, (image / kVitPatch + 1) * kVitPatch, image));
+}
+
+void drop_image_and_classes(Params& params, bool /*training*/) {
+  params.erase("image");
+  params.erase("classes");
+}
+
+struct Architecture {
+  std::string_view name;
+  Network::Outputs (*add)(Network&, const Params&);
+  void (*resolve)(Params&, bool training);
+  std::optional<Layout> layout;  // Of its images. If absent, what the device's convolutions prefer.
+};
+constexpr std::array kArchitectures = {
+    Architecture{"resnet50", classifier<resnet50>, require_batch_statistics},
+    // Our depthwise kernels take channels last, on every card.
+    Architecture{"mobilenet_v2", classifier<mobilenet_v2>, require_batch_statistics, Layout::channels_last},
+    Architecture{"vit_b_16", classifier<vit_b_16>, require_whole_patches, Layout::row_major},
+    Architecture{"vae", autoencoder, drop_image_and_classes, Layout::row_major}};
+
+const Architecture& architecture_of(const Params& params) {
+  return *std::ranges::find(kArchitectures, params.text("model"), &Architecture::name);
+}
+
+// Means of 0 and variances of 1, as in a new PyTorch model.
+void write_running_statistics(Program& program, TensorId running, std::int64_t channels) {
+  std::vector<float> values(static_cast<std::size_t>(2 * channels));
+  std::fill(values.begin() + channels, values.end(), 1.0F);
+  program.write(running, 0, std::as_bytes(std::span(values)));
+}
+
+}  // namespace
+
+std::vector<Parameter> network_parameters() {
+  std::vector<std::string> names;
+  names.reserve(kArchitectures.size());
+  for (const Architecture& architecture : kArchitectures) names.emplace_back(architecture.name);
+  return {choice_parameter("model", names, "Architecture"),
+          integer_parameter("batch", 64, "Examples in each step", 1 << 16),
+          integer_parameter("image", 224, "Height and width in pixels: a multiple of 16 for vit_b_16; vae ignores it",
+                            8192),
+          integer_parameter("classes", 1000, "Outputs of the last layer; vae ignores it", 1 << 20, 2),
+          choice_parameter("dtype", {"fp32", "tf32", "fp16", "bf16"}, "Type of activations and of the weights in use"),
+          graph_parameter()};
+}
+
+void resolve_network(Case& benchmark, bool training) {
+  architecture_of(benchmark.params).resolve(benchmark.params, training);
+}
+
+Model add_model(Job& job, const Case& benchmark, const Target& target, bool training, const Network::Routines& routines,
+                std::int64_t first_example) {
+  const Params& params = benchmark.params;
+  const Architecture& architecture = architecture_of(params);
+  const Layout layout = architecture.layout ? *architecture.layout : target.image_layout(params.precision());
+  Model model{Network(routines, {.precision = params.precision(),
+                                 .layout = layout,
+                                 .seed = seed_of(benchmark),
+                                 .training = training,
+                                 .batch = params.integer("batch"),
+                                 .first_example = first_example})};
+  model.outputs = architecture.add(model.network, params);
+
+  std::vector<std::pair<TensorId, std::int64_t>> running;
+  for (const TensorId id : model.network.running_statistics()) running.emplace_back(id, job.graph[id].columns());
+  job.load = [running](Program& program, const Heartbeat& /*heartbeat*/) {
+    for (const auto& [tensor, channels] : running) write_running_statistics(program, tensor, channels);
+  };
+  job.work = {.examples = params.number("batch"), .parameters = model.network.parameter_count()};
+  job.headline = "examples_per_s";
+  job.compute_unit = params.text("dtype");
+  return model;
+}
+
+}  // namespace gpubench

@@ -1,0 +1,26 @@
+// What `train` and `infer` share: the choice of a model, its parameters and its forward pass.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "gpubench/workload.hpp"
+#include "workloads/models/network.hpp"
+
+namespace gpubench {
+
+std::vector<Parameter> network_parameters();
+// Drops the parameters that mean nothing to the model, and throws BadInput for sizes that it cannot take.
+void resolve_network(Case& benchmark, bool training);
+
+struct Model {
+  Network network;
+  Network::Outputs outputs;
+};
+
+// Fills in what the job knows of the model; its FLOPs are left to the caller. The batch starts at `first_example` of
+// the seeded inputs.
+Model add_model(Job& job, const Case& benchmark, const Target& target, bool training, const Network::Routines& routines,
+                std::int64_t first_example = 0);
+
+}  // namespace gpubench
