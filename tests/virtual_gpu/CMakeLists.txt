@@ -8,6 +8,16 @@ target_link_libraries(virtual_doubles PRIVATE gpubench_options fmt::fmt)
 target_compile_options(virtual_doubles PRIVATE -O0)
 set_source_files_properties(arithmetic.cpp host_mma.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
+# The product needs no nccl.h, but its double does.
+find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+if(NCCL_INCLUDE_DIR)
+  target_sources(virtual_doubles PRIVATE nccl.cpp nccl_meeting.cpp nccl_traffic.cpp)
+  target_include_directories(virtual_doubles SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+  set_source_files_properties(platform.cpp PROPERTIES COMPILE_DEFINITIONS GPUBENCH_VIRTUAL_NCCL)
+else()
+  message(STATUS "There is no nccl.h, so the tests on several virtual GPUs will fail. gpubench itself does not need it")
+endif()
+
 set(as_kernel -include ${CMAKE_CURRENT_SOURCE_DIR}/host_simt.hpp -fno-strict-aliasing -Wno-unknown-pragmas)
 set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "${as_kernel}")
 

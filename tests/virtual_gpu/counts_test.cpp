@@ -23,6 +23,7 @@ class WithoutLibraries : public Lowering {
   const Graph& graph() const override { return *graph_; }
   const DeviceInfo& device() const override { return kH100; }
   CublasLt& cublaslt() override { throw Unsupported("a library call"); }
+  Collectives* collectives() override { return nullptr; }
   Cudnn& cudnn() override { throw Unsupported("a library call"); }
 
  private:

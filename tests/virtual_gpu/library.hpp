@@ -21,6 +21,7 @@ using Symbols = std::map<std::string, void*, std::less<>>;
 const Symbols& cublas_symbols();
 const Symbols& cublaslt_symbols();
 const Symbols& cudnn_symbols();
+const Symbols& nccl_symbols();
 const Symbols& nvml_symbols();
 
 struct LibraryWork {

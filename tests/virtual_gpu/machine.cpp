@@ -60,9 +60,14 @@ void Stream::enqueue(Work work) {
 
 void Stream::run_through(std::uint64_t count) {
   while (queued - pending.size() < count) {
-    const std::function<void()> next = std::move(pending.front());
+    std::function<void()> next = std::move(pending.front());
     pending.pop_front();
-    next();
+    try {
+      next();
+    } catch (const Stalled&) {
+      pending.push_front(std::move(next));
+      throw;
+    }
   }
 }
 
@@ -104,9 +109,21 @@ double Machine::now() {
 }
 
 cudaError_t Machine::wait_for(Stream& stream, std::uint64_t count, double time) {
+  cudaError_t status = cudaErrorNotReady;
+  while (status == cudaErrorNotReady) status = poll(stream, count, time);
+  return status;
+}
+
+cudaError_t Machine::poll(Stream& stream, std::uint64_t count, double time) {
   virtual_now_ = now();  // The real time that the work takes must not count.
-  stream.run_through(count);
+  bool stalled = false;
+  try {
+    stream.run_through(count);
+  } catch (const Stalled&) {
+    stalled = true;
+  }
   for (Device& device : devices) device.memory.close();
+  if (stalled) return cudaErrorNotReady;
   virtual_now_ = std::max(now(), time);
   return stream.device->sticky_error;
 }

@@ -30,6 +30,9 @@ struct Work {
   bool charged_to_default_stream = false;
 };
 
+// Thrown by work that has waited a little for another process, in vain. It stays first in its stream.
+struct Stalled {};
+
 struct Device;
 struct Stream;
 
@@ -43,7 +46,7 @@ struct Capture {
 struct Stream {
   Device* device = nullptr;
   std::deque<std::function<void()>> pending;
-  std::uint64_t queued = 0;
+  std::uint64_t queued = 0, asked_about = 0;
   double busy_until = 0;
   std::shared_ptr<Capture> capture;
 
@@ -90,6 +93,8 @@ class Machine {
   // The host waits for that much of the stream, which ends at `time`.
   cudaError_t wait_for(Stream& stream, std::uint64_t count, double time);
   cudaError_t wait_for(Device& device);
+  // The same, but cudaErrorNotReady if the work stalls.
+  cudaError_t poll(Stream& stream, std::uint64_t count, double time);
 
  private:
   std::vector<Device*> visible_;

@@ -21,6 +21,9 @@ const Symbols* installed_library(const std::string& soname) {
   if (soname == "libcublasLt.so." + major) return unless(Fault::no_cublas, cublaslt_symbols());
   if (soname == "libcublas.so." + major) return unless(Fault::no_cublas, cublas_symbols());
   if (soname == "libcudnn.so.9") return unless(Fault::no_cudnn, cudnn_symbols());
+#ifdef GPUBENCH_VIRTUAL_NCCL
+  if (soname == "libnccl.so.2") return unless(Fault::no_nccl, nccl_symbols());
+#endif
   if (soname == "libnvidia-ml.so.1" && !profile().has(Fault::no_driver)) return unless(Fault::no_nvml, nvml_symbols());
   return nullptr;
 }

@@ -17,6 +17,7 @@ struct CUevent_st {
   double time = 0;
   std::shared_ptr<Capture> capture;
   bool reached = false;  // The host has waited for it.
+  bool asked_about = false;
 };
 
 struct CUgraph_st {
@@ -104,6 +105,17 @@ cudaError_t cudaStreamSynchronize(cudaStream_t handle) {
   });
 }
 
+// Work is never done at the first asking. Asking again stands for all the polling until it is.
+cudaError_t cudaStreamQuery(cudaStream_t handle) {
+  return stream_call(handle, [&](Stream& stream) {
+    if (stream.capture) return spoil(*stream.capture, cudaErrorStreamCaptureUnsupported, "a capture is queried");
+    if (std::exchange(stream.asked_about, stream.queued) != stream.queued && !stream.pending.empty()) {
+      return cudaErrorNotReady;
+    }
+    return machine().poll(stream, stream.queued, stream.busy_until);
+  });
+}
+
 cudaError_t cudaStreamWaitEvent(cudaStream_t handle, cudaEvent_t event, unsigned /*flags*/) {
   return stream_call(handle, [&](Stream& stream) {
     if (!event->stream) return cudaSuccess;
@@ -135,7 +147,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t handle) {
     event->position = stream.capture ? stream.capture->nodes.size() : stream.queued;
     event->time = std::max(machine().now(), stream.busy_until);
     if (early) event->time = (machine().now() + event->time) / 2;
-    event->reached = false;
+    event->reached = event->asked_about = false;
     return cudaSuccess;
   });
 }
@@ -145,6 +157,17 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
     if (event->capture) return spoil(*event->capture, cudaErrorCapturedEvent, "a captured event is waited for");
     event->reached = true;
     return event->stream ? machine().wait_for(*event->stream, event->position, event->time) : cudaSuccess;
+  });
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  return device_call([&](Device&) {
+    if (event->capture) return spoil(*event->capture, cudaErrorCapturedEvent, "a captured event is queried");
+    if (!event->stream || event->reached) return cudaSuccess;
+    if (!std::exchange(event->asked_about, true)) return cudaErrorNotReady;
+    const cudaError_t status = machine().poll(*event->stream, event->position, event->time);
+    event->reached = status == cudaSuccess;
+    return status;
   });
 }
 

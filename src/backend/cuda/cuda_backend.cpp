@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "backend/cuda/arithmetic.hpp"
+#include "backend/cuda/collectives.hpp"
 #include "backend/cuda/cublaslt.hpp"
 #include "backend/cuda/cuda_program.hpp"
 #include "backend/cuda/cudnn.hpp"
@@ -59,16 +60,18 @@ class CudaBackend final : public Backend {
     require_memory(tensor_bytes, available_bytes());
     require_pinned(memory.host_bytes);
 
-    GraphLowering context(*this, graph);
+    GraphLowering context(*this, graph, options.team);
     Schedule schedule(context);
-    const std::int64_t available = available_bytes();  // Less now, as the libraries have loaded.
+    std::unique_ptr<Collectives> collectives = context.take_collectives();
+    // Less now, as the libraries have loaded.
+    const std::int64_t available = available_bytes() - (collectives ? collectives->reserved_bytes(card_) : 0);
     const std::int64_t fixed_bytes = tensor_bytes + schedule.state_bytes();
     require_memory(fixed_bytes + schedule.least_workspace_bytes(), available);
     std::int64_t workspace_bytes = schedule.fit_workspace(available - fixed_bytes);
     if (schedule.needs_tuning() && eviction_bytes(card_) <= available - fixed_bytes) {
       workspace_bytes = std::max(workspace_bytes, eviction_bytes(card_));
     }
-    return make_program(graph, card_, streams_, std::move(schedule), memory, workspace_bytes);
+    return make_program(graph, card_, streams_, std::move(schedule), std::move(collectives), memory, workspace_bytes);
   }
 
   // Throws UnusableDevice unless the card runs our code.
@@ -82,7 +85,8 @@ class CudaBackend final : public Backend {
  private:
   class GraphLowering final : public Lowering {
    public:
-    GraphLowering(CudaBackend& backend, const Graph& graph) : backend_(backend), graph_(graph) {}
+    GraphLowering(CudaBackend& backend, const Graph& graph, Team* team)
+        : backend_(backend), graph_(graph), team_(team) {}
     const Graph& graph() const override { return graph_; }
     const DeviceInfo& device() const override { return backend_.card_; }
     CublasLt& cublaslt() override {
@@ -93,10 +97,19 @@ class CudaBackend final : public Backend {
       if (!backend_.cudnn_) backend_.cudnn_.emplace(backend_.platform_, device(), backend_.streams_.main());
       return *backend_.cudnn_;
     }
+    Collectives* collectives() override {
+      if (team_ == nullptr || team_->size() == 1) return nullptr;
+      if (!backend_.nccl_) backend_.nccl_.emplace(backend_.platform_, device());
+      if (!collectives_) collectives_ = std::make_unique<Collectives>(*backend_.nccl_, *team_, backend_.streams_);
+      return collectives_.get();
+    }
+    std::unique_ptr<Collectives> take_collectives() { return std::move(collectives_); }
 
    private:
     CudaBackend& backend_;
     const Graph& graph_;
+    Team* team_;
+    std::unique_ptr<Collectives> collectives_;
   };
 
   void require_pinned(std::int64_t bytes) const {
@@ -112,6 +125,7 @@ class CudaBackend final : public Backend {
   Streams streams_;
   std::optional<CublasLt> cublaslt_;
   std::optional<Cudnn> cudnn_;
+  std::optional<Nccl> nccl_;
 };
 
 }  // namespace

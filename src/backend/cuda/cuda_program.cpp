@@ -40,12 +40,13 @@ void check_launches(const Plan& plan) {
 
 class CudaProgram final : public Program {
  public:
-  CudaProgram(const Graph& graph, const DeviceInfo& card, Streams& streams, Schedule schedule, const MemoryPlan& memory,
-              std::int64_t workspace_bytes)
+  CudaProgram(const Graph& graph, const DeviceInfo& card, Streams& streams, Schedule schedule,
+              std::unique_ptr<Collectives> collectives, const MemoryPlan& memory, std::int64_t workspace_bytes)
       : graph_(graph),
         card_(card),
         streams_(streams),
         schedule_(std::move(schedule)),
+        collectives_(std::move(collectives)),
         tensors_(graph, memory, streams),
         state_(allocate_on_device(schedule_.state_bytes())),
         workspace_(allocate_on_device(workspace_bytes)),
@@ -53,11 +54,15 @@ class CudaProgram final : public Program {
         replays_(graph.routines.size()) {
     for (RoutineId routine = 0; routine < replays_.size(); ++routine) {
       replays_[routine].wanted = graph.routines[routine].replay && !graph.routines[routine].ops.empty();
+      replays_[routine].with_team = collectives_ && std::ranges::any_of(graph.routines[routine].ops, is_collective);
     }
   }
 
-  // Queued work may still use the memory.
-  ~CudaProgram() override { cudaDeviceSynchronize(); }
+  ~CudaProgram() override {
+    replays_.clear();
+    if (collectives_) collectives_->leave();
+    cudaDeviceSynchronize();  // Queued work may still use the memory.
+  }
 
   void write(TensorId tensor, std::int64_t offset, std::span<const std::byte> bytes) override {
     tensors_.write(tensor, offset, bytes);
@@ -69,15 +74,17 @@ class CudaProgram final : public Program {
 
   void run(OpRef op) override {
     const ProfilerRange range(schedule_[op].label);
+    if (needs_team(op)) forget_graphs(true);
     run_step(op);
   }
 
   void run(RoutineId routine) override {
     const ProfilerRange range(graph_.routines.at(routine).name);
     Replay& replay = replays_[routine];
-    if (replay.wanted && !replay.graph && every_op_has_run(routine)) capture(routine);
+    if (replay.wanted && !replay.graph) replay.with_team ? capture_with_team(routine) : capture_alone(routine);
     if (replay.graph) {
       streams_.join();
+      if (replay.with_team) collectives_->note_replay();
       check(cudaGraphLaunch(replay.graph.get(), streams_.main()), "cudaGraphLaunch");
       return;
     }
@@ -90,9 +97,13 @@ class CudaProgram final : public Program {
     record(marks_[slot]);
   }
   double seconds_between(std::size_t earlier, std::size_t later) override {
+    streams_.settle(marks_.at(later));
     return cuda::seconds_between(marks_.at(earlier), marks_.at(later));
   }
-  void finish() override { check(cudaDeviceSynchronize(), "cudaDeviceSynchronize"); }
+  void finish() override {
+    streams_.settle();
+    check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+  }
 
   std::string plan(OpRef op) const override { return schedule_[op].plans[schedule_[op].chosen()].name; }
 
@@ -100,7 +111,7 @@ class CudaProgram final : public Program {
     std::vector<std::size_t>& ranking = schedule_[op].choice->ranking;
     if (ranking.size() == 1) return false;
     ranking.erase(ranking.begin());
-    for (Replay& replay : replays_) replay.graph.reset();
+    forget_graphs(false);
     return true;
   }
 
@@ -115,13 +126,26 @@ class CudaProgram final : public Program {
  private:
   struct Replay {
     bool wanted = false;
+    bool with_team = false;
     GraphExec graph;
   };
 
   bool within_routine(OpRef op) const { return op.index < graph_.routines[op.routine].ops.size(); }
   void record(const Event& event) { check(cudaEventRecord(event.get(), streams_.main()), "cudaEventRecord"); }
 
+  bool needs_team(OpRef op) const { return collectives_ && is_collective(graph_[op]); }
+
+  // One member may reject a plan, but all must drop a shared graph together. They do at the next collective that runs
+  // by itself, as verification then begins again.
+  void forget_graphs(bool with_team) {
+    for (Replay& replay : replays_) {
+      if (replay.with_team == with_team) replay.graph.reset();
+    }
+  }
+
   void run_step(OpRef op) {
+    if (needs_team(op)) collectives_->connect();
+    if (std::holds_alternative<Wait>(graph_[op])) streams_.settle();
     Step& step = schedule_[op];
     if (!step.choice->tuned) tune(op);
     while (true) {
@@ -150,7 +174,10 @@ class CudaProgram final : public Program {
     const Plan& plan = step.plans[index];
     const TensorBindings at = bind(step, plan, streams_.main());
     if (at.state != nullptr) check(cudaMemsetAsync(at.state, 0, step.state_bytes, streams_.main()), "cudaMemsetAsync");
-    if (plan.prepare) plan.prepare(at);
+    if (plan.prepare) {
+      streams_.settle();
+      plan.prepare(at);
+    }
     step.prepared_for = index;
   }
 
@@ -162,9 +189,8 @@ class CudaProgram final : public Program {
 
   void launch_in_order(OpRef op) {
     if (std::holds_alternative<Join>(graph_[op])) streams_.join();
-    const Copy* copy = std::get_if<Copy>(&graph_[op]);
     const Step& step = schedule_[op];
-    launch(step, step.chosen(), copy != nullptr && copy->overlapped ? streams_.fork() : streams_.main());
+    launch(step, step.chosen(), is_overlapped(graph_[op]) ? streams_.fork() : streams_.main());
   }
 
   void tune(OpRef op) {
@@ -192,6 +218,7 @@ class CudaProgram final : public Program {
 
   double time_plan(Step& step, std::size_t plan) {
     const Event start = make_event(), stop = make_event();
+    streams_.settle();
     prepare(step, plan);
     // In a real step the operands come from memory. This also keeps the card busy while the host queues the launch.
     if (const std::int64_t bytes = std::min(workspace_bytes_, eviction_bytes(card_)); bytes > 0) {
@@ -231,16 +258,46 @@ class CudaProgram final : public Program {
     return true;
   }
 
-  void capture(RoutineId routine) {
+  // Gives the reason if it is refused.
+  std::string capture(RoutineId routine, bool with_collectives) {
     try {
       replays_[routine].graph = streams_.capture([&] {
-        for (OpRef op{routine, 0}; within_routine(op); ++op.index) launch_in_order(op);
+        for (OpRef op{routine, 0}; within_routine(op); ++op.index) {
+          if (with_collectives || !is_collective(graph_[op])) launch_in_order(op);
+        }
       });
+      return "";
+    } catch (const TeamBroken& failure) {
+      throw TeamBroken(fmt::format("while a CUDA graph was captured, which graph=false avoids, {}", failure.what()));
     } catch (const std::runtime_error& refusal) {
       confirm_device_is_sound();
-      replays_[routine].wanted = false;
-      warnings_.push_back(fmt::format("the CUDA graph for `{}` was refused, so plain launches were timed: {}",
-                                      graph_.routines[routine].name, refusal.what()));
+      return refusal.what();
+    }
+  }
+
+  void use_plain_launches(RoutineId routine, const std::string& where, const std::string& refusal) {
+    replays_[routine].wanted = false;
+    replays_[routine].graph.reset();
+    warnings_.push_back(fmt::format("the CUDA graph for `{}` was refused{}, so plain launches were timed: {}",
+                                    graph_.routines[routine].name, where, refusal));
+  }
+
+  void capture_alone(RoutineId routine) {
+    if (!every_op_has_run(routine)) return;
+    if (const std::string refusal = capture(routine, true); !refusal.empty()) use_plain_launches(routine, "", refusal);
+  }
+
+  // NCCL has all members capture a collective, or none. So they first rehearse without the collectives: a capture that
+  // broke off on one card would leave the others' calls unmatched.
+  void capture_with_team(RoutineId routine) {
+    if (std::ranges::count(collectives_->gather(every_op_has_run(routine) ? "ready" : "not yet"), "not yet") > 0)
+      return;
+    for (const bool with_collectives : {false, true}) {
+      const std::vector<std::string> refusals = collectives_->gather(capture(routine, with_collectives));
+      for (int rank = 0; rank < std::ssize(refusals); ++rank) {
+        if (refusals[rank].empty()) continue;
+        return use_plain_launches(routine, " on " + collectives_->team().name_of(rank), refusals[rank]);
+      }
     }
   }
 
@@ -250,6 +307,7 @@ class CudaProgram final : public Program {
   const DeviceInfo& card_;
   Streams& streams_;
   Schedule schedule_;
+  std::unique_ptr<Collectives> collectives_;
   TensorMemory tensors_;
   DeviceMemory state_, workspace_;
   std::int64_t workspace_bytes_;
@@ -261,8 +319,10 @@ class CudaProgram final : public Program {
 }  // namespace
 
 std::unique_ptr<Program> make_program(const Graph& graph, const DeviceInfo& card, Streams& streams, Schedule schedule,
-                                      const MemoryPlan& memory, std::int64_t workspace_bytes) {
-  return std::make_unique<CudaProgram>(graph, card, streams, std::move(schedule), memory, workspace_bytes);
+                                      std::unique_ptr<Collectives> collectives, const MemoryPlan& memory,
+                                      std::int64_t workspace_bytes) {
+  return std::make_unique<CudaProgram>(graph, card, streams, std::move(schedule), std::move(collectives), memory,
+                                       workspace_bytes);
 }
 
 }  // namespace gpubench::cuda

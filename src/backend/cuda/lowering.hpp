@@ -16,6 +16,7 @@
 
 namespace gpubench::cuda {
 
+class Collectives;
 class CublasLt;
 class Cudnn;
 
@@ -55,6 +56,7 @@ class Lowering {
   // Opened on first use. They throw Unsupported if the library is missing.
   virtual CublasLt& cublaslt() = 0;
   virtual Cudnn& cudnn() = 0;
+  virtual Collectives* collectives() = 0;  // Null for a card that works alone.
 
   const Tensor& operator[](TensorId tensor) const { return graph()[tensor]; }
 };

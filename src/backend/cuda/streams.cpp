@@ -1,6 +1,7 @@
 #include "backend/cuda/streams.hpp"
 
 #include <exception>
+#include <thread>
 #include <utility>
 
 namespace gpubench::cuda {
@@ -24,8 +25,31 @@ void Streams::join() {
 }
 
 void Streams::synchronize() {
+  settle();
   join();
   check(cudaStreamSynchronize(main()), "cudaStreamSynchronize");
+}
+
+void Streams::settle() {
+  if (!is_watched()) return;
+  join();
+  poll([this] { return cudaStreamQuery(main()); });
+  lookout_ = nullptr;
+}
+
+void Streams::settle(const Event& event) {
+  if (is_watched()) poll([&] { return cudaEventQuery(event.get()); });
+}
+
+// It spins, as CUDA's own waits do: a sleep would show in the wall clock.
+void Streams::poll(const std::function<cudaError_t()>& query) const {
+  cudaError_t status = query();
+  for (; status == cudaErrorNotReady; status = query()) {
+    cudaGetLastError();  // Or the next launch might report it as its own.
+    lookout_();
+    std::this_thread::yield();
+  }
+  check(status, "waiting for the card");
 }
 
 GraphExec Streams::capture(const std::function<void()>& queue_work) {

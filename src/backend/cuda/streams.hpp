@@ -1,7 +1,8 @@
-// The stream that all work goes to, and a second one for copies that overlap it.
+// The stream that all work goes to, and a second one for copies and collectives that overlap it.
 #pragma once
 
 #include <functional>
+#include <utility>
 
 #include "backend/cuda/runtime.hpp"
 
@@ -19,15 +20,26 @@ class Streams {
   // Waits for both.
   void synchronize();
 
+  // What is queued depends on other processes, and may never end. Until it has, waits call `lookout` again and again,
+  // which throws to give up.
+  void watch(std::function<void()> lookout) { lookout_ = std::move(lookout); }
+  bool is_watched() const { return lookout_ != nullptr; }
+  // Waits if the work is watched, for all of it or as far as the event. It goes before any call that could block.
+  void settle();
+  void settle(const Event& event);
+
   // What `queue_work` would queue, as a graph; none of it runs. Whatever it throws, the streams are usable after.
   GraphExec capture(const std::function<void()>& queue_work);
 
  private:
+  void poll(const std::function<cudaError_t()>& query) const;
+
   Stream main_ = make_stream();
   Stream side_ = make_stream();
   Event forked_ = make_event(cudaEventDisableTiming);
   Event joined_ = make_event(cudaEventDisableTiming);
   bool side_has_work_ = false;
+  std::function<void()> lookout_;
 };
 
 }  // namespace gpubench::cuda

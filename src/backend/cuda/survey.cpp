@@ -7,6 +7,7 @@
 
 #include "backend/cuda/cublas.hpp"
 #include "backend/cuda/cudnn_api.hpp"
+#include "backend/cuda/nccl_api.hpp"
 #include "gpubench/errors.hpp"
 #include "kernels/empty.hpp"
 
@@ -20,6 +21,7 @@ void settle_environment() {
        {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATE_DOUBLE_PRECISION"}) {
     unsetenv(name);
   }
+  unsetenv("NCCL_COMM_BLOCKING");  // With 0, NCCL's calls return before their work is queued.
 }
 
 // 0 if the card does not say.
@@ -100,7 +102,8 @@ Survey survey(const Platform& /*platform*/) {
 
 std::vector<LibraryInfo> libraries(const Platform& platform) {
   settle_environment();
-  return {library_info<CublasLtApi>("cublaslt", platform), library_info<CudnnApi>("cudnn", platform)};
+  return {library_info<CublasLtApi>("cublaslt", platform), library_info<CudnnApi>("cudnn", platform),
+          library_info<NcclApi>("nccl", platform)};
 }
 
 }  // namespace gpubench::cuda

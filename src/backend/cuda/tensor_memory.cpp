@@ -62,6 +62,7 @@ void TensorMemory::transfer(TensorId tensor, void* to, const void* from, std::si
     check(cudaMemcpyAsync(to, from, bytes, kind, stream), "cudaMemcpyAsync");
   };
   if (graph_[tensor].storage == Storage::peer) return on_peer(copy);
+  streams_.settle();  // A copy of pageable memory waits for the work before it.
   streams_.join();
   copy(streams_.main());
   streams_.synchronize();
