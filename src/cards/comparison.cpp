@@ -12,6 +12,7 @@
 #include "io/text.hpp"
 #include "results/identity.hpp"
 #include "results/rates.hpp"
+#include "results/teams.hpp"
 
 namespace gpubench {
 namespace {
@@ -30,11 +31,14 @@ std::vector<Column> columns_of(std::span<const Contender> contenders, const Card
     }
     const ResultFile& file = *contender.file;
     const std::string name = contender.name();
-    for (const DeviceInfo& device : file.devices) {
-      columns.push_back({.name = file.devices.size() == 1 ? name : name + " " + device.id,
-                         .contender = &contender,
-                         .device = &device,
-                         .card = table.find(device.card.empty() ? identify_card(device) : device.card)});
+    const Devices subjects = subjects_of(file);
+    for (const DeviceInfo* device : subjects) {
+      const bool one_model = are_alike(devices_behind(file, *device));
+      columns.push_back(
+          {.name = subjects.size() == 1 ? name : name + " " + device->id,
+           .contender = &contender,
+           .device = device,
+           .card = one_model ? table.find(device->card.empty() ? identify_card(*device) : device->card) : nullptr});
     }
   }
   std::set<std::string> taken;
@@ -78,7 +82,7 @@ class RowBuilder {
   void add_results(std::size_t column) {
     std::vector<std::vector<const Result*>> runs;
     for (const Result& result : columns_[column].contender->file->results) {
-      if (result.device != columns_[column].device->id) continue;
+      if (!is_listed_under(result, *columns_[column].device)) continue;
       std::string identity = identity_of(result.workload, result.params);
       const std::string& quoted = row_for(identity, result.id).headline;
       // Rates of different kinds never share a row.
@@ -170,6 +174,49 @@ std::vector<Column*> columns_named(Comparison& comparison, const CardTable& tabl
   return found;
 }
 
+// Of one GPU.
+struct Outlay {
+  std::optional<double> watts, price;
+  bool metered = false;
+};
+
+Outlay outlay_of(const Column& column, const std::optional<Telemetry>& telemetry) {
+  Outlay outlay{.metered = telemetry && telemetry->power_w.value_or(0) > 0};
+  if (outlay.metered) {
+    outlay.watts = telemetry->power_w;
+  } else if (column.card != nullptr && column.card->tdp_w > 0) {
+    outlay.watts = column.card->tdp_w / column.gpus_per_board();
+  }
+  if (column.price) outlay.price = *column.price / column.gpus_per_board();
+  return outlay;
+}
+
+// Of all who made the figure. What one of them lacks is not known of the whole.
+Outlay outlay_behind(const Comparison& comparison, const Column& owner, const Result* result) {
+  if (result == nullptr) return outlay_of(owner, std::nullopt);
+  if (result->ranks.empty()) return is_team_rate(*result) ? Outlay{} : outlay_of(owner, result->telemetry);
+  const ResultFile& file = *owner.contender->file;
+  if (owner.device->rank && !are_alike(devices_behind(file, *owner.device))) return {};  // One price cannot fit them.
+
+  Outlay total{.watts = 0, .price = 0, .metered = true};
+  const auto add = [](std::optional<double>& sum, std::optional<double> part) {
+    sum = sum && part ? std::optional(*sum + *part) : std::nullopt;
+  };
+  for (const RankResult& rank : result->ranks) {
+    // Where each rank ran the case by itself, the figure is the slowest one's.
+    if (!is_joint(*result) && metric_of(result->metrics, "slowest_rank") == rank.rank)
+      return outlay_of(owner, rank.telemetry);
+    const auto column = std::ranges::find_if(comparison.columns, [&](const Column& other) {
+      return other.contender == owner.contender && (other.device->rank || other.device->id == rank.device);
+    });
+    const Outlay part = column != comparison.columns.end() ? outlay_of(*column, rank.telemetry) : Outlay{};
+    add(total.watts, part.watts);
+    add(total.price, part.price);
+    total.metered &= part.metered;
+  }
+  return is_joint(*result) ? total : Outlay{};
+}
+
 }  // namespace
 
 std::string Contender::name() const {
@@ -179,7 +226,9 @@ std::string Contender::name() const {
 
 Contender load_contender(const std::string& path) { return {.typed = path, .file = load_result_file(path)}; }
 
-std::string Comparison::Column::device_name() const { return device != nullptr ? device->name : card->name; }
+std::string Comparison::Column::device_name() const {
+  return device != nullptr ? team_name(devices_behind(*contender->file, *device)) : card->name;
+}
 
 double Comparison::Column::memory_bytes() const {
   return device != nullptr ? static_cast<double>(device->memory_bytes) : card->memory_gib * (1 << 30);
@@ -239,15 +288,11 @@ Economy economy_of(const Comparison& comparison, const Row& row, std::size_t col
   }
   if (is_better_lower(row.headline)) return economy;
 
-  const Result* result = cell.result;
-  economy.watts_measured = result != nullptr && result->telemetry && result->telemetry->power_w.value_or(0) > 0;
-  if (economy.watts_measured) {
-    economy.watts = result->telemetry->power_w;
-  } else if (owner.card != nullptr && owner.card->tdp_w > 0) {
-    economy.watts = owner.card->tdp_w / owner.gpus_per_board();
-  }
+  const Outlay outlay = outlay_behind(comparison, owner, cell.result);
+  economy.watts = outlay.watts;
+  economy.watts_measured = outlay.metered;
   if (economy.watts) economy.per_watt = value / *economy.watts;
-  if (owner.price) economy.per_price = value * owner.gpus_per_board() / *owner.price;
+  if (outlay.price) economy.per_price = value / *outlay.price;
   if (economy.watts && kwh_price && row.headline.ends_with("tokens_per_s")) {
     constexpr double kJoulesPerKwh = 3.6e6;
     economy.cost_per_million_tokens = 1e6 / value * *economy.watts / kJoulesPerKwh * *kwh_price;

@@ -11,6 +11,7 @@
 #include "io/text.hpp"
 #include "results/rates.hpp"
 #include "results/table.hpp"
+#include "results/teams.hpp"
 #include "results/wording.hpp"
 
 namespace gpubench {
@@ -25,10 +26,22 @@ std::string_view basis_of(const Cell& cell) {
   return cell.result != nullptr ? name_of(cell.result->status) : "";
 }
 
+// "" for the figure of one device.
+std::string makers_of(const Column& column, const Cell& cell) {
+  return cell.figure && cell.result != nullptr ? whose_figure(*column.contender->file, *cell.result) : "";
+}
+
 // Where a figure comes from, or what is the matter with it.
-std::string note_of(const Cell& cell) {
+std::string remarks_of(const Cell& cell) {
   if (cell.result == nullptr) return cell.figure ? cell.figure->origin : "";
   return cell.figure ? joined(cell.result->warnings, "; ") : cell.result->reason;
+}
+
+std::string note_of(const Column& column, const Cell& cell) {
+  std::vector<std::string> parts = {makers_of(column, cell), remarks_of(cell)};
+  if (!parts[0].empty()) parts[0] += fmt::format(" ({})", team_name(team_of(*column.contender->file, *cell.result)));
+  std::erase(parts, "");
+  return joined(parts, "; ");
 }
 
 void put(Json& object, const char* key, std::optional<double> value) {
@@ -49,7 +62,7 @@ Json cell_json(const Column& column, const Cell& cell, const Economy& economy) {
   put(json, "per_watt", economy.per_watt);
   put(json, "per_price", economy.per_price);
   put(json, "cost_per_million_tokens", economy.cost_per_million_tokens);
-  if (std::string note = note_of(cell); !note.empty()) json["note"] = std::move(note);
+  if (std::string note = note_of(column, cell); !note.empty()) json["note"] = std::move(note);
   return json;
 }
 
@@ -92,10 +105,11 @@ std::string as_csv(const Comparison& comparison, std::optional<double> kwh_price
       const Cell& cell = row.cells[i];
       const auto part = [&](double Figure::*member) { return cell.figure ? text(*cell.figure.*member) : ""; };
       const Economy economy = economy_of(comparison, row, i, kwh_price);
-      table.rows.push_back({.cells = {row.name, unit_of(row.headline), comparison.columns[i].name, part(&Figure::value),
-                                      part(&Figure::low), part(&Figure::high), std::string(basis_of(cell)),
-                                      text(economy.ratio), text(economy.watts), text(economy.per_watt),
-                                      text(economy.per_price), text(economy.cost_per_million_tokens), note_of(cell)}});
+      table.rows.push_back(
+          {.cells = {row.name, unit_of(row.headline), comparison.columns[i].name, part(&Figure::value),
+                     part(&Figure::low), part(&Figure::high), std::string(basis_of(cell)), text(economy.ratio),
+                     text(economy.watts), text(economy.per_watt), text(economy.per_price),
+                     text(economy.cost_per_million_tokens), note_of(comparison.columns[i], cell)}});
     }
   }
   return to_csv(table);
@@ -150,6 +164,7 @@ void add_case(Sheet& sheet, const Comparison& comparison, const Row& row, std::o
     return cell.figure ? fmt::format("{} {}", rate_text(cell.figure->value), basis_of(cell))
                        : std::string(basis_of(cell));
   });
+  sheet.add({"", "figure of"}, [&](std::size_t i) { return makers_of(comparison.columns[i], row.cells[i]); });
   sheet.add({"", "range"}, [&](std::size_t i) {
     const std::optional<Figure>& figure = row.cells[i].figure;
     const bool wanted = figure && figure->basis == Basis::estimated;
@@ -188,7 +203,7 @@ Table models_table(const Comparison& comparison) {
 std::string notes_of(const Comparison& comparison, const Row& row) {
   std::vector<std::pair<std::string, std::vector<std::string>>> notes;
   for (std::size_t i = 0; i < row.cells.size(); ++i) {
-    std::string note = note_of(row.cells[i]);
+    std::string note = note_of(comparison.columns[i], row.cells[i]);
     if (note.empty()) continue;
     note = fmt::format("{}: {}", basis_of(row.cells[i]), note);
     auto known = std::ranges::find(notes, note, &decltype(notes)::value_type::first);
@@ -208,7 +223,11 @@ std::string as_tables(const Comparison& comparison, std::string_view format, std
 
   Sheet cases(comparison, {{"Case"}, {""}});
   Table notes{.columns = {{"Case"}, {"Sources and warnings"}}};
+  bool has_teams = false;
   for (const Row& row : comparison.rows) {
+    has_teams |= std::ranges::any_of(row.cells, [](const Cell& cell) {
+      return cell.figure && cell.result != nullptr && is_team_rate(*cell.result);
+    });
     add_case(cases, comparison, row, kwh_price);
     if (std::string note = notes_of(comparison, row); !note.empty())
       notes.rows.push_back({.cells = {case_title(row.name), note}});
@@ -218,10 +237,12 @@ std::string as_tables(const Comparison& comparison, std::string_view format, std
     if (!table.rows.empty()) text.append(render(table, format)).append(gap);
   }
   return text +
-         render_line(fmt::format("Rates are for one GPU, and ratios are to the first column. Watts are the datasheet's "
-                                 "unless metered.{} A model fits with {} tokens of context.",
-                                 kwh_price ? " The cost of tokens is electricity alone." : "", kFitContext),
-                     format);
+         render_line(
+             fmt::format("Rates are for one GPU{}, and ratios are to the first column. Watts are the datasheet's "
+                         "unless metered.{} A model fits with {} tokens of context.",
+                         has_teams ? " unless marked together" : "",
+                         kwh_price ? " The cost of tokens is electricity alone." : "", kFitContext),
+             format);
 }
 
 }  // namespace

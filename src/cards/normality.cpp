@@ -2,10 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <map>
+#include <ranges>
+
 #include "cards/estimates.hpp"
 #include "cards/peaks.hpp"
 #include "io/text.hpp"
 #include "results/rates.hpp"
+#include "results/teams.hpp"
 
 namespace gpubench {
 namespace {
@@ -34,6 +38,7 @@ double number_of(const Result& result, std::string_view name) {
 
 // The estimated case that the result can be held against, or "".
 std::string_view yardstick_for(const Result& result, const Card& card) {
+  if (text_of(result, "concurrent") == "true") return "";  // Its neighbours' heat and power draw are not its fault.
   if (result.workload == "bandwidth" && number_of(result, "size") >= kSmallestBuffer) {
     const std::string kind = text_of(result, "kind");
     if (kind == "copy") return kCopyCase;
@@ -98,12 +103,13 @@ std::string obstacle(const DeviceInfo& device, const Card* card, std::span<const
 
 }  // namespace
 
-Normality judge_normality(const DeviceInfo& device, std::span<const Result> results) {
+Normality judge_normality(const DeviceInfo& device, std::span<const Result> all) {
   if (!device.is_gpu()) return {};
+  const std::vector<Result> results = own_results(device, all);
+  const std::string name = member_name(device);
   const Card* card = builtin_cards().find(identify_card(device));
   const auto no_verdict = [&](std::string_view why) {
-    return Normality{.line =
-                         fmt::format("{}: cannot tell whether this {} is normal: {}.", device.id, device.name, why)};
+    return Normality{.line = fmt::format("{}: cannot tell whether this {} is normal: {}.", name, device.name, why)};
   };
   if (const std::string why = obstacle(device, card, results); !why.empty()) return no_verdict(why);
 
@@ -129,12 +135,28 @@ Normality judge_normality(const DeviceInfo& device, std::span<const Result> resu
   if (normality.evidence.empty()) return no_verdict("no large GEMM or bandwidth case ran (the quick suite has them)");
 
   normality.verdict = slow.empty() ? Normality::Verdict::normal : Normality::Verdict::slow;
-  normality.line = slow.empty() ? fmt::format("{} is normal for the {}: {}.", device.id, card->name, joined(fine))
+  normality.line = slow.empty() ? fmt::format("{} is normal for the {}: {}.", name, card->name, joined(fine))
                                 : fmt::format(
                                       "{} is slower than normal for the {}: {}.{} `gpubench doctor` looks for "
                                       "the cause.",
-                                      device.id, card->name, joined(slow), cause);
+                                      name, card->name, joined(slow), cause);
   return normality;
+}
+
+std::vector<Normality> judge_cards(const ResultFile& file, const DeviceInfo& subject) {
+  std::vector<Normality> judged;
+  std::map<std::pair<std::string, Normality::Verdict>, std::pair<std::size_t, std::size_t>> alike;  // First, and count.
+  for (const DeviceInfo* device : devices_behind(file, subject)) {
+    if (!device->is_gpu() || own_results(*device, file.results).empty()) continue;
+    Normality normality = judge_normality(*device, file.results);
+    const bool is_slow = normality.verdict == Normality::Verdict::slow;
+    if (is_slow || ++alike.try_emplace({device->name, normality.verdict}, judged.size(), 0).first->second.second == 1)
+      judged.push_back(std::move(normality));
+  }
+  for (const auto& [first, count] : std::views::values(alike)) {
+    if (count > 1) judged[first].line += fmt::format(" The same goes for {}.", counted(count - 1, "other rank"));
+  }
+  return judged;
 }
 
 }  // namespace gpubench

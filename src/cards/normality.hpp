@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "gpubench/device.hpp"
-#include "gpubench/result.hpp"
+#include "results/result_file.hpp"
 
 namespace gpubench {
 
@@ -26,5 +25,9 @@ struct Normality {
 // Looks at this device's results of a large GEMM (each side at least 4096; fp32, fp16 or bf16, summed in fp32) and
 // of a copy or read of at least 256 MiB.
 Normality judge_normality(const DeviceInfo& device, std::span<const Result> results);
+
+// For each card that the subject stands for and that ran a case by itself. Of the MPI ranks that have the same card,
+// each slow one is named, and one speaks for the others with its verdict.
+std::vector<Normality> judge_cards(const ResultFile& file, const DeviceInfo& subject);
 
 }  // namespace gpubench

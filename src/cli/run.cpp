@@ -15,6 +15,7 @@
 #include "io/text.hpp"
 #include "results/run_output.hpp"
 #include "results/table.hpp"
+#include "results/teams.hpp"
 #include "runner/dry_run.hpp"
 #include "runner/interrupt.hpp"
 #include "runner/local_runner.hpp"
@@ -63,10 +64,9 @@ void print_aside(const std::string& text, const std::string& format) {
 void print_results(const ResultFile& file, const std::optional<GateReport>& report, const std::string& format) {
   print(format_results(file, format));
   const std::string_view style = format == "markdown" ? "markdown" : "table";
-  for (const DeviceInfo& device : file.devices) {
-    if (std::ranges::count(file.results, device.id, &Result::device) == 0) continue;
-    const std::string line = judge_normality(device, file.results).line;
-    if (!line.empty()) print_aside(render_line(line, style), format);
+  for (const DeviceInfo* subject : subjects_of(file)) {
+    for (const Normality& normality : judge_cards(file, *subject))
+      print_aside(render_line(normality.line, style), format);
   }
   if (report) print_aside('\n' + format_gate(*report, file, style), format);
 }

@@ -8,6 +8,7 @@
 #include "graph/units.hpp"
 #include "results/identity.hpp"
 #include "results/rates.hpp"
+#include "results/teams.hpp"
 #include "results/wording.hpp"
 
 namespace gpubench {
@@ -25,10 +26,10 @@ const DeviceInfo* counterpart(const DeviceInfo& device, const ResultFile& saved)
 void add_measurement(std::vector<Difference>& found, const Result& ours, const DeviceInfo* other,
                      const ResultFile& saved) {
   const std::string identity = identity_of(ours.workload, ours.params);
-  for (const Result& theirs : saved.results) {
-    // `run` files a probe of the host under whichever device it was given.
-    const bool same_place = ours.workload == "host" || (other != nullptr && theirs.device == other->id);
-    if (!same_place || theirs.status != Status::ok || identity_of(theirs.workload, theirs.params) != identity) continue;
+  // `run` files a probe of the host under whichever device it was given.
+  if (ours.workload != "host" && other == nullptr) return;
+  for (const Result& theirs : ours.workload == "host" ? saved.results : own_results(*other, saved.results)) {
+    if (theirs.status != Status::ok || identity_of(theirs.workload, theirs.params) != identity) continue;
     Difference difference{case_title(ours.id), ours.device, std::string(name_of(ours.status)),
                           metric_text(theirs.headline, headline_of(theirs))};
     if (ours.status == Status::ok) {

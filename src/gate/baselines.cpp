@@ -97,16 +97,23 @@ bool is_same_card(const DeviceInfo& a, const DeviceInfo& b) {
   return less == 0 || static_cast<double>(less) >= (1 - kMemoryTolerance) * static_cast<double>(more);
 }
 
+bool is_same_team(const Devices& a, const Devices& b) {
+  return std::ranges::equal(a, b,
+                            [](const DeviceInfo* one, const DeviceInfo* other) { return is_same_card(*one, *other); });
+}
+
 std::vector<Baseline> baselines_for(const DeviceInfo& device, const std::vector<ResultFile>& files,
                                     bool allow_different_card) {
   std::vector<Baseline> same;
   std::vector<Baseline> all;
   std::set<std::string> cards;
   for (const ResultFile& file : files) {
-    for (const DeviceInfo& earlier : file.devices) {
-      all.push_back({&file, &earlier});
-      cards.insert(card_text(earlier));
-      if (is_same_card(device, earlier)) same.push_back(all.back());
+    for (const DeviceInfo* earlier : subjects_of(file)) {
+      all.push_back({&file, earlier});
+      const Devices ranks = devices_behind(file, *earlier);
+      for (const DeviceInfo* rank : ranks) cards.insert(card_text(*rank));
+      if (std::ranges::any_of(ranks, [&](const DeviceInfo* rank) { return is_same_card(device, *rank); }))
+        same.push_back(all.back());
     }
   }
   if (!same.empty()) return same;

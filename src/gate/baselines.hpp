@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "results/result_file.hpp"
+#include "results/teams.hpp"
 
 namespace gpubench {
 
@@ -20,6 +20,8 @@ struct Baseline {
 };
 
 bool is_same_card(const DeviceInfo& a, const DeviceInfo& b);
+// In the same order, which decides who sends to whom and who holds which layers.
+bool is_same_team(const Devices& a, const Devices& b);
 
 // Those of the same card. If there is none: all of them with `allow_different_card`, and otherwise BadInput.
 std::vector<Baseline> baselines_for(const DeviceInfo& device, const std::vector<ResultFile>& files,

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <map>
 #include <unordered_map>
+#include <utility>
 
 #include "gate/baselines.hpp"
 #include "gate/noise.hpp"
@@ -24,7 +25,8 @@ using Results = std::vector<const Result*>;
 // One case on one device.
 struct Record {
   Results current;
-  Results earlier;  // One for each baseline that has the case, oldest first.
+  Results earlier;         // One for each baseline that has the case, oldest first.
+  std::string other_team;  // Set if a baseline has it from other cards.
 };
 
 bool is_ok(const Result* result) { return result->status == Status::ok; }
@@ -39,26 +41,53 @@ const Result* representative(const Results& repeats) {
   return *std::ranges::min_element(repeats, {}, cost);
 }
 
-// In the order of the run, and then those that only baselines have.
-std::vector<Record> records_of(const ResultFile& file, const DeviceInfo& device,
-                               const std::vector<Baseline>& baselines) {
+// A figure that several devices made can only be held against one from the same cards.
+void add_earlier(Record& record, const ResultFile& file, const ResultFile& old, const Result& earlier,
+                 const GateOptions& options) {
+  if (!record.current.empty() && is_ok(&earlier)) {
+    const Devices now = team_of(file, *record.current.front());
+    const Devices before = team_of(old, earlier);
+    const bool counts = is_joint(earlier) || now.size() > 1 || before.size() > 1;
+    if (counts && is_ok(record.current.front()) && !is_same_team(now, before)) {
+      record.other_team = fmt::format("cards: {} -> {}", team_name(before), team_name(now));
+      if (!options.allow_different_card) return;
+    }
+  }
+  record.earlier.push_back(&earlier);
+}
+
+// The subject's own cases, or with `joint` those of the whole file: in the order of the run, and then those that only
+// baselines have.
+std::vector<Record> records_of(const ResultFile& file, const DeviceInfo& subject,
+                               const std::vector<Baseline>& baselines, bool joint, const GateOptions& options) {
   std::vector<Record> records;
   std::unordered_map<std::string, std::size_t> places;
   const auto repeats_by_place = [&](const ResultFile& source, const DeviceInfo& owner) {
     std::map<std::size_t, Results> repeats;
     for (const Result& result : source.results) {
-      if (result.device != owner.id) continue;
+      if (is_joint(result) != joint || (!joint && !is_listed_under(result, owner))) continue;
       const std::string key = result.params.entries().empty() ? result.id : identity_of(result.workload, result.params);
       repeats[places.try_emplace(key, places.size()).first->second].push_back(&result);
     }
     records.resize(places.size());
     return repeats;
   };
-  for (const auto& [place, repeats] : repeats_by_place(file, device)) records[place].current = repeats;
+  for (const auto& [place, repeats] : repeats_by_place(file, subject)) records[place].current = repeats;
+  const ResultFile* previous = nullptr;
   for (const Baseline& baseline : baselines) {
+    if (std::exchange(previous, baseline.file) == baseline.file && joint) continue;
     for (const auto& [place, repeats] : repeats_by_place(*baseline.file, *baseline.device))
-      records[place].earlier.push_back(representative(repeats));
+      add_earlier(records[place], file, *baseline.file, *representative(repeats), options);
   }
+  return records;
+}
+
+// Joint cases are judged once, with the first device.
+std::vector<Record> all_records_of(const ResultFile& file, const DeviceInfo& subject,
+                                   const std::vector<Baseline>& baselines, const GateOptions& options) {
+  std::vector<Record> records = records_of(file, subject, baselines, false, options);
+  if (&subject == &file.devices.front())
+    std::ranges::move(records_of(file, subject, baselines, true, options), std::back_inserter(records));
   return records;
 }
 
@@ -84,7 +113,7 @@ Judgement by_status(const Record& record, const DeviceInfo& device, const GateOp
   const Result& named = result != nullptr ? *result : *record.earlier.back();
   Judgement judgement{.id = named.id,
                       .workload = named.workload,
-                      .device = device.id,
+                      .device = result != nullptr && is_joint(*result) ? result->device : device.id,
                       .verdict = Verdict::no_baseline,
                       .result = result,
                       .threshold_percent = limit_of(named, "threshold").value_or(options.threshold_percent),
@@ -110,6 +139,19 @@ Judgement by_status(const Record& record, const DeviceInfo& device, const GateOp
   }
   if (!result->reason.empty()) judgement.notes.push_back(result->reason);
   return judgement;
+}
+
+void note_team(const Record& record, const ResultFile& file, const GateOptions& options, Judgement& judgement) {
+  if (judgement.result == nullptr || !is_ok(judgement.result)) return;
+  if (std::string whose = whose_figure(file, *judgement.result); !whose.empty())
+    judgement.notes.push_back(std::move(whose));
+  if (record.other_team.empty()) return;
+  if (options.allow_different_card) {
+    judgement.notes.push_back(record.other_team);
+  } else if (std::ranges::none_of(record.earlier, is_ok)) {
+    judgement.verdict = Verdict::different_cards;
+    judgement.notes.push_back(record.other_team + "; add a baseline for these, or pass --allow-different-card");
+  }
 }
 
 void apply(const Assessment& assessment, const Record& record, Judgement& judgement) {
@@ -163,9 +205,9 @@ void conclude(GateReport& report, const GateOptions& options) {
 }  // namespace
 
 std::string_view name_of(Verdict verdict) {
-  constexpr std::string_view kNames[] = {"slower",      "below_floor",  "newly_failed", "newly_skipped",
-                                         "missing",     "too_noisy",    "faster",       "ok",
-                                         "no_baseline", "still_failed", "still_skipped"};
+  constexpr std::string_view kNames[] = {"slower",  "below_floor",     "newly_failed", "newly_skipped",
+                                         "missing", "different_cards", "too_noisy",    "faster",
+                                         "ok",      "no_baseline",     "still_failed", "still_skipped"};
   return kNames[static_cast<std::size_t>(verdict)];
 }
 
@@ -180,13 +222,15 @@ GateReport check_run(const ResultFile& file, const std::vector<ResultFile>& base
   GateReport report;
   std::vector<History> histories;
   std::vector<std::pair<std::size_t, Record>> compared;  // For each history, the place of its judgement.
-  for (const DeviceInfo& device : file.devices) {
+  for (const DeviceInfo* subject : subjects_of(file)) {
+    const DeviceInfo& device = *subject;
     const std::vector<Baseline> matching = baselines_for(device, baselines, options.allow_different_card);
     for (std::string& change : setup_changes(matching.back(), file, device)) {
       if (std::ranges::count(report.changes, change) == 0) report.changes.push_back(std::move(change));
     }
-    for (Record& record : records_of(file, device, matching)) {
+    for (Record& record : all_records_of(file, device, matching, options)) {
       Judgement judgement = by_status(record, device, options);
+      note_team(record, file, options, judgement);
       if (!wanted.passes(judgement.id) || (judgement.verdict == Verdict::missing && !was_run.passes(judgement.id)))
         continue;
       if (judgement.verdict == Verdict::missing && !file.complete)

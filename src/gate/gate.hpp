@@ -25,6 +25,7 @@ enum class Verdict : std::uint8_t {
   newly_failed,
   newly_skipped,
   missing,
+  different_cards,  // Several ran the case, and no baseline has it from the same ones.
   too_noisy,
   faster,
   ok,

@@ -10,6 +10,7 @@
 #include "io/text.hpp"
 #include "results/rates.hpp"
 #include "results/table.hpp"
+#include "results/teams.hpp"
 #include "results/wording.hpp"
 
 namespace gpubench {
@@ -159,11 +160,12 @@ std::string as_action_benchmark(const GateReport& report, const ResultFile& file
       return is_latency ? (one.metric.ends_with("_us") ? 1e6 : 1e3) / value : value;
     };
     const auto [low, high] = headline_range(*one.result);
+    const Devices team = team_of(file, *one.result);
     entries.push_back({{"name", full_name(one, file)},
                        {"unit", is_latency ? "1/s" : unit_of(one.metric)},
                        {"value", rate(*value_of(one))},
                        {"range", fmt::format("± {}", rate_text(std::abs(rate(high) - rate(low)) / 2))},
-                       {"extra", device_title(*std::ranges::find(file.devices, one.device, &DeviceInfo::id))}});
+                       {"extra", team.size() == 1 ? device_title(*team.front()) : team_name(team)}});
   }
   return json_text(entries);
 }

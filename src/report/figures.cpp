@@ -9,6 +9,8 @@
 #include "report/html.hpp"
 #include "report/sections.hpp"
 #include "results/rates.hpp"
+#include "results/team_output.hpp"
+#include "results/teams.hpp"
 #include "results/wording.hpp"
 
 namespace gpubench {
@@ -19,8 +21,14 @@ constexpr std::size_t kMostSamples = 200;
 constexpr std::size_t kMostProfileBars = 10;
 
 std::string kind_of(const Result& result) {
-  const Value* phase = result.params.find("phase");
-  return phase != nullptr ? result.workload + " " + to_text(*phase) : result.workload;
+  const Value* variant = result.params.find(result.workload == "p2p" ? "kind" : "phase");
+  const std::string kind = variant != nullptr ? result.workload + " " + to_text(*variant) : result.workload;
+  return is_team_rate(result) ? kind + ", together" : kind;
+}
+
+// There are too many pairs of devices for a bar or a panel each.
+bool is_in_matrix(const Result* result) {
+  return result != nullptr && result->workload == "p2p" && is_in_link_table(*result);
 }
 
 // A hardware rate is quoted at its best. A model is quoted at its largest, as a toy would always be fastest.
@@ -28,7 +36,7 @@ double claim_to_headline(const Result& result) {
   if (is_better_lower(result.headline)) return -headline_of(result);
   if (result.headline == "tflops") return headline_of(result);
   // The largest buffer is the one least helped by a cache.
-  if (result.headline == "gbps") return headline_of(result) * std::sqrt(result.work.bytes.value_or(1));
+  if (result.headline.ends_with("gbps")) return headline_of(result) * std::sqrt(result.work.bytes.value_or(1));
   return result.work.flops.value_or(0);
 }
 
@@ -51,11 +59,13 @@ std::string tiles_of(const Run& run) {
   for (const Result* result : chosen) {
     const std::string figure = html::text("span", "big " + html::colour(run.column), rate_text(headline_of(*result)));
     const std::string peak = share_of_peak(*result);
-    tiles += html::panel(kind_of(*result),
-                         figure + " " + xml_escaped(unit_of(result->headline)) +
-                             html::note(peak.empty() ? case_title(result->id) : case_title(result->id) + ", " + peak));
+    const std::string title = run.with_makers(case_title(result->id), *result);
+    tiles += html::panel(kind_of(*result), figure + " " + xml_escaped(unit_of(result->headline)) +
+                                               html::note(peak.empty() ? title : title + ", " + peak));
   }
-  return tiles.empty() ? html::note("Nothing was measured.") : html::element("div", "tiles", tiles);
+  if (!tiles.empty()) return html::element("div", "tiles", tiles);
+  return html::note(std::ranges::any_of(run.file->results, is_team_rate) ? "Nothing was measured on it alone."
+                                                                         : "Nothing was measured.");
 }
 
 std::string bars_of(const ReportData& data, const Comparison::Row& row) {
@@ -72,8 +82,9 @@ std::string bars_of(const ReportData& data, const Comparison::Row& row) {
       continue;
     }
     const std::string peak = share_of_peak(*cell.result);
-    bars += html::bar(peak.empty() ? run.name : run.name + ", " + peak, quoted_rate(*cell.result),
-                      cell.figure->value / longest, run.column);
+    const std::string name = run.with_makers(run.name, *cell.result);
+    bars += html::bar(peak.empty() ? name : name + ", " + peak, quoted_rate(*cell.result), cell.figure->value / longest,
+                      run.column);
   }
   return !bars.empty() && is_better_lower(row.headline) ? bars + html::note("Lower is better.") : bars;
 }
@@ -81,7 +92,8 @@ std::string bars_of(const ReportData& data, const Comparison::Row& row) {
 // With one device there is nothing to set a case beside but the others of its workload.
 std::string bars_by_workload(const Run& run) {
   std::vector<std::pair<std::string, std::vector<const Result*>>> groups;
-  const std::vector<const Result*> measured = run.measured();
+  std::vector<const Result*> measured = run.measured();
+  std::erase_if(measured, is_in_matrix);
   for (const Result* result : std::span(measured).first(std::min(measured.size(), kMostPanels))) {
     const std::string title = fmt::format("{}, {}{}", kind_of(*result), unit_of(result->headline),
                                           is_better_lower(result->headline) ? " (lower is better)" : "");
@@ -147,6 +159,7 @@ std::string profile_of(const Run& run, const Result& result) {
 std::string panel_per_case(const ReportData& data, const std::function<std::string(const Comparison::Row&)>& body_of) {
   std::vector<std::string> panels;
   for (const Comparison::Row& row : data.comparison.rows) {
+    if (std::ranges::any_of(row.cells, is_in_matrix, &Comparison::Cell::result)) continue;
     if (const std::string body = body_of(row); !body.empty()) panels.push_back(html::panel(case_title(row.name), body));
   }
   return limited_grid(panels);
@@ -157,11 +170,12 @@ std::string panel_per_case(const ReportData& data, const std::function<std::stri
 std::string headline_section(const ReportData& data) {
   std::string section;
   for (const Run& run : data.featured) {
-    if (data.featured.size() > 1) section += html::text("h3", "", fmt::format("{}: {}", run.name, run.device->name));
+    if (data.featured.size() > 1) section += html::text("h3", "", fmt::format("{}: {}", run.name, run.device_name()));
     section += tiles_of(run);
-    const Normality normality = judge_normality(*run.device, run.file->results);
-    if (normality.verdict == Normality::Verdict::unknown) continue;
-    section += html::text("p", normality.verdict == Normality::Verdict::slow ? "bad" : "", normality.line);
+    for (const Normality& normality : judge_cards(*run.file, *run.device)) {
+      if (normality.verdict == Normality::Verdict::unknown) continue;
+      section += html::text("p", normality.verdict == Normality::Verdict::slow ? "bad" : "", normality.line);
+    }
   }
   return section;
 }

@@ -101,8 +101,9 @@ std::string trend_section(const ReportData& data) {
     }
     if (panels.empty()) continue;
     const DeviceInfo& device = *runs.front().device;
-    section += html::text("h3", "", fmt::format("{} ({}), {} runs", device.name, device.id, runs.size())) +
-               limited_grid(panels);
+    section +=
+        html::text("h3", "", fmt::format("{} ({}), {} runs", runs.front().device_name(), device.id, runs.size())) +
+        limited_grid(panels);
   }
   return section;
 }

@@ -7,6 +7,7 @@
 #include "report/sections.hpp"
 #include "results/build_info.hpp"
 #include "results/rates.hpp"
+#include "results/teams.hpp"
 #include "results/wording.hpp"
 
 namespace gpubench {
@@ -24,6 +25,7 @@ constexpr Section kSections[] = {
     {"headline", "Headline figures", headline_section},
     {"diagnosis", "Diagnosis", diagnosis_section},
     {"cases", "Every case", bars_section},
+    {"teams", "Several devices", teams_section},
     {"trend", "Trend", trend_section},
     {"sweeps", "Sweeps", sweeps_section},
     {"roofline", "Roofline", roofline_section},
@@ -38,7 +40,7 @@ constexpr Section kSections[] = {
 // Result files name no host, so a machine is known by its parts.
 bool is_same_machine(const Run& a, const Run& b) {
   const auto parts = [](const Run& run) {
-    return std::tie(run.device->id, run.device->name, run.device->threads, run.file->host.cpu, run.file->host.cores);
+    return std::tuple(run.device->id, run.device_name(), run.device->threads, run.file->host.cpu, run.file->host.cores);
   };
   return parts(a) == parts(b);
 }
@@ -48,7 +50,7 @@ ReportData gather(std::span<const Contender> contenders) {
   for (const Comparison::Column& column : data.comparison.columns) {
     Run run{.column = data.runs.size(), .name = column.name, .file = &*column.contender->file, .device = column.device};
     for (const Result& result : run.file->results) {
-      if (result.device == run.device->id) run.results.push_back(&result);
+      if (is_listed_under(result, *run.device)) run.results.push_back(&result);
     }
     auto machine = std::ranges::find_if(data.machines, [&](const auto& runs) { return is_same_machine(runs[0], run); });
     if (machine == data.machines.end()) machine = data.machines.emplace(machine);
@@ -67,7 +69,7 @@ ReportData gather(std::span<const Contender> contenders) {
 std::string usual_title(const ReportData& data) {
   std::vector<std::string> names;
   for (const Run& run : data.runs) {
-    if (!run.device->name.empty() && !lists(names, run.device->name)) names.push_back(run.device->name);
+    if (const std::string name = run.device_name(); !name.empty() && !lists(names, name)) names.push_back(name);
   }
   return names.empty() || names.size() > 3 ? counted(data.machines.size(), "device") : joined(names, " vs ");
 }
@@ -100,6 +102,13 @@ std::vector<const Result*> Run::measured() const {
   std::vector<const Result*> ok = results;
   std::erase_if(ok, [](const Result* result) { return result->status != Status::ok; });
   return ok;
+}
+
+std::string Run::device_name() const { return team_name(devices_behind(*file, *device)); }
+
+std::string Run::with_makers(const std::string& text, const Result& result) const {
+  const std::string whose = whose_figure(*file, result);
+  return whose.empty() ? text : fmt::format("{}, {}", text, whose);
 }
 
 std::string ReportData::titled(const std::string& title, const Run& run) const {

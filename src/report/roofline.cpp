@@ -7,6 +7,7 @@
 #include "report/plot.hpp"
 #include "report/sections.hpp"
 #include "results/rates.hpp"
+#include "results/teams.hpp"
 #include "results/wording.hpp"
 
 namespace gpubench {
@@ -49,7 +50,7 @@ Roofs measured_roofs(const Run& run) {
   for (const Result* result : run.measured()) {
     if (result->workload == "bandwidth" && result->headline == "gbps")
       roofs.gbps = std::max(roofs.gbps, headline_of(*result));
-    if (!has_place(*result)) continue;
+    if (!has_place(*result) || is_team_rate(*result)) continue;
     double& best = roofs.tflops["best measured"];
     best = std::max(best, tflops_of(*result));
   }
@@ -71,6 +72,9 @@ void add_roofs(Plot& plot, const Roofs& roofs, double least, double most) {
 
 std::string roofline_of(const ReportData& data, const Run& run) {
   std::vector<const Result*> placed = run.measured();
+  // The roofs are one card's.
+  if (!are_alike(devices_behind(*run.file, *run.device))) return "";
+  std::erase_if(placed, [](const Result* result) { return is_team_rate(*result); });
   const std::size_t unplaced = std::erase_if(placed, [](const Result* result) { return !has_place(*result); });
   if (placed.empty()) return "";
   const std::size_t beyond = placed.size() - std::min(placed.size(), kMostPoints);

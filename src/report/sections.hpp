@@ -14,7 +14,7 @@ namespace gpubench {
 // Past this many cases or curves, a section says what it leaves out; the table at the end has every result.
 inline constexpr std::size_t kMostPanels = 120;
 
-// One device of one result file.
+// One device of one result file, or all its MPI ranks.
 struct Run {
   std::size_t column = 0;  // In the comparison. It also picks the colour.
   std::string name;
@@ -23,6 +23,9 @@ struct Run {
   std::vector<const Result*> results;  // In the order they ran.
 
   std::vector<const Result*> measured() const;  // Those whose status is ok.
+  std::string device_name() const;              // "Tesla P40", or "8 x Tesla P40".
+  // The text, and then whose figure it is if several devices made it.
+  std::string with_makers(const std::string& text, const Result& result) const;
 };
 
 struct ReportData {
@@ -40,6 +43,7 @@ std::string headline_section(const ReportData& data);
 std::string diagnosis_section(const ReportData& data);
 std::string warnings_section(const ReportData& data);
 std::string bars_section(const ReportData& data);
+std::string teams_section(const ReportData& data);
 std::string trend_section(const ReportData& data);
 std::string sweeps_section(const ReportData& data);
 std::string roofline_section(const ReportData& data);

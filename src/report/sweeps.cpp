@@ -36,9 +36,11 @@ using Curves = std::map<std::pair<std::size_t, std::string>, Curve>;
 
 std::vector<Knob> knobs_of(const Result& result) {
   std::vector<Knob> knobs;
+  const auto names_a_device = [](const std::string& name) { return name == "from" || name == "to"; };
   for (const auto& [name, value] : result.params.entries()) {
     const auto* number = std::get_if<std::int64_t>(&value);
-    if (number != nullptr && defines_work(result.workload, name)) knobs.push_back({name, {name}, *number});
+    if (number != nullptr && defines_work(result.workload, name) && !names_a_device(name))
+      knobs.push_back({name, {name}, *number});
   }
   for (const std::vector<std::string>& sides : {std::vector<std::string>{"m", "n", "k"}, {"height", "width"}}) {
     const auto first = std::ranges::find(knobs, sides.front(), &Knob::name);
@@ -104,7 +106,7 @@ std::string chart_of(const ReportData& data, const ChartKey& key, std::span<cons
   plot.x.ticks.assign(ticks.begin(), ticks.end());
   plot.x.logarithmic = plot.x.ticks.front() > 0 && plot.x.ticks.back() >= 4 * plot.x.ticks.front();
   plot.x.label = [](double value) { return fmt::format("{:.0f}", value); };
-  if (key.workload == "bandwidth" && key.knob == "size") plot.x.label = human_bytes;
+  if (lists({"allreduce", "bandwidth", "p2p"}, key.workload) && key.knob == "size") plot.x.label = human_bytes;
   const std::string shared = joined(settings_of(key, *curves.front(), curves, true), " ");
   return html::panel(fmt::format("{} by {}", key.workload, key.knob), draw(std::move(plot)) + html::note(shared));
 }

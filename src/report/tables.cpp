@@ -25,8 +25,8 @@ std::string setup_of(const Run& run) {
       lines += html::element("tr", "", html::text("th", "", title) + html::text("td", "", joined(parts)));
   };
   add("Device",
-      {device.name, device.id, device.mig ? "MIG slice" : "", size(device.memory_bytes), count(device.sm_count, "SM"),
-       count(device.threads, "thread"),
+      {run.device_name(), device.rank ? "under MPI" : device.id, device.mig ? "MIG slice" : "",
+       size(device.memory_bytes), count(device.sm_count, "SM"), count(device.threads, "thread"),
        device.compute_capability > 0 ? fmt::format("compute capability {:.1f}", device.compute_capability / 10.0)
                                      : ""});
   add("Driver", {file.host.driver});
@@ -77,11 +77,11 @@ std::string results_section(const ReportData& data) {
   for (const Run& run : data.runs) {
     for (const Result* result : run.results) {
       const bool ok = result->status == Status::ok;
-      table.rows.push_back(
-          {.cells = {run.name, result->id, ok ? quoted_rate(*result) : std::string(name_of(result->status)),
-                     ok && result->time ? human_seconds(result->time->median_s) : "",
-                     result->work.parameters ? human_count(*result->work.parameters) : "",
-                     ok ? joined(result->warnings, "; ") : result->reason}});
+      table.rows.push_back({.cells = {run.with_makers(run.name, *result), result->id,
+                                      ok ? quoted_rate(*result) : std::string(name_of(result->status)),
+                                      ok && result->time ? human_seconds(result->time->median_s) : "",
+                                      result->work.parameters ? human_count(*result->work.parameters) : "",
+                                      ok ? joined(result->warnings, "; ") : result->reason}});
     }
   }
   return table.rows.empty() ? ""

@@ -55,8 +55,12 @@ std::string flaw_of(const Result& result) {
 
 void settle(ResultFile& file) {
   std::set<std::string_view> devices;
-  for (const DeviceInfo& device : file.devices) {
-    if (!devices.insert(device.id).second) throw BadInput(fmt::format("devices lists '{}' twice", device.id));
+  const bool mpi = !file.devices.empty() && file.devices.front().rank;  // Then ids repeat, and ranks tell them apart.
+  for (int place = 0; const DeviceInfo& device : file.devices) {
+    if (!devices.insert(device.id).second && !mpi) throw BadInput(fmt::format("devices lists '{}' twice", device.id));
+    if (device.rank != (mpi ? std::optional(place) : std::nullopt))
+      throw BadInput(fmt::format("devices[{}].rank is out of place: all have one, counting from 0, or none", place));
+    ++place;
   }
   for (std::size_t i = 0; i < file.results.size(); ++i) {
     Result& result = file.results[i];

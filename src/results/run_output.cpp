@@ -4,26 +4,19 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <set>
 
 #include "graph/units.hpp"
 #include "io/text.hpp"
 #include "results/rates.hpp"
 #include "results/table.hpp"
+#include "results/team_output.hpp"
+#include "results/teams.hpp"
 #include "results/wording.hpp"
 
 namespace gpubench {
 namespace {
-
-std::optional<double> metric_of(const Result& result, std::string_view key) {
-  const auto found = result.metrics.find(key);
-  return found == result.metrics.end() ? std::nullopt : std::optional(found->second);
-}
-
-std::string spread_text(const Timing& time) {
-  if (!time.ci95_s) return "";
-  return fmt::format("±{:.1f}%", 100 * ((*time.ci95_s)[1] - (*time.ci95_s)[0]) / 2 / time.median_s);
-}
 
 // A model's rate in the terms of what limits it.
 std::string hardware_rate(const Result& result) {
@@ -32,7 +25,7 @@ std::string hardware_rate(const Result& result) {
                                        !result.metrics.contains("tflops")
                                    ? "gbps"
                                    : "tflops";
-  const std::optional<double> rate = metric_of(result, key);
+  const std::optional<double> rate = metric_of(result.metrics, key);
   return rate ? metric_text(key, *rate) : "";
 }
 
@@ -43,22 +36,26 @@ std::string further_metrics(const Result& result) {
   std::vector<std::string> figures;
   for (const auto& [key, value] : result.metrics) {
     if (key == result.headline || key.starts_with("joules_") || std::ranges::count(kShown, key) > 0) continue;
+    if (is_team_metric(key)) continue;
     figures.push_back(fmt::format("{} {}", key, value == std::trunc(value) ? to_text(value) : rate_text(value)));
   }
   return joined(figures);
 }
 
-Table::Row row_of(const Result& result) {
+Table::Row row_of(const ResultFile& file, const Result& result) {
   Table::Row row{{case_title(result.id), result.work.parameters ? human_count(*result.work.parameters) : ""},
                  notes_of(result)};
   if (result.status != Status::ok) {
     row.cells.emplace_back(result.status == Status::skipped ? "skipped" : "FAILED");
     return row;
   }
-  const std::optional<double> percent = metric_of(result, "percent_of_peak");
   row.cells.insert(row.cells.end(),
                    {metric_text(result.headline, headline_of(result)), human_seconds(result.time->median_s),
-                    spread_text(*result.time), percent ? fmt::format("{:.0f}%", *percent) : "", hardware_rate(result)});
+                    spread_text(*result.time), percent_text(result, "percent_of_peak"), hardware_rate(result),
+                    related_figure(result, "alone_"), percent_text(result, "percent_of_alone"),
+                    related_figure(result, "total_"), percent_text(result, "scaling_efficiency_percent")});
+  const std::vector<std::string> on_team = team_notes(file, result);
+  row.notes.insert(row.notes.begin(), on_team.begin(), on_team.end());
   if (std::string figures = further_metrics(result); !figures.empty())
     row.notes.insert(row.notes.begin(), std::move(figures));
   return row;
@@ -66,11 +63,15 @@ Table::Row row_of(const Result& result) {
 
 std::string sensor_summary(const std::vector<const Result*>& results) {
   std::set<double> clocks, watts, celsius;
+  const auto add = [&](const std::optional<Telemetry>& seen) {
+    if (!seen) return;
+    if (seen->sm_clock_mhz) clocks.insert(std::round(*seen->sm_clock_mhz));
+    if (seen->power_w) watts.insert(*seen->power_w);
+    if (seen->temperature_c) celsius.insert(*seen->temperature_c);
+  };
   for (const Result* result : results) {
-    if (!result->telemetry) continue;
-    if (result->telemetry->sm_clock_mhz) clocks.insert(std::round(*result->telemetry->sm_clock_mhz));
-    if (result->telemetry->power_w) watts.insert(*result->telemetry->power_w);
-    if (result->telemetry->temperature_c) celsius.insert(*result->telemetry->temperature_c);
+    add(result->telemetry);
+    for (const RankResult& rank : result->ranks) add(rank.telemetry);
   }
   std::vector<std::string> parts;
   if (clocks.size() == 1) parts.push_back(fmt::format("{:.0f} MHz", *clocks.begin()));
@@ -80,10 +81,15 @@ std::string sensor_summary(const std::vector<const Result*>& results) {
   return parts.empty() ? "" : fmt::format("Under load: {}.", joined(parts));
 }
 
-std::string device_section(const ResultFile& file, const DeviceInfo& device, std::string_view format) {
+std::string labelled(const std::string& title, const ResultFile& file) {
+  return file.label.empty() ? title : fmt::format("{} ({})", title, file.label);
+}
+
+std::string section(const ResultFile& file, const std::string& title, const std::function<bool(const Result&)>& has,
+                    std::string_view format) {
   std::vector<const Result*> results;
   for (const Result& result : file.results) {
-    if (result.device == device.id) results.push_back(&result);
+    if (!is_in_link_table(result) && has(result)) results.push_back(&result);
   }
   if (results.empty()) return "";
   Table table{{{"Case"},
@@ -92,19 +98,61 @@ std::string device_section(const ResultFile& file, const DeviceInfo& device, std
                {"Time", Align::right},
                {"Spread", Align::right},
                {"Of peak", Align::right},
-               {"Equals", Align::right}}};
-  for (const Result* result : results) table.rows.push_back(row_of(*result));
+               {"Equals", Align::right},
+               {"Alone", Align::right},
+               {"Of alone", Align::right},
+               {"Total", Align::right},
+               {"Scaling", Align::right}}};
+  for (const Result* result : results) table.rows.push_back(row_of(file, *result));
   drop_empty_columns(table);
 
-  std::string text =
-      render_line(device_title(device) + (file.label.empty() ? "" : fmt::format(" ({})", file.label)), format);
+  std::string text = render_line(labelled(title, file), format);
   text += render(table, format);
   if (const std::string sensors = sensor_summary(results); !sensors.empty()) text += render_line(sensors, format);
   for (const Result* result : results) text += format_profile(*result, format);
   return text;
 }
 
+// One for each device, one for what they did together, and one for each table of links.
+std::vector<std::string> sections_of(const ResultFile& file, std::string_view format) {
+  std::vector<std::string> sections;
+  const bool many = file.devices.size() > 1;
+  const auto is_together = [&](const Result& result) { return many && is_joint(result); };
+  for (const DeviceInfo* subject : subjects_of(file)) {
+    const auto is_own = [&](const Result& result) { return !is_together(result) && is_listed_under(result, *subject); };
+    const std::string title =
+        many && subject->rank ? fmt::format("The slowest of {}", fleet_title(file)) : device_title(*subject);
+    sections.push_back(section(file, title, is_own, format));
+  }
+  if (many) sections.push_back(section(file, fmt::format("Together, {}", fleet_title(file)), is_together, format));
+  for (const auto& [title, table] : link_tables(file))
+    sections.push_back(render_line(labelled(title, file), format) + render(table, format));
+  for (const Result& result : file.results) {
+    if (is_in_link_table(result)) sections.push_back(format_profile(result, format));
+  }
+  std::erase(sections, "");
+  return sections;
+}
+
 std::string number_cell(std::optional<double> value) { return value ? fmt::format("{}", *value) : ""; }
+
+// The ranks, each one's headline figure where it has one, and the outliers, all with spaces between.
+std::vector<std::string> rank_cells(const Result& result) {
+  std::vector<std::string> ranks, figures, outliers;
+  for (const RankResult& rank : result.ranks) {
+    ranks.push_back(std::to_string(rank.rank));
+    if (const auto figure = metric_of(rank.metrics, result.headline)) figures.push_back(number_cell(figure));
+    if (rank.outlier) outliers.push_back(ranks.back());
+  }
+  return {joined(ranks, " "), joined(figures, " "), joined(outliers, " ")};
+}
+
+void add_rank_columns(Table& table, const ResultFile& file) {
+  if (std::ranges::all_of(file.results, [](const Result& result) { return result.ranks.empty(); })) return;
+  table.columns.insert(table.columns.end(), {{"ranks"}, {"rank_figures"}, {"outlier_ranks"}});
+  for (std::size_t i = 0; i < file.results.size(); ++i)
+    std::ranges::move(rank_cells(file.results[i]), std::back_inserter(table.rows[i].cells));
+}
 
 // The same first columns in every file, and then whichever other metrics and parameters there are.
 Table csv_table(const ResultFile& file) {
@@ -147,7 +195,7 @@ Table csv_table(const ResultFile& file) {
     std::vector<std::string> cells = {result.id,
                                       result.workload,
                                       result.device,
-                                      std::ranges::find(file.devices, result.device, &DeviceInfo::id)->name,
+                                      team_name(team_of(file, result)),
                                       file.label,
                                       std::string(name_of(result.status)),
                                       result.reason,
@@ -160,25 +208,26 @@ Table csv_table(const ResultFile& file) {
                                       number_cell(sensors.sm_clock_mhz),
                                       number_cell(sensors.power_w),
                                       number_cell(sensors.temperature_c)};
-    for (const std::string& key : metrics) cells.push_back(number_cell(metric_of(result, key)));
+    for (const std::string& key : metrics) cells.push_back(number_cell(metric_of(result.metrics, key)));
     for (const std::string& key : params)
       cells.push_back(result.params.has(key) ? to_text(*result.params.find(key)) : "");
     table.rows.push_back({std::move(cells)});
   }
+  add_rank_columns(table, file);
   return table;
 }
 
 }  // namespace
 
+std::string spread_text(const Timing& time) {
+  if (!time.ci95_s) return "";
+  return fmt::format("±{:.1f}%", 100 * ((*time.ci95_s)[1] - (*time.ci95_s)[0]) / 2 / time.median_s);
+}
+
 std::string format_results(const ResultFile& file, std::string_view format) {
   if (format == "json") return to_json_text(file);
   if (format == "csv") return to_csv(csv_table(file));
-  std::vector<std::string> sections;
-  for (const DeviceInfo& device : file.devices) {
-    if (std::string section = device_section(file, device, format); !section.empty())
-      sections.push_back(std::move(section));
-  }
-  return joined(sections, "\n");
+  return joined(sections_of(file, format), "\n");
 }
 
 }  // namespace gpubench

@@ -11,6 +11,9 @@ namespace gpubench {
 // `format` is "table", "json", "csv" or "markdown".
 std::string format_results(const ResultFile& file, std::string_view format);
 
+// Half the width of the median's interval, as in "±0.4%", or "".
+std::string spread_text(const Timing& time);
+
 // A result's profile, by kind of op and by op. `format` is "table" or "markdown".
 std::string format_profile(const Result& result, std::string_view format);
 

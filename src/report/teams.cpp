@@ -1,0 +1,88 @@
+// What several devices did together: links, all-reduces, scaling, and each rank's figure.
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "io/text.hpp"
+#include "report/html.hpp"
+#include "report/sections.hpp"
+#include "results/rates.hpp"
+#include "results/team_output.hpp"
+#include "results/teams.hpp"
+#include "results/wording.hpp"
+
+namespace gpubench {
+namespace {
+
+std::string link_panel(const TitledTable& titled) {
+  std::string notes;
+  for (const Table::Row& row : titled.table.rows) {
+    for (const std::string& note : row.notes) notes += html::note(fmt::format("{} {}", row.cells.front(), note));
+  }
+  return html::panel(titled.title, html::table(titled.table) + notes);
+}
+
+std::string summary_of(const ResultFile& file, const Result& result) {
+  std::vector<std::string> parts = {quoted_rate(result), whose_figure(file, result)};
+  if (const auto percent = metric_of(result.metrics, "scaling_efficiency_percent"))
+    parts.push_back(fmt::format("scaling efficiency {:.0f}%", *percent));
+  if (const auto total = metric_of(result.metrics, "total_" + result.headline))
+    parts.push_back(fmt::format("{} in total", metric_text(result.headline, *total)));
+  std::erase(parts, "");
+  return joined(parts);
+}
+
+std::string ranks_panel(const ResultFile& file, const Result& result) {
+  std::string body = html::text("p", "", summary_of(file, result));
+  for (const std::string& note : team_notes(file, result)) body += html::note(note);
+  const std::string ranks = html::table(rank_table(file, result));
+  body += result.ranks.size() > kMostRanksListed ? html::folded("All " + counted(result.ranks.size(), "rank"), ranks)
+                                                 : ranks;
+  return html::panel(case_title(result.id), body);
+}
+
+std::string concurrent_panel(const ResultFile& file) {
+  Table table{{{"Case"},
+               {"Device"},
+               {"Rate", Align::right},
+               {"Alone", Align::right},
+               {"Of alone", Align::right},
+               {"Total", Align::right}}};
+  for (const Result& result : file.results) {
+    if (!result.metrics.contains("percent_of_alone")) continue;
+    table.rows.push_back({{case_title(result.id), result.device, quoted_rate(result), related_figure(result, "alone_"),
+                           percent_text(result, "percent_of_alone"), related_figure(result, "total_")}});
+  }
+  return table.rows.empty() ? "" : html::panel("All cards at once", html::table(table));
+}
+
+std::string teams_in(const ResultFile& file) {
+  std::vector<std::string> panels;
+  for (const TitledTable& table : link_tables(file)) panels.push_back(link_panel(table));
+  for (const Result& result : file.results) {
+    if (result.status == Status::ok && !result.ranks.empty() && !is_in_link_table(result))
+      panels.push_back(ranks_panel(file, result));
+  }
+  const std::size_t total = panels.size();
+  panels.resize(std::min(total, kMostPanels));
+  panels.push_back(concurrent_panel(file));
+  const std::string all = joined(panels, "");
+  return all.empty() ? "" : html::element("div", "grid wide", all) + note_on_cut(total);
+}
+
+}  // namespace
+
+std::string teams_section(const ReportData& data) {
+  std::string section;
+  const ResultFile* previous = nullptr;
+  for (const Run& run : data.featured) {
+    if (std::exchange(previous, run.file) == run.file) continue;
+    const std::string body = teams_in(*run.file);
+    if (body.empty()) continue;
+    const std::string name = data.comparison.columns[run.column].contender->name();
+    section += html::text("h3", "", fmt::format("{}, {}", name, fleet_title(*run.file))) + body;
+  }
+  return section;
+}
+
+}  // namespace gpubench

@@ -1,0 +1,38 @@
+// The figures of cases that several devices ran, for `run` and the report.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "results/result_file.hpp"
+#include "results/table.hpp"
+
+namespace gpubench {
+
+// Past this many, ranks are summed up and only outliers are named.
+inline constexpr std::size_t kMostRanksListed = 8;
+
+struct TitledTable {
+  std::string title;
+  Table table;
+};
+
+// A matrix for each kind of p2p case, and a sweep of sizes for each all-reduce. Reasons and warnings are rows' notes.
+std::vector<TitledTable> link_tables(const ResultFile& file);
+bool is_in_link_table(const Result& result);
+
+// These are "" where the result lacks the metric. `prefix` is "alone_" or "total_", and goes before the headline.
+std::string related_figure(const Result& result, const std::string& prefix);
+std::string percent_text(const Result& result, std::string_view key);
+
+// Sentences on scaling, and on each rank's figure. Nothing for a case of one device.
+std::vector<std::string> team_notes(const ResultFile& file, const Result& result);
+// Whether the metric is in those sentences, or is one of the figures above.
+bool is_team_metric(std::string_view key);
+// A row for each rank.
+Table rank_table(const ResultFile& file, const Result& result);
+
+// "8 ranks on 2 hosts: 8 x Tesla P40", or "cuda:0, cuda:1: Tesla P40 + Tesla P100".
+std::string fleet_title(const ResultFile& file);
+
+}  // namespace gpubench
