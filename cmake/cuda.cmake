@@ -25,7 +25,6 @@ set_target_properties(gpubench_kernels PROPERTIES CUDA_STANDARD 17 CUDA_STANDARD
 target_compile_options(gpubench_kernels PRIVATE -Wno-deprecated-gpu-targets
   $<$<BOOL:${GPUBENCH_WERROR}>:--Werror=all-warnings>)
 
-# Libraries that the loader does not find are first looked for beside the headers that they were declared by.
+# Programs in the build folder look beside the headers for a library that the loader does not find.
 cmake_path(GET CUDNN_INCLUDE_DIR PARENT_PATH cudnn_prefix)
-set_source_files_properties(src/system/native_platform.cpp PROPERTIES COMPILE_DEFINITIONS
-  "GPUBENCH_TOOLKIT_LIBRARY_PATH=\"${CUDAToolkit_LIBRARY_DIR}:${cudnn_prefix}/lib:${cudnn_prefix}/lib64\"")
+file(WRITE ${PROJECT_BINARY_DIR}/toolkit-folders.txt "${CUDAToolkit_LIBRARY_DIR}:${cudnn_prefix}/lib:${cudnn_prefix}/lib64")

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "system/library_folders.hpp"
 #include "system/native_platform.hpp"
 
 namespace gpubench {
@@ -154,6 +155,45 @@ TEST_F(HostTest, OpensLibrariesFromTheLoadersPathAndFromWheels) {
   setenv("VIRTUAL_ENV", fs::relative(root_).c_str(), 1);
   EXPECT_EQ(std::ranges::count_if(library_folders(), &fs::path::is_relative), 0);
   unsetenv("VIRTUAL_ENV");
+}
+
+TEST_F(HostTest, LooksForLibrariesInToolkitsThenInWheels) {
+  const std::vector<std::string> expected = {"conda/lib",
+                                             "cuda home/lib64",
+                                             "cuda-path/lib",
+                                             "module/lib64",
+                                             "home/.cache/gpubench/env/lib",
+                                             "usr/local/cuda/lib64",
+                                             "usr/local/cuda-12.10/lib64",
+                                             "usr/local/cuda-12.9/lib64",
+                                             "opt/cuda/lib64",
+                                             "target/nvidia/nccl/lib",
+                                             "venv/lib/python3.12/site-packages/nvidia/cublas/lib",
+                                             "venv/lib/python3.12/site-packages/nvidia/cudnn/lib",
+                                             "conda/lib/python3.11/site-packages/nvidia/cu13/lib",
+                                             "home/.local/lib/python3.13/site-packages/nvidia/cu13/lib",
+                                             "home/.local/lib/python3.9/site-packages/nvidia/cu13/lib",
+                                             "usr/local/lib/python3.11/dist-packages/nvidia/cudnn/lib"};
+  for (const std::string& folder : expected) fs::create_directories(root_ / folder);
+  put("module/bin/nvcc", "");
+  const auto search = [&] {
+    for (const auto& [name, folder] : {std::pair{"CONDA_PREFIX", "conda"},
+                                       {"CUDA_HOME", "cuda home"},
+                                       {"CUDA_PATH", "cuda-path"},
+                                       {"HOME", "home"},
+                                       {"PYTHONPATH", "target"},
+                                       {"VIRTUAL_ENV", "venv"}}) {
+      setenv(name, (root_ / folder).c_str(), 1);
+    }
+    setenv("PATH", (root_.string() + "/module/bin:" + root_.string() + "/usr/local/bin/").c_str(), 1);
+    std::vector<std::string> found;
+    for (const fs::path& folder : library_folders(root_)) {
+      if (folder.string().starts_with(root_.string())) found.push_back(folder.lexically_relative(root_));
+    }
+    std::cerr << ::testing::PrintToString(found);
+    std::_Exit(found == expected ? 0 : 1);
+  };
+  EXPECT_EXIT(search(), ::testing::ExitedWithCode(0), "");  // A process of its own keeps this one's environment.
 }
 
 }  // namespace

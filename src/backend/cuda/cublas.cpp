@@ -17,7 +17,8 @@ SharedLibrary open_cublas(const Platform& platform, std::string_view name) {
   constexpr int kMajor = CUDART_VERSION / 1000;
   return require_library(
       platform, fmt::format("{}.so.{}", name, kMajor),
-      fmt::format("install cuBLAS for CUDA {} (scripts/build does), or add its folder to LD_LIBRARY_PATH", kMajor));
+      fmt::format("install cuBLAS for CUDA {} (`pip install {}` does), or add its folder to LD_LIBRARY_PATH", kMajor,
+                  kMajor == 12 ? "nvidia-cublas-cu12" : "nvidia-cublas"));
 }
 
 }  // namespace

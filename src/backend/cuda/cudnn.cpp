@@ -36,8 +36,15 @@ void require_suitable(const CudnnApi& api, const DeviceInfo& card) {
 // cuDNN opens these by name when an engine first needs them, and aborts the process if it cannot find cuBLASLt. It
 // does not search the folders that we do, but it is given a library that is already loaded.
 void load_companions(const Platform& platform, const CudnnApi& api) {
-  for (const char* name : {"libcublasLt", "libnvrtc"}) {
-    platform.open_library(fmt::format("{}.so.{}", name, api.cudnnGetCudartVersion() / 1000));
+  const std::size_t major = api.cudnnGetCudartVersion() / 1000;
+  platform.open_library(fmt::format("libcublasLt.so.{}", major));
+  const std::optional<SharedLibrary> nvrtc = platform.open_library(fmt::format("libnvrtc.so.{}", major));
+  if (!nvrtc) return;
+  // NVRTC in turn opens this one by name, and a toolkit's copy does not look in its own folder.
+  const auto get_version = reinterpret_cast<int (*)(int*, int*)>(nvrtc->symbol("nvrtcVersion"));
+  int release = 0, update = 0;
+  if (get_version != nullptr && get_version(&release, &update) == 0) {
+    platform.open_library(fmt::format("libnvrtc-builtins.so.{}.{}", release, update));
   }
 }
 

@@ -8,9 +8,11 @@
 namespace gpubench::cuda {
 
 CudnnApi::CudnnApi(const Platform& platform)
-    : library(require_library(platform, "libcudnn.so.9",
-                              "convolutions need cuDNN 9: install it (scripts/build does), or add its folder to "
-                              "LD_LIBRARY_PATH")) {}
+    : library(require_library(
+          platform, "libcudnn.so.9",
+          fmt::format(
+              "convolutions need cuDNN 9: install it (`pip install {}` does), or add its folder to LD_LIBRARY_PATH",
+              CUDART_VERSION < 13000 ? "nvidia-cudnn-cu12==9.10.2.21" : "nvidia-cudnn-cu13"))) {}
 
 std::string CudnnApi::version_name() const {
   const std::size_t version = cudnnGetVersion();
