@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "cards/card_table.hpp"
 #include "cards/names.hpp"
 
 namespace gpubench {
@@ -58,6 +59,16 @@ std::string on_licence(const Card& card) {
 }  // namespace
 
 bool is_runnable(const Card& card) { return !card.spec_only && !is_older_than(card, 50); }
+
+std::string why_too_old(int pci_device_id) {
+  const std::vector<const Card*> rows = cards_with_pci_id(fmt::format("{:04x}", pci_device_id));
+  if (rows.empty() || !is_older_than(*rows.front(), 50)) return "";
+  const Card& card = *rows.front();
+  return fmt::format(
+      "a {} has compute capability {}.{}, which ends at CUDA 11, driver R470 and cuDNN 8, and gpubench needs CUDA 12. "
+      "A newer driver will not help, as it drops this card; use a Maxwell card (M40, GTX 900) or newer",
+      card.name, card.compute_capability / 10, card.compute_capability % 10);
+}
 
 std::vector<std::string> buyer_advice(const Card& card) {
   std::vector<std::string> advice{on_running(card), on_dies(card),    on_16_bit_types(card),

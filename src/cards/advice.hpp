@@ -13,4 +13,7 @@ std::vector<std::string> buyer_advice(const Card& card);
 // Whether gpubench runs on it: an NVIDIA card that CUDA 12 supports.
 bool is_runnable(const Card& card);
 
+// Why gpubench cannot run on a card with this PCI device id whatever the driver, or "".
+std::string why_too_old(int pci_device_id);
+
 }  // namespace gpubench

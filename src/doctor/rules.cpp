@@ -65,12 +65,7 @@ const Result& Subject::probe(std::string_view workload, std::initializer_list<st
 const Card* Subject::card() const { return builtin_cards().find(identify_card(device)); }
 
 std::vector<const Card*> Subject::cards_by_pci_id() const {
-  std::vector<const Card*> rows;
-  const std::string id = text("pci_device_id").value_or("");
-  for (const Card& row : builtin_cards().cards) {
-    if (row.vendor == "NVIDIA" && lists(row.pci_device_ids, id)) rows.push_back(&row);
-  }
-  return rows;
+  return cards_with_pci_id(text("pci_device_id").value_or(""));
 }
 
 double shortfall_percent(double seen, double expected) {

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "backend/cpu/cpu_backend.hpp"
+#include "cards/advice.hpp"
 #include "cards/peaks.hpp"
 #include "gpubench/errors.hpp"
 #include "io/log.hpp"
@@ -43,6 +44,7 @@ void survey_gpus(Machine& machine, Look look) {
 }
 
 std::string problem_of(const PciGpu& gpu, const cuda::Survey& survey) {
+  if (std::string age = why_too_old(gpu.device_id); !age.empty()) return age;
   if (gpu.driver == "nvidia") return survey.problem;
   if (gpu.driver.empty())
     return "no driver is loaded for it; install NVIDIA's driver, and see that nvidia-smi lists the card";
@@ -51,7 +53,13 @@ std::string problem_of(const PciGpu& gpu, const cuda::Survey& survey) {
 
 void add_cards_unseen_by_cuda(cuda::Survey& survey, const Platform& platform) {
   const bool cuda_sees_some = !survey.gpus.empty();
-  for (const PciGpu& gpu : nvidia_pci_gpus(platform)) {
+  const std::vector<PciGpu> on_the_bus = nvidia_pci_gpus(platform);
+  // CUDA itself would only ask for a newer driver.
+  const auto too_old = [](const PciGpu& gpu) { return !why_too_old(gpu.device_id).empty(); };
+  if (!cuda_sees_some && !on_the_bus.empty() && std::ranges::all_of(on_the_bus, too_old)) {
+    survey.problem = why_too_old(on_the_bus.front().device_id);
+  }
+  for (const PciGpu& gpu : on_the_bus) {
     if (cuda_sees_some && gpu.driver == "nvidia") continue;  // Listed already, or hidden on purpose.
     const auto same = [&](const cuda::Gpu& seen) {
       return loose_name(seen.info.pci_address) == loose_name(gpu.address);

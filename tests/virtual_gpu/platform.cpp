@@ -75,7 +75,7 @@ void write_cards(const fs::path& root) {
     write(device / "current_link_width", std::to_string(card.link_width()));
     write(device / "max_link_width", "16");
     write(device / "vendor", "0x10de");
-    write(device / "device", "0xffff");
+    write(device / "device", card.compute_capability == 37 ? "0x102d" : "0xffff");  // A K80, or no known card.
     write(device / "class", "0x030200");
     if (has_driver) fs::create_symlink("../../drivers/nvidia", device / "driver");
   }

@@ -13,7 +13,7 @@ namespace {
 const std::map<std::string, Card> kCards = {
     {"maxwell", {"Virtual Maxwell", 52}}, {"pascal60", {"Virtual Pascal 6.0", 60}}, {"pascal", {"Virtual Pascal", 61}},
     {"volta", {"Virtual Volta", 70}},     {"turing", {"Virtual Turing", 75}},       {"ada", {"Virtual Ada", 89}},
-    {"hopper", {"Virtual Hopper", 90}},
+    {"hopper", {"Virtual Hopper", 90}},   {"kepler", {"Virtual Kepler", 37}},
 };
 
 const std::map<std::string, Fault> kFaults = {

@@ -115,6 +115,25 @@ TEST(Sweeps, CtrlCDuringAHangKeepsWhatHasFinished) {
   EXPECT_EQ(file.results.size(), 1U);
 }
 
+TEST(SetUp, AK80IsToldWhyAndNotToUpdateItsDriver) {
+  for (const char* profile : {"kepler+old-driver,kepler", "kepler+no-driver"}) {
+    for (const auto& [command, status] :
+         std::vector<std::pair<std::string, int>>{{"run", 3},
+                                                  {"run -d cuda:0", 3},
+                                                  {"burn", 3},
+                                                  {"devices", 0},
+                                                  {"doctor --probes none --format json", 1}}) {
+      const Outcome run = run_on(profile, command);
+      EXPECT_EQ(run.status, status) << profile << ' ' << command;
+      EXPECT_CONTAINS(run.out + run.err, "a Tesla K80 has compute capability 3.7, which ends at CUDA 11");
+      EXPECT_FALSE(contains(run.out + run.err, "or newer (a K80")) << profile << ' ' << command;
+    }
+  }
+  const Outcome mixed = run_on("kepler+old-driver,pascal", "run");
+  EXPECT_CONTAINS(mixed.err, "a Tesla K80 has");
+  EXPECT_CONTAINS(mixed.err, "the NVIDIA driver is too old");
+}
+
 TEST(SetUp, ACardThatCannotBeUsedIsStatus3WithARemedyAndNeverACpuRun) {
   for (const auto& [fault, remedy] : {std::pair{"no-driver", "install"},
                                       {"old-driver", "too old"},
