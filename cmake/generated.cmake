@@ -1,5 +1,5 @@
 # Sources that CMake writes: the embedded configs/ folder, and what the binary was built from.
-file(GLOB config_files CONFIGURE_DEPENDS configs/*/*.json configs/*/*.yaml)
+file(GLOB config_files CONFIGURE_DEPENDS configs/*/*.json configs/*/*.yaml configs/completion/*)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${config_files})
 set(config_entries "")
 foreach(path IN LISTS config_files)

@@ -153,8 +153,7 @@ std::vector<Value> Sweep::values_of(const Axis& axis, const fs::path& folder) co
   const std::vector<std::string>& texts = axis.setting->values;
   try {
     // These do not make another case, so "1,5" is more likely a decimal comma than a sweep.
-    if (texts.size() > 1 &&
-        (parameter == nullptr || (parameter->kind == Parameter::Kind::seconds && !parameter->defines_work))) {
+    if (texts.size() > 1 && (parameter == nullptr || !may_sweep(*parameter))) {
       throw BadInput(axis.name + " takes one value, with a decimal point and not a comma");
     }
     std::vector<Value> values;

@@ -15,17 +15,31 @@ namespace gpubench {
 namespace {
 
 using Kind = Parameter::Kind;
-using Units = std::initializer_list<std::pair<std::string_view, double>>;
+using Units = std::map<std::string, double>;
 
-std::optional<double> parse_quantity(std::string_view text, Units units) {
+const Units kByteUnits = {{"b", 1},     {"bytes", 1},    {"kb", 1e3},     {"mb", 1e6},     {"gb", 1e9},
+                          {"tb", 1e12}, {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}, {"tib", 0x1p40}};
+const Units kTimeUnits = {{"ms", 1e-3}, {"s", 1}, {"sec", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
+const std::map<std::string, std::string> kAliases = {
+    {"float64", "fp64"}, {"double", "fp64"},   {"f64", "fp64"},           {"float32", "fp32"}, {"float", "fp32"},
+    {"single", "fp32"},  {"f32", "fp32"},      {"tensorfloat32", "tf32"}, {"float16", "fp16"}, {"half", "fp16"},
+    {"f16", "fp16"},     {"bfloat16", "bf16"}, {"float8", "fp8"},         {"f8", "fp8"},       {"e4m3", "fp8"},
+    {"i8", "int8"},      {"i32", "int32"}};
+
+std::vector<std::string> names_of(const Units& units) {
+  std::vector<std::string> names;
+  for (const auto& unit : units) names.push_back(unit.first);
+  return names;
+}
+
+std::optional<double> parse_quantity(std::string_view text, const Units& units) {
   text = trimmed(text);
   const std::size_t digits = text.find_last_of("0123456789") + 1;
   const std::optional<double> number = parse_number(text.substr(0, digits));
   const std::string unit = loose_name(text.substr(digits));
-  for (const auto& [name, factor] : units) {
-    if (number && unit == name) return *number * factor;
-  }
-  return std::nullopt;
+  if (!number || unit.empty()) return number;
+  const auto found = units.find(unit);
+  return found == units.end() ? std::nullopt : std::optional(*number * found->second);
 }
 
 // `number` is the text as a double, which is exact only up to 2^53: a larger seed must be plain digits.
@@ -54,13 +68,8 @@ std::optional<Value> flag_value(std::string_view text) {
 }
 
 std::optional<Value> choice_value(const Parameter& parameter, std::string_view text) {
-  static const std::map<std::string, std::string> aliases = {
-      {"float64", "fp64"}, {"double", "fp64"},   {"f64", "fp64"},           {"float32", "fp32"}, {"float", "fp32"},
-      {"single", "fp32"},  {"f32", "fp32"},      {"tensorfloat32", "tf32"}, {"float16", "fp16"}, {"half", "fp16"},
-      {"f16", "fp16"},     {"bfloat16", "bf16"}, {"float8", "fp8"},         {"f8", "fp8"},       {"e4m3", "fp8"},
-      {"i8", "int8"},      {"i32", "int32"}};
   std::string name = loose_name(text);
-  if (const auto alias = aliases.find(name); alias != aliases.end()) name = alias->second;
+  if (const auto alias = kAliases.find(name); alias != kAliases.end()) name = alias->second;
   const auto found = std::ranges::find(parameter.choices, name, loose_name);
   if (found == parameter.choices.end()) return std::nullopt;
   return *found;
@@ -84,23 +93,22 @@ std::string expectation(const Parameter& parameter) {
 
 }  // namespace
 
-std::optional<double> parse_bytes(std::string_view text) {
-  return parse_quantity(text, {{"", 1},
-                               {"b", 1},
-                               {"bytes", 1},
-                               {"kb", 1e3},
-                               {"mb", 1e6},
-                               {"gb", 1e9},
-                               {"tb", 1e12},
-                               {"kib", 0x1p10},
-                               {"mib", 0x1p20},
-                               {"gib", 0x1p30},
-                               {"tib", 0x1p40}});
+std::optional<double> parse_bytes(std::string_view text) { return parse_quantity(text, kByteUnits); }
+
+std::optional<double> parse_seconds(std::string_view text) { return parse_quantity(text, kTimeUnits); }
+
+std::vector<std::string> byte_units() { return names_of(kByteUnits); }
+std::vector<std::string> time_units() { return names_of(kTimeUnits); }
+
+std::vector<std::string> aliases_of(std::string_view choice) {
+  std::vector<std::string> names;
+  for (const auto& [alias, meaning] : kAliases) {
+    if (meaning == choice) names.push_back(alias);
+  }
+  return names;
 }
 
-std::optional<double> parse_seconds(std::string_view text) {
-  return parse_quantity(text, {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"sec", 1}, {"m", 60}, {"min", 60}, {"h", 3600}});
-}
+bool may_sweep(const Parameter& parameter) { return parameter.kind != Kind::seconds || parameter.defines_work; }
 
 Value parse_value(const Parameter& parameter, std::string_view text, const std::filesystem::path& folder) {
   text = trimmed(text);

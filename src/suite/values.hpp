@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "gpubench/params.hpp"
 
@@ -14,6 +15,14 @@ namespace gpubench {
 std::optional<double> parse_bytes(std::string_view text);
 // "2.5", "500ms", "30 s", "10m" or "1h".
 std::optional<double> parse_seconds(std::string_view text);
+
+std::vector<std::string> byte_units();
+std::vector<std::string> time_units();
+
+// "half" and the like for "fp16".
+std::vector<std::string> aliases_of(std::string_view choice);
+// Whether a list of its values makes several cases.
+bool may_sweep(const Parameter& parameter);
 
 // Throws BadInput that says what the parameter takes. A relative path starts at `folder`.
 Value parse_value(const Parameter& parameter, std::string_view text, const std::filesystem::path& folder);

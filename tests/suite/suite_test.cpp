@@ -12,6 +12,7 @@
 #include "io/text.hpp"
 #include "results/table.hpp"
 #include "suite/reference.hpp"
+#include "suite/schema.hpp"
 #include "suite/values.hpp"
 #include "tests/support/paths.hpp"
 #include "tests/support/process.hpp"
@@ -277,6 +278,13 @@ TEST(Suite, TheReferenceInTheDocsIsCurrent) {
   }
   if (std::getenv("GPUBENCH_UPDATE_DOCS") != nullptr) write_file(page, expected);
   EXPECT_EQ(read_text_file(page, 1 << 20), expected) << marker;
+}
+
+TEST(Suite, TheSchemaInTheDocsIsCurrent) {
+  const std::filesystem::path file = data_path("../../docs/suite.schema.json");
+  if (std::getenv("GPUBENCH_UPDATE_DOCS") != nullptr) write_file(file, suite_schema());
+  EXPECT_TRUE(read_text_file(file, 1 << 20) == suite_schema())
+      << "To update: GPUBENCH_UPDATE_DOCS=1 ctest --test-dir build -R suite";
 }
 
 }  // namespace

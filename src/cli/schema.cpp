@@ -1,0 +1,19 @@
+// `gpubench schema`
+#include "suite/schema.hpp"
+
+#include "cli/command.hpp"
+#include "io/files.hpp"
+
+namespace gpubench {
+
+Command schema_command() {
+  return {.name = "schema",
+          .summary = "Print the JSON Schema of suite files, for editors",
+          .examples = {"gpubench schema > suite.schema.json"},
+          .action = [](const Arguments& /*arguments*/, const Platform& /*platform*/) {
+            print(suite_schema());
+            return kExitSuccess;
+          }};
+}
+
+}  // namespace gpubench
