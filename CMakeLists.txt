@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(gpubench VERSION 0.1.0 DESCRIPTION "Verified GPU benchmarks" LANGUAGES C CXX)
 
 option(GPUBENCH_CUDA "Build the CUDA backend" ON)
+option(GPUBENCH_EVERY_CARD "Compile for every card by default, and not for this machine's" OFF)
 option(GPUBENCH_TESTS "Build the tests" ON)
 option(GPUBENCH_WERROR "Treat compiler warnings as errors" OFF)
 
@@ -69,7 +70,8 @@ endif()
 
 add_executable(gpubench src/cli/main.cpp)
 target_link_libraries(gpubench PRIVATE gpubench_host gpubench_native)
-install(TARGETS gpubench)
+include(cmake/install.cmake)
+include(cmake/packages.cmake)
 
 if(GPUBENCH_TESTS)
   enable_testing()

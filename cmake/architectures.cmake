@@ -39,7 +39,7 @@ function(default_architectures result)
   execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
     OUTPUT_VARIABLE capabilities RESULT_VARIABLE status ERROR_QUIET)
   set(cards "")
-  if(status EQUAL 0)
+  if(status EQUAL 0 AND NOT GPUBENCH_EVERY_CARD)
     string(REGEX MATCHALL "[0-9]+\\.[0-9]" cards "${capabilities}")
     list(TRANSFORM cards REPLACE "\\." "")
   endif()

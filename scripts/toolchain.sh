@@ -152,11 +152,13 @@ choose_toolchain() {
 
 is_recorded() { [[ -f $build_dir/$1 && $(<"$build_dir/$1") == "$2" ]]; }
 
-# Sets up the toolchain, and runs CMake unless nothing has changed.
+# Sets up the toolchain, and runs CMake unless nothing has changed. Arguments go to CMake.
+# shellcheck disable=SC2120 # Most callers have none.
 configure() {
   local toolchain settings fresh=()
   toolchain=$(choose_toolchain)
   "use_$toolchain"
+  cmake_options+=(-DGPUBENCH_EVERY_CARD=OFF -DGPUBENCH_TESTS=ON "$@")
   ! have ccache || cmake_options+=(-DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache)
   if [[ -n ${CUDAARCHS:-} ]]; then
     cmake_options+=("-DCMAKE_CUDA_ARCHITECTURES=$CUDAARCHS")

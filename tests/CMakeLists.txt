@@ -33,6 +33,7 @@ add_library(device_test_objects OBJECT ${device_test_sources})
 target_link_libraries(device_test_objects PRIVATE test_options)
 add_executable(test_device device/native_main.cpp)
 target_link_libraries(test_device PRIVATE device_test_objects test_support gpubench_host gpubench_native)
+install_program(test_device checks EXCLUDE_FROM_ALL)
 gpubench_add_test(device-cpu COMMAND test_device ENVIRONMENT GPUBENCH_TEST_DEVICE=cpu)
 # The loops that a processor without AVX2 runs.
 gpubench_add_test(device-cpu-portable COMMAND test_device --gtest_filter=*OpTest*
@@ -40,6 +41,9 @@ gpubench_add_test(device-cpu-portable COMMAND test_device --gtest_filter=*OpTest
 
 gpubench_add_test(toolchain COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/toolchain_test.sh)
 gpubench_add_test(gpu-check COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/gpu_check_test.sh)
+gpubench_add_test(completion COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/completion_test.sh)
+gpubench_add_test(schema COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/schema_test.py)
+set_tests_properties(schema PROPERTIES SKIP_RETURN_CODE 77)
 gpubench_add_test(architectures COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/scripts/architectures_test.cmake)
 
 if(GPUBENCH_CUDA)
@@ -47,6 +51,7 @@ if(GPUBENCH_CUDA)
   file(GLOB cuda_test_sources CONFIGURE_DEPENDS cuda/*.cpp)
   add_executable(test_cuda ${cuda_test_sources})
   target_link_libraries(test_cuda PRIVATE test_support gpubench_host gpubench_native GTest::gtest_main)
+  install_program(test_cuda checks EXCLUDE_FROM_ALL)
   gpubench_add_test(cuda COMMAND test_cuda)
 
   add_subdirectory(virtual_gpu)

@@ -1,0 +1,27 @@
+# gpubench for every card from the M40 to the RTX 5090 (docs/install.md).
+ARG CUDA=12.9.1
+# The last cuDNN that runs on Maxwell, Pascal and Volta.
+ARG CUDNN=9.10.2.21-1
+
+FROM nvidia/cuda:${CUDA}-devel-ubuntu24.04 AS build
+ARG CUDNN
+RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+      libcudnn9-cuda-12=${CUDNN} libcudnn9-headers-cuda-12=${CUDNN} libcudnn9-dev-cuda-12=${CUDNN} \
+      g++ git cmake ninja-build libcli11-dev nlohmann-json3-dev libyaml-cpp-dev libfmt-dev libspdlog-dev libdnnl-dev
+COPY . /source
+# Empty means every card.
+ARG CUDAARCHS=
+RUN cmake -S /source -B /build -G Ninja -DGPUBENCH_TESTS=OFF -DGPUBENCH_EVERY_CARD=ON \
+    && cmake --build /build --target gpubench \
+    && cmake --install /build --prefix /opt/gpubench --strip
+
+# This image has cuBLAS, NVRTC and NCCL.
+FROM nvidia/cuda:${CUDA}-runtime-ubuntu24.04
+ARG CUDNN
+RUN apt-get update && apt-get install -y --no-install-recommends libcudnn9-cuda-12=${CUDNN} \
+    && rm -rf /var/lib/apt/lists/*
+COPY --from=build /opt/gpubench /opt/gpubench
+ENV PATH=/opt/gpubench/bin:${PATH}
+WORKDIR /data
+ENTRYPOINT ["gpubench"]
+CMD ["run"]

@@ -1,0 +1,23 @@
+# The tarball and the .deb that `cpack` makes of the installed files.
+set(variant cpu)
+if(GPUBENCH_CUDA)
+  set(variant cuda${CUDAToolkit_VERSION_MAJOR})
+endif()
+set(CPACK_GENERATOR TGZ DEB)
+set(CPACK_PACKAGE_FILE_NAME gpubench-${PROJECT_VERSION}-${variant}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_CONTACT "The gpubench project")
+set(CPACK_PACKAGE_DESCRIPTION "Tells how fast an NVIDIA GPU is, whether that is normal, and if not, why.
+To run on a card it needs NVIDIA's driver, cuBLAS and cuDNN, from any source.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+
+set(CPACK_DEBIAN_PACKAGE_SECTION utils)
+find_program(DPKG_SHLIBDEPS dpkg-shlibdeps)
+if(DPKG_SHLIBDEPS)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+else()
+  set(CPACK_GENERATOR TGZ)  # Nothing else can tell which glibc the .deb must ask for.
+endif()
+include(CPack)
