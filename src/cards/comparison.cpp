@@ -11,6 +11,7 @@
 #include "gpubench/errors.hpp"
 #include "io/text.hpp"
 #include "results/identity.hpp"
+#include "results/other_tools.hpp"
 #include "results/rates.hpp"
 #include "results/teams.hpp"
 
@@ -84,10 +85,17 @@ class RowBuilder {
     for (const Result& result : columns_[column].contender->file->results) {
       if (!is_listed_under(result, *columns_[column].device)) continue;
       std::string identity = identity_of(result.workload, result.params);
-      const std::string& quoted = row_for(identity, result.id).headline;
+      std::string name = result.id;
+      // One version of a tool is not held against another.
+      if (const std::string version = condition_of(result, "version");
+          !version.empty() && !result.params.has("version")) {
+        identity += version;
+        name += ",version=" + version;
+      }
+      const std::string& quoted = row_for(identity, name).headline;
       // Rates of different kinds never share a row.
       if (result.status == Status::ok && !quoted.empty() && quoted != result.headline) identity += result.headline;
-      Row& row = row_for(identity, result.id);
+      Row& row = row_for(identity, name);
       if (result.status == Status::ok) row.headline = result.headline;
       runs.resize(rows_.size());
       runs[places_.at(identity)].push_back(&result);
@@ -288,6 +296,7 @@ Economy economy_of(const Comparison& comparison, const Row& row, std::size_t col
   }
   if (is_better_lower(row.headline)) return economy;
 
+  if (cell.result != nullptr && cell.result->conditions.has("gpus")) return economy;  // A tool used several cards.
   const Outlay outlay = outlay_behind(comparison, owner, cell.result);
   economy.watts = outlay.watts;
   economy.watts_measured = outlay.metered;

@@ -9,6 +9,7 @@
 #include "graph/units.hpp"
 #include "io/json.hpp"
 #include "io/text.hpp"
+#include "results/other_tools.hpp"
 #include "results/rates.hpp"
 #include "results/table.hpp"
 #include "results/teams.hpp"
@@ -22,6 +23,7 @@ using Column = Comparison::Column;
 using Row = Comparison::Row;
 
 std::string_view basis_of(const Cell& cell) {
+  if (cell.figure && cell.result != nullptr && !cell.result->tool.empty()) return "unverified";
   if (cell.figure) return name_of(cell.figure->basis);
   return cell.result != nullptr ? name_of(cell.result->status) : "";
 }
@@ -34,7 +36,11 @@ std::string makers_of(const Column& column, const Cell& cell) {
 // Where a figure comes from, or what is the matter with it.
 std::string remarks_of(const Cell& cell) {
   if (cell.result == nullptr) return cell.figure ? cell.figure->origin : "";
-  return cell.figure ? joined(cell.result->warnings, "; ") : cell.result->reason;
+  if (!cell.figure) return cell.result->reason;
+  std::vector<std::string> notes = cell.result->warnings;
+  if (std::string conditions = further_conditions(*cell.result); !conditions.empty())
+    notes.push_back(std::move(conditions));
+  return joined(notes, "; ");
 }
 
 std::string note_of(const Column& column, const Cell& cell) {

@@ -11,6 +11,7 @@ Command complete_command();
 Command completion_command();
 Command devices_command();
 Command doctor_command();
+Command import_command();
 Command list_command();
 Command report_command();
 Command run_command();
@@ -19,9 +20,9 @@ Command worker_command();
 
 std::vector<Command> commands() {
   return {
-      run_command(),        list_command(),     devices_command(), compare_command(), check_command(),
-      report_command(),     cards_command(),    doctor_command(),  burn_command(),    schema_command(),
-      completion_command(), complete_command(), worker_command(),
+      run_command(),    list_command(),       devices_command(),  compare_command(), check_command(),
+      report_command(), cards_command(),      doctor_command(),   burn_command(),    import_command(),
+      schema_command(), completion_command(), complete_command(), worker_command(),
   };
 }
 

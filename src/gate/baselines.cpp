@@ -10,6 +10,7 @@
 #include "graph/units.hpp"
 #include "io/files.hpp"
 #include "io/text.hpp"
+#include "results/other_tools.hpp"
 
 namespace gpubench {
 namespace {
@@ -165,6 +166,8 @@ std::vector<std::string> case_changes(const Result& before, const Result& now) {
       changes.note("PCIe lanes", std::to_string(*old.pcie_width), std::to_string(*seen.pcie_width));
   }
   changes.note("plan", before.plan, now.plan);
+  for (const auto& [name, value] : now.conditions.entries())
+    changes.note(name, condition_of(before, name), to_text(value));
   return changes.lines;
 }
 

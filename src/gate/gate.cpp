@@ -14,6 +14,7 @@
 #include "io/filter.hpp"
 #include "io/text.hpp"
 #include "results/identity.hpp"
+#include "results/other_tools.hpp"
 #include "results/rates.hpp"
 #include "results/wording.hpp"
 
@@ -121,6 +122,7 @@ Judgement by_status(const Record& record, const DeviceInfo& device, const GateOp
                       .baselines = record.earlier.size()};
   if (result != nullptr && is_ok(result)) {
     judgement.metric = result->headline;
+    if (!result->tool.empty()) judgement.notes.emplace_back(kNotVerified);
     return judgement;
   }
   if (was_ok) {
@@ -160,7 +162,7 @@ void apply(const Assessment& assessment, const Record& record, Judgement& judgem
   judgement.baseline = std::exp((is_better_lower(judgement.metric) ? 1 : -1) * assessment.baseline_cost);
   judgement.slowdown_percent = 100 * std::expm1(assessment.change);
   judgement.noise_percent = 100 * std::expm1(assessment.noise);
-  if (judgement.verdict == Verdict::ok) return;
+  if (judgement.verdict == Verdict::ok && judgement.result->tool.empty()) return;
   if (assessment.contended)
     judgement.notes.emplace_back("other processes were using the device, in this run or a baseline");
   for (std::string& change : case_changes(*record.earlier.back(), *judgement.result))

@@ -8,6 +8,7 @@
 
 #include "io/json.hpp"
 #include "io/text.hpp"
+#include "results/other_tools.hpp"
 #include "results/rates.hpp"
 #include "results/table.hpp"
 #include "results/teams.hpp"
@@ -29,7 +30,8 @@ std::string verdict_words(const Judgement& one) {
 
 // Unique within a file.
 std::string full_name(const Judgement& one, const ResultFile& file) {
-  return file.devices.size() > 1 ? fmt::format("{} on {}", one.id, one.device) : one.id;
+  const std::string name = file.devices.size() > 1 ? fmt::format("{} on {}", one.id, one.device) : one.id;
+  return marked(name, one.workload);
 }
 
 std::string as_text(const GateReport& report, const ResultFile& file, std::string_view format) {
@@ -156,13 +158,15 @@ std::string as_action_benchmark(const GateReport& report, const ResultFile& file
   for (const Judgement& one : report.cases) {
     if (!value_of(one)) continue;
     const bool is_latency = is_better_lower(one.metric);
-    const auto rate = [&](double value) {
-      return is_latency ? (one.metric.ends_with("_us") ? 1e6 : 1e3) / value : value;
-    };
+    const std::string unit = unit_of(one.metric);
+    const double per_second = unit == "ns" ? 1e9 : unit == "us" ? 1e6 : unit == "ms" ? 1e3 : 1;
+    const auto rate = [&](double value) { return is_latency ? per_second / value : value; };
     const auto [low, high] = headline_range(*one.result);
     const Devices team = team_of(file, *one.result);
     entries.push_back({{"name", full_name(one, file)},
-                       {"unit", is_latency ? "1/s" : unit_of(one.metric)},
+                       {"unit", !is_latency      ? unit
+                                : per_second > 1 ? "1/s"
+                                                 : "1/" + unit},
                        {"value", rate(*value_of(one))},
                        {"range", fmt::format("± {}", rate_text(std::abs(rate(high) - rate(low)) / 2))},
                        {"extra", team.size() == 1 ? device_title(*team.front()) : team_name(team)}});

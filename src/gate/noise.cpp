@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "measure/statistics.hpp"
+#include "results/other_tools.hpp"
 #include "results/rates.hpp"
 
 namespace gpubench {
@@ -140,18 +141,27 @@ Assessment assess_case(const History& history, double common, double sigmas) {
   return result;
 }
 
+void add_spread(Run& run, const Timing& time) {
+  if (const std::vector<double>& samples = time.samples_s; !samples.empty()) {
+    run.fast_cost += std::log(quantile(samples, kFastQuantile) / median(samples));
+    run.error_below = run.error_above = std::log(std::ranges::max(samples) / std::ranges::min(samples)) / 2;
+  }
+  if (const auto& interval = time.ci95_s) {
+    run.error_below = std::log(time.median_s / interval->front()) / kSigmasOf95Percent;
+    run.error_above = std::log(interval->back() / time.median_s) / kSigmasOf95Percent;
+  }
+}
+
 }  // namespace
 
 Run run_of(const Result& result) {
   Run run{.cost = (is_better_lower(result.headline) ? 1 : -1) * std::log(headline_of(result))};
   run.fast_cost = run.cost;
-  if (const std::vector<double>& samples = result.time->samples_s; !samples.empty()) {
-    run.fast_cost += std::log(quantile(samples, kFastQuantile) / median(samples));
-    run.error_below = run.error_above = std::log(std::ranges::max(samples) / std::ranges::min(samples)) / 2;
-  }
-  if (const auto& interval = result.time->ci95_s) {
-    run.error_below = std::log(result.time->median_s / interval->front()) / kSigmasOf95Percent;
-    run.error_above = std::log(interval->back() / result.time->median_s) / kSigmasOf95Percent;
+  if (const auto range = repeat_range(result)) {  // How long a command took says nothing about its figure.
+    run.fast_cost = is_better_lower(result.headline) ? std::log(range->front()) : -std::log(range->back());
+    run.error_below = run.error_above = std::log(range->back() / range->front()) / 2;
+  } else if (result.time) {
+    add_spread(run, *result.time);
   }
   if (const auto wait = result.metrics.find("cpu_wait_percent"); wait != result.metrics.end()) {
     run.waiting = -std::log(1 - std::clamp(wait->second / 100, 0.0, 0.999));

@@ -66,6 +66,12 @@ void warn_of_conditions(Result& result, const Timing& time) {
   if (const auto& interval = time.ci95_s; interval && (*interval)[1] - (*interval)[0] > 2 * kNoisy * time.median_s) {
     result.warnings.emplace_back("the samples vary widely; something else may be using the machine");
   }
+  warn_of_telemetry(result);
+}
+
+}  // namespace
+
+void warn_of_telemetry(Result& result) {
   if (!result.telemetry) return;
   for (const std::string& cause : result.telemetry->throttling) {
     // Reaching the power limit is what a healthy card does under load, so only `telemetry` records it.
@@ -78,8 +84,6 @@ void warn_of_conditions(Result& result, const Timing& time) {
         fmt::format("{} other process{} using the card", others, others == 1 ? " was" : "es were"));
   }
 }
-
-}  // namespace
 
 Limits limits_of(const Job& job, const DeviceInfo& device, const Surroundings& surroundings) {
   constexpr int kVolta = 70;

@@ -8,6 +8,7 @@
 #include "io/text.hpp"
 #include "report/html.hpp"
 #include "report/sections.hpp"
+#include "results/other_tools.hpp"
 #include "results/rates.hpp"
 #include "results/team_output.hpp"
 #include "results/teams.hpp"
@@ -21,6 +22,7 @@ constexpr std::size_t kMostSamples = 200;
 constexpr std::size_t kMostProfileBars = 10;
 
 std::string kind_of(const Result& result) {
+  if (!result.tool.empty()) return marked(result.tool, result.workload);
   const Value* variant = result.params.find(result.workload == "p2p" ? "kind" : "phase");
   const std::string kind = variant != nullptr ? result.workload + " " + to_text(*variant) : result.workload;
   return is_team_rate(result) ? kind + ", together" : kind;
@@ -33,6 +35,7 @@ bool is_in_matrix(const Result* result) {
 
 // A hardware rate is quoted at its best. A model is quoted at its largest, as a toy would always be fastest.
 double claim_to_headline(const Result& result) {
+  if (!result.tool.empty()) return 0;  // A tool's first result is the one to quote.
   if (is_better_lower(result.headline)) return -headline_of(result);
   if (result.headline == "tflops") return headline_of(result);
   // The largest buffer is the one least helped by a cache.
@@ -160,7 +163,8 @@ std::string panel_per_case(const ReportData& data, const std::function<std::stri
   std::vector<std::string> panels;
   for (const Comparison::Row& row : data.comparison.rows) {
     if (std::ranges::any_of(row.cells, is_in_matrix, &Comparison::Cell::result)) continue;
-    if (const std::string body = body_of(row); !body.empty()) panels.push_back(html::panel(case_title(row.name), body));
+    if (const std::string body = body_of(row); !body.empty())
+      panels.push_back(html::panel(marked(case_title(row.name), row.name), body));
   }
   return limited_grid(panels);
 }

@@ -4,6 +4,7 @@
 #include "report/html.hpp"
 #include "report/plot.hpp"
 #include "report/sections.hpp"
+#include "results/other_tools.hpp"
 #include "results/rates.hpp"
 #include "results/wording.hpp"
 
@@ -73,7 +74,7 @@ std::string trend_of(const Comparison::Row& row, const std::vector<Run>& runs) {
   const std::string change =
       fmt::format("{:+.1f}% from first to last{}.", 100 * (points.back().y / points.front().y - 1),
                   is_better_lower(row.headline) ? "; lower is better" : "");
-  return html::panel(case_title(row.name), draw(std::move(plot)) + html::note(change));
+  return html::panel(marked(case_title(row.name), row.name), draw(std::move(plot)) + html::note(change));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "report/plot.hpp"
 #include "report/sections.hpp"
 #include "results/identity.hpp"
+#include "results/other_tools.hpp"
 #include "results/rates.hpp"
 #include "results/wording.hpp"
 
@@ -108,7 +109,8 @@ std::string chart_of(const ReportData& data, const ChartKey& key, std::span<cons
   plot.x.label = [](double value) { return fmt::format("{:.0f}", value); };
   if (lists({"allreduce", "bandwidth", "p2p"}, key.workload) && key.knob == "size") plot.x.label = human_bytes;
   const std::string shared = joined(settings_of(key, *curves.front(), curves, true), " ");
-  return html::panel(fmt::format("{} by {}", key.workload, key.knob), draw(std::move(plot)) + html::note(shared));
+  return html::panel(marked(fmt::format("{} by {}", key.workload, key.knob), key.workload),
+                     draw(std::move(plot)) + html::note(shared));
 }
 
 }  // namespace

@@ -5,12 +5,22 @@
 #include <algorithm>
 #include <cmath>
 
+#include "results/other_tools.hpp"
+
 namespace gpubench {
+namespace {
+
+bool is_a_time(std::string_view metric) {
+  return metric.ends_with("_ns") || metric.ends_with("_us") || metric.ends_with("_ms") || metric.ends_with("time_s");
+}
+
+}  // namespace
 
 double headline_of(const Result& result) { return result.metrics.at(result.headline); }
 
 std::array<double, 2> headline_range(const Result& result) {
   const double value = headline_of(result);
+  if (const auto range = repeat_range(result)) return *range;
   if (!result.time || !result.time->ci95_s) return {value, value};
   const double quickest = std::min(result.time->ci95_s->front() / result.time->median_s, 1.0);
   const double slowest = std::max(result.time->ci95_s->back() / result.time->median_s, 1.0);
@@ -18,17 +28,21 @@ std::array<double, 2> headline_range(const Result& result) {
   return {value / slowest, value / quickest};
 }
 
-bool is_better_lower(std::string_view metric) {
-  return metric.ends_with("_ns") || metric.ends_with("_us") || metric.ends_with("_ms");
-}
+bool is_better_lower(std::string_view metric) { return is_a_time(metric) || metric.ends_with("_lower"); }
 
 std::string unit_of(std::string_view metric) {
+  if (metric.ends_with("_lower") || metric.ends_with("_higher")) metric = metric.substr(0, metric.rfind('_'));
+  if (metric == "gflops") return "GFLOP/s";
+  if (metric == "tops") return "TOP/s";
+  if (metric == "mib_per_s") return "MiB/s";
   if (metric.ends_with("tflops")) return "TFLOP/s";
   if (metric.ends_with("gbps")) return "GB/s";
-  if (is_better_lower(metric)) return std::string(metric.substr(metric.size() - 2));
-  constexpr std::string_view kRate = "_per_s";
-  std::string unit(metric);
-  if (metric.ends_with(kRate)) unit.replace(unit.size() - kRate.size(), kRate.size(), "/s");
+  if (is_a_time(metric)) return std::string(metric.substr(metric.rfind('_') + 1));
+  constexpr std::string_view kPer = "_per_";
+  const std::size_t at = metric.rfind(kPer);
+  std::string unit = at == std::string_view::npos
+                         ? std::string(metric)
+                         : fmt::format("{}/{}", metric.substr(0, at), metric.substr(at + kPer.size()));
   std::ranges::replace(unit, '_', ' ');
   return unit;
 }

@@ -43,10 +43,12 @@ std::string usual_headline(const Result& result) {
 // What is wrong with an ok result, or "".
 std::string flaw_of(const Result& result) {
   const auto positive = [](double value) { return value > 0; };
-  if (!result.time) return "time is missing";
-  if (!positive(result.time->median_s)) return "time.median_s must be above zero";
-  if (!std::ranges::all_of(result.time->samples_s, positive)) return "time.samples_s must be above zero";
-  if (result.time->ci95_s && !positive(result.time->ci95_s->front())) return "time.ci95_s must be above zero";
+  if (!result.time && result.tool.empty()) return "time is missing";
+  if (const std::optional<Timing>& time = result.time) {
+    if (!positive(time->median_s)) return "time.median_s must be above zero";
+    if (!std::ranges::all_of(time->samples_s, positive)) return "time.samples_s must be above zero";
+    if (time->ci95_s && !positive(time->ci95_s->front())) return "time.ci95_s must be above zero";
+  }
   if (result.verification && !result.verification->passed) return "verification did not pass, yet the status is ok";
   const auto headline = result.metrics.find(result.headline);
   if (headline == result.metrics.end()) return fmt::format("metrics lacks its headline rate '{}'", result.headline);

@@ -9,6 +9,7 @@
 
 #include "graph/units.hpp"
 #include "io/text.hpp"
+#include "results/other_tools.hpp"
 #include "results/rates.hpp"
 #include "results/table.hpp"
 #include "results/team_output.hpp"
@@ -49,15 +50,18 @@ Table::Row row_of(const ResultFile& file, const Result& result) {
     row.cells.emplace_back(result.status == Status::skipped ? "skipped" : "FAILED");
     return row;
   }
-  row.cells.insert(row.cells.end(),
-                   {metric_text(result.headline, headline_of(result)), human_seconds(result.time->median_s),
-                    spread_text(*result.time), percent_text(result, "percent_of_peak"), hardware_rate(result),
-                    related_figure(result, "alone_"), percent_text(result, "percent_of_alone"),
-                    related_figure(result, "total_"), percent_text(result, "scaling_efficiency_percent")});
+  row.cells.insert(
+      row.cells.end(),
+      {metric_text(result.headline, headline_of(result)), result.time ? human_seconds(result.time->median_s) : "",
+       spread_text(result.time.value_or(Timing{})), percent_text(result, "percent_of_peak"), hardware_rate(result),
+       related_figure(result, "alone_"), percent_text(result, "percent_of_alone"), related_figure(result, "total_"),
+       percent_text(result, "scaling_efficiency_percent")});
   const std::vector<std::string> on_team = team_notes(file, result);
   row.notes.insert(row.notes.begin(), on_team.begin(), on_team.end());
   if (std::string figures = further_metrics(result); !figures.empty())
     row.notes.insert(row.notes.begin(), std::move(figures));
+  if (std::string conditions = further_conditions(result); !conditions.empty())
+    row.notes.push_back(std::move(conditions));
   return row;
 }
 
@@ -187,7 +191,7 @@ Table csv_table(const ResultFile& file) {
     table.columns.push_back({std::ranges::count(metrics, key) > 0 ? "param_" + key : key});
 
   for (const Result& result : file.results) {
-    const Timing* time = result.status == Status::ok ? &*result.time : nullptr;
+    const Timing* time = result.status == Status::ok && result.time ? &*result.time : nullptr;
     const auto bound = [&](std::size_t end) {
       return time != nullptr && time->ci95_s ? number_cell(time->ci95_s->at(end)) : "";
     };

@@ -1,0 +1,72 @@
+// `gpubench import`
+#include "tools/import.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cards/names.hpp"
+#include "cli/command.hpp"
+#include "gpubench/errors.hpp"
+#include "io/files.hpp"
+#include "io/log.hpp"
+#include "io/text.hpp"
+#include "results/run_output.hpp"
+#include "runner/machine.hpp"
+#include "tools/output.hpp"
+
+namespace gpubench {
+namespace {
+
+// As the driver spells it, which is what other results are matched by.
+std::string card_name(const Arguments& arguments) {
+  if (!arguments.has("--card")) return "";
+  const NamedCard named = card_named(builtin_cards(), arguments.text("--card"));
+  if (!named.remark.empty()) log_info(named.remark);
+  return named.card->driver_names.empty() ? named.card->name : named.card->driver_names.front();
+}
+
+int import_files(const Arguments& arguments, const Platform& /*platform*/) {
+  const std::string card = card_name(arguments);
+  arguments.require_outputs({"--output"}, arguments.texts("FILE"));
+  ResultFile file = new_result_file({}, {});  // The tools may have run elsewhere, so this host is left out.
+  file.label = arguments.text("--label");
+  file.complete = true;
+  for (const std::string& path : arguments.texts("FILE")) {
+    const std::string printed = read_text_file(path, tools::kMaxOutputBytes);
+    try {
+      tools::import_output(file, printed, card);
+    } catch (const BadInput& error) {
+      throw BadInput(fmt::format("{}: {}", path == "-" ? "standard input" : path, error.what()));
+    }
+  }
+  if (arguments.has("--output")) save_result_file(file, arguments.text("--output"));
+  print(format_results(file, arguments.text("--format")));
+  const auto count = [&](Status status) { return std::ranges::count(file.results, status, &Result::status); };
+  if (count(Status::failed) == 0 && count(Status::ok) > 0) return kExitSuccess;
+  log_error(count(Status::failed) == 0
+                ? "nothing was measured: every result was skipped"
+                : fmt::format("{} of {} failed", count(Status::failed), counted(file.results.size(), "result")));
+  return kExitFailure;
+}
+
+}  // namespace
+
+Command import_command() {
+  return {.name = "import",
+          .summary = "Read other benchmarks' output into a result file",
+          .examples = {"gpubench import llama-bench.json gpu-burn.log -o theirs.json",
+                       "sysbench cpu run | gpubench import -"},
+          .options = {{.names = "FILE",
+                       .help = "What llama-bench, Blender's benchmark, gpu-burn or another known tool wrote; - for "
+                               "standard input",
+                       .many = true,
+                       .required = true},
+                      {"-o,--output", "FILE", "Save the result as JSON"},
+                      format_option(),
+                      {"--label", "TEXT", "A name for these results in comparisons and reports"},
+                      {"--card", "NAME", "The card that ran them, for an output that names none"}},
+          .action = import_files};
+}
+
+}  // namespace gpubench

@@ -1,0 +1,90 @@
+#include "tools/import.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cards/names.hpp"
+#include "gpubench/errors.hpp"
+#include "io/text.hpp"
+#include "results/other_tools.hpp"
+#include "tools/tool.hpp"
+
+namespace gpubench::tools {
+namespace {
+
+constexpr std::string_view kUnnamedGpu = "unnamed GPU";
+constexpr std::string_view kUnnamedCpu = "unnamed CPU";
+
+// A name that several variants share is left without a row.
+std::string card_of(const std::string& name) {
+  std::vector<const Card*> cards = cards_with_driver_name(name);
+  if (cards.empty()) cards = cards_matching(builtin_cards(), name);
+  return cards.size() == 1 ? cards.front()->id : "";
+}
+
+// Only "cpu" is taken for a processor, so a file has one, and what names none is taken to have run on it.
+std::string cpu_for(ResultFile& file, const std::string& name) {
+  auto cpu = std::ranges::find(file.devices, "cpu", &DeviceInfo::id);
+  if (cpu == file.devices.end()) cpu = file.devices.insert(cpu, {.id = "cpu", .name = std::string(kUnnamedCpu)});
+  if (name.empty() || name == cpu->name) return cpu->id;
+  if (cpu->name != kUnnamedCpu) {
+    throw BadInput(fmt::format("it is from the processor {}, and another output from {}; import them separately", name,
+                               cpu->name));
+  }
+  cpu->name = name;
+  return cpu->id;
+}
+
+// The `index`th card of that name in the file.
+std::string gpu_for(ResultFile& file, const std::string& name, std::size_t index) {
+  const std::string card = card_of(name);
+  for (const DeviceInfo& device : file.devices) {
+    const bool is_alike = device.name == name || (!card.empty() && device.card == card);
+    if (is_alike && device.is_gpu() && index-- == 0) return device.id;
+  }
+  const std::string id = fmt::format("gpu:{}", std::ranges::count_if(file.devices, &DeviceInfo::is_gpu));
+  file.devices.push_back({.id = id, .name = name, .card = card});
+  return id;
+}
+
+Result result_of(const Reading& reading, std::string device) {
+  Result result{.workload = std::string(kExternalWorkload), .device = std::move(device)};
+  result.params.set("tool", reading.tool);
+  for (const auto& [name, value] : reading.settings.entries()) result.params.set(name, value);
+  Words identity;
+  for (const auto& [name, value] : result.params.entries())
+    identity.push_back(fmt::format("{}={}", name, to_text(value)));
+  result.id = fmt::format("{}/{}", result.workload, joined(identity, ","));
+  fill_result(result, reading);
+  return result;
+}
+
+[[noreturn]] void refuse(const Output& output) {
+  if (trimmed(output.text()).empty()) throw BadInput("it is empty");
+  Words names;
+  for (const Tool& tool : all_tools()) names.push_back(tool.name);
+  throw BadInput(
+      fmt::format("not the output of a tool that gpubench reads, or too little of it; those are {}", joined(names)));
+}
+
+}  // namespace
+
+void import_output(ResultFile& file, std::string_view printed, const std::string& card) {
+  const std::string text = plain_text(printed);
+  const Output output(text);
+  if (output.has("\"gpubench-result\"")) throw BadInput("this is a gpubench result already");
+  const Readings readings = read_any(output);
+  if (readings.empty()) refuse(output);
+  std::map<std::string, std::vector<int>> seen;  // For each name, the numbers that the tool gives its cards.
+  for (const Reading& reading : readings) {
+    const std::string name = !reading.device.empty() ? reading.device : !card.empty() ? card : std::string(kUnnamedGpu);
+    std::vector<int>& numbers = seen[name];
+    if (std::ranges::count(numbers, reading.device_index) == 0) numbers.push_back(reading.device_index);
+    const auto index = static_cast<std::size_t>(std::ranges::find(numbers, reading.device_index) - numbers.begin());
+    file.results.push_back(
+        result_of(reading, reading.on_cpu ? cpu_for(file, reading.device) : gpu_for(file, name, index)));
+  }
+}
+
+}  // namespace gpubench::tools

@@ -1,0 +1,150 @@
+#include "tools/records.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "gpubench/errors.hpp"
+#include "io/json.hpp"
+#include "io/text.hpp"
+#include "tools/output.hpp"
+
+namespace gpubench::tools {
+namespace {
+
+constexpr std::size_t kNowhere = std::string_view::npos;
+constexpr std::size_t kMaxFields = 4000;
+constexpr std::size_t kMaxKeyLength = 200;
+constexpr std::string_view kSpace = " \t\n";
+
+// From an opening bracket to its partner, or else to where the text stops being JSON.
+struct Stretch {
+  std::string json;
+  std::size_t end = 0;
+  bool closed = false;
+};
+
+// Of the string or bare word that the text starts with, or 0 if JSON has none such.
+std::size_t token_length(std::string_view text) {
+  if (text.front() == '"') {
+    for (std::size_t at = 1; at < text.size() && text[at] != '\n'; at += text[at] == '\\' ? 2 : 1) {
+      if (text[at] == '"') return at + 1;
+    }
+    return 0;
+  }
+  for (const std::string_view word : {"true", "false", "null", "NaN", "nan", "-nan", "Infinity", "-Infinity", "inf"}) {
+    if (text.starts_with(word)) return word.size();
+  }
+  return has("{}[],: \t\n0123456789+-.eE", text.substr(0, 1)) ? 1 : 0;
+}
+
+Stretch stretch_from(std::string_view text, std::size_t start) {
+  Stretch stretch{.end = start};
+  for (int depth = 0; stretch.end < text.size() && !stretch.closed;) {
+    const std::string_view token = text.substr(stretch.end, token_length(text.substr(stretch.end)));
+    if (token.empty()) break;
+    // Python and printf write numbers that JSON lacks.
+    const bool not_finite = token.front() != '"' && token.find_first_of("Nn") != kNowhere;
+    stretch.json += not_finite ? "null" : token;
+    stretch.end += token.size();
+    if (token == "{" || token == "[") ++depth;
+    if (token == "}" || token == "]") stretch.closed = --depth == 0;
+  }
+  return stretch;
+}
+
+std::optional<Json> parsed(const Stretch& stretch) {
+  try {
+    return stretch.closed ? std::optional(parse_json(stretch.json)) : std::nullopt;
+  } catch (const BadInput&) {
+    return std::nullopt;
+  }
+}
+
+std::string text_of(const Json& value) { return value.is_string() ? value.get<std::string>() : json_line(value); }
+
+void flatten(const Json& value, const std::string& key, Record& record) {
+  if (key.size() > kMaxKeyLength || value.is_null()) return;
+  if (value.is_primitive()) {
+    record.fields[key] = value.is_boolean() ? (value == true ? "1" : "0") : text_of(value);
+    return;
+  }
+  for (const auto& item : value.items()) {
+    if (record.fields.size() < kMaxFields) flatten(item.value(), (key.empty() ? "" : key + "/") + item.key(), record);
+  }
+}
+
+bool opens_a_list(std::string_view text, std::size_t object) {
+  const std::size_t previous = object == 0 ? kNowhere : text.find_last_not_of(kSpace, object - 1);
+  return previous != kNowhere && text[previous] == '[';
+}
+
+}  // namespace
+
+std::string Record::text(std::string_view key) const {
+  const auto found = fields.find(key);
+  return found == fields.end() ? "" : found->second;
+}
+
+std::optional<double> Record::number(std::string_view key) const { return figure_in(text(key)); }
+
+void Records::add(Record row) {
+  if (rows.size() == kMaxRecords) throw BadInput(fmt::format("more results than the limit of {}", kMaxRecords));
+  rows.push_back(std::move(row));
+}
+
+Records records_with(std::string_view text, std::string_view key) {
+  const std::string quoted = fmt::format("\"{}\"", key);
+  Records records;
+  bool in_list = false;
+  std::size_t last_end = 0;
+  for (std::size_t at = 0; (at = text.find('{', at)) != kNowhere;) {
+    const Stretch stretch = stretch_from(text, at);
+    const std::string_view rest = trimmed(text.substr(stretch.end));
+    const bool has_key = has(stretch.json, quoted);
+    if (const std::optional<Json> json = has_key ? parsed(stretch) : std::nullopt; json && json->contains(key)) {
+      Record record;
+      flatten(*json, "", record);
+      records.add(std::move(record));
+      last_end = stretch.end;
+      const bool opens = opens_a_list(text, at);
+      records.cut_off |= opens && in_list;
+      in_list = (in_list || opens || rest.starts_with(',')) && !rest.starts_with(']');
+    } else if (!json) {
+      records.cut_off |= has_key || (!stretch.closed && (rest.empty() || rest.starts_with('"')));
+    }
+    at = stretch.end;
+  }
+  // A line of the log may have come between the last object and the end of its list.
+  records.cut_off |= in_list && !has(text.substr(last_end), "\n]");
+  return records;
+}
+
+void require_pointer(const std::string& pointer) {
+  try {
+    if (!Json::json_pointer(pointer).empty()) return;
+  } catch (const Json::exception&) {
+    throw BadInput(fmt::format("pointer '{:.60}' is no JSON pointer, such as /results/0/score", pointer));
+  }
+  throw BadInput("pointer is empty; it names the figure, as /results/0/score does");
+}
+
+std::optional<std::string> pointed_at(std::string_view text, const std::string& pointer) {
+  const Json::json_pointer place(pointer);
+  std::optional<std::string> found;
+  for (std::size_t at = 0; (at = text.find_first_of("{[", at)) != kNowhere;) {
+    // A log has "[3]" in the middle of its lines.
+    const bool starts_line = at == 0 || text[at - 1] == '\n';
+    if (text[at] == '[' && !starts_line && !trimmed(text.substr(at + 1)).starts_with('{')) {
+      ++at;
+      continue;
+    }
+    const Stretch stretch = stretch_from(text, at);
+    if (const std::optional<Json> json = parsed(stretch); json && json->contains(place))
+      found = text_of(json->at(place));
+    at = stretch.end;
+  }
+  return found;
+}
+
+}  // namespace gpubench::tools

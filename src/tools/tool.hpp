@@ -1,0 +1,91 @@
+// The other benchmarks that gpubench can read and run (docs/other-tools.md). A new one is a function that gives its
+// Tool, and a line in tool.cpp.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gpubench/result.hpp"
+#include "tools/output.hpp"
+
+namespace gpubench::tools {
+
+using Words = std::vector<std::string>;
+
+// In a command, this stands for an empty folder that lasts for one run.
+inline constexpr std::string_view kScratch = "{scratch}";
+
+// One figure of a tool. An output can name its host, its user and their folders anywhere, so of its text only plain
+// names get in here, and a reason never quotes it.
+struct Reading {
+  std::string tool;      // If empty, the one whose reader this came from.
+  std::string device;    // As the tool spells it. Empty if it does not say.
+  int device_index = 0;  // Where it has readings of several cards.
+  bool on_cpu = false;
+  Params settings;    // Two readings are the same case if these agree.
+  Params conditions;  // What else it says about the run.
+  std::string headline;
+  Metrics metrics;
+  std::vector<double> samples_s;
+  std::optional<double> parameters;
+  Status status = Status::ok;
+  std::string reason;
+  std::vector<std::string> warnings;
+
+  // These pass over what is empty or absent. Text that is no plain name gives way to its digest.
+  void set(std::string_view setting, std::string_view value);
+  void note(std::string_view condition, std::string_view value);
+  void add(const std::string& metric, std::optional<double> value);
+  void add_headline(const std::string& metric, std::optional<double> value);
+  // Cards that worked together: one name if they are alike.
+  void name_devices(const Words& names);
+  void count_cards(std::size_t count);
+  void fail(std::string_view why);  // The first reason stays.
+};
+using Readings = std::vector<Reading>;
+
+// The last part of a path, whichever system's it is.
+std::string_view file_name(std::string_view path);
+// Keeps what finished, each with a warning, behind a failed reading for the run as a whole.
+void mark_stopped_early(Readings& readings, std::string_view why);
+
+// `words`, then each of the options that `args` lacks with its value, then `args`.
+Words with_defaults(Words words, const std::vector<Words>& options, const Words& args);
+bool has_option(const Words& args, std::string_view option);
+
+struct Tool {
+  std::string name;
+  Words signs;  // Any of them marks its output.
+  Words hints;  // Beside an error, any of them marks a run that got no further.
+  // The one to quote comes first. Throws BadInput for output of a kind that it does not read.
+  Readings (*read)(const Output&) = nullptr;
+
+  // What follows the program's name. Null if gpubench never starts it. Throws Unsupported if `args` lack something.
+  Words (*arguments)(const Words& args, bool on_gpu) = nullptr;
+  Words programs;      // The first that is on the PATH runs.
+  std::string source;  // Where to get it.
+  std::string script;  // Saved as script.py in the scratch folder.
+  std::string report;  // How the name of a file that it leaves there ends, if that has the figures.
+  bool runs_in_its_folder = false;
+  bool needs_other_cards = false;
+  bool on_host = false;  // It loads the processor, whichever device was chosen.
+};
+
+const std::vector<Tool>& all_tools();
+const Tool* find_tool(std::string_view name);
+
+// Never empty. A reading is ok only with a headline above zero.
+Readings read_as(const Tool& tool, const Output& output);
+// Those of every tool that the output is from: none if it is from no known one.
+Readings read_any(const Output& output);
+
+// The kind of error that the output tells of, in words of our own, or "".
+std::string error_in(const Output& output);
+
+// Fills in the status, figures and conditions, and marks the result as not verified.
+void fill_result(Result& result, const Reading& reading);
+
+}  // namespace gpubench::tools
