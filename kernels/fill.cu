@@ -37,9 +37,11 @@ __device__ void put_seeded(void* out, DType type, std::int64_t position, const S
 
 // Computes: out[p] = values(the row-major index of the element at position p).
 // Threads:  neighbours take neighbouring positions, so stores coalesce in either layout.
-__global__ void fill_elements(void* out, DType type, std::int64_t elements, Interleaving order, Seeded values) {
-  for (std::int64_t position = grid_thread(); position < elements; position += grid_threads()) {
-    put_seeded(out, type, position, values, row_major_index(position, order));
+__global__ void fill_elements(void* out, DType type, FillRows shape, Interleaving order, Seeded values) {
+  for (std::int64_t position = grid_thread(); position < shape.rows * shape.columns; position += grid_threads()) {
+    std::int64_t index = row_major_index(position, order);
+    if (shape.pitch != shape.columns) index = index / shape.columns * shape.pitch + index % shape.columns;
+    put_seeded(out, type, position, values, index);
   }
 }
 
@@ -48,26 +50,28 @@ __attribute__((noinline)) __device__ float weight_at(Seeded values, std::int64_t
 
 // Computes: each block of each row, from the values at its row-major indices.
 // Threads:  one for each block of weights.
-__global__ void fill_blocks(std::uint8_t* out, DType type, std::int64_t rows, std::int64_t columns, Seeded values) {
+__global__ void fill_blocks(std::uint8_t* out, DType type, FillRows shape, Seeded values) {
   const int weights = block_format(type).weights;
-  const std::int64_t per_row = columns / weights;
-  const std::int64_t stride = row_bytes(type, columns);
-  for (std::int64_t block = grid_thread(); block < rows * per_row; block += grid_threads()) {
-    quantize_block(type, out + block / per_row * stride, columns, block % per_row,
-                   [&](int i) { return weight_at(values, block * weights + i); });
+  const std::int64_t per_row = shape.columns / weights;
+  const std::int64_t stride = row_bytes(type, shape.columns);
+  for (std::int64_t block = grid_thread(); block < shape.rows * per_row; block += grid_threads()) {
+    const std::int64_t first = block / per_row * shape.pitch + block % per_row * weights;
+    quantize_block(type, out + block / per_row * stride, shape.columns, block % per_row,
+                   [&](int i) { return weight_at(values, first + i); });
   }
 }
 
 }  // namespace
 
-void fill(const Queue& queue, void* out, DType type, std::int64_t elements, Interleaving order, Seeded values) {
-  launch(fill_elements, queue.blocks_for(elements, kThreads), kThreads, 0, queue, out, type, elements, order, values);
+void fill(const Queue& queue, void* out, DType type, FillRows shape, Interleaving order, Seeded values) {
+  launch(fill_elements, queue.blocks_for(shape.rows * shape.columns, kThreads), kThreads, 0, queue, out, type, shape,
+         order, values);
 }
 
-void fill_quantized(const Queue& queue, void* out, DType type, std::int64_t rows, std::int64_t columns, Seeded values) {
-  const std::int64_t blocks = rows * (columns / block_format(type).weights);
+void fill_quantized(const Queue& queue, void* out, DType type, FillRows shape, Seeded values) {
+  const std::int64_t blocks = shape.rows * (shape.columns / block_format(type).weights);
   launch(fill_blocks, queue.blocks_for(blocks, kThreads), kThreads, 0, queue, static_cast<std::uint8_t*>(out), type,
-         rows, columns, values);
+         shape, values);
 }
 
 }  // namespace gpubench::kernels

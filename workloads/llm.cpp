@@ -12,6 +12,7 @@
 #include "workloads/models/llama_storage.hpp"
 #include "workloads/parameters.hpp"
 #include "workloads/serving.hpp"
+#include "workloads/team_case.hpp"
 
 namespace gpubench {
 namespace {
@@ -43,14 +44,14 @@ class Phases {
   }
 
   // The first decode step takes in the prompt's last token, so that each of them gives a new one.
-  void decode(const DeviceInfo& device) {
+  void decode(std::int64_t cache_bytes) {
     LlamaBatch sequences = add_batch(batch_, 0, prompt_end_ - 1);
     sequences.seek(step_, prompt_end_ - 1);
     sequences.decode(step_, prompt_end_ - 1, generate_);
     finish(sequences.state().tokens, batch_ * generate_, batch_);
 
     const double per_pass = step_.cost.bytes / static_cast<double>(generate_);
-    const auto cache = static_cast<double>(device.cache_bytes);
+    const auto cache = static_cast<double>(cache_bytes);
     job_.memory_bound = per_pass >= kCacheMultiple * cache;
     if (job_.memory_bound) return;
     job_.notes.push_back(
@@ -118,6 +119,7 @@ class Phases {
   // `rows` is how many tokens a pass has. A few use units that no one peak describes, such as dp4a.
   void finish(TensorId tokens, std::int64_t counted_tokens, std::int64_t rows) {
     job_.steps = {step_.routines};
+    if (job_.shared) job_.replicated = {tokens};
     job_.generation = {tokens, prompt_end_, generate_};
     job_.work = {.flops = step_.cost.flops,
                  .bytes = step_.cost.bytes,
@@ -152,17 +154,34 @@ Checkpoint prepare_checkpoint(const Case& benchmark, std::vector<std::string>& n
   return checkpoint;
 }
 
+LlamaShare share_of(const Checkpoint& checkpoint, const Params& params, const Target& target) {
+  const LlamaConfig& config = checkpoint.config;
+  if (!params.has("split") || target.team.size() < 2) return LlamaShare::whole(config);
+  if (params.text("split") == "tensor") {
+    return LlamaShare::by_tensor(config, checkpoint.weights, static_cast<int>(target.team.size()), target.rank);
+  }
+  std::vector<std::int64_t> available;
+  available.reserve(target.team.size());
+  for (const Member& member : target.team) available.push_back(member.available_bytes);
+  const std::int64_t cache_bytes = 2 * params.integer("batch") * llm_context(params) * config.kv_heads *
+                                   config.head_dim * size_of(storage_of(params.precision()));
+  return LlamaShare::by_layer(config, checkpoint.weights, cache_bytes, available, target.rank);
+}
+
 Job build(const Case& benchmark, const Target& target) {
   const Params& params = benchmark.params;
-  Job job;
+  Job job{.shared = params.has("split")};
   const auto checkpoint = std::make_shared<const Checkpoint>(prepare_checkpoint(benchmark, job.notes));
   const Builder setup(job.graph, "setup");
   const Llama model(setup, checkpoint->config, checkpoint->weights, storage_of(params.precision()),
-                    checkpoint->has_weights() ? std::nullopt : std::optional(seed_of(benchmark)));
+                    checkpoint->has_weights() ? std::nullopt : std::optional(seed_of(benchmark)),
+                    share_of(*checkpoint, params, target));
   job.load = [checkpoint, model](Program& program, const Heartbeat& heartbeat) {
     program.write(model.frequencies(), 0, std::as_bytes(std::span(model.config().frequencies)));
     for (std::size_t index = 0; index < checkpoint->stored.size(); ++index) {
-      upload_weight(*checkpoint, index, program, model.weight(checkpoint->weights[index].name), heartbeat);
+      const LlamaWeight& weight = checkpoint->weights[index];
+      const auto part = model.share().part_of(weight, model.config());
+      if (part) upload_weight(*checkpoint, index, *part, program, model.weight(weight.name), heartbeat);
     }
   };
 
@@ -170,7 +189,7 @@ Job build(const Case& benchmark, const Target& target) {
   if (params.text("phase") == "prefill") {
     phases.prefill();
   } else if (params.text("phase") == "decode") {
-    phases.decode(target.device);
+    phases.decode(target.device.cache_bytes * model.share().members);
   } else {
     phases.serve(params.integer("requests"));
   }
@@ -181,7 +200,8 @@ const Registration llm{Workload{.name = "llm",
                                 .summary = "Prefill, decode or serving with a Llama, Mistral or Qwen2 model",
                                 .parameters = llm_parameters(),
                                 .resolve = resolve_llm,
-                                .build = build}};
+                                .build = build,
+                                .spread = spread_if_set("split")}};
 
 }  // namespace
 }  // namespace gpubench

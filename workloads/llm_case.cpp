@@ -8,6 +8,7 @@
 #include "gpubench/errors.hpp"
 #include "workloads/models/llama_batch.hpp"
 #include "workloads/parameters.hpp"
+#include "workloads/team_case.hpp"
 
 namespace gpubench {
 namespace {
@@ -107,12 +108,15 @@ std::vector<Parameter> llm_parameters() {
           depth,
           {.name = "batch", .help = "Sequences at once; by default 1, or 16 for serve", .max = kLargestBatch},
           {.name = "requests", .help = "Requests to serve; by default four batches", .max = kMostRequests},
-          graph_parameter()};
+          graph_parameter(),
+          sharing_parameter("split", {"layer", "tensor"}, "Share one model among the devices"),
+          gpus_parameter()};
 }
 
 void resolve_llm(Case& benchmark) {
   Params& params = benchmark.params;
   settle_phase(params);
+  settle_sharing(params, "split", "layer");
   check_sizes(params);
   if (builtin_model(params.text("model")) == nullptr) {
     benchmark.path = params.text("model");

@@ -28,4 +28,26 @@ std::vector<Case> on_first_gpus(const Case& benchmark, const Fleet& fleet) {
   return {spread};
 }
 
+Parameter sharing_parameter(std::string name, std::vector<std::string> ways, const std::string& help) {
+  std::string explained = fmt::format("{}; by default none, or {} if gpus is given", help, ways.front());
+  ways.insert(ways.begin(), "none");
+  return {.name = std::move(name),
+          .kind = Parameter::Kind::choice,
+          .help = std::move(explained),
+          .choices = std::move(ways)};
+}
+
+void settle_sharing(Params& params, std::string_view name, std::string usual) {
+  if (!params.has(name) && params.has("gpus")) params.set(name, std::move(usual));
+  if (!params.has(name) || params.text(name) != "none") return;
+  params.erase(name);
+  params.erase("gpus");
+}
+
+decltype(Workload::spread) spread_if_set(std::string name) {
+  return [name = std::move(name)](const Case& benchmark, const Fleet& fleet) {
+    return benchmark.params.has(name) ? on_first_gpus(benchmark, fleet) : std::vector{benchmark};
+  };
+}
+
 }  // namespace gpubench

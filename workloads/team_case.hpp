@@ -13,4 +13,10 @@ Parameter gpus_parameter();
 // A Workload::spread: the first `gpus` devices take the case, or all of them.
 std::vector<Case> on_first_gpus(const Case& benchmark, const Fleet& fleet);
 
+// For a workload that runs on one device unless a choice says how to share it out. `gpus` alone implies the `usual`
+// way, and "none" drops both keys, so that such a case has the id of one that never named them.
+Parameter sharing_parameter(std::string name, std::vector<std::string> ways, const std::string& help);
+void settle_sharing(Params& params, std::string_view name, std::string usual);
+decltype(Workload::spread) spread_if_set(std::string name);
+
 }  // namespace gpubench

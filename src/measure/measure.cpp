@@ -115,6 +115,7 @@ class CaseRun {
     RankResult own{.median_s = sampled.own.median_s};
     if (baseline) own.metrics = baseline->own;
     if (!job.shared) own.metrics = rated(before_rates, job, sampled.own, ends_s).metrics;
+    own.metrics["memory_bytes"] = static_cast<double>(result_.memory_bytes.value_or(0));
     merge_with_others(std::move(own), job.shared);
   }
 

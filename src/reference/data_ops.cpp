@@ -22,13 +22,15 @@ void expect(Expectations& out, const Fill& op) {
   const DType type = out[op.out].dtype;
   const double largest = std::abs(op.values.scale) + std::abs(op.values.shift);
   const double step = is_quantized(type) ? 2 * largest / (levels_of(type) - 1) : 0;
+  const std::int64_t columns = out[op.out].columns();
   for (const std::int64_t i : out.sample(op.out)) {
+    const std::int64_t source = op.row_pitch != 0 ? i / columns * op.row_pitch + i % columns : i;
     if (is_integer(type)) {
-      out.add_exact(op.out, i, op.values.integer(i));
+      out.add_exact(op.out, i, op.values.integer(source));
     } else {
       // A device may or may not fuse the multiply and the add.
       const double slack = 2 * unit_roundoff(type == DType::f64 ? type : DType::f32) * largest;
-      out.add(op.out, i, {op.values.exact(i), step + slack, largest});
+      out.add(op.out, i, {op.values.exact(source), step + slack, largest});
     }
   }
 }

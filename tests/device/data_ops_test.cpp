@@ -14,6 +14,7 @@ TEST(DataOpTest, FillsEveryTypeAndLayout) {
     const Seeded values{.key = 7, .scale = is_integer(type) ? 127.0 : 1.5, .shift = is_integer(type) ? 0 : 0.25};
     check.add(Fill{check.output(type, {3, 37}), values});
     check.add(Fill{check.output(type, {2, 3, 5, 7}, Layout::channels_last), values});
+    check.add(Fill{check.output(type, {3, 5}), values.skipping(7), 37});
     check.add(Fill{check.output(type, {19}), Seeded::constant(3)});
     EXPECT_TRUE(check.run());
     EXPECT_EQ(check.skipped(), "") << name_of(type);
@@ -32,6 +33,7 @@ TEST(DataOpTest, FillsQuantizedTypes) {
   for (const DType type : {DType::q8_0, DType::q4_0, DType::q5_0, DType::q4_k, DType::q5_k, DType::q6_k}) {
     OpCheck check;
     check.add(Fill{check.output(type, {3, 768}), {.key = 9, .scale = 0.05}});
+    check.add(Fill{check.output(type, {2, 256}), {.key = 9, .scale = 0.05}, 768});
     EXPECT_TRUE(check.run());
     EXPECT_EQ(check.skipped(), "") << name_of(type);
   }

@@ -86,13 +86,15 @@ std::int64_t interleaved_row(std::int64_t row, std::int64_t head_dim) {
   return row - within + 2 * (within % half) + within / half;
 }
 
-}  // namespace
-
-void upload_tensor(const StoredTensor& stored, const Destination& to, const Heartbeat& heartbeat,
-                   std::int64_t interleaved_head) {
-  // A vector is a column here, so that a bias is reordered as its matrix is.
-  const std::int64_t rows = stored.shape.front(), columns = Tensor{.shape = stored.shape}.elements() / rows;
-  const std::int64_t from_stride = std::ssize(stored.bytes) / rows, to_stride = row_bytes(to.dtype, columns);
+// A vector is a column here, so that a bias is reordered as its matrix is. With `interleaved_head`, the stored rows
+// are heads of that size whose RoPE pairs are neighbours.
+void upload_part(const StoredTensor& stored, const WeightPart& part, const Destination& to, const Heartbeat& heartbeat,
+                 std::int64_t interleaved_head) {
+  const std::int64_t rows = part.rows.count, columns = part.columns.count;
+  const BlockFormat format = block_format(stored.dtype);
+  const char* const corner = stored.bytes.data() + part.columns.first / format.weights * format.bytes;
+  const std::int64_t from_stride = std::ssize(stored.bytes) / stored.shape.front();
+  const std::int64_t to_stride = row_bytes(to.dtype, columns);
   const std::int64_t piece_rows = std::clamp<std::int64_t>(kPieceBytes / to_stride, 1, rows);
 
   std::vector<std::uint8_t> piece(piece_rows * to_stride);
@@ -100,9 +102,10 @@ void upload_tensor(const StoredTensor& stored, const Destination& to, const Hear
     const std::int64_t count = std::min(piece_rows, rows - first);
 #pragma omp parallel for if (columns > 1 && stored.dtype != to.dtype)
     for (std::int64_t row = first; row < first + count; ++row) {
-      const std::int64_t source = interleaved_head > 0 ? interleaved_row(row, interleaved_head) : row;
-      convert_row(stored.dtype, stored.bytes.data() + source * from_stride, to.dtype,
-                  piece.data() + (row - first) * to_stride, columns);
+      const std::int64_t source =
+          part.rows.first + (interleaved_head > 0 ? interleaved_row(row, interleaved_head) : row);
+      convert_row(stored.dtype, corner + source * from_stride, to.dtype, piece.data() + (row - first) * to_stride,
+                  columns);
     }
     to.program->write(to.tensor, (to.first_row + first) * to_stride,
                       std::as_bytes(std::span(piece).first(count * to_stride)));
@@ -110,13 +113,20 @@ void upload_tensor(const StoredTensor& stored, const Destination& to, const Hear
   }
 }
 
-void upload_weight(const Checkpoint& checkpoint, std::size_t index, Program& program, TensorId tensor,
-                   const Heartbeat& heartbeat) {
+}  // namespace
+
+void upload_tensor(const StoredTensor& stored, const Destination& to, const Heartbeat& heartbeat) {
+  const std::int64_t rows = stored.shape.front();
+  upload_part(stored, {{0, rows}, {0, Tensor{.shape = stored.shape}.elements() / rows}}, to, heartbeat, 0);
+}
+
+void upload_weight(const Checkpoint& checkpoint, std::size_t index, const WeightPart& part, Program& program,
+                   TensorId tensor, const Heartbeat& heartbeat) {
   const LlamaWeight& weight = checkpoint.weights.at(index);
   const bool interleaved =
       checkpoint.pairs_adjacent && (weight.role == LlamaWeight::Role::query || weight.role == LlamaWeight::Role::key);
-  upload_tensor(checkpoint.stored.at(index), {&program, tensor, weight.dtype}, heartbeat,
-                interleaved ? checkpoint.config.head_dim : 0);
+  upload_part(checkpoint.stored.at(index), part, {&program, tensor, weight.dtype}, heartbeat,
+              interleaved ? checkpoint.config.head_dim : 0);
 }
 
 }  // namespace gpubench

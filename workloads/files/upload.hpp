@@ -3,6 +3,7 @@
 
 #include "gpubench/workload.hpp"
 #include "workloads/files/checkpoint.hpp"
+#include "workloads/models/llama_share.hpp"
 
 namespace gpubench {
 
@@ -13,13 +14,11 @@ struct Destination {
   std::int64_t first_row = 0;  // Or first element, of a vector.
 };
 
-// Writes a few megabytes at a time, in the layout that ops expect. With `interleaved_head`, the stored rows are heads
-// of that size whose RoPE pairs are neighbours.
-void upload_tensor(const StoredTensor& stored, const Destination& to, const Heartbeat& heartbeat,
-                   std::int64_t interleaved_head = 0);
+// Writes a few megabytes at a time, in the layout that ops expect.
+void upload_tensor(const StoredTensor& stored, const Destination& to, const Heartbeat& heartbeat);
 
-// Weight number `index`, in the type that checkpoint.weights gives.
-void upload_weight(const Checkpoint& checkpoint, std::size_t index, Program& program, TensorId tensor,
-                   const Heartbeat& heartbeat);
+// A part of weight number `index`, in the type that checkpoint.weights gives.
+void upload_weight(const Checkpoint& checkpoint, std::size_t index, const WeightPart& part, Program& program,
+                   TensorId tensor, const Heartbeat& heartbeat);
 
 }  // namespace gpubench

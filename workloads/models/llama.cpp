@@ -15,26 +15,49 @@ constexpr std::int64_t kCacheGranule = 32;
 class Forward {
  public:
   Forward(const Llama& model, const Builder& builder, const LlamaState& state, const LlamaPass& pass)
-      : model_(model), builder_(builder), state_(state), pass_(pass) {}
+      : model_(model), share_(model.share()), builder_(builder), state_(state), pass_(pass) {}
 
   void emit() const {
-    TensorId x = embed();
-    for (std::int64_t layer = 0; layer < model_.config().layers; ++layer) {
+    TensorId x = take_input();
+    for (std::int64_t layer = share_.layers.first; layer < share_.layers.end(); ++layer) {
       const std::string name = fmt::format("model.layers.{}.", layer);
       x = attention(name, layer, x);
       x = feed_forward(name, x);
     }
-    if (pass_.picks) pick_token(x);
+    if (!share_.partial_sums) hand_on(x, share_.rank, share_.members - 1);
+    if (!pass_.picks) return;
+    if (share_.picks()) pick_token(x);
+    broadcast(state_.tokens, share_.members - 1);
+    broadcast(state_.positions, share_.members - 1);
   }
 
  private:
   using Products = std::vector<MatVec::Product>;
 
-  TensorId embed() const {
-    const TensorId x = builder_.temporary("model.embed_tokens", builder_[state_.keys.front()].dtype,
+  // The embedded tokens, or what the members before this one made of them.
+  TensorId take_input() const {
+    const TensorId x = builder_.temporary(share_.embeds() ? "model.embed_tokens" : "hidden_states", model_.dtype(),
                                           {state_.sequences * pass_.tokens, model_.config().width});
-    builder_.emit(Embed{weight("model.embed_tokens"), state_.tokens, state_.positions, x});
+    if (share_.embeds()) builder_.emit(Embed{weight("model.embed_tokens"), state_.tokens, state_.positions, x});
+    if (share_.partial_sums) {
+      broadcast(x, 0);
+    } else {
+      hand_on(x, 0, share_.rank);
+    }
     return x;
+  }
+
+  // The transfers from each member to the next, between these two. Every member has them all, though most are idle.
+  void hand_on(TensorId x, int first, int last) const {
+    for (int from = first; from < last; ++from) {
+      builder_.emit(
+          Transfer{from == share_.rank ? x : TensorId{}, from + 1 == share_.rank ? x : TensorId{}, from, from + 1});
+    }
+  }
+
+  void broadcast(TensorId x, int from) const {
+    if (share_.members == 1) return;
+    builder_.emit(from == share_.rank ? Transfer{.x = x, .from = from} : Transfer{.out = x, .from = from});
   }
 
   // x + o(attend(rope(q), rope(k), v)), where q, k and v come from norm(x).
@@ -44,7 +67,8 @@ class Forward {
     const MatVec::Product v = linear(name + "self_attn.v_proj", x);
     normalize_and_project(name + "input_layernorm", x, {q, k, v});
 
-    const TensorId keys = state_.keys.at(layer), values = state_.values.at(layer);
+    const TensorId keys = state_.keys.at(layer - share_.layers.first);
+    const TensorId values = state_.values.at(layer - share_.layers.first);
     const TensorId turned = builder_.temporary_like(q.out, name + "self_attn.rope");
     const TensorId attended = builder_.temporary_like(q.out, name + "self_attn");
     builder_.emit(RopeAppend{q.out, k.out, v.out, model_.frequencies(), state_.positions, turned, keys, values});
@@ -87,22 +111,35 @@ class Forward {
   }
 
   TensorId project_and_add(const std::string& name, TensorId x, TensorId residual) const {
-    const MatVec::Product product = linear(name, x);
+    if (!share_.partial_sums) return project(x, linear(name, x), residual);
+    // In fp32, so that the sum is rounded once, as on one device. The first member brings the bias and the residual.
+    MatVec::Product part = parameters_of(name);
+    part.out = builder_.temporary(name + ".part", DType::f32, builder_[residual].shape);
+    project(x, part, share_.rank == 0 ? converted(residual, DType::f32) : TensorId{});
+    const TensorId sum = builder_.temporary_like(part.out, name);
+    builder_.emit(AllReduce{.parts = {{part.out, sum}}});
+    return converted(sum, model_.dtype());
+  }
+
+  TensorId project(TensorId x, const MatVec::Product& product, TensorId add) const {
     if (is_few(x)) {
-      builder_.emit(MatVec{.x = x, .products = {product}, .add = residual});
+      builder_.emit(MatVec{.x = x, .products = {product}, .add = add});
     } else {
-      multiply(x, product, residual);
+      multiply(x, product, add);
     }
     return product.out;
   }
 
+  TensorId converted(TensorId x, DType type) const {
+    if (builder_[x].dtype == type) return x;
+    const TensorId out = builder_.temporary(builder_[x].name + ".converted", type, builder_[x].shape);
+    builder_.emit(Convert{x, out});
+    return out;
+  }
+
   // The library takes one type, so a matrix stored in another is expanded for this product alone.
   void multiply(TensorId x, const MatVec::Product& product, TensorId add) const {
-    TensorId matrix = product.weight;
-    if (builder_[matrix].dtype != builder_[x].dtype) {
-      matrix = builder_.temporary(builder_[matrix].name + ".expanded", builder_[x].dtype, builder_[matrix].shape);
-      builder_.emit(Convert{product.weight, matrix});
-    }
+    const TensorId matrix = converted(product.weight, builder_[x].dtype);
     builder_.emit(Matmul{.a = x, .b = matrix, .out = product.out, .bias = product.bias, .add = add, .may_widen = true});
   }
 
@@ -119,6 +156,7 @@ class Forward {
   bool is_few(TensorId x) const { return builder_[x].rows() <= MatVec::kMaxRows; }
 
   const Llama& model_;
+  const LlamaShare& share_;
   const Builder& builder_;
   const LlamaState& state_;
   const LlamaPass& pass_;
@@ -130,19 +168,30 @@ double stored_bytes(const LlamaWeight& weight) {
   return static_cast<double>(weight.elements()) / format.weights * format.bytes;
 }
 
+TensorId add_weight(const Builder& setup, const LlamaWeight& weight, const WeightPart& part,
+                    std::optional<std::uint64_t> seed) {
+  const Shape shape = weight.is_matrix() ? Shape{part.rows.count, part.columns.count} : Shape{part.rows.count};
+  const TensorId tensor = setup.persistent(weight.name, weight.dtype, shape);
+  if (!seed) return tensor;
+  const std::int64_t pitch = weight.is_matrix() ? weight.shape[1] : 1;
+  const Seeded whole = seeded_parameter(*seed, weight.name, weight.shape);
+  setup.emit(Fill{tensor, whole.skipping(part.rows.first * pitch + part.columns.first),
+                  part.columns.count < pitch ? pitch : 0});
+  return tensor;
+}
+
 }  // namespace
 
 Llama::Llama(const Builder& setup, LlamaConfig config, const std::vector<LlamaWeight>& weights, DType dtype,
-             std::optional<std::uint64_t> seed)
+             std::optional<std::uint64_t> seed, const LlamaShare& share)
     : config_(std::move(config)),
+      share_(share),
       dtype_(dtype),
       frequencies_(setup.persistent("rope_frequencies", DType::f32, {config_.head_dim / 2})),
       embedding_row_bytes_(stored_bytes(weights.front()) / static_cast<double>(config_.vocabulary)) {
   for (const LlamaWeight& weight : weights) {
-    const TensorId tensor = setup.persistent(weight.name, weight.dtype, weight.shape);
-    if (seed) setup.emit(Fill{tensor, seeded_parameter(*seed, weight.name, weight.shape)});
-    weights_.emplace(weight.name, tensor);
-
+    if (const auto part = share_.part_of(weight, config_))
+      weights_.emplace(weight.name, add_weight(setup, weight, *part, seed));
     const auto elements = static_cast<double>(weight.elements());
     parameters_ += elements;
     if (weight.role == LlamaWeight::Role::embedding) continue;
@@ -164,9 +213,9 @@ LlamaState Llama::add_state(const Builder& setup, std::int64_t sequences, std::i
                    .logits = setup.persistent("logits", DType::f32, {sequences, config_.vocabulary})};
   // The last token is only picked, never cached.
   const std::int64_t capacity = (length - 1 + kCacheGranule - 1) / kCacheGranule * kCacheGranule;
-  const Shape shape = {sequences, config_.kv_heads, capacity, config_.head_dim};
+  const Shape shape = {sequences, share_.kv_heads.count, capacity, config_.head_dim};
   const Seeded zeros = Seeded::constant(0);
-  for (std::int64_t layer = 0; layer < config_.layers; ++layer) {
+  for (std::int64_t layer = share_.layers.first; layer < share_.layers.end(); ++layer) {
     state.keys.push_back(setup.filled(fmt::format("model.layers.{}.keys", layer), dtype_, shape, zeros));
     state.values.push_back(setup.filled(fmt::format("model.layers.{}.values", layer), dtype_, shape, zeros));
   }

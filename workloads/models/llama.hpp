@@ -10,7 +10,7 @@
 
 #include "graph/builder.hpp"
 #include "graph/cost.hpp"
-#include "workloads/models/llama_config.hpp"
+#include "workloads/models/llama_share.hpp"
 
 namespace gpubench {
 
@@ -18,7 +18,7 @@ namespace gpubench {
 struct LlamaState {
   std::int64_t sequences = 0;
   TensorId tokens, positions, logits;
-  std::vector<TensorId> keys, values;  // By layer.
+  std::vector<TensorId> keys, values;  // For each layer of the share.
 };
 
 // Every sequence takes `tokens` more tokens through the model, from a position no later than `max_position`.
@@ -33,14 +33,15 @@ struct LlamaPass {
 class Llama {
  public:
   // With a seed, `setup` generates the weights; without, the caller writes them. The caller always writes
-  // frequencies(). `dtype` is that of the activations and the caches.
+  // frequencies(). `dtype` is that of the activations and the caches. Only the share is held and computed.
   Llama(const Builder& setup, LlamaConfig config, const std::vector<LlamaWeight>& weights, DType dtype,
-        std::optional<std::uint64_t> seed);
+        std::optional<std::uint64_t> seed, const LlamaShare& share);
 
   const LlamaConfig& config() const { return config_; }
+  const LlamaShare& share() const { return share_; }
   DType dtype() const { return dtype_; }
   TensorId frequencies() const { return frequencies_; }
-  // Empty if the model has no such weight.
+  // Empty if the share has no such weight.
   TensorId weight(const std::string& name) const;
   double parameters() const { return parameters_; }
 
@@ -48,11 +49,13 @@ class Llama {
   LlamaState add_state(const Builder& setup, std::int64_t sequences, std::int64_t length) const;
   void emit(const Builder& builder, const LlamaState& state, const LlamaPass& pass) const;
 
-  // The least that a pass from exactly `pass.max_position` needs. Bytes are those of weights and caches.
+  // The least that the whole model needs for a pass from exactly `pass.max_position`. Bytes are those of weights and
+  // caches.
   Cost cost(std::int64_t sequences, const LlamaPass& pass) const;
 
  private:
   LlamaConfig config_;
+  LlamaShare share_;
   DType dtype_;
   std::map<std::string, TensorId, std::less<>> weights_;
   TensorId frequencies_;

@@ -15,9 +15,8 @@ LlamaBatch::LlamaBatch(const Builder& setup, const Llama& model, std::int64_t se
     : graph_(&setup.graph()), model_(&model), length_(length), state_(model.add_state(setup, sequences, length)) {}
 
 Fill LlamaBatch::prompts(std::uint64_t seed, std::int64_t first_sequence) const {
-  Seeded values = seeded_integers(seed, "prompt", model_->config().vocabulary);
-  values.key += static_cast<std::uint64_t>(first_sequence * length_) * kGoldenRatio;  // Skips that many elements.
-  return {state_.tokens, values};
+  return {state_.tokens,
+          seeded_integers(seed, "prompt", model_->config().vocabulary).skipping(first_sequence * length_)};
 }
 
 void LlamaBatch::seek(Schedule& schedule, std::int64_t position) {

@@ -167,10 +167,10 @@ std::vector<LlamaWeight> list_weights(const LlamaConfig& config) {
     add("self_attn.q_proj", "attn_q", {query_width, width}, Role::query, config.qkv_bias);
     add("self_attn.k_proj", "attn_k", {kv_width, width}, Role::key, config.qkv_bias);
     add("self_attn.v_proj", "attn_v", {kv_width, width}, Role::value, config.qkv_bias);
-    add("self_attn.o_proj", "attn_output", {width, query_width}, Role::other, config.output_bias);
+    add("self_attn.o_proj", "attn_output", {width, query_width}, Role::output, config.output_bias);
     add("post_attention_layernorm", "ffn_norm", {width}, Role::other, false);
-    add("mlp.gate_proj", "ffn_gate", {config.mlp_width, width}, Role::other, config.mlp_bias);
-    add("mlp.up_proj", "ffn_up", {config.mlp_width, width}, Role::other, config.mlp_bias);
+    add("mlp.gate_proj", "ffn_gate", {config.mlp_width, width}, Role::up, config.mlp_bias);
+    add("mlp.up_proj", "ffn_up", {config.mlp_width, width}, Role::up, config.mlp_bias);
     add("mlp.down_proj", "ffn_down", {width, config.mlp_width}, Role::down, config.mlp_bias);
   }
   weights.push_back({"model.norm.weight", "output_norm.weight", {width}});

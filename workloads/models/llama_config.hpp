@@ -29,7 +29,7 @@ LlamaConfig config_from_gguf(const ModelSettings& settings);
 inline constexpr std::int64_t kLargestVocabulary = 1 << 22;
 
 struct LlamaWeight {
-  enum class Role : std::uint8_t { embedding, head, query, key, value, down, other };
+  enum class Role : std::uint8_t { embedding, head, query, key, value, output, up, down, other };
   std::string name;  // As transformers has it.
   std::string gguf_name;
   Shape shape;

@@ -63,17 +63,16 @@ void fill_elements(const Tensor& tensor, Range positions, std::byte* data, Seede
   }
 }
 
-void fill_quantized_rows(const Tensor& tensor, Range rows, std::byte* data, Seeded values) {
+void fill_row(const Tensor& tensor, std::int64_t index, std::byte* data, const Fill& op) {
   const std::int64_t columns = tensor.columns();
   const std::int64_t stride = row_bytes(tensor.dtype, columns);
+  const Seeded values = op.values.skipping(index * (op.row_pitch != 0 ? op.row_pitch : columns));
+  if (!is_quantized(tensor.dtype)) return fill_elements(tensor, {0, columns}, data + index * stride, values);
   const int weights = block_format(tensor.dtype).weights;
-  for (std::int64_t r = rows.begin; r < rows.end; ++r) {
-    auto* row = reinterpret_cast<std::uint8_t*>(data + r * stride);
-    std::fill_n(row, stride, 0);  // The padding too, so that copies and checksums repeat.
-    for (std::int64_t block = 0; block < columns / weights; ++block) {
-      const std::int64_t first = r * columns + block * weights;
-      quantize_block(tensor.dtype, row, columns, block, [&](int i) { return values.real(first + i); });
-    }
+  auto* row = reinterpret_cast<std::uint8_t*>(data + index * stride);
+  std::fill_n(row, stride, 0);  // The padding too, so that copies and checksums repeat.
+  for (std::int64_t block = 0; block < columns / weights; ++block) {
+    quantize_block(tensor.dtype, row, columns, block, [&](int i) { return values.real(block * weights + i); });
   }
 }
 
@@ -81,13 +80,14 @@ void fill_quantized_rows(const Tensor& tensor, Range rows, std::byte* data, Seed
 
 // Not vectorized: a fused multiply-add would round some values differently than other processors do.
 Step lower(const Context& context, const Fill& op) {
-  const auto run = [&tensor = context[op.out], data = context.data<std::byte>(op.out), values = op.values](std::byte*) {
-    if (is_quantized(tensor.dtype)) {
-      split_over_threads(tensor.rows(), grain_for(tensor.columns()),
-                         [&](int, Range rows) { fill_quantized_rows(tensor, rows, data, values); });
+  const auto run = [&tensor = context[op.out], data = context.data<std::byte>(op.out), op](std::byte*) {
+    if (is_quantized(tensor.dtype) || op.row_pitch != 0) {
+      split_over_threads(tensor.rows(), grain_for(tensor.columns()), [&](int, Range rows) {
+        for (std::int64_t row = rows.begin; row < rows.end; ++row) fill_row(tensor, row, data, op);
+      });
     } else {
       split_over_threads(tensor.elements(), grain_for(1),
-                         [&](int, Range positions) { fill_elements(tensor, positions, data, values); });
+                         [&](int, Range positions) { fill_elements(tensor, positions, data, op.values); });
     }
   };
   return {run, "portable"};

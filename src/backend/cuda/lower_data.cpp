@@ -59,15 +59,16 @@ Plan peer_plan(const Lowering& context, const Copy& op) {
 Plans lower(Lowering& context, const Fill& op) {
   const Tensor& out = context[op.out];
   const DType type = out.dtype;
+  const kernels::FillRows shape{out.rows(), out.columns(), op.row_pitch != 0 ? op.row_pitch : out.columns()};
   if (is_quantized(type)) {
-    return {{"quantizing fill kernel", [op, type, rows = out.rows(), columns = out.columns()](const Bindings& at) {
-               kernels::fill_quantized(at.queue, at.address(op.out), type, rows, columns, op.values);
+    return {{"quantizing fill kernel", [op, type, shape](const Bindings& at) {
+               kernels::fill_quantized(at.queue, at.address(op.out), type, shape, op.values);
              }}};
   }
   kernels::Interleaving order;
   if (out.layout == Layout::channels_last) order = {.channels = out.shape[1], .pixels = out.shape[2] * out.shape[3]};
-  return {{"fill kernel", [op, type, order, elements = out.elements()](const Bindings& at) {
-             kernels::fill(at.queue, at.address(op.out), type, elements, order, op.values);
+  return {{"fill kernel", [op, type, order, shape](const Bindings& at) {
+             kernels::fill(at.queue, at.address(op.out), type, shape, order, op.values);
            }}};
 }
 

@@ -1,0 +1,98 @@
+// Models shared among a team of CPU backends, against the same models on one.
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include "backend/cpu/cpu_backend.hpp"
+#include "gpubench/errors.hpp"
+#include "graph/memory_plan.hpp"
+#include "measure/measure.hpp"
+#include "system/native_platform.hpp"
+#include "tests/support/jobs.hpp"
+#include "tests/support/model_files.hpp"
+#include "tests/support/thread_team.hpp"
+
+namespace gpubench::testing {
+namespace {
+
+// Three members get unequal shares of its heads and its MLP, and every matrix has a bias.
+constexpr const char* kUnevenConfig = R"({"hidden_size": 64, "intermediate_size": 160, "num_hidden_layers": 4,
+    "num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 16, "vocab_size": 300, "attention_bias": true,
+    "mlp_bias": true})";
+// Two heads fill a block of 256.
+constexpr const char* kBlockConfig = R"({"hidden_size": 256, "intermediate_size": 768, "num_hidden_layers": 3,
+    "num_attention_heads": 6, "num_key_value_heads": 6, "head_dim": 128, "vocab_size": 200, "tie_word_embeddings": true})";
+
+Result measured(const std::string& words, int members) {
+  const Case benchmark = case_of(words + " max_time=0.001");
+  Result first;
+  run_as_team(members, [&](Team& team) {
+    const Platform platform = native_platform();
+    const Result result = measure(benchmark, *cpu::open_backend(platform), {.now = platform.now, .team = &team});
+    if (team.rank() == 0) first = result;
+  });
+  return first;
+}
+
+void expect_same_tokens(const std::string& words) {
+  const Result whole = measured(words, 1);
+  ASSERT_EQ(whole.status, Status::ok) << whole.reason;
+  for (const std::string split : {"layer", "tensor"}) {
+    SCOPED_TRACE(fmt::format("{} split={}", words, split));
+    const Result shared = measured(fmt::format("{} split={}", words, split), 3);
+    ASSERT_EQ(shared.status, Status::ok) << shared.reason;
+    EXPECT_EQ(shared.verification->tokens, whole.verification->tokens);
+    EXPECT_EQ(shared.work.flops, whole.work.flops);
+    EXPECT_EQ(shared.work.parameters, whole.work.parameters);
+  }
+}
+
+TEST(Split, GeneratedWeightsGiveTheTokensOfOneDevice) {
+  const TemporaryFolder folder;
+  const std::string model = "llm model=" + folder.write("config.json", kUnevenConfig);
+  expect_same_tokens(model + " dtype=fp32 prompt=11 generate=6 batch=2");
+  expect_same_tokens(model + " dtype=fp16 weights=q8_0 prompt=3 generate=6");
+  expect_same_tokens(model + " dtype=bf16 phase=serve prompt=9 generate=3 batch=2 requests=3");
+}
+
+TEST(Split, AQuantizedFileGivesTheTokensOfOneDevice) {
+  const TemporaryFolder folder;
+  const std::string file = folder.write("model.gguf", seeded_gguf(kBlockConfig, 1, "q4_k_m").bytes());
+  expect_same_tokens("llm model=" + file + " prompt=10 generate=4");
+}
+
+std::vector<double> gib_by_rank(const std::string& words, const std::vector<std::int64_t>& free_gib) {
+  const Case benchmark = case_of(words);
+  Target target{.device = {.id = "cuda:0"}};
+  for (const std::int64_t gib : free_gib) target.team.push_back({target.device, gib << 30});
+  std::vector<double> used;
+  for (; target.rank < std::ssize(free_gib); ++target.rank) {
+    used.push_back(static_cast<double>(plan_memory(find_workload("llm")->build(benchmark, target).graph).device_bytes) /
+                   0x1p30);
+  }
+  return used;
+}
+
+TEST(Split, LayersGoByFreeMemory) {
+  for (const std::string split : {"layer", "tensor"}) {
+    for (const double gib : gib_by_rank("llm model=llama3-70b weights=q4_k_m split=" + split, {23, 23})) {
+      EXPECT_NEAR(gib, 20, 0.7) << split;
+    }
+  }
+  const std::vector<double> unlike = gib_by_rank("llm model=llama3-70b weights=q4_k_m split=layer", {24, 8, 16});
+  EXPECT_NEAR(unlike[0], 20, 0.7);
+  EXPECT_NEAR(unlike[1], 6.7, 0.7);
+  EXPECT_NEAR(unlike[2], 13.3, 0.7);
+}
+
+TEST(Split, AModelWithTooFewPartsIsSkipped) {
+  EXPECT_THROW(gib_by_rank("llm model=smollm2-135m split=tensor", {1, 1, 1, 1}), Unsupported);
+  EXPECT_THROW(gib_by_rank("llm model=llama3.2-1b split=layer", std::vector<std::int64_t>(17, 1)), Unsupported);
+}
+
+TEST(Split, GpusAloneSplitsAndNoneLeavesTheOldId) {
+  EXPECT_EQ(case_of("llm split=none gpus=2").id, case_of("llm").id);
+  EXPECT_EQ(case_of("llm gpus=2").id, case_of("llm").id + ",split=layer,gpus=2");
+}
+
+}  // namespace
+}  // namespace gpubench::testing
