@@ -1,8 +1,12 @@
+#include <algorithm>
+
 #include "gpubench/errors.hpp"
 #include "graph/backward.hpp"
+#include "graph/buckets.hpp"
 #include "graph/cost.hpp"
 #include "workloads/network_case.hpp"
 #include "workloads/parameters.hpp"
+#include "workloads/team_case.hpp"
 
 namespace gpubench {
 namespace {
@@ -13,7 +17,10 @@ constexpr std::int64_t kStepsBetweenResets = 8;
 // The autoencoder learns slowly, and on a GPU it takes more of its steps to make a sample long enough to time.
 constexpr std::int64_t kAutoencoderStepsBetweenResets = 32;
 
-void resolve(Case& benchmark) { resolve_network(benchmark, true); }
+void resolve(Case& benchmark) {
+  resolve_network(benchmark, true);
+  settle_sharing(benchmark.params, "parallel", "data");
+}
 
 Sgd add_optimiser(const Builder& reset, const Network& network, const std::vector<TensorId>& gradients,
                   const Job::Training& training) {
@@ -49,7 +56,19 @@ void feed_from_host(Job& job, const Builder& setup, const Network::Input& exampl
   };
 }
 
-Job build(const Case& benchmark, const Target& target) {
+// Replaces the loss and the gradients by their means over the team.
+void average_over_team(const Builder& step, TensorId& loss, std::vector<TensorId>& gradients) {
+  std::vector<AllReduce::Part> parts = {{loss, step.persistent("mean_loss", DType::f32, {1})}};
+  loss = parts.back().out;
+  for (TensorId& gradient : gradients) {
+    parts.push_back({gradient, step.temporary_like(gradient, step[gradient].name + ".mean")});
+    gradient = parts.back().out;
+  }
+  average_in_buckets(step, parts);
+}
+
+// This member's batch, which follows those of the members before it in the seeded inputs.
+Job step_job(const Case& benchmark, const Target& target, std::int64_t first_example, bool averages) {
   const Params& params = benchmark.params;
   const bool host_input = params.text("input") == "host";
   if (host_input && !target.device.is_gpu()) throw Unsupported("the CPU has no link to the host; input=device works");
@@ -58,16 +77,20 @@ Job build(const Case& benchmark, const Target& target) {
   const Builder setup(job.graph, "setup");
   const Builder reset(job.graph, "reset");
   const Builder step(job.graph, "step", params.flag("graph"));
-  const Model model = add_model(job, benchmark, target, true, {setup, reset, step});
-  const Job::Training training{.loss = model.outputs.loss,
-                               .loss_scale = model.outputs.loss_scale,
-                               .overflow = reset.filled("overflow", DType::i32, {1}, Seeded::constant(0)),
-                               .first_loss_scale = params.precision() == Precision::fp16 ? kFirstLossScale : 1};
+  const Model model = add_model(job, benchmark, target, true, {setup, reset, step}, first_example);
+  Job::Training training{.loss = model.outputs.loss,
+                         .loss_scale = model.outputs.loss_scale,
+                         .overflow = reset.filled("overflow", DType::i32, {1}, Seeded::constant(0)),
+                         .first_loss_scale = params.precision() == Precision::fp16 ? kFirstLossScale : 1};
   std::vector<TensorId> weights;
   for (const Network::Parameter& parameter : model.network.parameters()) weights.push_back(parameter.used);
-  const Sgd sgd =
-      add_optimiser(reset, model.network, append_backward(step, model.outputs.gradients, weights), training);
+  std::vector<TensorId> gradients = append_backward(step, model.outputs.gradients, weights);
+  if (averages) average_over_team(step, training.loss, gradients);
+  const Sgd sgd = add_optimiser(reset, model.network, gradients, training);
   step.emit(sgd);
+  for (const Sgd::Parameter& parameter : sgd.parameters) {
+    if (averages) job.replicated.push_back(parameter.weight);
+  }
 
   job.setup = {setup.routine()};
   job.reset = {reset.routine()};
@@ -82,15 +105,49 @@ Job build(const Case& benchmark, const Target& target) {
   return job;
 }
 
+Job data_parallel_job(const Case& benchmark, Target target) {
+  // Gradients are summed as they lie in memory, and unlike cards may each prefer another layout.
+  const auto unlike = [&](const Member& member) {
+    return member.device.compute_capability != target.device.compute_capability;
+  };
+  if (std::ranges::any_of(target.team, unlike)) target.image_layout = [](Precision) { return Layout::channels_last; };
+
+  const auto members = static_cast<double>(target.team.size());
+  const std::int64_t first_example = target.rank * benchmark.params.integer("batch");
+  Job job = step_job(benchmark, target, first_example, members > 1);
+  job.shared = true;
+  if (members > 1) {  // A wait for input could not be told from one for gradients, which share its stream.
+    job.extra_metrics = nullptr;
+    job.needs_timeline = false;
+  }
+  job.alone = [=] { return step_job(benchmark, target, first_example, false); };
+  for (std::optional<double>* work : {&job.work.flops, &job.work.bytes, &job.work.examples}) {
+    *work = work->value_or(0) * std::max(members, 1.0);
+  }
+  return job;
+}
+
+Job build(const Case& benchmark, const Target& target) {
+  return benchmark.params.has("parallel") ? data_parallel_job(benchmark, target)
+                                          : step_job(benchmark, target, 0, false);
+}
+
 std::vector<Parameter> parameters() {
   std::vector<Parameter> all = network_parameters();
   all.push_back(choice_parameter("input", {"device", "host"}, "host copies each batch from pinned memory, overlapped"));
   all.back().quiet = true;
+  all.push_back(
+      sharing_parameter("parallel", {"data"}, "Give each device a batch of its own, and average the gradients"));
+  all.push_back(gpus_parameter());
   return all;
 }
 
-const Registration train{
-    {"train", "A training step: forward, loss, backward and SGD with momentum", parameters(), resolve, build}};
+const Registration train{Workload{.name = "train",
+                                  .summary = "A training step: forward, loss, backward and SGD with momentum",
+                                  .parameters = parameters(),
+                                  .resolve = resolve,
+                                  .build = build,
+                                  .spread = spread_if_set("parallel")}};
 
 }  // namespace
 }  // namespace gpubench

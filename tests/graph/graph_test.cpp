@@ -5,6 +5,7 @@
 
 #include "gpubench/errors.hpp"
 #include "graph/backward.hpp"
+#include "graph/buckets.hpp"
 #include "graph/describe.hpp"
 #include "graph/memory_plan.hpp"
 #include "graph/units.hpp"
@@ -134,6 +135,22 @@ TEST(Units, KeepThreeDigits) {
   EXPECT_EQ(human_bytes(12), "12 B");
   EXPECT_EQ(human_seconds(0.0009997), "1.00 ms");
   EXPECT_EQ(human_count(25557032), "25.6M");
+}
+
+TEST(Buckets, StartAsSoonAsTheyAreFullAndKeepTheirMemoryUntilTheJoin) {
+  Graph graph;
+  const Builder step(graph, "step");
+  std::vector<AllReduce::Part> parts;
+  for (int i = 0; i < 5; ++i) {
+    const TensorId gradient = step.temporary("gradient", DType::f32, {256});
+    step.emit(Fill{gradient});
+    parts.insert(parts.begin(), {gradient, step.temporary_like(gradient, "mean")});
+  }
+  average_in_buckets(step, parts, 2048);
+  std::string kinds;
+  for (const Op& op : graph.routines[0].ops) kinds += kind_of(op).front();
+  EXPECT_EQ(kinds, "FFAFFAFAJ");
+  EXPECT_EQ(plan_memory(graph).device_bytes, 10 * 1024);
 }
 
 }  // namespace

@@ -2,6 +2,9 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <fstream>
+#include <nlohmann/json.hpp>
+
 #include "backend/cpu/cpu_backend.hpp"
 #include "gpubench/errors.hpp"
 #include "graph/memory_plan.hpp"
@@ -9,6 +12,7 @@
 #include "system/native_platform.hpp"
 #include "tests/support/jobs.hpp"
 #include "tests/support/model_files.hpp"
+#include "tests/support/paths.hpp"
 #include "tests/support/thread_team.hpp"
 
 namespace gpubench::testing {
@@ -58,6 +62,36 @@ TEST(Split, AQuantizedFileGivesTheTokensOfOneDevice) {
   const TemporaryFolder folder;
   const std::string file = folder.write("model.gguf", seeded_gguf(kBlockConfig, 1, "q4_k_m").bytes());
   expect_same_tokens("llm model=" + file + " prompt=10 generate=4");
+}
+
+// With no batch norm, the mean of the shards' gradients is the gradient of the whole batch.
+TEST(DataParallel, ShardsTrainAsPyTorchDoesOnTheWholeBatch) {
+  const auto goldens = nlohmann::json::parse(std::ifstream(data_path("goldens.json"))).at("train");
+  for (const auto& [name, members] : {std::pair{"vae-b8", 2}, std::pair{"vae-b33", 3}}) {
+    const auto golden = *std::ranges::find(goldens, name, [](const nlohmann::json& each) { return each["name"]; });
+    const int batch = golden["args"]["batch"];
+    const Result result = measured(
+        fmt::format("train model=vae parallel=data batch={} seed={}", batch / members, golden["args"]["seed"].dump()),
+        members);
+    ASSERT_EQ(result.status, Status::ok) << result.reason;
+    EXPECT_EQ(result.work.examples, batch);
+    for (std::size_t step = 0; step < 3; ++step) {
+      const double wanted = golden["losses"][step];
+      EXPECT_NEAR(result.verification->losses.at(step), wanted, 1e-5 * wanted) << name;
+    }
+  }
+}
+
+TEST(DataParallel, UnlikeCardsShareALayout) {
+  Target target{.device = {.id = "cuda:0", .compute_capability = 61},
+                .image_layout = [](Precision) { return Layout::row_major; }};
+  const auto layout_beside = [&](int other) {
+    target.team = {{target.device}, {{.id = "cuda:1", .compute_capability = other}}};
+    const Job job = find_workload("train")->build(case_of("train gpus=2"), target);
+    return job.graph[job.replicated.front()].layout;
+  };
+  EXPECT_EQ(layout_beside(61), Layout::row_major);
+  EXPECT_EQ(layout_beside(70), Layout::channels_last);
 }
 
 std::vector<double> gib_by_rank(const std::string& words, const std::vector<std::int64_t>& free_gib) {
