@@ -13,26 +13,36 @@ constexpr int kThreads = 256, kWarps = kThreads / kWarpSize;
 // A lane takes 8 keys at a time, which the padding makes whole. ViT's 197 keys need one round, and Whisper's 1500 six.
 constexpr int kKeys = 8, kFewRounds = 1, kManyRounds = 6;
 
-// Threads: a word each, with the slice's heads along the grid's y and the parts along its z.
-template <class Word>
-__global__ void copy_heads(const HeadSlice slice, const StagedHeads heads, int width, bool staging) {
+// Threads: the same word of every part, with the slice's heads along the grid's y.
+template <class Word, bool kStaging>
+__global__ void copy_heads(const HeadSlice slice, const StagedHeads heads, int width) {
   const int word = static_cast<int>(grid_thread()), token = word / width;
-  if (token >= (staging ? slice.padded_tokens : slice.tokens)) return;
-  const StagedHeads::Part part = heads.parts[blockIdx.z];
-  Word* staged = reinterpret_cast<Word*>(part.staged) + std::int64_t{blockIdx.y} * slice.padded_tokens * width + word;
-  if (token >= slice.tokens) return __stwb(staged, Word{});
+  if (token >= (kStaging ? slice.padded_tokens : slice.tokens)) return;
   const std::int64_t head = slice.first + std::int64_t{blockIdx.y} * slice.step;
-  std::byte* row = part.packed + (head / slice.heads * slice.tokens + token) * part.row_bytes;
-  Word* packed = reinterpret_cast<Word*>(row) + head % slice.heads * width + word % width;
-  __stwb(staging ? staged : packed, *(staging ? packed : staged));
+  const std::int64_t row = head / slice.heads * slice.tokens + token,
+                     column = head % slice.heads * width + word % width;
+  const auto address = [&](const StagedHeads::Part& part, bool staged) {
+    if (!staged) return reinterpret_cast<Word*>(part.packed + row * part.row_bytes) + column;
+    return reinterpret_cast<Word*>(part.staged) + std::int64_t{blockIdx.y} * slice.padded_tokens * width + word;
+  };
+  Word words[StagedHeads::kMaxParts] = {};
+#pragma unroll
+  for (int i = 0; i < StagedHeads::kMaxParts; ++i) {
+    if (i < heads.count && token < slice.tokens) words[i] = *address(heads.parts[i], !kStaging);
+  }
+#pragma unroll
+  for (int i = 0; i < StagedHeads::kMaxParts; ++i) {
+    if (i < heads.count) __stwb(address(heads.parts[i], kStaging), words[i]);
+  }
 }
 
-void launch_copy(const Queue& queue, const HeadSlice& slice, const StagedHeads& heads, bool staging) {
+template <bool kStaging>
+void launch_copy(const Queue& queue, const HeadSlice& slice, const StagedHeads& heads) {
   const int head_bytes = slice.head_dim * size_of(slice.type);
   const auto in_words_of = [&](auto word) {
     const int width = head_bytes / static_cast<int>(sizeof word);
-    const dim3 grid((slice.padded_tokens * width + kThreads - 1) / kThreads, slice.count, heads.count);
-    launch(copy_heads<decltype(word)>, grid, kThreads, 0, queue, slice, heads, width, staging);
+    const dim3 grid((slice.padded_tokens * width + kThreads - 1) / kThreads, slice.count);
+    launch(copy_heads<decltype(word), kStaging>, grid, kThreads, 0, queue, slice, heads, width);
   };
   if (head_bytes % sizeof(uint4) == 0) return in_words_of(uint4{});
   in_words_of(std::uint16_t{});
@@ -149,11 +159,11 @@ dim3 query_grid(const HeadSlice& slice) { return dim3((slice.tokens + kWarps - 1
 }  // namespace
 
 void stage_heads(const Queue& queue, const HeadSlice& slice, const StagedHeads& heads) {
-  launch_copy(queue, slice, heads, true);
+  launch_copy<true>(queue, slice, heads);
 }
 
 void unstage_heads(const Queue& queue, const HeadSlice& slice, const StagedHeads& heads) {
-  launch_copy(queue, slice, heads, false);
+  launch_copy<false>(queue, slice, heads);
 }
 
 void softmax(const Queue& queue, const HeadSlice& slice, ScoreMatrices scores, ScoreMatrices probabilities) {

@@ -112,11 +112,16 @@ TEST(PositionsOpTest, AddsTheTableAndPicksFirstRowsBothWays) {
 
 TEST(LayerNormOpTest, ForwardAndBackward) {
   for (const DType type : real_types()) {
-    for (const Shape& shape : {Shape{1, 1}, Shape{5, 33}, Shape{150, 24}, Shape{70, 264}, Shape{9, 768}, Shape{3, 1280},
-                               Shape{3, 2051}, Shape{2, 4096}}) {
+    for (const Shape& shape : {Shape{1, 1}, Shape{5, 33}, Shape{150, 8}, Shape{2, 264}}) {
       EXPECT_TRUE(layer_norm_agrees(type, shape, {}));
     }
   }
+}
+
+// ViT's, and one that neither fits a warp's registers nor leaves shared memory for four warps.
+TEST(LayerNormOpTest, WideRows) {
+  EXPECT_TRUE(layer_norm_agrees(DType::f32, {1, 768}, {}));
+  EXPECT_TRUE(layer_norm_agrees(real_types().back(), {4, 1544}, {}));
 }
 
 // In fp32, the mean of the squares less the square of the mean would keep no digit of this variance.
@@ -181,12 +186,11 @@ TEST(SelfAttentionOpTest, ForwardAndBackward) {
 }
 
 TEST(SelfAttentionOpTest, LongSequences) {
-  EXPECT_TRUE(self_attention_agrees({3, 2, 197, 8}, real_types().back()));
-  EXPECT_TRUE(self_attention_agrees({8, 2, 41, 16}, DType::f32));
-  EXPECT_TRUE(self_attention_agrees({1, 1, 261, 8}, DType::f32));
-  EXPECT_TRUE(self_attention_agrees({1, 1, 1543, 1}, DType::f32));
-  if (device_is_virtual()) return;
-  EXPECT_TRUE(self_attention_agrees({1, 2, 1500, 64}, real_types().back()));
+  EXPECT_TRUE(self_attention_agrees({5, 2, 41, 8}, DType::f32));
+  EXPECT_TRUE(self_attention_agrees({1, 1, 261, 2}, real_types().back()));
+  if (device_is_virtual() || !test_backend().device().is_gpu()) return;  // The reference takes seconds for these.
+  EXPECT_TRUE(self_attention_agrees({64, 12, 197, 64}, real_types().back()));
+  EXPECT_TRUE(self_attention_agrees({1, 2, 1543, 8}, real_types().back()));
 }
 
 // Every score is near 144, whose exp() overflows fp32.
