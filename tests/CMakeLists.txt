@@ -54,5 +54,9 @@ if(GPUBENCH_CUDA)
   install_program(test_cuda checks EXCLUDE_FROM_ALL)
   gpubench_add_test(cuda COMMAND test_cuda)
 
+  gpubench_add_test(peak-instructions COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/peak_instructions_test.sh
+    ${CUDAToolkit_BIN_DIR} $<FILTER:$<TARGET_OBJECTS:gpubench_kernels>,INCLUDE,product_loop>)
+  set_tests_properties(peak-instructions PROPERTIES SKIP_RETURN_CODE 77)
+
   add_subdirectory(virtual_gpu)
 endif()
