@@ -115,12 +115,9 @@ int parse_and_execute(int argc, char** argv, const Platform& platform) {
 
 }  // namespace
 
-int run_cli(int argc, char** argv, const Platform& platform) {
-  // A closed pipe or a file size limit must fail one write, not end a run with its results unsaved.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+int exit_status_of(const std::function<int()>& action) {
   try {
-    return parse_and_execute(argc, argv, platform);
+    return action();
   } catch (const BadInput& error) {
     log_error(error.what());
     return kExitBadInput;
@@ -133,6 +130,13 @@ int run_cli(int argc, char** argv, const Platform& platform) {
     log_error(error.what());
     return kExitFailure;
   }
+}
+
+int run_cli(int argc, char** argv, const Platform& platform) {
+  // A closed pipe or a file size limit must fail one write, not end a run with its results unsaved.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  return exit_status_of([&] { return parse_and_execute(argc, argv, platform); });
 }
 
 }  // namespace gpubench

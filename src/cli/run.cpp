@@ -5,6 +5,7 @@
 
 #include "cards/normality.hpp"
 #include "cli/check.hpp"
+#include "cli/cli.hpp"
 #include "gate/baselines.hpp"
 #include "gate/gate_output.hpp"
 #include "gate/second_look.hpp"
@@ -20,6 +21,7 @@
 #include "runner/interrupt.hpp"
 #include "runner/local_runner.hpp"
 #include "runner/machine.hpp"
+#include "runner/mpi_runner.hpp"
 #include "runner/session.hpp"
 #include "suite/suite.hpp"
 
@@ -45,7 +47,7 @@ GateReport gate(Session& session, Runner& runner, const std::vector<Task>& tasks
     const auto is_there = [&](int place) { return session.file().devices[place].id == device.id; };
     const auto task = std::ranges::find_if(
         tasks, [&](const Task& one) { return one.benchmark.id == id && std::ranges::any_of(one.places, is_there); });
-    if (interrupted() || session.cut_short() || task == tasks.end()) return false;
+    if (interrupted() || session.broken() || task == tasks.end()) return false;
     log_info(fmt::format("Measuring {} again, as it looks slower.", id));
     session.run({*task}, runner);
     return true;
@@ -83,49 +85,94 @@ int status_of(const ResultFile& file) {
   return kExitFailure;
 }
 
-int run(const Arguments& arguments, const Platform& platform) {
-  const std::string format = arguments.text("--format");
-  const DeviceChoice choice = DeviceChoice::parse(arguments.text("--device"));
-  const IdFilter filter(arguments.text("--filter"));
-  const RunOptions options{.max_temperature_c = arguments.number("--max-temp", 1, 150),
-                           .profile = arguments.has("--profile") || arguments.has("--trace")};
+// All that can be checked before a device is touched.
+struct Request {
+  const Arguments& arguments;
+  DeviceChoice choice = DeviceChoice::parse(arguments.text("--device"));
+  IdFilter filter{arguments.text("--filter")};
+  RunOptions options{.max_temperature_c = arguments.number("--max-temp", 1, 150),
+                     .profile = arguments.has("--profile") || arguments.has("--trace")};
   std::optional<Suite> suite;
-  if (arguments.has("SUITE")) suite = suite_of(arguments.texts("SUITE"));
-  const GateOptions limits = gate_options(arguments);
+  GateOptions limits;
+  std::vector<ResultFile> baselines;
+};
+
+Request request_of(const Arguments& arguments) {
+  Request request{arguments};
+  if (arguments.has("SUITE")) request.suite = suite_of(arguments.texts("SUITE"));
+  request.limits = gate_options(arguments);
   std::vector<std::string> inputs = baseline_paths(arguments.texts("--baseline"));
-  const std::vector<ResultFile> baselines = load_baselines(inputs);
-  if (suite) inputs.push_back(suite->file);
+  request.baselines = load_baselines(inputs);
+  if (request.suite) inputs.push_back(request.suite->file);
   arguments.require_outputs({"--output", "--trace"}, inputs);
+  return request;
+}
 
-  const Machine machine = inspect_machine(platform, choice.look());
-  const std::vector<DeviceInfo> devices = select_devices(machine, choice);
-  if (!suite) suite = suite_of({std::ranges::any_of(devices, &DeviceInfo::is_gpu) ? "standard" : "smoke"});
-  const Fleet fleet{devices};
-  const std::vector<Task> tasks = plan_tasks(suite->cases, fleet, runs_concurrently(arguments, fleet), filter);
-  for (const DeviceInfo& device : devices) {
-    if (!baselines.empty())
-      baselines_for(device, baselines, limits.allow_different_card);  // Throws before the run, not after it.
+std::vector<Task> tasks_of(Request& request, const Fleet& fleet) {
+  if (!request.suite)
+    request.suite = suite_of({std::ranges::any_of(fleet.devices, &DeviceInfo::is_gpu) ? "standard" : "smoke"});
+  for (const DeviceInfo& device : fleet.devices) {
+    if (!request.baselines.empty())  // Throws before the run, not after it.
+      baselines_for(device, request.baselines, request.limits.allow_different_card);
   }
-  if (arguments.has("--dry-run")) {
-    print(dry_run(tasks, devices, format));
-    return kExitSuccess;
-  }
+  return plan_tasks(request.suite->cases, fleet, runs_concurrently(request.arguments, fleet), request.filter);
+}
 
-  ResultFile header = new_result_file(machine, devices);
+int measure_and_print(Request& request, ResultFile header, Runner& runner, bool mpi) {
+  const Arguments& arguments = request.arguments;
+  const std::vector<Task> tasks = tasks_of(request, {header.devices, mpi});
   header.label = arguments.text("--label");
-  header.suite = suite->name;
+  header.suite = request.suite.value().name;
   header.filter = arguments.text("--filter");
   Session session(std::move(header), arguments.text("--output"));
-  LocalRunner runner(devices, options);
   session.run(tasks, runner);
   std::optional<GateReport> report;
-  if (!baselines.empty() && !interrupted()) report = gate(session, runner, tasks, baselines, limits);
+  if (!request.baselines.empty() && !interrupted())
+    report = gate(session, runner, tasks, request.baselines, request.limits);
   const bool saved = session.finish();
-  print_results(session.file(), report, format);
+  print_results(session.file(), report, arguments.text("--format"));
   if (arguments.has("--trace")) write_file(arguments.text("--trace"), chrome_trace(session.file()));
-  if (interrupted()) return kExitInterrupted;
+  if (interrupted() && !session.broken()) return kExitInterrupted;
   const int status = status_of(session.file());
   return saved && (!report || report->passed) ? status : kExitFailure;
+}
+
+// Rank 0 alone reads the suite and the baselines, and sends the others each case.
+int follow_rank_0(const Arguments& arguments, const Platform& platform, const Launcher& launcher) {
+  if (arguments.has("--dry-run")) return kExitSuccess;
+  set_verbosity(Verbosity::quiet);
+  const DeviceChoice choice = DeviceChoice::parse(arguments.text("--device"));
+  Rank self(platform, launcher, inspect_machine(platform, choice.look()), choice);
+  return exit_status_of([&] {
+    self.serve();
+    return kExitSuccess;
+  });
+}
+
+int lead_ranks(Request& request, const Platform& platform, const Launcher& launcher, const Machine& machine) {
+  Rank self(platform, launcher, machine, request.choice);
+  MpiRunner runner(self, request.options);
+  ResultFile header = new_result_file(machine, self.devices());
+  header.build.libraries["openmpi"] = self.mpi().version();
+  return runner.end_job(exit_status_of([&] { return measure_and_print(request, std::move(header), runner, true); }));
+}
+
+int run(const Arguments& arguments, const Platform& platform) {
+  const std::optional<Launcher> launcher = find_launcher();
+  if (launcher && launcher->rank != 0) return follow_rank_0(arguments, platform, *launcher);
+  Request request = request_of(arguments);
+  const Machine machine = inspect_machine(platform, request.choice.look());
+  if (launcher && !arguments.has("--dry-run")) return lead_ranks(request, platform, *launcher, machine);
+
+  const Fleet fleet{launcher ? presumed_devices(platform, *launcher, machine, request.choice)
+                             : select_devices(machine, request.choice),
+                    launcher.has_value()};
+  if (arguments.has("--dry-run")) {
+    print(dry_run(tasks_of(request, fleet), fleet.devices, arguments.text("--format")));
+    return kExitSuccess;
+  }
+  LocalRunner runner(fleet.devices, request.options);
+  return measure_and_print(request, new_result_file(machine, fleet.devices), runner, false);
 }
 
 }  // namespace
@@ -136,7 +183,8 @@ Command run_command() {
       .summary = "Measure a suite or one workload",
       .examples = {"gpubench run quick -o mine.json", "gpubench run my-suite.yaml --filter fp16 --dry-run",
                    "gpubench run gemm size=4096,8192 dtype=fp16 -d cuda:0",
-                   "gpubench run quick -d all --baseline baselines/ -o new.json"},
+                   "gpubench run quick -d all --baseline baselines/ -o new.json",
+                   "gpubench run quick -d all --concurrent"},
       .options = with_gate_options(
           {{.names = "SUITE",
             .help = "A JSON or YAML file, - for standard input, a built-in name, or WORKLOAD key=value... "

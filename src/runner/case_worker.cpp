@@ -73,6 +73,8 @@ class CaseServer {
     };
   }
 
+  bool is_gpu() const { return info_.is_gpu(); }
+
   // Who else takes part in the next case.
   void set_company(Team* team, bool concurrent) {
     surroundings_.team = team;
@@ -158,7 +160,9 @@ void serve_cases(Channel& parent, const Platform& platform) {
 void serve_cases_in_teams(Channel& parent, const Platform& platform, const TeamMaker& make_team) {
   std::optional<Json> request = parent.receive();
   if (!request) return;
+  Json opening = *request;
   std::optional<CaseServer> server;
+  std::optional<CaseServer> host;  // A rank has no other worker for the cases that measure its card's host.
   try {
     server.emplace(parent, platform, *request);
   } catch (const std::exception& error) {
@@ -166,13 +170,17 @@ void serve_cases_in_teams(Channel& parent, const Platform& platform, const TeamM
     return;
   }
   parent.send(Json::object());
+  opening["device"] = encode(DeviceInfo{.id = "cpu"});
   while ((request = parent.receive())) {
     const Json& sent = *request;
     const Case benchmark = case_of(sent);
     const std::unique_ptr<Team> team =
         benchmark.members.empty() ? nullptr : make_team({benchmark.members, sent["names"], sent["rank"]});
-    server->set_company(team.get(), sent["concurrent"]);
-    parent.send(server->answer(benchmark));
+    const bool on_host = server->is_gpu() && find_workload(benchmark.workload)->on_host;
+    if (on_host && !host) host.emplace(parent, platform, opening);
+    CaseServer& serving = on_host ? *host : *server;
+    serving.set_company(team.get(), sent["concurrent"]);
+    parent.send(serving.answer(benchmark));
   }
 }
 

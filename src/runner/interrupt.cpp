@@ -1,13 +1,14 @@
 #include "runner/interrupt.hpp"
 
+#include <atomic>
 #include <csignal>
 
 namespace gpubench {
 namespace {
 
-volatile std::sig_atomic_t signalled = 0;
+std::atomic<bool> signalled = false;  // Any thread may get the signal.
 
-void note_signal(int /*signal*/) { signalled = 1; }
+void note_signal(int /*signal*/) { signalled = true; }
 
 }  // namespace
 
@@ -17,6 +18,6 @@ void catch_interrupts() {
   if (std::signal(SIGHUP, note_signal) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);  // Under nohup.
 }
 
-bool interrupted() { return signalled != 0; }
+bool interrupted() { return signalled; }
 
 }  // namespace gpubench

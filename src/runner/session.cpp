@@ -45,7 +45,7 @@ void Session::run(const std::vector<Task>& tasks, Runner& runner) {
       std::vector<Result> results = runner.run(*task, show);
       if (task->is_concurrent()) compare_with_alone(results, task->alone_id, file_.results);
       for (Result& result : results) add(std::move(result), total);
-      cut_short_ = runner.broken();
+      cut_short_ = broken_ = runner.broken();
     }
   } catch (const Interrupted&) {
     cut_short_ = true;
@@ -57,8 +57,8 @@ void Session::run(const std::vector<Task>& tasks, Runner& runner) {
 bool Session::finish() {
   file_.complete = !cut_short_;
   if (cut_short_)
-    log_warning(fmt::format("{} after {}", interrupted() ? "interrupted" : "the job ends",
-                            counted(file_.results.size(), "case")));
+    log_warning(
+        fmt::format("{} after {}", broken_ ? "the job ends" : "interrupted", counted(file_.results.size(), "case")));
   try {
     if (saver_ && !saver_->finish(file_)) log_warning("nothing was measured, so the output file was left as it was");
     return true;

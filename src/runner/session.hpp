@@ -22,14 +22,14 @@ class Session {
   bool finish();
 
   const ResultFile& file() const { return file_; }
-  bool cut_short() const { return cut_short_; }
+  bool broken() const { return broken_; }
 
  private:
   void add(Result finished, std::size_t total);
 
   ResultFile file_;
   std::optional<ResultSaver> saver_;
-  bool cut_short_ = false;
+  bool cut_short_ = false, broken_ = false;
 };
 
 }  // namespace gpubench

@@ -8,6 +8,7 @@
 #include <fstream>
 #include <stdexcept>
 
+#include "system/native_platform.hpp"
 #include "tests/virtual_gpu/library.hpp"
 
 namespace gpubench::virtual_gpu {
@@ -29,6 +30,7 @@ const Symbols* installed_library(const std::string& soname) {
 }
 
 std::optional<SharedLibrary> open_library(const std::string& soname) {
+  if (soname.ends_with("libmpi.so.40")) return native_platform().open_library(soname);  // Ranks are real.
   const Symbols* symbols = installed_library(soname);
   if (symbols == nullptr) return std::nullopt;
   return SharedLibrary{"virtual/" + soname, [symbols](const char* name) {

@@ -4,11 +4,13 @@
 #include <stdexcept>
 #include <utility>
 
+#include "gpubench/team.hpp"
+
 namespace gpubench::cpu {
 
 CpuProgram::CpuProgram(const Graph& graph, const CompileOptions& options, const Backend& backend,
                        std::function<double()> now)
-    : graph_(graph), now_(std::move(now)), memory_(graph, options, backend.available_bytes()) {
+    : graph_(graph), now_(std::move(now)), team_(options.team), memory_(graph, options, backend.available_bytes()) {
   const Context context{graph, memory_, backend.device().cache_bytes, options.team};
   std::int64_t scratch_bytes = 0;
   for (const Routine& routine : graph.routines) {
@@ -29,21 +31,28 @@ std::byte* CpuProgram::checked_address(TensorId tensor, std::int64_t offset, std
 }
 
 void CpuProgram::write(TensorId tensor, std::int64_t offset, std::span<const std::byte> bytes) {
+  finish();
   std::ranges::copy(bytes, checked_address(tensor, offset, bytes.size()));
 }
 
 void CpuProgram::read(TensorId tensor, std::int64_t offset, std::span<std::byte> bytes) {
+  finish();
   std::copy_n(checked_address(tensor, offset, bytes.size()), bytes.size(), bytes.begin());
 }
 
 // Threaded, since a page lands on the NUMA node of the thread that touches it first.
 void CpuProgram::poison(TensorId tensor) {
+  finish();
   std::byte* bytes = memory_.address(tensor);
   split_over_threads(graph_[tensor].bytes(), 1 << 20,
                      [=](int, Range range) { std::fill_n(bytes + range.begin, range.size(), std::byte{0xFF}); });
 }
 
-void CpuProgram::run(OpRef op) { routines_.at(op.routine).at(op.index).run(memory_.scratch()); }
+// Whoever steps through a routine may read the outputs in place.
+void CpuProgram::run(OpRef op) {
+  routines_.at(op.routine).at(op.index).run(memory_.scratch());
+  finish();
+}
 
 void CpuProgram::run(RoutineId routine) {
   for (const Step& step : routines_.at(routine)) step.run(memory_.scratch());
@@ -56,6 +65,10 @@ void CpuProgram::mark(std::size_t slot) {
 
 double CpuProgram::seconds_between(std::size_t earlier, std::size_t later) {
   return marks_.at(later) - marks_.at(earlier);
+}
+
+void CpuProgram::finish() {
+  if (HostLink* link = team_ != nullptr ? team_->host_link() : nullptr) link->wait();
 }
 
 std::string CpuProgram::plan(OpRef op) const { return routines_.at(op.routine).at(op.index).plan; }

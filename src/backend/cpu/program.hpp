@@ -1,4 +1,5 @@
-// A graph compiled for the processor. Every op has finished by the time that run() returns.
+// A graph compiled for the processor. Every op but an overlapped AllReduce has finished by the time that run()
+// returns.
 #pragma once
 
 #include <functional>
@@ -24,7 +25,7 @@ class CpuProgram final : public Program {
 
   void mark(std::size_t slot) override;
   double seconds_between(std::size_t earlier, std::size_t later) override;
-  void finish() override {}
+  void finish() override;
 
   std::string plan(OpRef op) const override;
   bool reject_plan(OpRef /*op*/) override { return false; }
@@ -36,6 +37,7 @@ class CpuProgram final : public Program {
 
   const Graph& graph_;
   std::function<double()> now_;
+  Team* team_;
   Memory memory_;
   std::vector<std::vector<Step>> routines_;
   std::vector<double> marks_;

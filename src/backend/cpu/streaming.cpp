@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "backend/cpu/lowering.hpp"
+#include "gpubench/team.hpp"
 
 #ifdef __x86_64__
 #include <emmintrin.h>
@@ -92,8 +93,11 @@ Step lower(const Context& context, const Copy& op) {
   return {run, store_plan(bypass)};
 }
 
-Step lower(const Context& /*context*/, const Join& /*op*/) {
-  return {[](std::byte*) {}, "nothing"};
+// Copies have ended when they return, so only sums over a team can still be under way.
+Step lower(const Context& context, const Join& /*op*/) {
+  HostLink* link = context.team != nullptr ? context.team->host_link() : nullptr;
+  if (link == nullptr) return {[](std::byte*) {}, "nothing"};
+  return {[link](std::byte*) { link->wait(); }, "mpi"};
 }
 
 // The processor's counterpart of a launch: every thread is woken and waited for.

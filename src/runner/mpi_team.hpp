@@ -1,0 +1,30 @@
+// Teams of MPI ranks.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "runner/case_worker.hpp"
+#include "system/mpi.hpp"
+
+namespace gpubench {
+
+// A team's calls wait without a deadline: another thread of the rank keeps the watch, and ends the process.
+class MpiTeams {
+ public:
+  explicit MpiTeams(const Mpi& mpi) : mpi_(mpi) {}
+
+  // Each member calls this for the same teams, in the same order.
+  std::unique_ptr<Team> join(Lineup lineup);
+  // Whether this rank is waiting for others. For any thread.
+  bool waiting() const { return waiting_.load(std::memory_order_relaxed); }
+
+ private:
+  const Mpi& mpi_;
+  std::map<std::vector<int>, mpi::Comm> communicators_;
+  std::atomic<bool> waiting_ = false;
+};
+
+}  // namespace gpubench

@@ -1,0 +1,73 @@
+// One process of an MPI job. A thread serves rank 0's cases as a worker would, and may block in MPI or hang. The main
+// thread never does: it carries that thread's messages, and answers for the rank.
+#pragma once
+
+#include <optional>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "runner/attendance.hpp"
+#include "runner/machine.hpp"
+#include "runner/mpi_team.hpp"
+
+namespace gpubench {
+
+// Between rank 0 and each rank, itself included, where > comes from rank 0:
+//   > {work: message}                    < {work: message}    to and from the thread (case_worker.hpp)
+//   > {call: number, patience, last}     < {answer: number, waiting, signalled}
+//   > {dismissed}
+class Rank {
+ public:
+  static constexpr double kTickS = 0.01;
+  static constexpr double kCallPeriodS = 0.05;
+
+  // Joins the others. All throw UnusableDevice if any has no device of its own.
+  Rank(const Platform& platform, const Launcher& launcher, const Machine& machine, const DeviceChoice& choice);
+  Rank(const Rank&) = delete;
+  Rank& operator=(const Rank&) = delete;
+  // Ends the whole job, unless `leave` was called.
+  ~Rank();
+
+  const std::vector<DeviceInfo>& devices() const { return devices_; }  // By rank.
+  const Mpi& mpi() const { return mpi_; }
+
+  // All that a rank but 0 does. Returns once it is dismissed, and ends the job if rank 0 falls silent.
+  void serve();
+
+  // For rank 0.
+  void order(int rank, const Json& message);
+  // Waits a tick at most, does this rank's own part, and returns what the ranks have sent.
+  std::vector<std::pair<int, Json>> reports();
+  // Between these, what libraries print goes to standard error, as a worker's does.
+  void divert_output() const;
+  void restore_output() const;
+  // Only while no case runs, and together with all the others.
+  void leave();
+
+ private:
+  void attend();
+  void obey(const Json& order);
+  void require_leader();
+
+  int rank_;
+  Mpi mpi_;
+  std::vector<DeviceInfo> devices_;
+  Mailbox orders_, reports_;
+  MpiTeams teams_{mpi_};
+  Descriptor output_;
+  Channel to_thread_;
+  std::thread thread_;
+
+  AwakeClock clock_;
+  double called_s_ = 0;
+  double patience_s_ = kOpenTimeoutS;  // With rank 0's silence.
+  std::optional<double> signalled_s_;
+  bool last_call_ = false, dismissed_ = false;
+};
+
+// What rank 0 takes the job's devices to be without asking MPI: each host like its own.
+std::vector<DeviceInfo> presumed_devices(const Platform& platform, const Launcher& launcher, const Machine& machine,
+                                         const DeviceChoice& choice);
+
+}  // namespace gpubench
