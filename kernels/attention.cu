@@ -38,7 +38,7 @@ __device__ Bundle bundle_at(const AttentionArgs& args, unsigned index) {
   return {(std::int64_t{row} * args.heads + kv_head * group + in_group) * args.head_dim,
           (std::int64_t{sequence} * args.kv_heads + kv_head) * args.capacity * args.head_dim,
           min(Heads, static_cast<int>(group - in_group)),
-          args.positions[sequence] + static_cast<int>(row % args.queries) + 1};
+          args.positions ? args.positions[sequence] + static_cast<int>(row % args.queries) + 1 : args.capacity};
 }
 
 // Eight dimensions, or the `left` that remain of a head whose size does not divide by 8. It always divides by 2.

@@ -14,7 +14,7 @@ inline constexpr float kLog2E = 1.44269504F;  // Scores are scaled by it, for th
 // The op of the same name (gpubench/ops.hpp).
 struct AttentionArgs {
   Array q, k_cache, v_cache, out;
-  const std::int32_t* positions = nullptr;
+  const std::int32_t* positions = nullptr;  // Optional.
   int sequences = 0, queries = 0, heads = 0, kv_heads = 0, head_dim = 0, capacity = 0;
 };
 

@@ -56,7 +56,8 @@ __global__ void causal_softmax_rows(const AttentionArgs args, const ScoreTile ti
   const float scale = kLog2E / sqrtf(static_cast<float>(args.head_dim));
   for (int row = blockIdx.x * kWarps + threadIdx.x / kWarpSize; row < rows; row += gridDim.x * kWarps) {
     const int sequence = (tile.first_problem + row / group / tile.queries) / args.kv_heads;
-    const int visible = args.positions[sequence] + tile.first_query + row / group % tile.queries + 1;
+    const int query = tile.first_query + row / group % tile.queries;
+    const int visible = args.positions ? args.positions[sequence] + query + 1 : args.capacity;
     const std::int64_t start = std::int64_t{row} * tile.stride;
 
     float largest = -FLT_MAX, total = 0;

@@ -1,9 +1,9 @@
-// Computes: out[row, i] = sum over c of weight[i, c] * x[row, c], with the norm before and the bias, gate and
-//           residual after it.
+// Computes: out[row, i] = sum over c of weight[i, c] * x[row, c], with the norm before and the bias, gelu, gate
+//           and residual after it.
 // Bytes:    the weights, once. Each block also reads x, which comes from L2.
 // Threads:  a warp's task is a few rows of weights, which share each read of x; lane l takes chunks l, l + 32, ...
 //           Each block keeps x in shared memory, a tile of columns at a time, multiplied by the norm's gain and
-//           quantized if the weights are. The norm's other factor is one number a row, which quantizing ignores, so
+//           quantized if the weights are. An RMS norm's other factor is one number a row, which quantizing ignores, so
 //           it is applied to the sums. Thus x needs one pass, made while the first weights are in flight.
 #include <algorithm>
 #include <type_traits>
@@ -78,10 +78,12 @@ __device__ float total_for_lane(const float (&sums)[Rows][W], int rows, int lane
 }
 
 // Called by the whole warp, each lane with the sum for one slot and one row of x.
+template <bool Extras>
 __device__ void write_output(const MatVecArgs& args, Slot slot, int row, float value) {
   const MatVecProduct product = product_of(args, slot);
   const bool inside = row < args.rows && slot.row < product.n;
   if (inside && product.bias) value += product.bias[slot.row];
+  if (Extras && args.gelu) value = gelu(value);
   if (args.gated) value = silu(value) * __shfl_xor_sync(kWholeWarp, value, 1);
   if (!inside || !product.out.data) return;
   const std::int64_t at = std::int64_t{row} * product.n + slot.row;
@@ -91,6 +93,15 @@ __device__ void write_output(const MatVecArgs& args, Slot slot, int row, float v
 }
 
 // ---- The kernel ----
+
+template <class T>
+__device__ void stage(const MatVecArgs& args, int warp, int rows, int first_column, int columns, typename T::Step* tile,
+                      Squares& squares) {
+  if constexpr (T::kExtras) {
+    if (args.norm_bias) return stage_normalized_tile<T>(args, warp, rows, first_column, columns, tile);
+  }
+  stage_tile<T>(args, warp, rows, first_column, columns, tile, squares);
+}
 
 // One task for each warp. Warps without one have no `chunks`, and only help to stage x.
 template <class T>
@@ -115,7 +126,7 @@ __device__ void sweep_columns(const MatVecArgs& args, int warp, int tile_steps, 
     if (in_tile == 0 && must_stage) {
       const int column = step * T::kStepColumns;
       __syncthreads();
-      stage_tile<T>(args, warp, rows, column, min(tile_steps * T::kStepColumns, args.k - column), tile, squares);
+      stage<T>(args, warp, rows, column, min(tile_steps * T::kStepColumns, args.k - column), tile, squares);
       __syncthreads();
     }
 #pragma unroll
@@ -150,9 +161,10 @@ __device__ void run_tasks(const MatVecArgs& args, const Schedule& schedule) {
     const int chunks = task < tasks ? (args.k + kColumns - 1) / kColumns : 0;
     sweep_columns<T>(args, warp, tile_steps, rows, chunks, first_round, weights, squares, sums);
     if (task >= tasks) continue;
-    if (first_round && args.norm_gain) factor = norm_factor(args, squares[lane / kW % T::kRows]);
+    const bool scales_sums = args.norm_gain && !(T::kExtras && args.norm_bias);
+    if (first_round && scales_sums) factor = norm_factor(args, squares[lane / kW % T::kRows]);
     const float total = total_for_lane(sums, rows, lane);
-    write_output(args, slot_of<kW>(args, schedule, task, lane % kW), lane / kW, factor * total);
+    write_output<T::kExtras>(args, slot_of<kW>(args, schedule, task, lane % kW), lane / kW, factor * total);
   }
 }
 
@@ -198,9 +210,25 @@ void launch_with(const Queue& queue, const MatVecArgs& args, MatVecShape shape) 
   launch_tiled<MatVecTiling<Newer, kMaxRows>, MatVecTiling<Older, kMaxRows>>(queue, args, shape);
 }
 
+template <class Format, int Rows>
+void launch_as(const Queue& queue, const MatVecArgs& args, MatVecShape shape) {
+  using Tiling = MatVecTiling<FloatArithmetic<Format, false>, Rows, true>;
+  shape.threads = std::min(shape.threads, Tiling::kThreads);
+  launch_tiled<Tiling, Tiling>(queue, args, shape);
+}
+
+// Decoding takes one aligned row. One slower kernel serves all the rest, as each takes seconds to compile.
+void launch_with_extras(const Queue& queue, const MatVecArgs& args, MatVecShape shape) {
+  if (args.rows > 1 || args.k % kOctet != 0) return launch_as<UnalignedFormat, kMaxRows>(queue, args, shape);
+  if (args.weight_type == DType::f16) return launch_as<RealFormat<DType::f16>, 1>(queue, args, shape);
+  if (args.weight_type == DType::bf16) return launch_as<RealFormat<DType::bf16>, 1>(queue, args, shape);
+  launch_as<RealFormat<DType::f32>, 1>(queue, args, shape);
+}
+
 }  // namespace
 
 void matvec(const Queue& queue, const MatVecArgs& args, MatVecShape shape) {
+  if (args.norm_bias || args.gelu) return launch_with_extras(queue, args, shape);
   const auto as_real = [&](auto format) { launch_with<FloatArithmetic<decltype(format), false>>(queue, args, shape); };
   if (is_quantized(args.weight_type)) {
     return with_quantized_format(args.weight_type, [&](auto format) {

@@ -27,6 +27,9 @@ struct MatVecArgs {
   bool gated = false;
   const float* gate = nullptr;  // Optional: a gate that an earlier launch computed. out = silu(gate) * product.
   Array add;                    // Optional.
+  // Optional, and only with real weights:
+  float* norm_bias = nullptr;
+  bool gelu = false;
 };
 
 inline constexpr int kMatVecThreadsForOneRow = 512;

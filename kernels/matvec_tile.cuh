@@ -11,13 +11,15 @@ inline constexpr int kMaxWarps = kMatVecThreadsForOneRow / kWarpSize;
 using Squares = float[kMaxRows][kMaxWarps];  // Each warp's part of the sum of x^2.
 inline constexpr int kTileBytes = 48 * 1024 - sizeof(Squares);
 
-// What a thread holds in registers, for up to `Rows` rows of x.
-template <class ArithmeticType, int Rows>
+// What a thread holds in registers, for up to `Rows` rows of x. Only kernels with `Extras` have the code for a layer
+// norm and for gelu, which costs the others no registers.
+template <class ArithmeticType, int Rows, bool Extras = false>
 struct MatVecTiling {
   using Arithmetic = ArithmeticType;
   using Format = typename Arithmetic::Format;
   using Step = typename Arithmetic::Step;
   static constexpr int kRows = Rows;
+  static constexpr bool kExtras = Extras;
   static constexpr int kThreads = Rows == 1 ? kMatVecThreadsForOneRow : kMatVecThreadsForSeveralRows;
   static constexpr int kWeightRows = Rows == 1 ? 2 : 4;
   static constexpr int kStepColumns = kWarpSize * kChunkColumns<Format>;
@@ -97,6 +99,49 @@ __device__ void stage_tile(const MatVecArgs& args, int warp, int rows, int first
       const int step = inside ? column[i] / T::kStepColumns : 0;
       T::Arithmetic::stage(tile[step * rows + row[i]], column[i] % T::kStepColumns, x, inside);
     }
+  }
+}
+
+// Each lane's share of the sum of term(value) over one row of x.
+template <class Term>
+__device__ float sum_over_row(const MatVecArgs& args, int row, int lane, Term term) {
+  float sum = 0;
+#pragma unroll 1
+  for (int column = lane * kOctet; column < args.k; column += kSegmentColumns) {
+    const Octet x = load_octet(args.x, std::int64_t{row} * args.k + column, args.k - column);
+#pragma unroll
+    for (int i = 0; i < kOctet; ++i) sum += column + i < args.k ? term(x.item[i]) : 0;
+  }
+  return sum;
+}
+
+// As stage_tile, for a layer norm, whose bias keeps its factor from being applied later. So each warp works out its
+// row's mean and variance for itself, with no barrier: the other warps are bringing the rest of the row into the cache.
+template <class T>
+__device__ void stage_normalized_tile(const MatVecArgs& args, int warp, int rows, int first_column, int columns,
+                                      typename T::Step* tile) {
+  const int lane = threadIdx.x % kWarpSize, warps = blockDim.x / kWarpSize;
+  const int segments = (columns + kSegmentColumns - 1) / kSegmentColumns * rows;
+  const float share = __fdividef(1, static_cast<float>(args.k));
+#pragma unroll 1
+  for (int segment = warp; segment < segments; segment += warps) {
+    const int row = segment % rows, column = segment / rows * kSegmentColumns + lane * kOctet;
+    const int at = first_column + column, left = columns - column;
+    RawOctet raw_x = {}, raw_gain = {}, raw_bias = {};
+    if (left > 0) {
+      raw_x = fetch_input<typename T::Format>(args.x, std::int64_t{row} * args.k + at, left);
+      raw_gain = fetch_input<typename T::Format>({args.norm_gain, DType::f32}, at, left);
+      raw_bias = fetch_input<typename T::Format>({args.norm_bias, DType::f32}, at, left);
+    }
+    const float mean = share * warp_reduce(sum_over_row(args, row, lane, [](float x) { return x; }));
+    const float squares = warp_reduce(sum_over_row(args, row, lane, [=](float x) { return (x - mean) * (x - mean); }));
+    const float factor = rsqrtf(share * squares + args.epsilon);
+    Octet x = widen(raw_x, T::Format::kAligned ? args.x.type : DType::f32);
+    const Octet gain = widen(raw_gain, DType::f32), bias = widen(raw_bias, DType::f32);
+#pragma unroll
+    for (int i = 0; i < kOctet; ++i) x.item[i] = fmaf((x.item[i] - mean) * factor, gain.item[i], bias.item[i]);
+    const int step = left > 0 ? column / T::kStepColumns : 0;
+    T::Arithmetic::stage(tile[step * rows + row], column % T::kStepColumns, x, left > 0);
   }
 }
 

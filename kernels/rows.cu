@@ -13,6 +13,7 @@ namespace {
 
 constexpr int kThreads = 128;
 constexpr int kBlocksPerSm = 16;
+constexpr int kBlockColumns = kThreads * kOctet;
 
 __device__ std::int64_t source_row(const RowSource& source, std::int64_t row) {
   if (!source.tokens) return source.first + row * source.step;
@@ -25,6 +26,21 @@ __global__ void copy_real_rows(Array from, const RowSource source, Array to, std
     const std::int64_t start = source_row(source, row) * columns;
     for (std::int64_t column = grid_thread() * kOctet; column < columns; column += grid_threads() * kOctet) {
       store_octet(to, row * columns + column, columns - column, load_octet(from, start + column, columns - column));
+    }
+  }
+}
+
+__global__ void add_real_rows(Array table, Array position_table, const RowSource source, Array to, std::int64_t rows,
+                              std::int64_t columns) {
+  for (std::int64_t row = blockIdx.y; row < rows; row += gridDim.y) {
+    const std::int64_t token = source_row(source, row);
+    const std::int64_t position = source.positions[row / source.per_sequence] + row % source.per_sequence;
+    for (std::int64_t column = grid_thread() * kOctet; column < columns; column += grid_threads() * kOctet) {
+      const Octet added = load_octet(position_table, position * columns + column, columns - column);
+      Octet values = load_octet(table, token * columns + column, columns - column);
+#pragma unroll
+      for (int i = 0; i < kOctet; ++i) values.item[i] += added.item[i];
+      store_octet(to, row * columns + column, columns - column, values);
     }
   }
 }
@@ -55,7 +71,6 @@ dim3 grid_of_width(const Queue& queue, unsigned width, std::int64_t rows) {
 
 void copy_rows(const Queue& queue, Array from, const RowSource& source, Array to, std::int64_t rows,
                std::int64_t columns) {
-  constexpr int kBlockColumns = kThreads * kOctet;
   if (!is_quantized(from.type)) {
     const dim3 grid = grid_of_width(queue, queue.blocks_for(columns, kBlockColumns, kBlocksPerSm), rows);
     return launch(copy_real_rows, grid, kThreads, 0, queue, from, source, to, rows, columns);
@@ -65,6 +80,12 @@ void copy_rows(const Queue& queue, Array from, const RowSource& source, Array to
     launch(expand_rows<decltype(format)>, grid, kThreads, 0, queue, from, row_bytes(from.type, columns), source, to,
            rows, static_cast<int>(columns));
   });
+}
+
+void embed_with_positions(const Queue& queue, Array table, Array position_table, const RowSource& source, Array to,
+                          std::int64_t rows, std::int64_t columns) {
+  const dim3 grid = grid_of_width(queue, queue.blocks_for(columns, kBlockColumns, kBlocksPerSm), rows);
+  launch(add_real_rows, grid, kThreads, 0, queue, table, position_table, source, to, rows, columns);
 }
 
 }  // namespace gpubench::kernels

@@ -21,4 +21,8 @@ struct RowSource {
 void copy_rows(const Queue& queue, Array from, const RowSource& source, Array to, std::int64_t rows,
                std::int64_t columns);
 
+// The same look-up of tokens in a real table, plus the row of `position_table` at each token's position.
+void embed_with_positions(const Queue& queue, Array table, Array position_table, const RowSource& source, Array to,
+                          std::int64_t rows, std::int64_t columns);
+
 }  // namespace gpubench::kernels

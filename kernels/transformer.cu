@@ -93,6 +93,24 @@ __global__ void rope_append_pairs(const RopeArgs args) {
   }
 }
 
+// Computes: the copy of k and v into the caches, with no rotation.
+// Threads:  eight dimensions of one head each, in the order of k.
+__global__ void append_heads(const RopeArgs args, unsigned per_head, std::int64_t count) {
+  for (std::int64_t at = grid_thread(); at < count; at += grid_threads()) {
+    const auto head = static_cast<unsigned>(at / per_head);
+    const unsigned row = head / args.kv_heads, sequence = row / args.queries;
+    const int dimension = static_cast<int>(at - std::int64_t{head} * per_head) * kOctet;
+    const int position = args.positions[sequence] + static_cast<int>(row % args.queries);
+    const int left = args.head_dim - dimension;
+    const std::int64_t from = std::int64_t{head} * args.head_dim + dimension;
+    const Octet key = load_octet(args.k, from, left), value = load_octet(args.v, from, left);
+    const std::int64_t cache = std::int64_t{sequence} * args.kv_heads + head % args.kv_heads;
+    const std::int64_t to = (cache * args.capacity + position) * args.head_dim + dimension;
+    store_octet(args.k_cache, to, left, key);
+    store_octet(args.v_cache, to, left, value);
+  }
+}
+
 struct Min {
   __device__ int operator()(int a, int b) const { return a < b ? a : b; }
 };
@@ -131,6 +149,11 @@ void swiglu(const Queue& queue, Array gate, Array up, Array out, std::int64_t co
 }
 
 void rope_append(const Queue& queue, const RopeArgs& args) {
+  if (!args.frequencies) {
+    const unsigned per_head = (args.head_dim + kOctet - 1) / kOctet;
+    const std::int64_t count = std::int64_t{args.sequences} * args.queries * args.kv_heads * per_head;
+    return launch(append_heads, queue.blocks_for(count, kThreads), kThreads, 0, queue, args, per_head, count);
+  }
   const int pairs = (args.heads + args.kv_heads) * args.head_dim / 2;
   const unsigned threads = threads_for(pairs, 1, kThreads), width = (pairs + threads - 1) / threads;
   const unsigned blocks = queue.blocks_for(std::int64_t{args.sequences} * args.queries * width, 1);

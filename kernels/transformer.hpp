@@ -18,6 +18,7 @@ struct RopeArgs {
   const std::int32_t* positions = nullptr;
   int sequences = 0, queries = 0, heads = 0, kv_heads = 0, head_dim = 0, capacity = 0;
 };
+// Without frequencies there is no q or q_out.
 void rope_append(const Queue& queue, const RopeArgs& args);
 
 struct PickArgs {

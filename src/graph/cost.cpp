@@ -43,7 +43,8 @@ class CostOf {
   }
 
   Cost operator()(const Embed& op) const {
-    const double row = bytes(op.table) / static_cast<double>(graph_[op.table].rows());
+    const auto row_of = [&](TensorId id) { return id ? bytes(id) / static_cast<double>(graph_[id].rows()) : 0; };
+    const double row = row_of(op.table) + row_of(op.position_table);
     return {.bytes = row * static_cast<double>(graph_[op.out].rows()) + bytes(op.out)};
   }
 

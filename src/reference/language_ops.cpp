@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "graph/describe.hpp"
-#include "reference/expectations.hpp"
+#include "reference/estimates.hpp"
 
 namespace gpubench::reference {
 namespace {
@@ -9,9 +9,15 @@ namespace {
 // Relative, of an fp32 sum of `count` positive terms and the few operations after it.
 double sum_roundoff(std::int64_t count) { return (16 + 4 * std::sqrt(static_cast<double>(count))) * kFloatRoundoff; }
 
-double inverse_rms(DeviceTensor& x, std::int64_t row, std::int64_t width, double epsilon) {
+double mean_of(DeviceTensor& x, std::int64_t row, std::int64_t width) {
+  double sum = 0;
+  for (std::int64_t k = 0; k < width; ++k) sum += x(row, k);
+  return sum / static_cast<double>(width);
+}
+
+double inverse_rms(DeviceTensor& x, std::int64_t row, std::int64_t width, double epsilon, double centre = 0) {
   double squares = 0;
-  for (std::int64_t k = 0; k < width; ++k) squares += x(row, k) * x(row, k);
+  for (std::int64_t k = 0; k < width; ++k) squares += (x(row, k) - centre) * (x(row, k) - centre);
   return 1 / std::sqrt(squares / static_cast<double>(width) + epsilon);
 }
 
@@ -28,6 +34,7 @@ Estimate swiglu(const Estimate& gate, const Estimate& up) {
 struct InputRow {
   std::vector<double> plain, quantized;
   std::vector<double> doubt;  // One step, where x lies so near a tie that fp32 may round it the other way.
+  std::vector<double> shift;  // With a layer norm: how far the rounding of its mean and of its terms may move x.
 };
 
 void quantize(InputRow& row) {
@@ -47,12 +54,18 @@ void quantize(InputRow& row) {
 std::vector<InputRow> input_rows(const Expectations& out, const MatVec& op) {
   DeviceTensor x = out.read(op.x);
   std::optional<DeviceTensor> gain = out.read_if(op.norm_gain);
+  std::optional<DeviceTensor> bias = out.read_if(op.norm_bias);
   const std::int64_t width = out[op.x].columns();
   std::vector<InputRow> rows;
   for (std::int64_t r = 0; r < out[op.x].rows(); ++r) {
     InputRow& row = rows.emplace_back();
-    const double inverse = gain ? inverse_rms(x, r, width, op.epsilon) : 1;
-    for (std::int64_t k = 0; k < width; ++k) row.plain.push_back(x(r, k) * inverse * (gain ? (*gain)[k] : 1));
+    const double mean = bias ? mean_of(x, r, width) : 0;
+    const double inverse = gain ? inverse_rms(x, r, width, op.epsilon, mean) : 1;
+    for (std::int64_t k = 0; k < width; ++k) {
+      const double factor = inverse * (gain ? (*gain)[k] : 1);
+      row.plain.push_back((x(r, k) - mean) * factor + (bias ? (*bias)[k] : 0));
+      if (bias) row.shift.push_back(sum_roundoff(width) * factor * (std::abs(mean) + 1 / inverse));
+    }
     quantize(row);
   }
   return rows;
@@ -70,16 +83,18 @@ class RowProducts {
   Estimate at(std::int64_t index, double added = 0) {
     const InputRow& row = rows_->at(static_cast<std::size_t>(index / outputs_));
     Sum sum;
+    Sum shift;
     double doubt = 0;
     for (std::size_t k = 0; k < row.plain.size(); ++k) {
       const double weight = weight_(index % outputs_, static_cast<std::int64_t>(k));
       sum.add(weight * (quantized_ ? row.quantized[k] : row.plain[k]));
       if (quantized_) doubt += std::abs(weight) * row.doubt[k];
+      if (!row.shift.empty()) shift.add(weight * row.shift[k]);
     }
     sum.add(added);
     if (bias_) sum.add((*bias_)[index % outputs_]);
     Estimate estimate = sum.rounded();
-    estimate.error += doubt + sum_roundoff(std::ssize(row.plain)) * sum.scale();  // The norm's own sum.
+    estimate.error += doubt + shift.scale() + sum_roundoff(std::ssize(row.plain)) * sum.scale();  // The norm's own sum.
     return estimate;
   }
 
@@ -95,11 +110,13 @@ class RowProducts {
 struct HeadIndex {
   std::int64_t sequence, position, head, feature;
 };
-HeadIndex head_index(const AttentionSize& size, std::int64_t heads, DeviceTensor& positions, std::int64_t index) {
+// Without positions, every token counts as the cache's last.
+HeadIndex head_index(const AttentionSize& size, std::int64_t heads, std::optional<DeviceTensor>& positions,
+                     std::int64_t index) {
   const std::int64_t row = index / (heads * size.head_dim);
   const std::int64_t sequence = row / size.queries;
-  return {sequence, positions.integer(sequence) + row % size.queries, index / size.head_dim % heads,
-          index % size.head_dim};
+  const std::int64_t position = positions ? positions->integer(sequence) + row % size.queries : size.capacity - 1;
+  return {sequence, position, index / size.head_dim % heads, index % size.head_dim};
 }
 
 }  // namespace
@@ -108,6 +125,7 @@ void expect(Expectations& out, const Embed& op) {
   DeviceTensor table = out.read(op.table);
   DeviceTensor tokens = out.read(op.tokens);
   DeviceTensor positions = out.read(op.positions);
+  std::optional<DeviceTensor> position_table = out.read_if(op.position_table);
   const std::int64_t width = out[op.out].columns();
   const std::int64_t per_sequence = out[op.out].rows() / out[op.positions].elements();
   for (const std::int64_t i : out.sample(op.out)) {
@@ -120,7 +138,8 @@ void expect(Expectations& out, const Embed& op) {
     for (std::int64_t k = first; k < std::min(first + 32, width); ++k) {
       neighbours = std::max(neighbours, std::abs(table(token, k)));
     }
-    out.add(op.out, i, in_fp32(table(token, i % width), neighbours));
+    const double added = position_table ? (*position_table)(position, i % width) : 0;
+    out.add(op.out, i, in_fp32(table(token, i % width) + added, neighbours + std::abs(added)));
   }
 }
 
@@ -144,7 +163,7 @@ void expect(Expectations& out, const MatVec& op) {
     RowProducts products(out, product, rows);
     for (const std::int64_t i : out.sample(product.out, out[op.x].columns())) {
       const Estimate value = products.at(i, add ? (*add)[i] : 0);
-      out.add(product.out, i, up ? swiglu(value, up->at(i)) : value);
+      out.add(product.out, i, up ? swiglu(value, up->at(i)) : activated(op.activation, value));
     }
   }
 }
@@ -157,18 +176,20 @@ void expect(Expectations& out, const SwiGlu& op) {
 
 void expect(Expectations& out, const RopeAppend& op) {
   const AttentionSize size = size_of(out.graph(), op);
-  DeviceTensor positions = out.read(op.positions);
-  DeviceTensor frequencies = out.read(op.frequencies);
+  std::optional<DeviceTensor> positions = out.read(op.positions);
+  std::optional<DeviceTensor> frequencies = out.read_if(op.frequencies);
   const std::int64_t half = size.head_dim / 2;
   const auto turned = [&](DeviceTensor& x, std::int64_t i, const HeadIndex& at) {
-    const double angle = static_cast<float>(at.position) * static_cast<float>(frequencies[at.feature % half]);
+    if (!frequencies) return Estimate{x[i]};
+    const double angle = static_cast<float>(at.position) * static_cast<float>((*frequencies)[at.feature % half]);
     const double partner = at.feature < half ? -x[i + half] : x[i - half];
     return in_fp32(x[i] * std::cos(angle) + partner * std::sin(angle), std::abs(x[i]) + std::abs(partner));
   };
 
-  DeviceTensor q = out.read(op.q);
-  for (const std::int64_t i : out.sample(op.q)) {
-    out.add(op.q_out, i, turned(q, i, head_index(size, size.heads, positions, i)));
+  if (std::optional<DeviceTensor> q = out.read_if(op.q)) {
+    for (const std::int64_t i : out.sample(op.q)) {
+      out.add(op.q_out, i, turned(*q, i, head_index(size, size.heads, positions, i)));
+    }
   }
   DeviceTensor k = out.read(op.k);
   DeviceTensor v = out.read(op.v);
@@ -183,12 +204,13 @@ void expect(Expectations& out, const RopeAppend& op) {
 void expect(Expectations& out, const Attention& op) {
   const AttentionSize size = size_of(out.graph(), op);
   const DType type = out[op.q].dtype;
-  DeviceTensor positions = out.read(op.positions);
+  std::optional<DeviceTensor> positions = out.read_if(op.positions);
   DeviceTensor q = out.read(op.q);
   DeviceTensor keys = out.read(op.k_cache);
   DeviceTensor values = out.read(op.v_cache);
   const double score_scale = 1 / std::sqrt(static_cast<double>(size.head_dim));
-  for (const std::int64_t i : out.sample(op.out, (op.max_position + size.queries) * size.head_dim / 4 + 1)) {
+  const std::int64_t most_keys = positions ? op.max_position + size.queries : size.capacity;
+  for (const std::int64_t i : out.sample(op.out, most_keys * size.head_dim / 4 + 1)) {
     const HeadIndex at = head_index(size, size.heads, positions, i);
     const std::int64_t kv_head = at.head / (size.heads / size.kv_heads);
     std::vector<double> scores;

@@ -101,6 +101,19 @@ TEST(EmbedOpTest, ReadsTheTokensAtEachSequencesPosition) {
   EXPECT_TRUE(passes(check));
 }
 
+TEST(EmbedOpTest, AddsEachTokensPosition) {
+  OpCheck check;
+  const TensorId tokens = check.input_integers({2, 6}, {10, 0, 3, 7, 7, 1, 2, 9, 4, 10, 0, 5});
+  const TensorId positions = check.input_integers({2}, {1, 3});
+  for (const DType type : kRealTypes) {
+    for (const Shape& out : {Shape{2, 64}, Shape{6, 21}, Shape{4, 1032}}) {
+      const TensorId table = check.input(type, {11, out[1]});
+      check.add(Embed{table, tokens, positions, check.output(type, out), check.input(type, {6, out[1]})});
+    }
+  }
+  EXPECT_TRUE(passes(check));
+}
+
 TEST(LastRowsOpTest, TakesTheEndOfEachSequence) {
   OpCheck check;
   for (const DType type : kRealTypes) {
@@ -175,13 +188,19 @@ struct MatVecCase {
   bool f32_out = true;  // Which hides no error behind rounding.
   bool norm = false, bias = false, gated = false, add = false;
   bool generated = false;  // Quantized weights come from the quantizer rather than from random bits.
+  bool layer_norm = false, gelu = false;
+  double x_mean = 0;
 };
 
 ::testing::AssertionResult passes(const MatVecCase& test) {
   OpCheck check;
   const DType out_type = test.f32_out ? DType::f32 : test.x_type;
-  MatVec op{.x = check.input(test.x_type, {test.rows, test.k}, {.scale = 2}), .epsilon = 0.25F, .gated = test.gated};
-  if (test.norm) op.norm_gain = check.input(DType::f32, {test.k});
+  MatVec op{.x = check.input(test.x_type, {test.rows, test.k}, {.scale = 2, .shift = test.x_mean}),
+            .epsilon = 0.25F,
+            .gated = test.gated,
+            .activation = test.gelu ? Activation::gelu : Activation::none};
+  if (test.norm || test.layer_norm) op.norm_gain = check.input(DType::f32, {test.k});
+  if (test.layer_norm) op.norm_bias = check.input(DType::f32, {test.k});
   for (const auto& [type, n] : test.matrices) {
     const bool random = is_quantized(type) && !test.generated;
     MatVec::Product product{random ? random_blocks(check, type, n, test.k)
@@ -267,6 +286,36 @@ TEST(MatVecOpTest, ResidualAndBias) {
   }
 }
 
+TEST(MatVecOpTest, LayerNormAtAnyWidthAndRowCount) {
+  for (const DType type : kRealTypes) {
+    for (const auto& [rows, k] : {std::pair{1, 8}, {1, 1288}, {1, 131}, {8, 72}}) {
+      EXPECT_TRUE(
+          passes({.rows = rows, .k = k, .matrices = {{type, 5}}, .x_type = type, .layer_norm = true, .x_mean = 3}));
+    }
+  }
+  const std::vector<std::pair<DType, std::int64_t>> three = {{DType::f16, 67}, {DType::f16, 9}, {DType::f32, 2}};
+  EXPECT_TRUE(passes({.k = 64, .matrices = three, .bias = true, .layer_norm = true}));
+  EXPECT_TRUE(passes({.rows = 7, .k = 1701, .matrices = {{DType::f32, 3}}, .layer_norm = true}));  // Two tiles.
+}
+
+// The mean of the squares less the square of the mean would lose every digit of this variance.
+TEST(MatVecOpTest, LayerNormOfValuesFarFromZero) {
+  EXPECT_TRUE(passes({.k = 64, .matrices = {{DType::f32, 5}}, .layer_norm = true, .x_mean = 3000}));
+}
+
+TEST(MatVecOpTest, GeluAfterEitherNormOrNone) {
+  for (const DType type : kRealTypes) {
+    MatVecCase test{.k = 320, .matrices = {{type, 35}}, .x_type = type, .bias = true, .gelu = true};
+    EXPECT_TRUE(passes(test));
+    test.norm = true;
+    EXPECT_TRUE(passes(test));
+    test.layer_norm = true;
+    test.f32_out = false;
+    EXPECT_TRUE(passes(test));
+  }
+  EXPECT_TRUE(passes({.rows = 3, .k = 45, .matrices = {{DType::f32, 6}}, .gelu = true}));
+}
+
 TEST(MatVecOpTest, ABlockOfZerosHasNoScale) {
   OpCheck check;
   const TensorId out = check.output(DType::f32, {1, 2});
@@ -298,6 +347,7 @@ struct AttentionCase {
   std::vector<std::int32_t> positions;
   std::int64_t queries = 1, heads = 1, kv_heads = 1, head_dim = 0;
   std::int64_t spare = 0;  // How far max_position and the capacity lie beyond what the positions need.
+  bool cross = false;      // Attention gets no positions.
 
   std::int64_t sequences() const { return std::ssize(positions); }
   std::int64_t max_position() const { return *std::ranges::max_element(positions) + spare; }
@@ -325,15 +375,30 @@ TEST(RopeAppendOpTest, TurnsAndStoresAtEachSequencesPosition) {
   }
 }
 
+TEST(RopeAppendOpTest, OnlyStoresWithoutFrequencies) {
+  for (const DType type : kRealTypes) {
+    for (const AttentionCase& test :
+         {AttentionCase{type, {0, 5, 2}, 7, 3, 3, 13, 1}, {type, {40}, 1, 2, 2, 64}, {type, {0}, 300, 6, 6, 24}}) {
+      OpCheck check;
+      check.add(RopeAppend{.k = check.input(type, test.activations(test.kv_heads)),
+                           .v = check.input(type, test.activations(test.kv_heads)),
+                           .positions = check.input_integers({test.sequences()}, test.positions),
+                           .k_cache = check.input(type, test.cache()),
+                           .v_cache = check.input(type, test.cache())});
+      EXPECT_TRUE(passes(check));
+    }
+  }
+}
+
 // The caches are full, so that a key past the position would show. Large queries make a few keys dominate.
 ::testing::AssertionResult passes(const AttentionCase& test, double query_scale = 6) {
   OpCheck check;
   check.add(Attention{.q = check.input(test.type, test.activations(test.heads), {.scale = query_scale}),
                       .k_cache = check.input(test.type, test.cache()),
                       .v_cache = check.input(test.type, test.cache()),
-                      .positions = check.input_integers({test.sequences()}, test.positions),
+                      .positions = test.cross ? TensorId{} : check.input_integers({test.sequences()}, test.positions),
                       .out = check.output(test.type, test.activations(test.heads)),
-                      .max_position = test.max_position()});
+                      .max_position = test.cross ? 0 : test.max_position()});
   return passes(check) << fmt::format(" ({} queries, {} heads on {}, of {})", test.queries, test.heads, test.kv_heads,
                                       test.head_dim);
 }
@@ -384,10 +449,20 @@ TEST(AttentionOpTest, SeveralSlabsOfHeads) {
   EXPECT_TRUE(passes(AttentionCase{DType::f32, {4, 19}, 5, 6, 3, 2, 9000}));
 }
 
+TEST(AttentionOpTest, WithoutPositionsEveryQuerySeesTheWholeCache) {
+  for (const DType type : kRealTypes) {
+    EXPECT_TRUE(passes(AttentionCase{type, {0, 0}, 1, 2, 2, 64, 49, true}));
+    EXPECT_TRUE(passes(AttentionCase{type, {0, 0}, 4, 4, 2, 6, 17, true}));
+  }
+  EXPECT_TRUE(passes(AttentionCase{DType::f32, {0}, 1, 1, 1, 16, 400, true}));  // Split over blocks.
+}
+
 TEST(AttentionOpTest, AtTheSizesOfRealModels) {
   if (!on_real_gpu()) GTEST_SKIP() << "needs a real GPU";
   EXPECT_TRUE(passes(AttentionCase{DType::f16, {8191}, 1, 32, 8, 128}));
   EXPECT_TRUE(passes(AttentionCase{DType::f16, std::vector<std::int32_t>(256, 130), 1, 32, 8, 128}));
+  EXPECT_TRUE(passes(AttentionCase{DType::f16, {0}, 1, 20, 20, 64, 1499, true}));
+  EXPECT_TRUE(passes(AttentionCase{DType::f16, {0}, 4, 20, 20, 64, 1496, true}));
   EXPECT_TRUE(passes(AttentionCase{DType::f16, {0}, 512, 32, 32, 128}));
   EXPECT_TRUE(passes(AttentionCase{DType::f16, {1000, 17}, 1100, 32, 8, 128}));  // Several slabs of heads.
 }

@@ -1,5 +1,6 @@
 // The KV cache: appending to it, and attending over it one query and head at a time.
 #include <cmath>
+#include <cstring>
 #include <vector>
 
 #include "backend/cpu/lowering.hpp"
@@ -71,6 +72,25 @@ struct RopeStep {
   }
 };
 
+// RopeAppend with nothing to turn.
+Step plain_append(const Context& context, const RopeAppend& op) {
+  const AttentionSize size = size_of(context.graph, op);
+  return {[=, bytes = row_bytes(context[op.k].dtype, size.head_dim), k = context.data<std::byte>(op.k),
+           v = context.data<std::byte>(op.v), k_cache = context.data<std::byte>(op.k_cache),
+           v_cache = context.data<std::byte>(op.v_cache),
+           positions = context.data<std::int32_t>(op.positions)](std::byte*) {
+    split_over_threads(size.sequences * size.queries * size.kv_heads, grain_for(size.head_dim), [&](int, Range heads) {
+      for (std::int64_t head = heads.begin; head < heads.end; ++head) {
+        const std::int64_t row = head / size.kv_heads, sequence = row / size.queries;
+        const std::int64_t slot = (sequence * size.kv_heads + head % size.kv_heads) * size.capacity +
+                                  positions[sequence] + row % size.queries;
+        std::memcpy(k_cache + slot * bytes, k + head * bytes, bytes);
+        std::memcpy(v_cache + slot * bytes, v + head * bytes, bytes);
+      }
+    });
+  }};
+}
+
 struct AttentionStep {
   AttentionSize size;
   Reals q, k_cache, v_cache, out;
@@ -90,7 +110,8 @@ struct AttentionStep {
     std::vector<float> scores;
     for (std::int64_t item = items.begin; item < items.end; ++item) {
       const std::int64_t query = item % size.queries, head = item / size.queries % size.heads;
-      const std::int64_t sequence = item / size.queries / size.heads, keys = positions[sequence] + query + 1;
+      const std::int64_t sequence = item / size.queries / size.heads;
+      const std::int64_t keys = positions != nullptr ? positions[sequence] + query + 1 : size.capacity;
       const Range place = row_range((sequence * size.queries + query) * size.heads + head, size.head_dim);
       scores.resize(keys);
       dot_rows(cached_head(k_cache, sequence, head), {0, keys}, reader.read(place), scores.data());
@@ -108,6 +129,7 @@ struct AttentionStep {
 }  // namespace
 
 Step lower(const Context& context, const RopeAppend& op) {
+  if (!op.frequencies) return plain_append(context, op);
   return {RopeStep{.size = size_of(context.graph, op),
                    .q = context.reals(op.q),
                    .k = context.reals(op.k),

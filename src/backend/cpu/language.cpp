@@ -23,13 +23,19 @@ Step lower(const Context& context, const Embed& op) {
   const Matrix table{context.data<std::byte>(op.table), context[op.table].dtype, context[op.table].columns()};
   const std::int64_t rows = context[op.out].rows(), per_sequence = rows / context[op.positions].elements();
   return {[=, tokens = context.data<std::int32_t>(op.tokens), length = context[op.tokens].columns(),
-           positions = context.data<std::int32_t>(op.positions), out = context.reals(op.out)](std::byte*) {
+           positions = context.data<std::int32_t>(op.positions), position_table = context.reals(op.position_table),
+           out = context.reals(op.out)](std::byte*) {
     split_over_threads(rows, grain_for(table.columns), [&](int, Range range) {
+      Reader reader(position_table);
       Writer writer(out);
       for (std::int64_t r = range.begin; r < range.end; ++r) {
-        const std::int64_t sequence = r / per_sequence;
-        const std::int32_t token = tokens[sequence * length + positions[sequence] + r % per_sequence];
-        expand_row(table, token, writer.open(row_range(r, table.columns)));
+        const std::int64_t sequence = r / per_sequence, position = positions[sequence] + r % per_sequence;
+        float* row = writer.open(row_range(r, table.columns));
+        expand_row(table, tokens[sequence * length + position], row);
+        if (position_table) {
+          const float* added = reader.read(row_range(position, table.columns));
+          for (std::int64_t i = 0; i < table.columns; ++i) row[i] += added[i];
+        }
         writer.commit();
       }
     });

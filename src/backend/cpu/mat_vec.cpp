@@ -33,10 +33,12 @@ class MatVecStep {
       : x_(context.reals(op.x)),
         add_(context.reals(op.add)),
         gain_(context.data<float>(op.norm_gain)),
+        norm_bias_(context.data<float>(op.norm_bias)),
         epsilon_(op.epsilon),
         rows_(context[op.x].rows()),
         width_(context[op.x].columns()),
-        gated_(op.gated) {
+        gated_(op.gated),
+        gelu_(op.activation == Activation::gelu) {
     for (const MatVec::Product& each : op.products) {
       const Tensor& weight = context[each.weight];
       products_.push_back({Matrix{context.data<std::byte>(each.weight), weight.dtype, width_},
@@ -69,7 +71,11 @@ class MatVecStep {
     input.values.resize(width_);
     float* values = input.values.data();
     x_.load(row_range(row, width_), values);
-    if (gain_ != nullptr) rms_norm(values, gain_, width_, epsilon_, values);
+    if (norm_bias_ != nullptr) {
+      layer_norm(values, gain_, norm_bias_, width_, epsilon_, values);
+    } else if (gain_ != nullptr) {
+      rms_norm(values, gain_, width_, epsilon_, values);
+    }
     if (quantizes_) input.quantized.quantize(values, width_);
   }
 
@@ -91,6 +97,7 @@ class MatVecStep {
       multiply(products_[1], chunk, input, other.data());
       swiglu(sums.data(), other.data(), chunk.size(), sums.data());
     }
+    if (gelu_) gelu(sums.data(), chunk.size(), sums.data());
     if (add_) {
       add_.load(place, other.data());
       for (std::int64_t i = 0; i < chunk.size(); ++i) sums[i] += other[i];
@@ -99,10 +106,10 @@ class MatVecStep {
   }
 
   Reals x_, add_;
-  const float* gain_;
+  const float *gain_, *norm_bias_;
   float epsilon_;
   std::int64_t rows_, width_;
-  bool gated_;
+  bool gated_, gelu_;
   bool quantizes_ = false;
   std::int64_t outputs_ = 0;
   std::vector<Product> products_;

@@ -27,7 +27,9 @@ struct Problem : AttentionSize {
 
   std::int64_t group() const { return heads / kv_heads; }
   // The most keys that the queries before `end` can see.
-  std::int64_t keys_before(std::int64_t end) const { return std::min(op.max_position + end, capacity); }
+  std::int64_t keys_before(std::int64_t end) const {
+    return op.positions ? std::min(op.max_position + end, capacity) : capacity;
+  }
 
   kernels::AttentionArgs sizes() const {
     return {.sequences = static_cast<int>(sequences),

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backend/cuda/operand.hpp"
+#include "gpubench/errors.hpp"
 #include "graph/describe.hpp"
 #include "kernels/matvec.hpp"
 #include "kernels/rows.hpp"
@@ -13,6 +14,11 @@
 
 namespace gpubench::cuda {
 namespace {
+
+void require_real(const Tensor& matrix, std::string_view purpose) {
+  if (!is_quantized(matrix.dtype)) return;
+  throw Unsupported(fmt::format("on a GPU, {} is not supported with {} weights", purpose, name_of(matrix.dtype)));
+}
 
 // ---- MatVec ----
 
@@ -68,12 +74,14 @@ Plan matvec_plan(const Lowering& context, const MatVec& op, kernels::MatVecShape
   const kernels::MatVecArgs sizes{.rows = static_cast<int>(context[op.x].rows()),
                                   .k = static_cast<int>(context[op.x].columns()),
                                   .epsilon = op.epsilon,
-                                  .gated = op.gated};
+                                  .gated = op.gated,
+                                  .gelu = op.activation == Activation::gelu};
   const Operand x{context, op.x}, add{context, op.add};
-  const auto run = [=, gain = op.norm_gain](const Bindings& bound) {
+  const auto run = [=, gain = op.norm_gain, norm_bias = op.norm_bias](const Bindings& bound) {
     kernels::MatVecArgs args = sizes;
     args.x = x.in(bound);
     args.norm_gain = bound.as<float>(gain);
+    args.norm_bias = bound.as<float>(norm_bias);
     args.add = add.in(bound);
     if (gate_apart) return run_gate_then_product(bound, launches, args, shape);
     for (const MatVecLaunch& launch : launches) {
@@ -91,6 +99,9 @@ Plan matvec_plan(const Lowering& context, const MatVec& op, kernels::MatVecShape
 // Each shape fills an SM's registers. Large blocks stage x less often; small ones spread a small matrix wider, and
 // one's loads overlap another's staging.
 Plans lower(Lowering& context, const MatVec& op) {
+  if (op.norm_bias || op.activation != Activation::none) {
+    for (const MatVec::Product& product : op.products) require_real(context[product.weight], "a layer norm or gelu");
+  }
   const int most = context[op.x].rows() == 1 ? kernels::kMatVecThreadsForOneRow : kernels::kMatVecThreadsForSeveralRows;
   Plans plans;
   for (int threads = most; threads >= 128; threads /= 2) {
@@ -113,13 +124,17 @@ Plans lower(Lowering& context, const Convert& op) {
 Plans lower(Lowering& context, const Embed& op) {
   const std::int64_t rows = context[op.out].rows(), columns = context[op.out].columns();
   const std::int64_t per_sequence = rows / context[op.positions].elements(), length = context[op.tokens].columns();
-  const Operand table{context, op.table}, out{context, op.out};
+  if (op.position_table) require_real(context[op.table], "a table of positions");
+  const Operand table{context, op.table}, position_table{context, op.position_table}, out{context, op.out};
   return only_plan("embed", [=](const Bindings& bound) {
     const kernels::RowSource source{.tokens = bound.as<std::int32_t>(op.tokens),
                                     .positions = bound.as<std::int32_t>(op.positions),
                                     .per_sequence = per_sequence,
                                     .length = length};
-    kernels::copy_rows(bound.queue, table.in(bound), source, out.in(bound), rows, columns);
+    if (!op.position_table)
+      return kernels::copy_rows(bound.queue, table.in(bound), source, out.in(bound), rows, columns);
+    kernels::embed_with_positions(bound.queue, table.in(bound), position_table.in(bound), source, out.in(bound), rows,
+                                  columns);
   });
 }
 
@@ -151,8 +166,8 @@ Plans lower(Lowering& context, const SwiGlu& op) {
 
 Plans lower(Lowering& context, const RopeAppend& op) {
   const AttentionSize size = size_of(context.graph(), op);
-  const DType type = context[op.q].dtype;
-  return only_plan("rope and append", [=](const Bindings& bound) {
+  const DType type = context[op.k].dtype;
+  return only_plan(op.frequencies ? "rope and append" : "append", [=](const Bindings& bound) {
     const auto array = [&](TensorId tensor) { return kernels::Array{bound.address(tensor), type}; };
     kernels::rope_append(bound.queue, {.q = array(op.q),
                                        .k = array(op.k),
