@@ -11,6 +11,7 @@ benchmarks:
   - {workload: train, model: vae, batch: 64}
   - {workload: llm, model: smollm2-135m, phase: prefill, prompt: 16}
   - {workload: llm, model: smollm2-135m, phase: decode, generate: 4}
+  - {workload: whisper, model: tiny, audio: 2, generate: 4}
   - {workload: peak}
   - {workload: latency, kind: launch}
   - {workload: allreduce, size: 1MiB}

@@ -20,3 +20,4 @@ benchmarks:
   - {workload: llm, model: llama2-7b, weights: q4_0, phase: prefill, prompt: 512}
   - {workload: llm, model: llama2-7b, weights: q4_0, phase: decode, prompt: 1, generate: 128}
   - {workload: llm, model: [llama3.2-1b, llama3-8b], weights: fp16, phase: [prefill, decode]}
+  - {workload: whisper, model: large-v3}

@@ -22,6 +22,9 @@ namespace {
 // A model's rate in the terms of what limits it.
 std::string hardware_rate(const Result& result) {
   if (result.headline == "tflops" || result.headline == "gbps") return "";
+  if (const auto rate = metric_of(result.metrics, "tokens_per_s"); rate && result.headline == "audio_s_per_s") {
+    return fmt::format("{:.0f} tokens at {}", result.work.tokens.value_or(0), metric_text("tokens_per_s", *rate));
+  }
   const std::string_view key = result.peak == "memory" || result.id.find("phase=decode") != std::string::npos ||
                                        !result.metrics.contains("tflops")
                                    ? "gbps"

@@ -80,6 +80,12 @@ Value path_value(const Parameter& parameter, std::string_view text, const std::f
   std::filesystem::path path = std::filesystem::absolute(folder / text, error).lexically_normal();
   if (!path.has_filename()) path = path.parent_path();
   if (!text.empty() && std::filesystem::exists(path, error)) return path.string();
+  // A downloaded model's folder often has one of these longer names, so a file comes first.
+  static const std::map<std::string, std::string> long_names = {
+      {"whispertiny", "tiny"}, {"whisperbase", "base"}, {"whisperlargev3", "large-v3"}};
+  if (const auto known = long_names.find(loose_name(text)); known != long_names.end()) {
+    if (const std::optional<Value> choice = choice_value(parameter, known->second)) return *choice;
+  }
   throw BadInput(fmt::format("{} '{:.200}' is no built-in name, and there is no file '{:.400}'; {}", parameter.name,
                              text, path.string(), suggestion(text, parameter.choices)));
 }

@@ -114,6 +114,12 @@ TEST(Counts, ADecodeToken) {
       (Row{195, 195, 0, 3825, 0, 3818}));
 }
 
+TEST(Counts, AWhisperToken) {
+  const Counts counts = counts_of({"whisper", "model=large-v3", "dtype=fp16"});
+  EXPECT_EQ(counts.launches, 9 * 32 + 3);
+  EXPECT_EQ(counts.library_calls, 0);
+}
+
 TEST(Counts, ATrainingStep) {
   EXPECT_EQ(row_of({"train", "model=resnet50", "dtype=fp16", "batch=256", "image=224"}),
             (Row{275, 220, 161, 77744, 17071, 77744}));

@@ -10,6 +10,10 @@ namespace {
 constexpr const char* kTinyLlama = R"({"model_type": "llama", "hidden_size": 64, "intermediate_size": 96,
     "num_hidden_layers": 1, "num_attention_heads": 2, "num_key_value_heads": 1, "vocab_size": 101})";
 
+constexpr const char* kTinyWhisper = R"({"model_type": "whisper", "d_model": 32, "encoder_layers": 1,
+    "decoder_layers": 1, "encoder_attention_heads": 2, "decoder_attention_heads": 2, "encoder_ffn_dim": 48,
+    "decoder_ffn_dim": 48, "num_mel_bins": 8, "max_source_positions": 11, "vocab_size": 101})";
+
 // Entries of a suite, in YAML.
 const std::map<std::string, std::vector<std::string>> kTinyCases = {
     {"allreduce", {"size: 4000, dtype: [fp32, fp16]"}},
@@ -26,6 +30,7 @@ const std::map<std::string, std::vector<std::string>> kTinyCases = {
      {"model: config.json, weights: [fp16, q4_0], phase: [prefill, decode, serve], prompt: 9, generate: 3, batch: 2"}},
     {"peak", {"dtype: fp32, repeats: 2"}},
     {"train", {"model: mobilenet_v2, batch: 2, image: 32, classes: 10, input: host"}},
+    {"whisper", {"model: whisper.json, dtype: [fp16, fp32], prompt: 2, generate: 3"}},
 };
 
 class EveryWorkload : public ::testing::TestWithParam<const char*> {};
@@ -40,6 +45,7 @@ TEST_P(EveryWorkload, IsMeasuredWithNoBrokenRuleAndNoFallback) {
   }
   const TemporaryFolder folder;
   folder.write("config.json", kTinyLlama);
+  folder.write("whisper.json", kTinyWhisper);
   const Reported run = report_on(GetParam(), "run " + folder.write("tiny.yaml", suite));
   EXPECT_EQ(run.status, 0) << run.err;
   EXPECT_FALSE(contains(run.err, "virtual GPU:")) << run.err;

@@ -1,0 +1,153 @@
+// Speech recognition: Whisper's encoder over a window of audio, then greedy decoding (docs/whisper.md).
+#include "workloads/models/whisper.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "gpubench/configs.hpp"
+#include "graph/cost.hpp"
+#include "workloads/parameters.hpp"
+
+namespace gpubench {
+namespace {
+
+WhisperCheckpoint open_model(const Case& benchmark) {
+  if (!benchmark.path.empty()) return open_whisper_checkpoint(benchmark.path);
+  const auto builtin = std::ranges::find_if(config_files(), [&](const ConfigFile& file) {
+    return file.folder == "whisper" && file.name == benchmark.params.text("model");
+  });
+  return whisper_checkpoint_from_config(builtin->text);
+}
+
+double window_seconds(const WhisperConfig& config) {
+  return static_cast<double>(config.encoder.positions) / WhisperConfig::kPositionsPerSecond;
+}
+
+// The whole window is the same case whether or not `audio` spells it out.
+void settle_audio(Params& params, const WhisperConfig& config) {
+  if (!params.has("audio")) return;
+  if (params.number("audio") > window_seconds(config)) {
+    throw BadInput(fmt::format("audio is {} s, and {} takes at most {} s", params.integer("audio"),
+                               in_quotes(params.text("model")), window_seconds(config)));
+  }
+  if (params.number("audio") == window_seconds(config)) params.erase("audio");
+}
+
+// It reads a folder's headers, so that a bad one is found before anything runs.
+void resolve(Case& benchmark) {
+  Params& params = benchmark.params;
+  if (std::filesystem::path(params.text("model")).is_absolute()) {
+    benchmark.path = params.text("model");
+    params.set("model", checkpoint_name(benchmark.path));
+  }
+  const WhisperCheckpoint model = open_model(benchmark);
+  if (!benchmark.path.empty()) params.set("shape", model.fingerprint());
+  settle_audio(params, model.config);
+  const std::int64_t length = params.integer("prompt") + params.integer("generate");
+  if (length <= model.config.decoder.positions) return;
+  throw BadInput(fmt::format("prompt + generate is {}, and {} has room for {} tokens (max_target_positions); lower one",
+                             length, in_quotes(params.text("model")), model.config.decoder.positions));
+}
+
+// Adds a routine to the step `count` times, one position further each time, and counts its work.
+void append_to_step(Job& job, const Builder& routine, std::int64_t count = 1) {
+  job.steps.front().insert(job.steps.front().end(), count, routine.routine());
+  const double half = static_cast<double>(count) / 2;
+  for (const Op& last : job.graph.routines[routine.routine()].ops) {
+    Op first = last;
+    if (auto* attention = std::get_if<Attention>(&first); attention != nullptr && attention->positions) {
+      attention->max_position -= count - 1;
+    }
+    *job.work.flops += half * (cost_of(job.graph, first).flops + cost_of(job.graph, last).flops);
+    *job.work.bytes += half * (cost_of(job.graph, first).bytes + cost_of(job.graph, last).bytes);
+  }
+}
+
+void add_step(Job& job, const Params& params, const WhisperWeights& weights, const WhisperState& state, TensorId mel) {
+  const std::int64_t prompt = params.integer("prompt"), generate = params.integer("generate");
+  const bool replay = params.flag("graph");
+  job.steps.emplace_back();
+
+  const Builder encoder(job.graph, "encoder", replay);
+  emit_encoder(encoder, weights, state, mel);
+  append_to_step(job, encoder);
+
+  const Builder prefill(job.graph, "prefill", replay);
+  emit_cross_caches(prefill, weights, state);
+  emit_decoder(prefill, weights, state, prompt, 0);
+  append_to_step(job, prefill);
+
+  if (generate == 1) return;  // The prompt's pass gives the first token.
+  const Builder decode(job.graph, "decode", replay);
+  emit_decoder(decode, weights, state, 1, prompt + generate - 2);
+  append_to_step(job, decode, generate - 1);
+}
+
+// The median is divided as the timeline of one more iteration is, so that the parts add up to it.
+void add_metrics(Job& job, double audio_s) {
+  job.headline = "audio_s_per_s";
+  job.needs_timeline = true;
+  job.extra_metrics = [audio_s, tokens = *job.work.tokens](Metrics& metrics, const Timing& time,
+                                                           const std::vector<double>& ends_s) {
+    const double encoder_s = time.median_s * ends_s.front() / ends_s.back();
+    metrics["audio_s_per_s"] = audio_s / time.median_s;
+    metrics["encoder_ms"] = 1e3 * encoder_s;
+    metrics["decoder_tokens_per_s"] = tokens / (time.median_s - encoder_s);
+  };
+}
+
+Job build(const Case& benchmark, const Target& /*target*/) {
+  const Params& params = benchmark.params;
+  WhisperCheckpoint checkpoint = open_model(benchmark);
+  if (params.has("shape") && params.text("shape") != checkpoint.fingerprint()) {
+    throw BadInput(fmt::format("{} has changed since the run began", in_quotes(params.text("model"))));
+  }
+  Job job{.work = {.flops = 0, .bytes = 0, .tokens = params.number("generate"), .parameters = checkpoint.parameters()}};
+  if (params.has("audio")) checkpoint.shorten_window(params.integer("audio") * WhisperConfig::kPositionsPerSecond);
+
+  const std::uint64_t seed = seed_of(benchmark);
+  const Builder setup(job.graph, "setup");
+  const auto weights =
+      std::make_shared<const WhisperWeights>(setup, std::move(checkpoint), storage_of(params.precision()), seed);
+  const WhisperConfig& config = weights->config();
+  const WhisperState state = add_whisper_state(setup, *weights, params.integer("prompt") + params.integer("generate"));
+  const TensorId mel = setup.filled("input", weights->dtype(), {1, config.mel_bins, 1, 2 * config.encoder.positions},
+                                    seeded_unit_variance(seed, "input"));
+  job.load = [weights](Program& program, const Heartbeat& heartbeat) { weights->load(program, heartbeat); };
+  job.setup = {setup.routine()};
+
+  const Builder reset(job.graph, "reset");
+  reset.emit(Fill{state.tokens, seeded_integers(seed, "prompt", config.vocabulary)});
+  job.reset = {reset.routine()};
+
+  add_step(job, params, *weights, state, mel);
+  job.answers = {state.encoded, state.tokens, state.logits};
+  job.generation = {state.tokens, params.integer("prompt"), params.integer("generate")};
+  add_metrics(job, window_seconds(config));
+  return job;
+}
+
+std::vector<Parameter> parameters() {
+  constexpr std::int64_t kMostTokens = 1 << 20;
+  Parameter model =
+      choice_parameter("model", {"tiny", "base", "large-v3"},
+                       "A built-in shape or a config.json, with generated weights; or a Hugging Face folder");
+  model.kind = Parameter::Kind::choice_or_path;
+  return {model,
+          choice_parameter("dtype", {"fp16", "fp32", "bf16"}, "Type of the matrices, the activations and the caches"),
+          {.name = "audio", .help = "Seconds of audio to encode; by default the model's whole window, usually 30"},
+          integer_parameter("prompt", 4, "Tokens that the decoder starts from", kMostTokens),
+          integer_parameter("generate", 128, "New tokens", kMostTokens),
+          graph_parameter()};
+}
+
+const Registration whisper{Workload{.name = "whisper",
+                                    .summary = "Speech recognition: Whisper's encoder, then cached greedy decoding",
+                                    .parameters = parameters(),
+                                    .resolve = resolve,
+                                    .build = build}};
+
+}  // namespace
+}  // namespace gpubench
