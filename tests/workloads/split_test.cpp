@@ -124,8 +124,8 @@ TEST(Split, AModelWithTooFewPartsIsSkipped) {
 }
 
 TEST(Split, GpusAloneSplitsAndNoneLeavesTheOldId) {
-  EXPECT_EQ(case_of("llm split=none gpus=2").id, case_of("llm").id);
-  EXPECT_EQ(case_of("llm gpus=2").id, case_of("llm").id + ",split=layer,gpus=2");
+  EXPECT_EQ(case_of("llm split=none gpus=2").id, case_of("llm batch=1").id);
+  EXPECT_EQ(case_of("llm gpus=2").id, case_of("llm batch=1").id + ",split=layer,gpus=2");
 }
 
 }  // namespace
