@@ -21,6 +21,7 @@ namespace {
 
 TEST(RealLibraries, EverySymbolResolves) {
   for (const LibraryInfo& library : libraries(native_platform())) {
+    if (library.name == "nccl") continue;  // It need not be installed.
     EXPECT_EQ(library.problem, "") << library.name;
     EXPECT_NE(library.version, "") << library.name;
   }

@@ -39,5 +39,11 @@ stand_in compute-sanitizer <<<'echo "========= Error: Device not supported."; ex
 expect 0 "skipped: compute-sanitizer refuses this machine" sanitizer
 stand_in compute-sanitizer <<<'echo "========= Invalid __global__ write of size 4 bytes"; exit 1'
 expect 1 "Invalid __global__ write" sanitizer
+
+stand_in gpubench <<<'echo "\"id\": \"cuda:0\""'
+expect 0 "skipped: it needs two GPUs" peers
+stand_in gpubench <<<'printf "\"id\": \"cuda:%s\"\n" 0 1; echo "ran $2"; [[ $2 != p2p ]]'
+expect 1 "ran llm" peers
+
 expect 0 "skipped: false has no PyTorch" bench
 expect 2 "no stage or option 'opps'" opps

@@ -74,6 +74,14 @@ target_link_libraries(test_virtual_cli PRIVATE test_support host_on_virtual_gpu 
 add_dependencies(test_virtual_cli gpubench-virtual)
 gpubench_add_test(virtual-cli COMMAND test_virtual_cli)
 
+if(NCCL_INCLUDE_DIR)
+  file(GLOB team_test_sources CONFIGURE_DEPENDS teams/*.cpp)
+  add_executable(test_virtual_teams ${team_test_sources})
+  target_include_directories(test_virtual_teams SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+  target_link_libraries(test_virtual_teams PRIVATE test_support host_on_virtual_gpu GTest::gtest_main)
+  gpubench_add_test(virtual-teams COMMAND test_virtual_teams)
+endif()
+
 add_executable(test_counts counts_test.cpp)
 target_link_libraries(test_counts PRIVATE test_options host_on_virtual_gpu GTest::gtest_main)
 gpubench_add_test(counts COMMAND test_counts)

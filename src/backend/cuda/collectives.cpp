@@ -23,9 +23,8 @@ std::string_view advice_for(Status status) {
              "NCCL_P2P_DISABLE=1";
     case Status::remote_error: return "another member has ended, or the network to it has failed";
     default:
-      return "try NCCL_P2P_DISABLE=1, and if that helps, turn off the IOMMU or ACS; a container needs a larger "
-             "/dev/shm "
-             "(--shm-size=1g)";
+      return "try NCCL_P2P_DISABLE=1, and if that helps, turn off the IOMMU or ACS; a container needs more shared "
+             "memory (--shm-size=1g)";
   }
 }
 
