@@ -60,12 +60,8 @@ void check_links(Backend& backend, Consensus& consensus, const Surroundings& sur
     if (link.out) program->poison(link.out);
     consensus.meet();
     if (surroundings.progress) surroundings.progress("checking " + name);
-    try {
-      program->run(OpRef{0, index});
-      program->finish();
-    } catch (const TeamBroken& broken) {
-      throw TeamBroken(fmt::format("while checking {}: {}", name, broken.what()));
-    }
+    program->run(OpRef{0, index});
+    program->finish();
     const double wrong = consensus.largest(link.out ? static_cast<double>(wrong_words(*program, link)) : 0);
     if (wrong == 0) continue;
     throw CaseFailed(

@@ -68,7 +68,9 @@ class CaseRun {
       result_.verification.reset();
       return ended_early(Status::skipped, reason);
     } catch (const CaseFailed& reason) {
-      return ended_early(Status::failed, reason);
+      ended_early(Status::failed, reason);
+      if (links_were_sound_) blame_a_link();
+      return result_;
     }
   }
 
@@ -90,7 +92,10 @@ class CaseRun {
     result_.work = job.work;
     result_.headline = job.headline;
     result_.memory_bytes = plan_memory(job.graph).device_bytes;
-    if (consensus_.size() > 1 && communicates(job.graph)) check_links(backend_, consensus_, surroundings_);
+    if (consensus_.size() > 1 && communicates(job.graph)) {
+      check_links(backend_, consensus_, surroundings_);
+      links_were_sound_ = true;
+    }
     const std::optional<Baseline> baseline = job.alone ? std::optional(measure_alone(job.alone())) : std::nullopt;
 
     Measurement measurement(job, backend_, surroundings_, consensus_);
@@ -181,6 +186,16 @@ class CaseRun {
     }
   }
 
+  // A wrong sum does not tell whose data was wrong, but a link that has gone bad may still be so.
+  void blame_a_link() {
+    Consensus anew(surroundings_.team);
+    try {
+      check_links(backend_, anew, surroundings_);
+    } catch (const CaseFailed& finding) {
+      result_.reason += std::string("; checked again, ") + finding.what();
+    }
+  }
+
   Result ended_early(Status status, const std::exception& cause) {
     result_.status = status;
     result_.reason = cause.what();
@@ -197,6 +212,7 @@ class CaseRun {
   const Surroundings& surroundings_;
   Consensus consensus_;
   Result result_;
+  bool links_were_sound_ = false;
 };
 
 }  // namespace

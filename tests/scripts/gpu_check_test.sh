@@ -42,7 +42,11 @@ expect 1 "Invalid __global__ write" sanitizer
 
 stand_in gpubench <<<'echo "\"id\": \"cuda:0\""'
 expect 0 "skipped: it needs two GPUs" peers
-stand_in gpubench <<<'printf "\"id\": \"cuda:%s\"\n" 0 1; echo "ran $2"; [[ $2 != p2p ]]'
+stand_in gpubench <<'SCRIPT'
+printf '"id": "cuda:%s"\n' 0 1
+echo "ran $2"
+[[ $2 != p2p ]]
+SCRIPT
 expect 1 "ran llm" peers
 
 expect 0 "skipped: false has no PyTorch" bench

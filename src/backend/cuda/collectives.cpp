@@ -39,32 +39,33 @@ Nccl::Nccl(const Platform& platform, const DeviceInfo& card) : api_(platform) {
   if (!problem.empty()) throw Unsupported(problem);
 }
 
-Nccl::~Nccl() {
-  for (auto& [members, communicator] : communicators_) discard(communicator);
+void Nccl::keep(NcclApi::Comm communicator, const Team& team) {
+  communicator_ = communicator;
+  members_ = team.members();
 }
 
-// ncclCommDestroy would wait for the other members, which may be gone.
-void Nccl::discard(NcclApi::Comm& communicator) const {
-  if (communicator != nullptr) api_.ncclCommAbort(std::exchange(communicator, nullptr));
+// ncclCommDestroy would wait for the other members, which may be gone or at other work.
+void Nccl::discard() {
+  if (communicator_ != nullptr) api_.ncclCommAbort(std::exchange(communicator_, nullptr));
 }
 
 std::int64_t Collectives::reserved_bytes(const DeviceInfo& card) const {
   const std::int64_t in_all = std::min<std::int64_t>(1 << 30, card.memory_bytes / 16);
-  return communicator_ == nullptr ? in_all : in_all / 4;
+  return nccl_.connects(team_) ? in_all / 4 : in_all;
 }
 
-// A member that was started anew has no communicator, so the old one serves only if all still have it.
+// A member may have been started anew, or in another team since, so the old one serves only if all still have it.
 void Collectives::connect() {
   if (connected_) return;
-  const std::vector<std::string> kept = gather(communicator_ != nullptr ? "kept" : "none");
+  const std::vector<std::string> kept = gather(nccl_.connects(team_) ? "kept" : "none");
   if (std::ranges::count(kept, "kept") != team_.size()) {
-    nccl_.discard(communicator_);
+    nccl_.discard();
     NcclApi::UniqueId id{};
     if (team_.rank() == 0) require(api_.ncclGetUniqueId(&id), "ncclGetUniqueId");
     gather({id.data(), id.size()}).front().copy(id.data(), id.size());
     NcclApi::Comm made = nullptr;
     require(api_.ncclCommInitRank(&made, team_.size(), id, team_.rank()), "ncclCommInitRank");
-    communicator_ = made;
+    nccl_.keep(made, team_);
   }
   connected_ = true;
 }
@@ -80,7 +81,7 @@ void Collectives::all_reduce(std::span<const Part> parts, bool mean, cudaStream_
   require(api_.ncclGroupStart(), "ncclGroupStart");
   Status queued = Status::success;
   for (const Part& part : parts) {
-    queued = api_.ncclAllReduce(part.x, part.out, part.elements, part.type, reduction, communicator_, stream);
+    queued = api_.ncclAllReduce(part.x, part.out, part.elements, part.type, reduction, nccl_.communicator(), stream);
     if (queued != Status::success) break;
   }
   const Status ended = api_.ncclGroupEnd();
@@ -89,17 +90,18 @@ void Collectives::all_reduce(std::span<const Part> parts, bool mean, cudaStream_
 
 void Collectives::broadcast(void* data, std::size_t bytes, int from, cudaStream_t stream) {
   watch(std::nullopt);
-  require(api_.ncclBroadcast(data, data, bytes, NcclApi::Type::bytes, from, communicator_, stream), "ncclBroadcast");
+  require(api_.ncclBroadcast(data, data, bytes, NcclApi::Type::bytes, from, nccl_.communicator(), stream),
+          "ncclBroadcast");
 }
 
 void Collectives::send(const void* x, std::size_t bytes, int to, cudaStream_t stream) {
   watch(Route{team_.rank(), to});
-  require(api_.ncclSend(x, bytes, NcclApi::Type::bytes, to, communicator_, stream), "ncclSend");
+  require(api_.ncclSend(x, bytes, NcclApi::Type::bytes, to, nccl_.communicator(), stream), "ncclSend");
 }
 
 void Collectives::receive(void* out, std::size_t bytes, int from, cudaStream_t stream) {
   watch(Route{from, team_.rank()});
-  require(api_.ncclRecv(out, bytes, NcclApi::Type::bytes, from, communicator_, stream), "ncclRecv");
+  require(api_.ncclRecv(out, bytes, NcclApi::Type::bytes, from, nccl_.communicator(), stream), "ncclRecv");
 }
 
 void Collectives::leave() noexcept {
@@ -115,7 +117,7 @@ void Collectives::leave() noexcept {
     }
   }
   streams_.watch(nullptr);
-  if (broken_) nccl_.discard(communicator_);
+  if (broken_) nccl_.discard();
 }
 
 void Collectives::watch(std::optional<Route> route) {
@@ -125,7 +127,7 @@ void Collectives::watch(std::optional<Route> route) {
 
 void Collectives::require_no_error() {
   Status state = Status::success;
-  require(api_.ncclCommGetAsyncError(communicator_, &state), "ncclCommGetAsyncError");
+  require(api_.ncclCommGetAsyncError(nccl_.communicator(), &state), "ncclCommGetAsyncError");
   require(state, "NCCL");
 }
 
@@ -133,7 +135,7 @@ void Collectives::require(Status status, std::string_view call) {
   if (status == Status::success) return;
   broken_ = true;
   // The library's own text ends with advice on its logs.
-  const std::string_view text = api_.ncclGetErrorString(status), last = api_.ncclGetLastError(communicator_);
+  const std::string_view text = api_.ncclGetErrorString(status), last = api_.ncclGetLastError(nccl_.communicator());
   const std::string_view detail = last.substr(0, last.find('\n'));
   throw TeamBroken(fmt::format("{} failed {}: {}{}{}; {}; NCCL_DEBUG=INFO tells more", call, parties(),
                                text.substr(0, text.find(" (")), detail.empty() ? "" : ": ", detail,

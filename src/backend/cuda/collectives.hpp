@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -17,23 +16,26 @@
 
 namespace gpubench::cuda {
 
-// NCCL on one card, with a communicator for each team that the card has been in: making one takes seconds.
+// NCCL on one card. Making a communicator takes seconds, so that of the last team is kept; keeping those of every
+// pair under MPI would fill the card.
 class Nccl {
  public:
   Nccl(const Platform& platform, const DeviceInfo& card);  // Throws Unsupported.
   Nccl(const Nccl&) = delete;
   Nccl& operator=(const Nccl&) = delete;
-  ~Nccl();
+  ~Nccl() { discard(); }
 
   const NcclApi& api() const { return api_; }
-  // Null until it is made.
-  NcclApi::Comm& communicator(const Team& team) { return communicators_[team.members()]; }
-  // Ends its work and frees it. No CUDA graph may hold it, or NCCL waits for ever.
-  void discard(NcclApi::Comm& communicator) const;
+  NcclApi::Comm communicator() const { return communicator_; }
+  bool connects(const Team& team) const { return communicator_ != nullptr && members_ == team.members(); }
+  void keep(NcclApi::Comm communicator, const Team& team);
+  // Ends the communicator's work and frees it. No CUDA graph may hold it, or NCCL waits for ever.
+  void discard();
 
  private:
   NcclApi api_;
-  std::map<std::vector<int>, NcclApi::Comm> communicators_;
+  NcclApi::Comm communicator_ = nullptr;
+  std::vector<int> members_;
 };
 
 // One program's traffic with its team. Any call may throw TeamBroken.
@@ -47,7 +49,7 @@ class Collectives {
   };
 
   Collectives(Nccl& nccl, Team& team, Streams& streams)
-      : nccl_(nccl), api_(nccl.api()), team_(team), streams_(streams), communicator_(nccl.communicator(team)) {}
+      : nccl_(nccl), api_(nccl.api()), team_(team), streams_(streams) {}
 
   const Team& team() const { return team_; }
   // What NCCL may yet take of the card's memory: it sets up each route when that is first used.
@@ -83,7 +85,6 @@ class Collectives {
   const NcclApi& api_;
   Team& team_;
   Streams& streams_;
-  NcclApi::Comm& communicator_;
   std::optional<Route> only_route_;  // Of all that is under way, for messages.
   bool connected_ = false, broken_ = false;
 };
