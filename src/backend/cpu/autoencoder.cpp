@@ -5,6 +5,7 @@
 #include "backend/cpu/elementwise.hpp"
 #include "backend/cpu/exponential.hpp"
 #include "backend/cpu/lowering.hpp"
+#include "backend/cpu/row_math.hpp"
 
 namespace gpubench::cpu {
 namespace {
@@ -31,35 +32,28 @@ void reparameterize_backward(const Stretch& stretch) {
 
 // This and the next return their part of the loss, and write its gradients times `factor`.
 float cross_entropy(const Stretch& stretch, float factor) {
+  const auto term = [factor, logits = stretch.in[0], targets = stretch.in[1],
+                     d_logits = stretch.out[0]](std::int64_t i) {
+    const float logit = logits[i], target = targets[i];
+    const float small = exp_of_negative(-std::fabs(logit), kNegligibleExponent);
+    d_logits[i] = factor * (sigmoid(logit, small) - target);
+    return or_zero(logit > 0, logit) - logit * target + log_of_one_plus(small);
+  };
   float loss = 0;
-  vectorized([&loss, factor, logits = stretch.in[0], targets = stretch.in[1], d_logits = stretch.out[0],
-              count = stretch.size] {
-    float sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (std::int64_t i = 0; i < count; ++i) {
-      const float logit = logits[i], small = exp_of_negative(-std::fabs(logit), kNegligibleExponent);
-      sum += or_zero(logit > 0, logit) - logit * targets[i] + log_of_one_plus(small);
-      d_logits[i] = factor * (sigmoid(logit, small) - targets[i]);
-    }
-    loss = sum;
-  });
+  vectorized([&] { loss = sum_over(stretch.size, term); });
   return loss;
 }
 
 float divergence(const Stretch& stretch, float factor) {
+  const auto term = [factor, means = stretch.in[0], log_variances = stretch.in[1], d_mean = stretch.out[0],
+                     d_log_variance = stretch.out[1]](std::int64_t i) {
+    const float mean = means[i], log_variance = log_variances[i], variance = exp_of(log_variance);
+    d_mean[i] = factor * mean;
+    d_log_variance[i] = factor / 2 * (variance - 1);
+    return (mean * mean + variance - 1 - log_variance) / 2;
+  };
   float loss = 0;
-  vectorized([&loss, factor, mean = stretch.in[0], log_variance = stretch.in[1], d_mean = stretch.out[0],
-              d_log_variance = stretch.out[1], count = stretch.size] {
-    float sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (std::int64_t i = 0; i < count; ++i) {
-      const float variance = exp_of(log_variance[i]);
-      sum += mean[i] * mean[i] + variance - 1 - log_variance[i];
-      d_mean[i] = factor * mean[i];
-      d_log_variance[i] = factor / 2 * (variance - 1);
-    }
-    loss = sum / 2;
-  });
+  vectorized([&] { loss = sum_over(stretch.size, term); });
   return loss;
 }
 

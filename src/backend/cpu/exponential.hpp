@@ -39,7 +39,8 @@ inline float sigmoid(float x, float small) { return either(x < 0, small, 1) / (1
 // ln(1 + x) for x in [0, 1], as 2 atanh(x / (2 + x)).
 inline float log_of_one_plus(float x) {
   const float s = x / (2 + x), q = s * s;
-  return 2 * s * (1 + q * (1.0F / 3 + q * (1.0F / 5 + q * (1.0F / 7 + q * (1.0F / 9 + q * (1.0F / 11 + q / 13))))));
+  return 2 * s *
+         (1 + q * (1.0F / 3 + q * (1.0F / 5 + q * (1.0F / 7 + q * (1.0F / 9 + q * (1.0F / 11 + q * (1.0F / 13)))))));
 }
 
 }  // namespace gpubench::cpu

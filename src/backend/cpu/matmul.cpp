@@ -4,6 +4,7 @@
 #include "backend/cpu/lowering.hpp"
 #include "backend/cpu/onednn.hpp"
 #include "backend/cpu/row_math.hpp"
+#include "backend/cpu/small_product.hpp"
 #include "graph/describe.hpp"
 #include "graph/memory_plan.hpp"
 
@@ -12,15 +13,16 @@ namespace {
 
 constexpr std::string_view kWork = "matrix product";
 
-// Without VNNI, x86 sums pairs of int8 products in 16 bits, which saturate.
-bool has_exact_int8() {
 #ifdef __x86_64__
-  const auto has = [](dnnl_cpu_isa_t isa) { return (dnnl_get_effective_cpu_isa() & isa) == isa; };
-  return has(dnnl_cpu_isa_avx512_core_vnni) || has(dnnl_cpu_isa_avx2_vnni);
+bool has(dnnl_cpu_isa_t isa) { return (dnnl_get_effective_cpu_isa() & isa) == isa; }
+// Without VNNI, x86 sums pairs of int8 products in 16 bits, which saturate.
+bool has_exact_int8() { return has(dnnl_cpu_isa_avx512_core_vnni) || has(dnnl_cpu_isa_avx2_vnni); }
+// Our own products are written for AVX2. Where there is more, the library has vectors twice as wide.
+bool is_best_with_avx2() { return has_avx2() && !has(dnnl_cpu_isa_avx512_core); }
 #else
-  return true;
+bool has_exact_int8() { return true; }
+bool is_best_with_avx2() { return false; }
 #endif
-}
 
 // One call of the library on dense matrices.
 class Product {
@@ -88,8 +90,7 @@ class Epilogue {
         float* out = writer.open(stretch);
 #pragma omp simd
         for (std::int64_t i = 0; i < stretch.size(); ++i) out[i] = sum[i] + bias[i] + add[i];
-        if (activation_ == Activation::relu) relu(out, stretch.size(), out);
-        if (activation_ == Activation::gelu) gelu(out, stretch.size(), out);
+        activate(activation_, out, stretch.size());
         writer.commit();
       }
     });
@@ -161,6 +162,7 @@ Step lower(const Context& context, const Matmul& op) {
   const DType in = context[op.a].dtype;
   onednn::require_full_math(op.math, kWork);
   if (in == DType::i8 && !has_exact_int8()) onednn::refuse("exact int8", kWork);
+  if (is_best_with_avx2() && is_small_layer(context, op)) return small_product(context, op);
   const Product product(op, size_of(context.graph, op), in, op.bias || op.add ? DType::f32 : context[op.out].dtype);
   if (product.usable()) return native(context, op, product);
   if (op.may_widen && is_16_bit(in)) return widened(context, op);

@@ -5,7 +5,7 @@
 namespace gpubench::cpu {
 namespace {
 
-constexpr int kLanes = 8;
+constexpr int kLanes = 8, kTurnedAtOnce = 4;
 using Lanes [[gnu::vector_size(kLanes * sizeof(float))]] = float;
 
 // By reference, since how a vector is passed depends on the instruction set.
@@ -52,6 +52,49 @@ void multiply_panel(Floats a, const float* panel, float* out, std::int64_t out_s
   if constexpr (kRows > 1) multiply_panel<kRows - 1>(a, panel, out, out_stride, add);
 }
 
+// Half a vector from each of two places.
+void load_halves(Lanes& lanes, const float* low, const float* high) {
+  using Four [[gnu::vector_size(sizeof(Lanes) / 2)]] = float;
+  Four halves[2];
+  std::memcpy(&halves[0], low, sizeof(Four));
+  std::memcpy(&halves[1], high, sizeof(Four));
+  lanes = __builtin_shufflevector(halves[0], halves[1], 0, 1, 2, 3, 4, 5, 6, 7);
+}
+
+// Takes kTurnedAtOnce neighbours from each of kLanes columns, and writes them as so many half lines.
+void turn_block(const float* from, std::int64_t stride, float* lines) {
+  Lanes in[kTurnedAtOnce];
+#pragma GCC unroll 4
+  for (int c = 0; c < kTurnedAtOnce; ++c) load_halves(in[c], from + c * stride, from + (c + kTurnedAtOnce) * stride);
+  const Lanes low01 = __builtin_shufflevector(in[0], in[1], 0, 8, 1, 9, 4, 12, 5, 13);
+  const Lanes low23 = __builtin_shufflevector(in[2], in[3], 0, 8, 1, 9, 4, 12, 5, 13);
+  const Lanes high01 = __builtin_shufflevector(in[0], in[1], 2, 10, 3, 11, 6, 14, 7, 15);
+  const Lanes high23 = __builtin_shufflevector(in[2], in[3], 2, 10, 3, 11, 6, 14, 7, 15);
+  const Lanes out[] = {__builtin_shufflevector(low01, low23, 0, 1, 8, 9, 4, 5, 12, 13),
+                       __builtin_shufflevector(low01, low23, 2, 3, 10, 11, 6, 7, 14, 15),
+                       __builtin_shufflevector(high01, high23, 0, 1, 8, 9, 4, 5, 12, 13),
+                       __builtin_shufflevector(high01, high23, 2, 3, 10, 11, 6, 7, 14, 15)};
+#pragma GCC unroll 4
+  for (int k = 0; k < kTurnedAtOnce; ++k) std::memcpy(lines + k * Panels::kWidth, &out[k], sizeof(Lanes));
+}
+
+// Up to kLanes columns become one half of each line, with zeros for any that are missing.
+void pack_half(const Floats b, float* lines) {
+  std::int64_t k = 0;
+  if (b.columns == kLanes && b.column_stride == 1) {
+    for (; k < b.rows; ++k) std::memcpy(lines + k * Panels::kWidth, b.data + k * b.row_stride, sizeof(Lanes));
+  } else if (b.columns == kLanes && b.row_stride == 1) {
+    for (; k + kTurnedAtOnce <= b.rows; k += kTurnedAtOnce) {
+      turn_block(b.data + k, b.column_stride, lines + k * Panels::kWidth);
+    }
+  }
+  for (; k < b.rows; ++k) {
+    float* half = lines + k * Panels::kWidth;
+    std::memset(half, 0, sizeof(Lanes));
+    for (std::int64_t c = 0; c < b.columns; ++c) half[c] = b.data[k * b.row_stride + c * b.column_stride];
+  }
+}
+
 }  // namespace
 
 void Panels::pack(const Floats& b) {
@@ -59,17 +102,9 @@ void Panels::pack(const Floats& b) {
   panels_ = divide_up(b.columns, kWidth);
   lines_.resize(depth_ * panels_);
   vectorized([&] {
-    Line* line = lines_.data();
-    for_each_tile({0, b.columns}, kWidth, [&](Range columns) {
-      for (std::int64_t k = 0; k < b.rows; ++k, ++line) {
-        const float* from = b.data + k * b.row_stride + columns.begin * b.column_stride;
-        if (b.column_stride == 1 && columns.size() == kWidth) {
-          std::memcpy(line, from, sizeof(Line));
-        } else {
-          *line = {};
-          for (std::int64_t c = 0; c < columns.size(); ++c) line->values[c] = from[c * b.column_stride];
-        }
-      }
+    for_each_tile({0, panels_ * kWidth}, kLanes, [&](Range half) {
+      pack_half(b.some_columns({std::min(half.begin, b.columns), std::min(half.end, b.columns)}),
+                lines_[half.begin / kWidth * depth_].values + half.begin % kWidth);
     });
   });
 }
@@ -77,10 +112,9 @@ void Panels::pack(const Floats& b) {
 void Panels::run(const Floats& a, float* out, bool add) const {
   vectorized([&] {
     for_each_tile({0, depth_}, kDepthAtOnce, [&](Range depth) {
-      const Floats part{a.data + depth.begin * a.column_stride, a.rows, depth.size(), a.row_stride, a.column_stride};
       for (std::int64_t p = 0; p < panels_; ++p) {
-        multiply_panel<kRows>(part, lines_[p * depth_ + depth.begin].values, out + p * kWidth, panels_ * kWidth,
-                              add || depth.begin > 0);
+        multiply_panel<kRows>(a.some_columns(depth), lines_[p * depth_ + depth.begin].values, out + p * kWidth,
+                              panels_ * kWidth, add || depth.begin > 0);
       }
     });
   });

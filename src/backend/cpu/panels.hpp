@@ -15,6 +15,10 @@ struct Floats {
   std::int64_t row_stride = columns, column_stride = 1;
 
   Floats transposed() const { return {data, columns, rows, column_stride, row_stride}; }
+  Floats some_rows(Range range) const {
+    return {data + range.begin * row_stride, range.size(), columns, row_stride, column_stride};
+  }
+  Floats some_columns(Range range) const { return transposed().some_rows(range).transposed(); }
 };
 
 // The right-hand operand of products, copied into strips as wide as the sums that fit in registers.

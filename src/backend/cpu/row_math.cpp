@@ -31,9 +31,7 @@ inline float gelu_slope(float x) {
 
 void rms_norm(const float* x, const float* gain, std::int64_t count, float epsilon, float* out) {
   vectorized([=] {
-    float squares = 0;
-#pragma omp simd reduction(+ : squares)
-    for (std::int64_t i = 0; i < count; ++i) squares += x[i] * x[i];
+    const float squares = sum_over(count, [x](std::int64_t i) { return x[i] * x[i]; });
     const float scale = 1 / std::sqrt(squares / count + epsilon);
 #pragma omp simd
     for (std::int64_t i = 0; i < count; ++i) out[i] = gain[i] * (x[i] * scale);
@@ -44,25 +42,14 @@ RowStatistics layer_norm(const float* x, const float* gain, const float* bias, s
                          float* out) {
   RowStatistics statistics{};
   vectorized([=, &statistics] {
-    float sum = 0, squares = 0;
-#pragma omp simd reduction(+ : sum)
-    for (std::int64_t i = 0; i < count; ++i) sum += x[i];
-    const float mean = sum / count;
-#pragma omp simd reduction(+ : squares)
-    for (std::int64_t i = 0; i < count; ++i) squares += (x[i] - mean) * (x[i] - mean);
+    const float mean = sum_over(count, [x](std::int64_t i) { return x[i]; }) / count;
+    const float squares = sum_over(count, [x, mean](std::int64_t i) { return (x[i] - mean) * (x[i] - mean); });
     const float inverse = 1 / std::sqrt(squares / count + epsilon);
 #pragma omp simd
     for (std::int64_t i = 0; i < count; ++i) out[i] = gain[i] * ((x[i] - mean) * inverse) + bias[i];
     statistics = {mean, inverse};
   });
   return statistics;
-}
-
-void relu(const float* x, std::int64_t count, float* out) {
-  vectorized([=] {
-#pragma omp simd
-    for (std::int64_t i = 0; i < count; ++i) out[i] = or_zero(!(x[i] <= 0), x[i]);  // NaN stays NaN.
-  });
 }
 
 void relu_backward(const float* x, const float* dy, std::int64_t count, float* out) {
@@ -92,6 +79,15 @@ void swiglu(const float* gate, const float* up, std::int64_t count, float* out) 
     for (std::int64_t i = 0; i < count; ++i) {
       out[i] = gate[i] * sigmoid(gate[i], exp_of_negative(-std::fabs(gate[i]))) * up[i];
     }
+  });
+}
+
+void activate(Activation activation, float* values, std::int64_t count) {
+  if (activation == Activation::gelu) gelu(values, count, values);
+  if (activation != Activation::relu) return;
+  vectorized([=] {
+#pragma omp simd
+    for (std::int64_t i = 0; i < count; ++i) values[i] = or_zero(!(values[i] <= 0), values[i]);  // NaN stays NaN.
   });
 }
 

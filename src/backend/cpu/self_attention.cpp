@@ -98,9 +98,7 @@ struct ForwardStep {
 // In place: from the gradient of a row's probabilities to that of its unscaled scores.
 void softmax_backward(const float* probabilities, std::int64_t count, float scale, float* gradient) {
   vectorized([=] {
-    float mean = 0;
-#pragma omp simd reduction(+ : mean)
-    for (std::int64_t i = 0; i < count; ++i) mean += probabilities[i] * gradient[i];
+    const float mean = sum_over(count, [=](std::int64_t i) { return probabilities[i] * gradient[i]; });
 #pragma omp simd
     for (std::int64_t i = 0; i < count; ++i) gradient[i] = scale * probabilities[i] * (gradient[i] - mean);
   });
