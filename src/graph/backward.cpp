@@ -26,8 +26,8 @@ class Backward {
   TensorId gradient(TensorId tensor) { return summed_down_to(1, tensor).at(0); }
 
   void through(const Op& op) {
-    const std::vector<TensorId> outputs = operands(op).writes;
-    if (outputs.empty() || !parts_.contains(outputs.front().index)) return;
+    const Operands used = operands(op);
+    if (used.reads.empty() || used.writes.empty() || !parts_.contains(used.writes.front().index)) return;
     std::visit([&](const auto& held) { derive(held); }, op);
   }
 

@@ -32,6 +32,9 @@ struct Head {
   double score_scale() const { return 1 / std::sqrt(static_cast<double>(size.head_dim)); }
 };
 
+// What one query costs. Beside its products, each key takes about as long as 32 more.
+std::int64_t terms_of_query(const SelfAttentionSize& size) { return size.tokens * (size.head_dim + 32); }
+
 // The sum of estimates times exact factors. Their errors may lean one way, but do not follow the factors' signs.
 class WeightedSum {
  public:
@@ -144,7 +147,7 @@ void expect(Expectations& out, const SelfAttention& op) {
   const SelfAttentionSize size = size_of(out.graph(), op);
   const DType type = out[op.qkv].dtype;
   DeviceTensor qkv = out.read(op.qkv);
-  for (const std::int64_t i : out.sample(Shape{size.sequences, size.heads, size.tokens}, size.tokens * size.head_dim)) {
+  for (const std::int64_t i : out.sample(Shape{size.sequences, size.heads, size.tokens}, terms_of_query(size))) {
     const Head head{size, i / size.tokens};
     const std::int64_t query = i % size.tokens;
     std::vector<Estimate> probabilities = probabilities_of(qkv, head, query, type, op.math);
@@ -166,7 +169,7 @@ void expect(Expectations& out, const SelfAttention& op) {
 // Whole heads are sampled, since a key's gradient needs the means of all rows.
 void expect(Expectations& out, const SelfAttentionBackward& op) {
   const SelfAttentionSize size = size_of(out.graph(), op);
-  const std::int64_t terms = size.tokens * size.head_dim;
+  const std::int64_t terms = terms_of_query(size);
   const std::vector<std::int64_t> heads = out.sample(Shape{size.sequences, size.heads}, size.tokens * terms);
   for (const std::int64_t number : heads) {
     const Head head{size, number};

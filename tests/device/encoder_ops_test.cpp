@@ -12,7 +12,8 @@ namespace {
 
 TEST(MatmulOpTest, AppliesAnActivationAfterTheBias) {
   for (const DType type : real_types()) {
-    for (const auto [m, n, k] : {MatmulSize{1, 1, 1}, MatmulSize{5, 11, 67}, MatmulSize{19, 40, 24}}) {
+    for (const auto [m, n, k] :
+         {MatmulSize{1, 1, 1}, MatmulSize{5, 11, 67}, MatmulSize{19, 40, 24}, MatmulSize{2, 8, 1032}}) {
       OpCheck check;
       for (const Activation activation : {Activation::none, Activation::relu, Activation::gelu}) {
         for (const bool has_add : {false, true}) {
@@ -29,12 +30,17 @@ TEST(MatmulOpTest, AppliesAnActivationAfterTheBias) {
   }
 }
 
+// A CPU runs the ops below even in the types that it cannot multiply.
+std::vector<DType> stored_types() {
+  return test_backend().device().is_gpu() ? real_types() : std::vector{DType::f32, DType::f16, DType::bf16};
+}
+
 TEST(UnfoldOpTest, CutsImagesIntoPatches) {
   struct Case {
     Shape images;
     int window, stride;
   };
-  for (const DType type : real_types()) {
+  for (const DType type : stored_types()) {
     for (const Layout layout : {Layout::row_major, Layout::channels_last}) {
       OpCheck check;
       for (const auto& [images, window, stride] : {Case{{2, 3, 32, 48}, 16, 16}, Case{{3, 2, 11, 7}, 3, 2},
@@ -52,7 +58,7 @@ TEST(UnfoldOpTest, CutsImagesIntoPatches) {
 }
 
 TEST(UnfoldOpTest, PadsSequences) {
-  for (const DType type : real_types()) {
+  for (const DType type : stored_types()) {
     OpCheck check;
     for (const Shape& x : {Shape{2, 10, 16}, Shape{3, 7, 5}, Shape{1, 1, 3}}) {
       for (const int stride : {1, 2}) {
@@ -79,7 +85,7 @@ TEST(PositionsOpTest, AddsTheTableAndPicksFirstRowsBothWays) {
   struct Case {
     std::int64_t sequences, tokens, width;
   };
-  for (const DType type : real_types()) {
+  for (const DType type : stored_types()) {
     for (const auto [sequences, tokens, width] : {Case{1, 2, 1}, Case{3, 5, 13}, Case{37, 10, 24}, Case{2, 3, 1032}}) {
       OpCheck check;
       const Shape all = {sequences * tokens, width}, own = {sequences * (tokens - 1), width};
@@ -111,7 +117,7 @@ TEST(PositionsOpTest, AddsTheTableAndPicksFirstRowsBothWays) {
 }
 
 TEST(LayerNormOpTest, ForwardAndBackward) {
-  for (const DType type : real_types()) {
+  for (const DType type : stored_types()) {
     for (const Shape& shape : {Shape{1, 1}, Shape{5, 33}, Shape{150, 8}, Shape{2, 264}}) {
       EXPECT_TRUE(layer_norm_agrees(type, shape, {}));
     }
@@ -121,7 +127,7 @@ TEST(LayerNormOpTest, ForwardAndBackward) {
 // ViT's, and one that neither fits a warp's registers nor leaves shared memory for four warps.
 TEST(LayerNormOpTest, WideRows) {
   EXPECT_TRUE(layer_norm_agrees(DType::f32, {1, 768}, {}));
-  EXPECT_TRUE(layer_norm_agrees(real_types().back(), {4, 1544}, {}));
+  EXPECT_TRUE(layer_norm_agrees(stored_types().back(), {4, 1544}, {}));
 }
 
 // In fp32, the mean of the squares less the square of the mean would keep no digit of this variance.
@@ -130,7 +136,7 @@ TEST(LayerNormOpTest, KeepsASmallVarianceBesideALargeMean) {
 }
 
 TEST(ActivationOpTest, GeluAndTheSlopes) {
-  for (const DType type : real_types()) {
+  for (const DType type : stored_types()) {
     for (const Shape& shape : {Shape{1, 1}, Shape{7, 13}, Shape{70, 1000}}) {
       OpCheck check;
       const TensorId x = check.input(type, shape, {.scale = 7}), dy = check.input(type, shape);
@@ -175,7 +181,7 @@ struct AttentionCase {
 }
 
 TEST(SelfAttentionOpTest, ForwardAndBackward) {
-  for (const DType type : real_types()) {
+  for (const DType type : stored_types()) {
     for (const AttentionCase& c :
          {AttentionCase{1, 1, 1, 8}, AttentionCase{2, 3, 5, 7}, AttentionCase{5, 2, 17, 16}, AttentionCase{3, 2, 8, 64},
           AttentionCase{9, 2, 3, 8}, AttentionCase{1, 2, 37, 12}}) {
@@ -187,10 +193,10 @@ TEST(SelfAttentionOpTest, ForwardAndBackward) {
 
 TEST(SelfAttentionOpTest, LongSequences) {
   EXPECT_TRUE(self_attention_agrees({5, 2, 41, 8}, DType::f32));
-  EXPECT_TRUE(self_attention_agrees({1, 1, 261, 2}, real_types().back()));
+  EXPECT_TRUE(self_attention_agrees({1, 1, 261, 2}, stored_types().back()));
   if (device_is_virtual() || !test_backend().device().is_gpu()) return;  // The reference takes seconds for these.
-  EXPECT_TRUE(self_attention_agrees({64, 12, 197, 64}, real_types().back()));
-  EXPECT_TRUE(self_attention_agrees({1, 2, 1543, 8}, real_types().back()));
+  EXPECT_TRUE(self_attention_agrees({64, 12, 197, 64}, stored_types().back()));
+  EXPECT_TRUE(self_attention_agrees({1, 2, 1543, 8}, stored_types().back()));
 }
 
 // Every score is near 144, whose exp() overflows fp32.
@@ -202,7 +208,7 @@ TEST(AutoencoderOpTest, SamplesAndScoresBothWays) {
   struct Case {
     std::int64_t batch, pixels, latent;
   };
-  for (const DType type : real_types()) {
+  for (const DType type : stored_types()) {
     for (const auto [batch, pixels, latent] : {Case{1, 1, 1}, Case{5, 33, 3}, Case{3, 2, 50}, Case{64, 784, 20}}) {
       OpCheck check;
       const Shape image = {batch, pixels}, code = {batch, latent};

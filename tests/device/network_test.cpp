@@ -10,8 +10,10 @@
 #include "gpubench/errors.hpp"
 #include "reference/device_tensor.hpp"
 #include "tests/support/jobs.hpp"
+#include "tests/support/op_check.hpp"
 #include "tests/support/paths.hpp"
 #include "tests/support/test_device.hpp"
+#include "workloads/models/network.hpp"
 
 namespace gpubench::testing {
 namespace {
@@ -112,7 +114,11 @@ void expect_training_matches(const json& golden, const std::string& dtype, const
   EXPECT_EQ(run.read(run.job().training->overflow)[0], 0);
 }
 
-class NetworkModelTest : public ::testing::TestWithParam<std::string> {};
+class NetworkModelTest : public ::testing::TestWithParam<std::string> {
+  void SetUp() override {
+    if (device_is_virtual() && GetParam() == "vit_b_16") GTEST_SKIP() << "too slow on a virtual card";
+  }
+};
 
 TEST_P(NetworkModelTest, TrainsAsPyTorchDoesInFp32) {
   const std::vector<json> goldens = goldens_of("train", GetParam());
@@ -142,6 +148,23 @@ TEST_P(NetworkModelTest, InfersAsPyTorchDoes) {
 
 INSTANTIATE_TEST_SUITE_P(, NetworkModelTest, ::testing::Values("resnet50", "mobilenet_v2", "vit_b_16", "vae"),
                          [](const auto& model) { return model.param; });
+
+// ViT's layers at a size that a virtual card has time for, each op of both passes against the reference.
+TEST(NetworkOpTest, ATinyTransformerRunsBothWaysInEveryPrecision) {
+  for (const Precision precision : {Precision::fp32, Precision::tf32, Precision::fp16, Precision::bf16}) {
+    OpCheck check;
+    const Builder& ops = check.builder();
+    Network net({ops, ops, ops}, {.precision = precision, .layout = Layout::row_major, .training = true, .batch = 3});
+    TensorId x = net.add_positions("token", "positions", net.linear("patches", net.patches(net.images(8), 4), 16));
+    x = net.linear("out", net.self_attention("attention", net.layer_norm("norm", x, 1e-6F), 2), 16, {.add = x});
+    x = net.linear("head", net.first_tokens(net.linear("mlp", x, 24, {Activation::gelu})), 5);
+    std::vector<TensorId> weights;
+    for (const Network::Parameter& parameter : net.parameters()) weights.push_back(parameter.used);
+    append_backward(ops, {{x, check.input(storage_of(precision), {3, 5})}}, weights);
+    EXPECT_TRUE(check.run());
+    EXPECT_TRUE(precision != Precision::fp32 || check.skipped().empty()) << check.skipped();
+  }
+}
 
 }  // namespace
 }  // namespace gpubench::testing

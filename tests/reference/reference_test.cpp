@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <numbers>
 
 #include "backend/cpu/cpu_backend.hpp"
 #include "graph/builder.hpp"
@@ -102,6 +103,37 @@ TEST_F(ReferenceTest, TellsTf32FromFp32InAConvolution) {
                 .y = ops.persistent("y", DType::f32, {1, 8, 8, 8}, Layout::channels_last),
                 .pad = 1});
   expect_true_fp32(x);
+}
+
+TEST_F(ReferenceTest, TellsTf32FromFp32InSelfAttention) {
+  const TensorId qkv = ops.filled("qkv", DType::f32, {50, 192}, {1, 2});
+  ops.emit(SelfAttention{qkv, ops.persistent("out", DType::f32, {50, 64})});
+  expect_true_fp32(qkv);
+}
+
+TEST_F(ReferenceTest, TellsTf32FromFp32InTheGradientOfSelfAttention) {
+  const TensorId qkv = ops.filled("qkv", DType::f32, {48, 192}, {1, 2});
+  const TensorId probabilities = ops.persistent("probabilities", DType::f32, {1, 1, 48, 48});
+  const TensorId out = ops.persistent("out", DType::f32, {48, 64});
+  ops.emit(SelfAttention{qkv, out, probabilities});
+  ops.emit(SelfAttentionBackward{qkv, probabilities, out, ops.persistent("d_qkv", DType::f32, {48, 192})});
+  expect_true_fp32(qkv);
+}
+
+TEST_F(ReferenceTest, TellsGeluFromItsApproximationByTanh) {
+  const Seeded values{1, 3};
+  const TensorId y = ops.persistent("y", DType::f32, {64});
+  ops.emit(Gelu{ops.filled("x", DType::f32, {64}, values), y});
+  const std::vector<Expected> expected = prepare();
+  rewrite(y, [&](std::vector<float>& results) {
+    for (std::int64_t i = 0; float& result : results) {
+      const float x = values.real(i++);
+      result = x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi_v<float>) * (x + 0.044715F * x * x * x)));
+    }
+  });
+  const Verdict verdict = compare(graph, *program, expected, {});
+  EXPECT_GT(verdict.share_of_tolerance, 100);
+  EXPECT_LT(verdict.error, 1e-3);
 }
 
 TEST_F(ReferenceTest, FindsOneNanBetweenTheSamples) {

@@ -66,6 +66,12 @@ TEST(Work, TheAutoencoderHasNoImageSizeAndNoClasses) {
   EXPECT_EQ(case_of("infer model=vae graph=false").id, "infer/model=vae,batch=64,dtype=fp32,graph=false");
 }
 
+TEST(Work, TheWaitForInputIsWhatFollowsTheStep) {
+  Metrics metrics;
+  job_of("train model=vae input=host").extra_metrics(metrics, {}, {0.25, 1.5, 2});
+  EXPECT_EQ(metrics, (Metrics{{"input_wait_ms", 500}, {"input_wait_percent", 25}}));
+}
+
 TEST(Work, CountsPast32Bits) {
   EXPECT_EQ(job_of("gemm size=8192").work.flops, 1099511627776.0);
   EXPECT_EQ(job_of("gemm m=2 n=3 k=5 dtype=int8").work.bytes, 10 + 15 + 4 * 6);

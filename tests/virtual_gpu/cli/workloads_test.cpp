@@ -63,6 +63,22 @@ TEST_P(EveryWorkload, IsMeasuredWithNoBrokenRuleAndNoFallback) {
 
 INSTANTIATE_TEST_SUITE_P(Cards, EveryWorkload, ::testing::Values("pascal", "hopper+reverse"));
 
+// A virtual copy takes as long as one launch, 100 ms, which is what the card would wait without the overlap.
+TEST(Training, HidesTheCopyOfTheNextBatchAndLearnsTheSame) {
+  const Reported run = report_on("pascal", "run train model=vae batch=2 input=device,host max_time=0.05");
+  ASSERT_EQ(run.status, 0) << run.err;
+  const Result &resident = run.file.results.at(0), &fed = run.file.results.at(1);
+  EXPECT_FALSE(resident.metrics.contains("input_wait_ms"));
+  EXPECT_NEAR(fed.metrics.at("input_wait_ms"), 0, 1);
+  EXPECT_EQ(fed.verification->losses, resident.verification->losses);
+}
+
+TEST(Training, AGraphSavesTheAutoencoderPartOfEachLaunch) {
+  const Reported run = report_on("hopper", "run train model=vae batch=2 graph=true,false max_time=0.05");
+  ASSERT_EQ(run.status, 0) << run.err;
+  EXPECT_LT(run.file.results.at(0).time->median_s, 0.9 * run.file.results.at(1).time->median_s);
+}
+
 TEST(Types, EachCardRunsWhatItHasAndSkipsTheRestWithAReason) {
   const std::map<std::string, std::string> lacking = {{"maxwell", "tf32 bf16 fp8 int8"},
                                                       {"pascal60", "tf32 bf16 fp8 int8"},
