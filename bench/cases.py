@@ -94,6 +94,22 @@ def train(settings: Settings) -> list[Batch]:
     return [[case("resnet50", 1.25)], [case("mobilenet_v2", 1.5)]]
 
 
+def vit(settings: Settings) -> list[Batch]:
+    batch, image = 64 if settings.gpu else settings.batch, 64 if settings.quick and not settings.gpu else 224
+    params = {"model": "vit_b_16", "batch": batch, "image": image, "classes": 1000, "dtype": settings.dtype}
+    params["max_time"] = 1 if settings.quick else 3
+    return [
+        [Case(f"{workload} vit_b_16 {batch}x{image} {settings.dtype}", params | {"workload": workload}, 1.0)]
+        for workload in ("train", "infer")
+    ]
+
+
+def vae(settings: Settings) -> list[Batch]:
+    """In fp32 on every device: autocast would only give PyTorch more to launch."""
+    params = {"model": "vae", "batch": 64, "dtype": "fp32", "max_time": 1}
+    return [[Case(f"{each} vae 64 fp32", params | {"workload": each}, 2.0) for each in ("train", "infer")]]
+
+
 def compiled(settings: Settings) -> Batch:
     resnet50 = train(settings)[0][0]
     return [replace(resnet50, name=f"{resnet50.name} / torch.compile", target=settings.gpu_target(1.0))]
@@ -112,4 +128,4 @@ def decode(settings: Settings) -> Batch:
     return [read, case(wide, "fp16", 0.8), case(narrow, "q4_0", 0.5)]
 
 
-AGAINST_PYTORCH = {"gemm": gemm, "conv": conv, "copy": copy, "train": train}
+AGAINST_PYTORCH = {"gemm": gemm, "conv": conv, "copy": copy, "train": train, "vit": vit, "vae": vae}

@@ -5,11 +5,13 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 
 from harness import Params
-from pytorch_models import MODELS
+from pytorch_models import CNNS, Vae, VitB16, evidence_loss
 
 Step = Callable[[], object]
 
@@ -60,26 +62,59 @@ def bandwidth(case: Params, device: torch.device) -> Step:
     return lambda: target.copy_(source)
 
 
+@dataclass(frozen=True)
+class Network:
+    model: torch.nn.Module
+    inputs: list[torch.Tensor]
+    loss: Callable[[Any], torch.Tensor]  # Of the model's output.
+
+
+def network(case: Params, device: torch.device) -> Network:
+    batch = case["batch"]
+    if case["model"] == "vae":
+        pixels = (uniform((batch, Vae.PIXELS), "fp32", device) > 0).float()
+        noise = uniform((batch, Vae.LATENTS), "fp32", device)
+        return Network(Vae().to(device), [pixels, noise], lambda output: evidence_loss(pixels, *output))
+    image, classes = case["image"], case["classes"]
+    model = VitB16(image, classes) if case["model"] == "vit_b_16" else CNNS[case["model"]](classes)
+    labels = torch.randint(classes, (batch,), device=device)
+    return Network(
+        model.to(device, memory_format=torch.channels_last),
+        [uniform((batch, 3, image, image), "fp32", device)],
+        lambda logits: torch.nn.functional.cross_entropy(logits, labels),
+    )
+
+
 def train(case: Params, device: torch.device) -> Step:
     """fp16 goes without a loss scaler, which can only make PyTorch faster."""
-    model = MODELS[case["model"]](case["classes"]).to(device, memory_format=torch.channels_last)
-    forward = torch.compile(model) if case["compile"] else model
-    optimizer = torch.optim.SGD(model.parameters(), lr=1e-3, momentum=0.9, weight_decay=1e-4)
-    images = uniform((case["batch"], 3, case["image"], case["image"]), "fp32", device)
-    labels = torch.randint(case["classes"], (case["batch"],), device=device)
+    net = network(case, device)
+    forward = torch.compile(net.model) if case["compile"] else net.model
+    optimizer = torch.optim.SGD(net.model.parameters(), lr=1e-3, momentum=0.9, weight_decay=1e-4)
     dtype = STORAGE[case["dtype"]]
 
     def step() -> None:
         optimizer.zero_grad()
         with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
-            loss = torch.nn.functional.cross_entropy(forward(images), labels)
+            loss = net.loss(forward(*net.inputs))
         torch.autograd.backward(loss)
         optimizer.step()
 
     return step
 
 
-WORKLOADS = {"gemm": gemm, "conv": conv, "bandwidth": bandwidth, "train": train}
+def infer(case: Params, device: torch.device) -> Step:
+    """The weights are stored in the case's type, as gpubench's are."""
+    net, dtype = network(case, device), STORAGE[case["dtype"]]
+    model, inputs = net.model.to(dtype).eval(), [each.to(dtype) for each in net.inputs]
+
+    def step() -> None:
+        with torch.inference_mode():
+            model(*inputs)
+
+    return step
+
+
+WORKLOADS = {"gemm": gemm, "conv": conv, "bandwidth": bandwidth, "train": train, "infer": infer}
 
 
 def seconds_per_step(step: Step, repeats: int, device: torch.device) -> float:
