@@ -112,7 +112,7 @@ TensorId add_message(const Builder& setup, const Case& benchmark, std::int64_t s
 Job between_cards(const Case& benchmark, const DeviceInfo& sender) {
   const PeerCard peer{static_cast<int>(benchmark.params.integer("to")), benchmark.params.text("route") == "direct"};
   if (peer.direct && std::ranges::count(sender.peers, peer.index) == 0) {
-    throw Unsupported(fmt::format("{} has no peer access to cuda:{}; route=host works", sender.id, peer.index));
+    throw Unsupported("the driver offers no peer access between the two cards; route=host works");
   }
   Job job;
   job.graph.peer = peer;

@@ -82,8 +82,11 @@ class RowBuilder {
 
   void add_results(std::size_t column) {
     std::vector<std::vector<const Result*>> runs;
-    for (const Result& result : columns_[column].contender->file->results) {
-      if (!is_listed_under(result, *columns_[column].device)) continue;
+    const ResultFile& file = *columns_[column].contender->file;
+    const DeviceInfo& device = *columns_[column].device;
+    for (const Result& result : file.results) {
+      // Ratios are to the first column, so that is where joint cases go.
+      if (is_joint(result) ? &device != &file.devices.front() : !is_listed_under(result, device)) continue;
       std::string identity = identity_of(result.workload, result.params);
       std::string name = result.id;
       // One version of a tool is not held against another.

@@ -38,7 +38,10 @@ Measurement::Measurement(const Job& job, Backend& backend, const Surroundings& s
       warm_up_s_(backend.device().is_gpu() ? kGpuWarmUpS : kCpuWarmUpS),
       program_(backend.compile(job.graph, {.team = consensus.team()})),
       trial_(job, *program_, surroundings, consensus),
-      warnings_(job.notes) {}
+      warnings_(job.notes) {
+  if (const auto& peer = job.graph.peer)
+    trial_.set_subject(" the link between " + backend.device().id + " and cuda:" + std::to_string(peer->index));
+}
 
 Sampled Measurement::run(double max_time_s) {
   trial_.consensus().meet();  // No member loads a model that another cannot hold.

@@ -5,7 +5,7 @@
 namespace gpubench {
 
 void Trial::enter_stage(std::string_view stage) {
-  stage_ = stage;
+  stage_ = std::string(stage) + subject_;
   report_progress();
 }
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
+#include <utility>
 
 #include "gpubench/errors.hpp"
 #include "measure/consensus.hpp"
@@ -31,6 +33,8 @@ class Trial {
   Consensus& consensus() const { return *consensus_; }
   double now() const { return surroundings_->now(); }
 
+  // Words that follow each stage's name, so that the message of a hang holds them.
+  void set_subject(std::string subject) { subject_ = std::move(subject); }
   void enter_stage(std::string_view stage);
   void report_progress() const;
 
@@ -46,7 +50,7 @@ class Trial {
   Program* program_;
   const Surroundings* surroundings_;
   Consensus* consensus_;
-  std::string_view stage_;
+  std::string stage_, subject_;
   std::size_t turn_ = 0;
 };
 

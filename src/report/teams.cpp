@@ -17,8 +17,9 @@ namespace {
 std::string link_panel(const TitledTable& titled) {
   std::string notes;
   for (const Table::Row& row : titled.table.rows) {
-    for (const std::string& note : row.notes) notes += html::note(fmt::format("{} {}", row.cells.front(), note));
+    for (const std::string& note : row.notes) notes += html::note(fmt::format("{}, {}", row.cells.front(), note));
   }
+  for (const std::string& note : titled.notes) notes += html::note("All: " + note);
   return html::panel(titled.title, html::table(titled.table) + notes);
 }
 
@@ -65,9 +66,8 @@ std::string teams_in(const ResultFile& file) {
   }
   const std::size_t total = panels.size();
   panels.resize(std::min(total, kMostPanels));
-  panels.push_back(concurrent_panel(file));
-  const std::string all = joined(panels, "");
-  return all.empty() ? "" : html::element("div", "grid wide", all) + note_on_cut(total);
+  const std::string grid = panels.empty() ? "" : html::element("div", "grid wide", joined(panels, ""));
+  return grid + note_on_cut(total) + concurrent_panel(file);
 }
 
 }  // namespace
@@ -80,7 +80,7 @@ std::string teams_section(const ReportData& data) {
     const std::string body = teams_in(*run.file);
     if (body.empty()) continue;
     const std::string name = data.comparison.columns[run.column].contender->name();
-    section += html::text("h3", "", fmt::format("{}, {}", name, fleet_title(*run.file))) + body;
+    section += html::text("h3", "", fmt::format("{} ({})", fleet_title(*run.file), name)) + body;
   }
   return section;
 }

@@ -18,6 +18,7 @@ namespace gpubench {
 namespace {
 
 using Results = std::vector<const Result*>;
+using Notes = std::vector<std::string>;
 
 constexpr std::size_t kMostColumns = 16;
 
@@ -47,6 +48,21 @@ std::vector<Results> groups_of(const ResultFile& file) {
   return groups;
 }
 
+Notes common_notes(const Results& group) {
+  Notes common = notes_of(*group.front());
+  for (const Result* result : group) {
+    const Notes own = notes_of(*result);
+    std::erase_if(common, [&](const std::string& note) { return std::ranges::count(own, note) == 0; });
+  }
+  return common;
+}
+
+Notes notes_beyond(const Notes& common, const Result& result) {
+  Notes notes = notes_of(result);
+  std::erase_if(notes, [&](const std::string& note) { return std::ranges::count(common, note) > 0; });
+  return notes;
+}
+
 std::string matrix_title(const Result& result) {
   const std::string route = text_of(result, "route");
   const std::string kind = text_of(result, "kind");
@@ -59,7 +75,7 @@ std::string matrix_title(const Result& result) {
 
 class Matrix {
  public:
-  Matrix(const Results& pairs, bool mpi) : prefix_(mpi ? "rank " : "cuda:") {
+  Matrix(const Results& pairs, bool mpi, Notes common) : prefix_(mpi ? "rank " : "cuda:"), common_(std::move(common)) {
     for (const Result* pair : pairs) {
       receivers_.insert(pair->params.integer("to"));
       const Result*& cell = cells_[pair->params.integer("from")][pair->params.integer("to")];
@@ -70,10 +86,23 @@ class Matrix {
   Table table() const { return receivers_.size() <= kMostColumns ? as_grid() : as_list(); }
 
  private:
+  using Row = std::map<std::int64_t, const Result*>;  // By receiver.
+
   std::string name(std::int64_t end) const { return prefix_ + std::to_string(end); }
 
   static std::string figure(const Result& pair) {
     return pair.status == Status::ok ? rate_text(headline_of(pair)) : status_text(pair);
+  }
+
+  // Receivers with the same note share its mention.
+  Notes notes_on(const Row& pairs) const {
+    std::map<std::string, std::vector<std::string>> receivers;
+    for (const auto& [to, pair] : pairs) {
+      for (const std::string& note : notes_beyond(common_, *pair)) receivers[note].push_back(name(to));
+    }
+    Notes notes;
+    for (const auto& [note, names] : receivers) notes.push_back(fmt::format("to {}: {}", joined(names), note));
+    return notes;
   }
 
   Table as_grid() const {
@@ -84,10 +113,8 @@ class Matrix {
       for (const std::int64_t to : receivers_) {
         const auto pair = pairs.find(to);
         row.cells.push_back(pair != pairs.end() ? figure(*pair->second) : "-");
-        if (pair == pairs.end()) continue;
-        for (const std::string& note : notes_of(*pair->second))
-          row.notes.push_back(fmt::format("to {}: {}", name(to), note));
       }
+      row.notes = notes_on(pairs);
     }
     return table;
   }
@@ -96,14 +123,15 @@ class Matrix {
     Table table{{{"From"}, {"To"}, {"Figure", Align::right}}};
     for (const auto& [from, pairs] : cells_) {
       for (const auto& [to, pair] : pairs)
-        table.rows.push_back({{name(from), name(to), figure(*pair)}, notes_of(*pair)});
+        table.rows.push_back({{name(from), name(to), figure(*pair)}, notes_beyond(common_, *pair)});
     }
     return table;
   }
 
   std::string prefix_;
+  Notes common_;
   std::set<std::int64_t> receivers_;
-  std::map<std::int64_t, std::map<std::int64_t, const Result*>> cells_;
+  std::map<std::int64_t, Row> cells_;
 };
 
 TitledTable sweep_of(const ResultFile& file, const Results& sizes) {
@@ -114,7 +142,8 @@ TitledTable sweep_of(const ResultFile& file, const Results& sizes) {
                       {"Time", Align::right},
                       {"Spread", Align::right},
                       {"Algorithm bandwidth", Align::right},
-                      {"Bus bandwidth", Align::right}}}};
+                      {"Bus bandwidth", Align::right}}},
+                    common_notes(sizes)};
   if (std::ssize(team) == members) sweep.title += ": " + team_name(team);
   for (const Result* result : sizes) {
     const auto rate = [&](std::string_view key) {
@@ -122,15 +151,9 @@ TitledTable sweep_of(const ResultFile& file, const Results& sizes) {
       return value ? metric_text(key, *value) : "";
     };
     const bool ok = result->status == Status::ok;
-    Table::Row& row = sweep.table.rows.emplace_back(
-        Table::Row{{size_text(*result), ok ? human_seconds(result->time->median_s) : status_text(*result),
-                    ok ? spread_text(*result->time) : "", rate("algbw_gbps"), rate("busbw_gbps")},
-                   notes_of(*result)});
-    const auto on_every_row = [&](const std::string& note) {
-      return std::ranges::all_of(sizes,
-                                 [&](const Result* other) { return std::ranges::count(notes_of(*other), note) > 0; });
-    };
-    if (result != sizes.back()) std::erase_if(row.notes, on_every_row);
+    sweep.table.rows.push_back({{size_text(*result), ok ? human_seconds(result->time->median_s) : status_text(*result),
+                                 ok ? spread_text(*result->time) : "", rate("algbw_gbps"), rate("busbw_gbps")},
+                                notes_beyond(sweep.notes, *result)});
   }
   drop_empty_columns(sweep.table);
   return sweep;
@@ -149,7 +172,9 @@ std::vector<TitledTable> link_tables(const ResultFile& file) {
   std::vector<TitledTable> tables;
   for (const Results& group : groups_of(file)) {
     if (is_p2p(*group.front())) {
-      tables.push_back({matrix_title(*group.front()), Matrix(group, file.devices.front().rank.has_value()).table()});
+      const Notes common = common_notes(group);
+      const Matrix matrix(group, file.devices.front().rank.has_value(), common);
+      tables.push_back({matrix_title(*group.front()), matrix.table(), common});
     } else {
       tables.push_back(sweep_of(file, group));
     }

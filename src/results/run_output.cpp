@@ -132,8 +132,10 @@ std::vector<std::string> sections_of(const ResultFile& file, std::string_view fo
     sections.push_back(section(file, title, is_own, format));
   }
   if (many) sections.push_back(section(file, fmt::format("Together, {}", fleet_title(file)), is_together, format));
-  for (const auto& [title, table] : link_tables(file))
+  for (const auto& [title, table, notes] : link_tables(file)) {
     sections.push_back(render_line(labelled(title, file), format) + render(table, format));
+    for (const std::string& note : notes) sections.back() += render_line("All: " + note, format);
+  }
   for (const Result& result : file.results) {
     if (is_in_link_table(result)) sections.push_back(format_profile(result, format));
   }

@@ -15,9 +15,10 @@ inline constexpr std::size_t kMostRanksListed = 8;
 struct TitledTable {
   std::string title;
   Table table;
+  std::vector<std::string> notes;  // Those that hold for all its cases. Other reasons and warnings are rows' notes.
 };
 
-// A matrix for each kind of p2p case, and a sweep of sizes for each all-reduce. Reasons and warnings are rows' notes.
+// A matrix for each kind of p2p case, and a sweep of sizes for each all-reduce.
 std::vector<TitledTable> link_tables(const ResultFile& file);
 bool is_in_link_table(const Result& result);
 

@@ -96,6 +96,7 @@ std::vector<Result> own_results(const DeviceInfo& device, std::span<const Result
     if (!result.ranks.empty()) {
       const auto rank = std::ranges::find(result.ranks, device.rank.value_or(-1), &RankResult::rank);
       if (rank == result.ranks.end() || !rank->metrics.contains(result.headline)) continue;
+      one.params.erase("ranks");
       one.metrics = rank->metrics;
       one.telemetry = rank->telemetry;
     }
