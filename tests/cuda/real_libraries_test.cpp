@@ -92,6 +92,24 @@ TEST(RealLibraries, CublasLtKeepsOurDescriptorsInEveryType) {
   }
 }
 
+TEST(RealLibraries, CublasLtKeepsTheEpilogueAndItsBias) {
+  const CublasLtApi api(native_platform());
+  const CublasLtReaders read{api.library};
+  const GemmProblem problem{.m = 8, .n = 8, .k = 8, .a = {8}, .b = {8}, .out = {8}, .epilogue = Epilogue::bias_relu};
+  const GemmDescriptors made(api, GemmCall(problem), 0);
+  const auto bias = [&] {
+    return read_back<std::uintptr_t>(read.cublasLtMatmulDescGetAttribute, made.operation,
+                                     CUBLASLT_MATMUL_DESC_BIAS_POINTER);
+  };
+  EXPECT_EQ(
+      read_back<std::uint32_t>(read.cublasLtMatmulDescGetAttribute, made.operation, CUBLASLT_MATMUL_DESC_EPILOGUE),
+      CUBLASLT_EPILOGUE_RELU_BIAS);
+  EXPECT_NE(bias(), 0);
+  EXPECT_EQ(bias() % 256, 0);
+  made.set_bias(api, &problem);
+  EXPECT_EQ(bias(), reinterpret_cast<std::uintptr_t>(&problem));
+}
+
 struct Layer {
   std::int64_t channels, size, filters, kernel;
   int stride = 1;

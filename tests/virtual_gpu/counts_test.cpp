@@ -125,6 +125,9 @@ TEST(Counts, ATrainingStep) {
             (Row{275, 220, 161, 77744, 17071, 77744}));
   EXPECT_EQ(row_of({"train", "model=mobilenet_v2", "dtype=fp16", "batch=256", "image=224"}),
             (Row{267, 281, 107, 41377, 10329, 41377}));
+  EXPECT_EQ(row_of({"train", "model=vit_b_16", "dtype=fp16", "batch=256", "image=224"}),
+            (Row{304, 156, 173, 103828, 0, 103828}));
+  EXPECT_EQ(row_of({"train", "model=vae", "dtype=fp16", "batch=128"}), (Row{35, 15, 20, 16, 0, 16}));
 }
 
 }  // namespace

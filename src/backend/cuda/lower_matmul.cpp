@@ -3,8 +3,8 @@
 #include <iterator>
 #include <utility>
 
-#include "backend/cuda/cublaslt.hpp"
 #include "backend/cuda/gemm.hpp"
+#include "gpubench/errors.hpp"
 #include "graph/memory_plan.hpp"
 #include "kernels/bias.hpp"
 #include "kernels/rows.hpp"
@@ -38,13 +38,12 @@ Plans plain_plans(Lowering& context, const Matmul& op, const GemmProblem& proble
   return plans;
 }
 
-// Perhaps none. The library wants the bias in the result's type, so for a 16-bit result a small launch rounds it first.
+// The library wants the bias in the result's type, so for a 16-bit result a small launch rounds it first.
 Plans epilogue_plans(Lowering& context, const Matmul& op, GemmProblem problem, int most) {
-  if (!op.bias || op.activation == Activation::gelu) return {};  // The library's GELU is the approximation by tanh.
   problem.epilogue = op.activation == Activation::relu ? Epilogue::bias_relu : Epilogue::bias;
   const bool rounds = problem.out_type != DType::f32;
   Plans plans;
-  for (const GemmAlgorithm& algorithm : context.cublaslt().algorithms(problem, most)) {
+  for (const GemmAlgorithm& algorithm : gemm_algorithms(context, problem, most)) {
     const std::int64_t rounded_at = aligned_size(algorithm.workspace_bytes);
     auto launch = [=, multiply = algorithm.launch](const Bindings& at) {
       const kernels::Array given{at.address(op.bias), DType::f32};
@@ -73,10 +72,15 @@ Plans matmul_plans(Lowering& context, const Matmul& op, const MatmulSize& size, 
                             .out_type = context[op.out].dtype,
                             .math = op.math,
                             .has_add = static_cast<bool>(op.add)};
-  Plans plain = plain_plans(context, op, problem, most);  // First, as it says why a card lacks the type.
-  Plans plans = epilogue_plans(context, op, problem, most);
-  std::ranges::move(plain, std::back_inserter(plans));
-  return plans;
+  Plans plain = plain_plans(context, op, problem, most);
+  if (!op.bias || op.activation == Activation::gelu) return plain;  // The library's GELU is the approximation by tanh.
+  try {
+    Plans plans = epilogue_plans(context, op, problem, most);
+    std::ranges::move(plain, std::back_inserter(plans));
+    return plans;
+  } catch (const Unsupported&) {
+    return plain;  // Older cards have few epilogues.
+  }
 }
 
 Plans lower(Lowering& context, const Matmul& op) {

@@ -120,6 +120,8 @@ class Lt : public OnVirtualGpu {
     cublasComputeType_t compute = CUBLAS_COMPUTE_32F;
     cudaDataType scale = CUDA_R_32F, in = CUDA_R_32F, out = CUDA_R_32F;
     int m = 1, n = 1, k = 1;
+    cublasLtEpilogue_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
+    const void* bias = nullptr;
   };
 
   cublasStatus_t multiply(const Call& call, const void* alpha, const void* a, const void* b, void* d) {
@@ -132,6 +134,9 @@ class Lt : public OnVirtualGpu {
     EXPECT_EQ(cublasLtMatmulDescSetAttribute(operation, CUBLASLT_MATMUL_DESC_TRANSA, &transposed, 8),
               CUBLAS_STATUS_INVALID_VALUE);
     cublasLtMatmulDescSetAttribute(operation, CUBLASLT_MATMUL_DESC_TRANSA, &transposed, 4);
+    cublasLtMatmulDescSetAttribute(operation, CUBLASLT_MATMUL_DESC_EPILOGUE, &call.epilogue, 4);
+    cublasLtMatmulDescSetAttribute(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, static_cast<const void*>(&call.bias),
+                                   8);
     cublasLtMatrixLayoutCreate(&a_layout, call.in, call.k, call.m, call.k);
     cublasLtMatrixLayoutCreate(&b_layout, call.in, call.k, call.n, call.k);
     cublasLtMatrixLayoutCreate(&d_layout, call.out, call.m, call.n, call.m);
@@ -151,6 +156,20 @@ TEST_F(Lt, StorageIsColumnMajor) {
   float* d = upload(std::vector<float>(6));
   multiply({.m = 3, .n = 2, .k = 2}, &one, upload<float>({1, 2, 3, 4, 5, 6}), upload<float>({1, 0, 10, 1}), d);
   EXPECT_EQ(download(d, 6), (std::vector<float>{1, 3, 5, 12, 34, 56}));
+}
+
+TEST_F(Lt, TheBiasRunsAlongRowsAndComesBeforeRelu) {
+  float *a = upload<float>({1, 2}), *b = upload<float>({1, 10}), *bias = upload<float>({-5, 100, 0});
+  float* d = upload(std::vector<float>(4));
+  const auto with = [&](cublasLtEpilogue_t epilogue, const float* vector) {
+    return multiply({.m = 2, .n = 2, .epilogue = epilogue, .bias = vector}, &one, a, b, d);
+  };
+  with(CUBLASLT_EPILOGUE_BIAS, bias);
+  EXPECT_EQ(download(d, 4), (std::vector<float>{-4, 102, 5, 120}));
+  with(CUBLASLT_EPILOGUE_RELU_BIAS, bias);
+  EXPECT_EQ(download(d, 4), (std::vector<float>{0, 102, 5, 120}));
+  EXPECT_EQ(with(CUBLASLT_EPILOGUE_BIAS, nullptr), CUBLAS_STATUS_INVALID_VALUE);
+  EXPECT_EQ(with(CUBLASLT_EPILOGUE_BIAS, bias + 1), CUBLAS_STATUS_INVALID_VALUE);
 }
 
 TEST_F(Lt, Tf32DropsBitsThatFp32Keeps) {
