@@ -3,7 +3,7 @@ set(variant cpu)
 if(GPUBENCH_CUDA)
   set(variant cuda${CUDAToolkit_VERSION_MAJOR})
 endif()
-set(CPACK_GENERATOR TGZ DEB)
+set(CPACK_GENERATOR TGZ)
 set(CPACK_PACKAGE_FILE_NAME gpubench-${PROJECT_VERSION}-${variant}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_PACKAGE_CONTACT "The gpubench project")
 set(CPACK_PACKAGE_DESCRIPTION "Tells how fast an NVIDIA GPU is, whether that is normal, and if not, why.
@@ -14,10 +14,14 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
   OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
 set(CPACK_DEBIAN_PACKAGE_SECTION utils)
-find_program(DPKG_SHLIBDEPS dpkg-shlibdeps)
-if(DPKG_SHLIBDEPS)
-  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-else()
-  set(CPACK_GENERATOR TGZ)  # Nothing else can tell which glibc the .deb must ask for.
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/deb_depends.cmake)
+set(CPACK_GPUBENCH_OBJDUMP ${CMAKE_OBJDUMP})
+set(CPACK_GPUBENCH_GCC 12)  # The oldest that builds gpubench.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  string(REGEX MATCH "^[0-9]+" CPACK_GPUBENCH_GCC ${CMAKE_CXX_COMPILER_VERSION})
+endif()
+find_program(DPKG dpkg)  # CPack asks it for the processor's name.
+if(DPKG)
+  list(APPEND CPACK_GENERATOR DEB)
 endif()
 include(CPack)
