@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "graph/describe.hpp"
 #include "graph/memory_plan.hpp"
@@ -58,6 +59,8 @@ class CaseRun {
     try {
       try {
         body();
+        // Collectives are verified on samples, which a link that went bad meanwhile may have got past.
+        if (std::exchange(links_were_sound_, false)) check_links(backend_, consensus_, surroundings_);
         return result_;
       } catch (const Unsupported& reason) {
         consensus_.leave(reason, false);

@@ -70,7 +70,11 @@ std::string Attendance::team_fault() {
   }
   const double last_progress_s = std::ranges::max_element(seats_, {}, &Seat::heard_s)->heard_s;
   if (clock_.now() - last_progress_s <= timeout_s_ || all_finished()) return "";
-  return fmt::format("{}: no progress for {:g} s (timeout)", stalled_members(), timeout_s_);
+  const std::string stalled = stalled_members();
+  const bool between_cards =
+      stalled.find("the link from") != std::string::npos && stalled.find("cuda:") != std::string::npos;
+  return fmt::format("{}: no progress for {:g} s (timeout){}", stalled, timeout_s_,
+                     between_cards ? "; turn off the IOMMU or ACS, or set NCCL_P2P_DISABLE=1" : "");
 }
 
 std::string names_text(std::vector<std::string> names) {

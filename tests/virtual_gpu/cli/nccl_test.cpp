@@ -38,11 +38,12 @@ TEST(Nccl, WithoutItOnlyTheCasesThatNeedItAreSkipped) {
 }
 
 // The first two cards are sound, so the cases on them pass before and after the one on all three.
-std::string failure_between_sound_cases(const std::string& fault) {
+std::string failure_between_sound_cases(const std::string& fault, int timeout_s = 300) {
   const TemporaryFolder folder;
   const std::string suite = folder.write("sums.yaml", R"(benchmarks:
     - {workload: allreduce, size: 4KiB, gpus: 2}
-    - {workload: allreduce, size: 4KiB, gpus: 3, timeout: 3}
+    - {workload: allreduce, size: 4KiB, gpus: 3, timeout: )" +
+                                                          std::to_string(timeout_s) + R"(}
     - {workload: allreduce, size: 8KiB, gpus: 2})");
   const Reported run = report_on(with_fault(fault), "run " + suite);
   EXPECT_EQ(run.status, 1);
@@ -54,9 +55,10 @@ std::string failure_between_sound_cases(const std::string& fault) {
 }
 
 TEST(Nccl, AHungLinkEndsAtTheTimeoutAndIsNamed) {
-  const std::string reason = failure_between_sound_cases("hung-link=2");
+  const std::string reason = failure_between_sound_cases("hung-link=2", 3);
   EXPECT_CONTAINS(reason, kLink);
   EXPECT_CONTAINS(reason, "timeout");
+  EXPECT_CONTAINS(reason, "IOMMU");
 }
 
 TEST(Nccl, ACorruptLinkIsNamedHoweverLateItGoesBad) {
@@ -72,6 +74,53 @@ TEST(Nccl, AnAsynchronousErrorEndsTheCaseWithItsTextAndARemedy) {
   for (const char* part : {"cuda:1", "the connection to rank 2 was reset", "NCCL_P2P_DISABLE=1", "--shm-size"}) {
     EXPECT_CONTAINS(late, part);
   }
+}
+
+// Its three heads and three layers go to three cards.
+Reported run_llama(const std::string& profile, const std::string& words) {
+  const TemporaryFolder folder;
+  const std::string model = folder.write("config.json", R"({"model_type": "llama", "hidden_size": 96,
+      "intermediate_size": 96, "num_hidden_layers": 3, "num_attention_heads": 3, "vocab_size": 101})");
+  return report_on(profile, "run llm model=" + model + " dtype=fp32 max_time=0.05 " + words);
+}
+
+TEST(Nccl, ASplitModelGivesTheTokensOfOneCardReplayedOrPlain) {
+  const Reported alone = run_llama("volta", "prompt=2 generate=3");
+  const Reported split = run_llama(kMixed, "prompt=2 generate=3 split=layer,tensor graph=true,false");
+  expect_sound(split);
+  EXPECT_EQ(split.file.results.size(), 4U);
+  for (const Result& result : split.file.results) {
+    EXPECT_EQ(result.verification.value().tokens, alone.only().verification.value().tokens) << result.id;
+    EXPECT_FALSE(contains(joined(result.warnings), "refused")) << result.id;
+  }
+}
+
+TEST(Nccl, WhatOneCardRefusesOrGetsWrongDoesNotPutTheTeamOutOfStep) {
+  for (const auto& [fault, warning] : {std::pair{"refuse-capture", "was refused on cuda:1, so plain launches"},
+                                       {"lossy-graph", "the CUDA graph gave a wrong answer"},
+                                       {"wrong-algorithm", "cuda:1: Matmul"}}) {
+    const Reported run = run_llama(with_fault(fault), "phase=prefill prompt=20 split=tensor");
+    EXPECT_EQ(run.only().status, Status::ok) << run.err;
+    EXPECT_CONTAINS(joined(run.only().warnings), warning);
+  }
+}
+
+TEST(Nccl, CorruptionThatTheSampledChecksMissStillFailsTheCase) {
+  const Reported run = run_llama(with_fault("corrupt-link=2+good-transfers=1"), "phase=prefill prompt=20 split=tensor");
+  EXPECT_EQ(run.only().status, Status::failed);
+  EXPECT_TRUE(run.only().metrics.empty());
+  EXPECT_CONTAINS(run.only().reason, kLink + std::string(" corrupts"));
+}
+
+TEST(Nccl, UnlikeCardsTrainInTheTypesThatAllHave) {
+  const Reported run =
+      report_on("pascal,hopper", "run train model=vae batch=2 parallel=data dtype=fp32,bf16 max_time=0.05");
+  EXPECT_FALSE(contains(run.err, "virtual GPU:")) << run.err;
+  ASSERT_EQ(run.file.results.size(), 2U);
+  EXPECT_EQ(run.file.results[0].status, Status::ok) << run.err;
+  EXPECT_EQ(joined(run.file.results[0].warnings), "");
+  EXPECT_EQ(run.file.results[1].status, Status::skipped);
+  EXPECT_CONTAINS(run.file.results[1].reason, "cuda:0: bf16");
 }
 
 }  // namespace
