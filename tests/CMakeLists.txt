@@ -18,7 +18,7 @@ function(gpubench_add_test name)
 endfunction()
 
 # One program for each folder that mirrors the source: tests/graph/*.cpp becomes test_graph.
-foreach(folder graph reference measure workloads suite results runner system cards report doctor burn cli)
+foreach(folder graph reference measure workloads suite results runner system cards report doctor burn tools cli)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(sources)
     add_executable(test_${folder} ${sources})

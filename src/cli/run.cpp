@@ -18,6 +18,7 @@
 #include "results/table.hpp"
 #include "results/teams.hpp"
 #include "runner/dry_run.hpp"
+#include "runner/external.hpp"
 #include "runner/interrupt.hpp"
 #include "runner/local_runner.hpp"
 #include "runner/machine.hpp"
@@ -91,7 +92,8 @@ struct Request {
   DeviceChoice choice = DeviceChoice::parse(arguments.text("--device"));
   IdFilter filter{arguments.text("--filter")};
   RunOptions options{.max_temperature_c = arguments.number("--max-temp", 1, 150),
-                     .profile = arguments.has("--profile") || arguments.has("--trace")};
+                     .profile = arguments.has("--profile") || arguments.has("--trace"),
+                     .allow_external = arguments.has("--allow-external")};
   std::optional<Suite> suite;
   GateOptions limits;
   std::vector<ResultFile> baselines;
@@ -100,6 +102,8 @@ struct Request {
 Request request_of(const Arguments& arguments) {
   Request request{arguments};
   if (arguments.has("SUITE")) request.suite = suite_of(arguments.texts("SUITE"));
+  if (request.suite && !request.suite->built_in && !request.options.allow_external && !arguments.has("--dry-run"))
+    refuse_external(request.suite->cases, request.filter);
   request.limits = gate_options(arguments);
   std::vector<std::string> inputs = baseline_paths(arguments.texts("--baseline"));
   request.baselines = load_baselines(inputs);
@@ -194,6 +198,7 @@ Command run_command() {
            {"-o,--output", "FILE", "Save the result as JSON, after each case"},
            format_option(),
            {"--concurrent", "", "After each card alone, run the cases on all at once"},
+           {"--allow-external", "", "Let cases of the workload external start other programs"},
            {"--filter", "REGEX", "Run only the cases whose id matches"},
            {"--dry-run", "", "List the cases, the memory they need and a rough duration"},
            {"--label", "TEXT", "A name for this run in comparisons and reports"},

@@ -5,6 +5,7 @@
 #include "cli/command.hpp"
 #include "doctor/card_watch.hpp"
 #include "runner/case_worker.hpp"
+#include "runner/external.hpp"
 #include "runner/machine.hpp"
 
 namespace gpubench {
@@ -12,10 +13,8 @@ namespace {
 
 int serve(const Arguments& arguments, const Platform& platform) {
   const std::map<std::string, void (*)(Channel&, const Platform&)> tasks = {
-      {"survey", serve_survey},
-      {"cases", serve_cases},
-      {"burn", serve_burn},
-      {"watch", serve_watch},
+      {"survey", serve_survey}, {"cases", serve_cases}, {"external", serve_external},
+      {"burn", serve_burn},     {"watch", serve_watch},
   };
   Channel parent = channel_to_parent();
   tasks.at(arguments.text("TASK"))(parent, platform);

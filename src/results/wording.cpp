@@ -27,7 +27,8 @@ void join_sizes(Pairs& pairs, std::initializer_list<std::string_view> keys, cons
 }
 
 bool speaks_for_itself(const std::string& key) {
-  constexpr std::string_view kKeys[] = {"", "model", "dtype", "kind", "phase", "pass", "size", "tool", "test", "name"};
+  constexpr std::string_view kKeys[] = {"",     "model", "dtype", "kind", "phase",  "pass",
+                                        "size", "tool",  "test",  "name", "command"};
   return std::ranges::count(kKeys, key) > 0;
 }
 

@@ -15,6 +15,7 @@
 #include "results/result_json.hpp"
 #include "results/table.hpp"
 #include "results/wording.hpp"
+#include "tools/external_case.hpp"
 
 namespace gpubench {
 namespace {
@@ -34,6 +35,7 @@ struct Planned {
   std::optional<std::int64_t> memory_bytes;
   double seconds = 0;
   std::string problem;  // Why it would not run.
+  std::string command;  // Of an external case.
 };
 
 double rough_seconds(const Case& benchmark, const Job& job, const DeviceInfo& device, std::int64_t memory_bytes) {
@@ -60,12 +62,21 @@ void plan_member(Planned& planned, const Target& target) {
   planned.seconds = std::max(planned.seconds, rough_seconds(*planned.benchmark, job, target.device, bytes));
 }
 
+void plan_command(Planned& planned) {
+  constexpr double kUsualRunS = 60;
+  const Case& benchmark = *planned.benchmark;
+  planned.command = tools::shown_command(benchmark, planned.device->is_gpu());
+  tools::command_of(benchmark, planned.device->is_gpu());  // Throws if it is not installed.
+  planned.seconds = benchmark.params.number("repeats") * std::min(kUsualRunS, benchmark.params.number("timeout"));
+}
+
 Planned plan(const Task& task, const std::vector<int>& places, const std::vector<DeviceInfo>& devices) {
   Planned planned{.benchmark = &task.benchmark, .device = &devices.at(places.front()), .problem = task.why_not};
   Target target{.image_layout = [](Precision) { return Layout::channels_last; }};
   for (const int place : places) target.team.push_back({devices[place], devices[place].memory_bytes});
   try {
-    for (; planned.problem.empty() && target.rank < std::ssize(places); ++target.rank) {
+    if (planned.problem.empty() && tools::is_external(task.benchmark)) plan_command(planned);
+    for (; planned.problem.empty() && planned.command.empty() && target.rank < std::ssize(places); ++target.rank) {
       target.device = target.team[target.rank].device;
       plan_member(planned, target);
     }
@@ -98,6 +109,7 @@ std::string as_json(const std::vector<Planned>& plans, double total_s) {
                 {"device", planned.device->id},
                 {"params", encode(planned.benchmark->params)}};
     if (planned.memory_bytes) one["memory_bytes"] = *planned.memory_bytes;
+    if (!planned.command.empty()) one["command"] = planned.command;
     one["estimated_s"] = planned.seconds;
     if (!planned.problem.empty()) one["reason"] = planned.problem;
     cases.push_back(std::move(one));
@@ -133,6 +145,7 @@ std::string dry_run(const std::vector<Task>& tasks, const std::vector<DeviceInfo
                              planned.memory_bytes ? human_bytes(static_cast<double>(*planned.memory_bytes)) : "",
                              planned.problem.empty() ? duration_text(planned.seconds) : "skipped"}});
       if (!planned.problem.empty()) table.rows.back().notes = {planned.problem};
+      if (!planned.command.empty()) table.rows.back().notes.push_back("with --allow-external: " + planned.command);
     }
     if (!table.rows.empty()) text += render_line(device_title(device), format) + render(table, format);
   }

@@ -7,13 +7,17 @@
 
 #include "gpubench/errors.hpp"
 #include "io/log.hpp"
+#include "results/other_tools.hpp"
 #include "runner/attendance.hpp"
 #include "runner/case_worker.hpp"
 #include "runner/concurrent.hpp"
+#include "runner/external.hpp"
 #include "runner/interrupt.hpp"
 #include "runner/worker.hpp"
 
 namespace gpubench {
+
+constexpr std::string_view kOverheated = "the card had overheated (poor cooling)";
 
 // One case on the workers of a task's devices, from the request to the last result.
 class LocalRunner::Round {
@@ -120,7 +124,7 @@ class LocalRunner::Round {
   }
 
   void dismiss(std::size_t seat) {
-    if (seats_[seat].overheated) post(seat).given_up = "the card had overheated (poor cooling)";
+    if (seats_[seat].overheated) post(seat).given_up = kOverheated;
     if (post(seat).worker) post(seat).worker->kill();
     post(seat).worker.reset();
   }
@@ -212,9 +216,21 @@ Result LocalRunner::run_on_host(const Task& task, const Progress& progress) cons
   return result;
 }
 
+Result LocalRunner::run_program(const Task& task, const Progress& progress) {
+  Post& post = posts_.at(task.places.front());
+  if (!post.given_up.empty()) return not_run(task, task.places.front(), "not run, as " + post.given_up);
+  rest();  // The program may want all of the card's memory, or the card to itself.
+  ExternalRun run = run_external(task.benchmark, post.device, options_, progress);
+  if (run.overheated) post.given_up = kOverheated;
+  post.was_opened = true;
+  hide_folders(run.result, task.benchmark);
+  return std::move(run.result);
+}
+
 std::vector<Result> LocalRunner::run(const Task& task, const Progress& progress) {
   const int first = task.places.front();
   if (!task.why_not.empty()) return {not_run(task, first, task.why_not)};
+  if (task.benchmark.workload == kExternalWorkload) return {run_program(task, progress)};
   if (posts_.at(first).device.is_gpu() && find_workload(task.benchmark.workload)->on_host)
     return {run_on_host(task, progress)};
   std::vector<Result> results = task.is_team() ? std::vector{run_team(task, progress)} : run_each(task, progress);

@@ -37,6 +37,7 @@ class LocalRunner final : public Runner {
   Result not_run(const Task& task, int place, const std::string& reason) const;
   Result run_team(const Task& task, const Progress& progress);
   std::vector<Result> run_each(const Task& task, const Progress& progress);
+  Result run_program(const Task& task, const Progress& progress);
   Result run_on_host(const Task& task, const Progress& progress) const;
 
   std::vector<Post> posts_;

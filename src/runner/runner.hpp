@@ -18,6 +18,7 @@ inline constexpr double kOpenTimeoutS = 120;
 struct RunOptions {
   std::optional<double> max_temperature_c;  // If absent, just under each card's slowdown point.
   bool profile = false;
+  bool allow_external = false;
 };
 
 // Called as a case starts, and then up to 20 times a second for each of its devices.

@@ -7,6 +7,7 @@
 
 #include "gpubench/errors.hpp"
 #include "io/filter.hpp"
+#include "results/other_tools.hpp"
 #include "suite/cases.hpp"
 
 namespace gpubench {
@@ -73,7 +74,8 @@ std::vector<Task> plan_tasks(const std::vector<Case>& cases, const Fleet& fleet,
   std::vector<Task> at_once;
   for (const Task& task : all) {
     bool wanted = filter.passes(task.benchmark.id);
-    if (concurrent && runs_on_each(task) && !find_workload(task.benchmark.workload)->on_host) {
+    const std::string& workload = task.benchmark.workload;
+    if (concurrent && runs_on_each(task) && !find_workload(workload)->on_host && workload != kExternalWorkload) {
       Task together{with(task.benchmark, "concurrent", true), all_places(fleet), task.benchmark.id};
       if (filter.passes(together.benchmark.id)) {
         at_once.push_back(std::move(together));

@@ -51,8 +51,7 @@ void hide_path(Case& benchmark, const Parameter& parameter) {
 }
 
 // Fills in the defaults.
-Case settled(const Workload& workload, const Params& given) {
-  Case benchmark{.workload = workload.name};
+Case settled(const Workload& workload, const Params& given, Case benchmark) {
   for (const Parameter& parameter : workload.parameters) {
     if (const Value* value = given.find(parameter.name)) {
       benchmark.params.set(parameter.name, *value);
@@ -140,17 +139,24 @@ Sweep::Sweep(const Workload& workload, const Settings& own, const Settings& defa
     if (!name.empty() && std::ranges::count(axes_, name, &Axis::name) == 0)
       axes_.push_back({std::move(name), &setting, true});
   }
+  for (Axis& axis : axes_) {
+    const Parameter* parameter = find_parameter(workload, axis.name);
+    axis.is_words = parameter != nullptr && parameter->kind == Parameter::Kind::words;
+  }
 }
 
 std::size_t Sweep::size() const {
   std::size_t count = 1;
-  for (const Axis& axis : axes_) count = std::min(count * axis.setting->values.size(), kMaxCases + 1);
+  for (const Axis& axis : axes_) {
+    if (!axis.is_words) count = std::min(count * axis.setting->values.size(), kMaxCases + 1);
+  }
   return count;
 }
 
 std::vector<Value> Sweep::values_of(const Axis& axis, const fs::path& folder) const {
   const Parameter* parameter = find_parameter(*workload_, axis.name);
   const std::vector<std::string>& texts = axis.setting->values;
+  if (axis.is_words) return {std::string()};  // `resolve` decides what of them is published.
   try {
     // These do not make another case, so "1,5" is more likely a decimal comma than a sweep.
     if (texts.size() > 1 && (parameter == nullptr || !may_sweep(*parameter))) {
@@ -173,13 +179,20 @@ std::vector<Case> Sweep::cases(const fs::path& folder) const {
   values.reserve(axes_.size());
   for (const Axis& axis : axes_) values.push_back(values_of(axis, folder));
 
+  Case start{.workload = workload_->name};
+  for (const Axis& axis : axes_) {
+    if (!axis.is_words) continue;
+    start.words = axis.setting->values;
+    start.path = fs::absolute(folder / ".").lexically_normal();  // Paths among them are relative to the suite.
+  }
+
   std::vector<Case> cases(size());
   for (std::size_t index = 0; index < cases.size(); ++index) {
     Params given;
     for (std::size_t axis = axes_.size(), rest = index; axis-- > 0; rest /= values[axis].size()) {
       given.set(axes_[axis].name, values[axis][rest % values[axis].size()]);
     }
-    cases[index] = settled(*workload_, given);
+    cases[index] = settled(*workload_, given, start);
   }
   return cases;
 }

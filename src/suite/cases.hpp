@@ -54,6 +54,7 @@ class Sweep {
     std::string name;
     const Setting* setting = nullptr;
     bool is_default = false;
+    bool is_words = false;  // Its values are one list, and no sweep.
   };
   std::vector<Value> values_of(const Axis& axis, const std::filesystem::path& folder) const;
 

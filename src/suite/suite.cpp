@@ -55,6 +55,23 @@ std::string text_of(const std::string& key, const Json& value) {
   return value.is_string() ? value.get<std::string>() : json_line(value);
 }
 
+// A key means the same in every workload that takes text or words under it.
+bool is_of_kind(const std::string& key, Parameter::Kind kind) {
+  const auto fits = [&, name = loose_name(key)](const Parameter& one) {
+    return one.kind == kind && loose_name(one.name) == name;
+  };
+  return std::ranges::any_of(workloads(),
+                             [&](const Workload& one) { return std::ranges::any_of(one.parameters, fits); });
+}
+
+void refuse_shell_line(const std::string& key, const std::string& text) {
+  if (text.find_first_of(" \t\n") == std::string::npos || !is_of_kind(key, Parameter::Kind::words)) return;
+  throw BadInput(fmt::format(
+      "{0} is a list of words and never a shell line, so '{1:.100}' is not split at its spaces; write {0}: [first, "
+      "\"second word\"] in a suite, or {0}=first,second on the command line",
+      key, text));
+}
+
 Settings settings_of(const Json& map) {
   if (!map.is_object()) throw BadInput(fmt::format("expected keys with values, not {:.60}", json_line(map)));
   Settings settings;
@@ -63,7 +80,7 @@ Settings settings_of(const Json& map) {
     if (value.is_array()) {
       for (const Json& item : value) setting.values.push_back(text_of(key, item));
     } else {
-      setting.values.push_back(text_of(key, value));
+      refuse_shell_line(key, setting.values.emplace_back(text_of(key, value)));
     }
     if (setting.values.empty()) throw BadInput(fmt::format("'{:.60}' is an empty list", key));
   }
@@ -156,10 +173,28 @@ bool is_json(const std::string& text, const fs::path& file) {
   return first != std::string::npos && (text[first] == '/' || (text[first] == '"' && text.find('{') < first));
 }
 
+// "a,b c", or as in YAML, where a word may have commas: "[a, 'b,c']".
+Setting words_of(const std::string& key, const std::string& text) {
+  if (text.starts_with('[') && text.ends_with(']'))
+    return at(key, [&] { return settings_of(Json::object({{key, parse_yaml(text)}})).front(); });
+  Setting setting{key, {""}};
+  for (const char letter : text) {
+    if (letter == ',') {
+      setting.values.emplace_back();
+    } else {
+      setting.values.back() += letter;
+    }
+  }
+  refuse_shell_line(key, setting.values.front());
+  return setting;
+}
+
 Setting setting_of_word(const std::string& word) {
   const std::size_t equals = word.find('=');
   if (equals == std::string::npos) throw BadInput(fmt::format("expected key=value, not '{}'", word));
   Setting setting{word.substr(0, equals), {word.substr(equals + 1)}};
+  if (is_of_kind(setting.key, Parameter::Kind::words)) return words_of(setting.key, setting.values[0]);
+  if (is_of_kind(setting.key, Parameter::Kind::text)) return setting;
   std::error_code error;
   if (fs::exists(setting.values[0], error)) return setting;  // A path may hold a comma.
   std::string_view list = trimmed(std::string_view(word).substr(equals + 1));
@@ -214,7 +249,11 @@ Suite load_suite(const std::vector<std::string>& words) {
     throw BadInput(
         fmt::format("'{}' cannot follow the suite '{}': run one suite, or a workload with key=value", words[1], first));
   }
-  if (builtin != nullptr) return parse_suite(std::string(builtin->text), builtin->name);
+  if (builtin != nullptr) {
+    Suite suite = parse_suite(std::string(builtin->text), builtin->name);
+    suite.built_in = true;
+    return suite;
+  }
   Suite suite = parse_suite(read_text_file(first, kMaxSuiteBytes), first == "-" ? "standard input" : first);
   if (first != "-") suite.file = first;
   return suite;

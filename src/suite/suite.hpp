@@ -15,6 +15,7 @@ struct Suite {
   std::vector<Case> cases;     // Two have the same id only if they differ in something else, such as `seed`.
   std::size_t duplicates = 0;  // Left out, as an earlier case is the same in every parameter.
   std::filesystem::path file;  // If it was read from one.
+  bool built_in = false;
 };
 
 // What follows `gpubench run`: a file, "-", a built-in name, or a workload and its `key=value` words.

@@ -117,7 +117,7 @@ std::vector<std::string> aliases_of(std::string_view choice) {
 bool may_sweep(const Parameter& parameter) { return parameter.kind != Kind::seconds || parameter.defines_work; }
 
 Value parse_value(const Parameter& parameter, std::string_view text, const std::filesystem::path& folder) {
-  text = trimmed(text);
+  if (parameter.kind != Kind::text) text = trimmed(text);  // A pattern's spaces count.
   std::optional<Value> value;
   switch (parameter.kind) {
     case Kind::integer: value = whole_value(parameter, text, parse_number(text)); break;

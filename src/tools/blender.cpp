@@ -26,7 +26,6 @@ scene = bpy.context.scene
 scene.render.engine = "CYCLES"
 scene.render.resolution_x = scene.render.resolution_y = options.size
 scene.render.resolution_percentage = 100
-scene.render.use_persistent_data = True
 scene.cycles.use_adaptive_sampling = scene.cycles.use_denoising = False
 
 preferences = bpy.context.preferences.addons["cycles"].preferences
@@ -55,6 +54,8 @@ for i in range(49):
 
 def render(samples):
     scene.cycles.samples = samples
+    if scene.cycles.samples != samples:
+        raise RuntimeError("too many samples are needed; raise --size")
     start = time.perf_counter()
     if bpy.ops.render.render() != {"FINISHED"}:
         raise RuntimeError("the render did not finish")

@@ -165,6 +165,7 @@ NcclTable nccl_table(const Output& run) {
     const bool is_logged = has(line, "NCCL INFO") || has(line, "NCCL WARN");
     const auto log = std::ranges::find_if(words, [&](std::string_view word) { return is_logged && has(word, ":"); });
     row.insert(row.end(), words.begin(), log);
+    if (log != words.begin() && log != words.end() && log->starts_with('-')) row.push_back(log->substr(0, 2));  // Root.
     if (is_logged) continue;
     if (!table.columns.empty() && row.size() > 2 && parse_number(row[0]) && parse_number(row[1]))
       table.rows.push_back(row);

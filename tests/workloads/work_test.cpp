@@ -109,7 +109,7 @@ TEST(Work, SmallIterationsTakeTurnsUntilTheyOutgrowTheCache) {
 }
 
 TEST(BuiltInSuites, SmokeHasEveryWorkloadThatOneDeviceCanRun) {
-  std::set<std::string> seen = {"p2p"};
+  std::set<std::string> seen = {"p2p", "external"};  // They need a second card, and another program.
   for (const Case& benchmark : load_suite({"smoke"}).cases) seen.insert(benchmark.workload);
   for (const Workload& workload : workloads()) EXPECT_TRUE(seen.contains(workload.name)) << workload.name;
 }

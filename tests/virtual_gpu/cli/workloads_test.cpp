@@ -38,7 +38,8 @@ class EveryWorkload : public ::testing::TestWithParam<const char*> {};
 TEST_P(EveryWorkload, IsMeasuredWithNoBrokenRuleAndNoFallback) {
   std::string suite = "defaults: {max_time: 0.05}\nbenchmarks:\n";
   for (const Workload& workload : workloads()) {
-    if (workload.name == "p2p") continue;  // It needs two cards: links_test.cpp.
+    if (workload.name == "p2p") continue;       // It needs two cards: links_test.cpp.
+    if (workload.name == "external") continue;  // It is never verified: see external_test.cpp.
     ASSERT_TRUE(kTinyCases.contains(workload.name)) << "give " << workload.name << " a tiny case";
     for (const std::string& entry : kTinyCases.at(workload.name))
       suite += "  - {workload: " + workload.name + ", " + entry + "}\n";

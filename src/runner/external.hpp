@@ -1,0 +1,30 @@
+// Cases that start another program. Each has a worker of its own, which holds no CUDA context, watches the card, and
+// ends the program and all that it started if the parent goes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "gpubench/platform.hpp"
+#include "runner/runner.hpp"
+#include "runner/worker.hpp"
+
+namespace gpubench {
+
+// Without --allow-external. Throws BadInput, showing the commands, if a case that passes the filter is external.
+void refuse_external(const std::vector<Case>& cases, const IdFilter& filter);
+
+struct ExternalRun {
+  Result result;
+  bool overheated = false;
+};
+// Starts nothing unless the options allow it. Throws Interrupted on Ctrl-C.
+ExternalRun run_external(const Case& benchmark, const DeviceInfo& device, const RunOptions& options,
+                         const Progress& progress);
+
+// The task "external". Its messages, where > goes to the worker:
+//   > {device, max_temp, params, path, id, words}    < {stage} any number of times, then {result, overheated, log}
+// Any further message asks it to stop.
+void serve_external(Channel& parent, const Platform& platform);
+
+}  // namespace gpubench

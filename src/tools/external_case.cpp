@@ -1,0 +1,199 @@
+#include "tools/external_case.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
+
+#include "gpubench/errors.hpp"
+#include "io/text.hpp"
+#include "results/other_tools.hpp"
+#include "results/rates.hpp"
+#include "tools/child.hpp"
+#include "tools/pattern.hpp"
+#include "tools/records.hpp"
+
+namespace gpubench::tools {
+namespace {
+
+constexpr std::size_t kLongestLabel = 60;
+
+std::string text_or_empty(const Params& params, std::string_view name) {
+  return params.has(name) ? params.text(name) : "";
+}
+
+// "Frames/s" is "frames_per_s".
+std::string key_spelling(std::string_view text) {
+  Words parts(1);
+  for (const unsigned char letter : text) {
+    if (std::isalnum(letter) != 0) {
+      parts.back() += static_cast<char>(std::tolower(letter));
+    } else {
+      parts.insert(parts.end(), {letter == '/' ? "per" : letter == '%' ? "percent" : "", ""});
+    }
+  }
+  std::erase(parts, "");
+  return joined(parts, "_");
+}
+
+std::string metric_for(const std::string& unit) {
+  static const std::map<std::string, std::string> known = {{"tflop_per_s", "tflops"},
+                                                           {"gflop_per_s", "gflops"},
+                                                           {"top_per_s", "tops"},
+                                                           {"tok_per_s", "tokens_per_s"},
+                                                           {"t_per_s", "tokens_per_s"},
+                                                           {"images_per_s", "examples_per_s"},
+                                                           {"s", "time_s"},
+                                                           {"sec", "time_s"},
+                                                           {"seconds", "time_s"},
+                                                           {"ms", "time_ms"},
+                                                           {"us", "time_us"},
+                                                           {"ns", "time_ns"}};
+  if (unit == "GB/s") return "gbps";  // Letter case tells it from gigabits.
+  if (unit == "\u00b5s" || unit == "\u03bcs") return "time_us";
+  std::string key = key_spelling(unit);
+  if (key.ends_with("_per_sec") || key.ends_with("_per_second")) key.resize(key.rfind('_') + 2);
+  return known.contains(key) ? known.at(key) : key;
+}
+
+// A metric's key says which way is better, so `unit` and `better` come down to that.
+void settle_metric(Params& params) {
+  if (params.has("unit") && params.has("metric")) throw BadInput("give unit or metric, not both");
+  std::string key = params.has("unit")     ? metric_for(params.text("unit"))
+                    : params.has("metric") ? key_spelling(params.text("metric"))
+                                           : "score";
+  if (key.empty() || key.size() > kLongestLabel)
+    throw BadInput(fmt::format("a unit or metric has 1 to {} letters and digits, as in frames/s", kLongestLabel));
+  const std::string better = text_or_empty(params, "better");
+  if (!better.empty() && (better == "lower") != is_better_lower(key)) key += "_" + better;
+  params.set("metric", key);
+  params.erase("unit");
+  params.erase("better");
+}
+
+void check_reader(const Params& params) {
+  const int readers = int{params.has("tool")} + int{params.has("pattern")} + int{params.has("pointer")};
+  if (!params.has("tool") && !params.has("command"))
+    throw BadInput("external needs a tool, or a command with a pattern or a pointer");
+  if (readers != 1) throw BadInput("give one of tool, pattern and pointer, to say where the figure is");
+  if (params.has("args") && params.has("command")) throw BadInput("args go with a tool; a command has all of its own");
+  if (params.has("pattern")) require_pattern(params.text("pattern"));
+  if (params.has("pointer")) require_pointer(params.text("pointer"));
+  for (const char* key : {"unit", "metric", "better"}) {
+    if (params.has("tool") && params.has(key)) throw BadInput(fmt::format("a known tool has its own {}", key));
+  }
+}
+
+void check_name(const std::string& name) {
+  if (!name.empty() && name.size() <= kLongestLabel && name.find_first_of(",=/") == std::string::npos) return;
+  throw BadInput(fmt::format("name must have 1 to {} characters, and no ',', '=' or '/'", kLongestLabel));
+}
+
+// llama.cpp's other programs take their model from this variable, and a built-in suite has no other way to name one.
+void add_usual_model(Case& benchmark) {
+  const char* model = std::getenv("LLAMA_ARG_MODEL");
+  const auto given = [&](const char* option) { return has_option(benchmark.words, option); };
+  if (model == nullptr || *model == '\0' || std::ranges::any_of(std::array{"-m", "--model", "-hf", "--hf-repo"}, given))
+    return;
+  benchmark.words.insert(benchmark.words.end(), {"-m", std::filesystem::absolute(model)});
+}
+
+std::string quoted_for_shell(const std::string& word) {
+  const auto is_plain = [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || has("_-+=.,:/@%", {&letter, 1});
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+  std::string quoted = "'";
+  for (const char letter : printable(word)) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  return quoted + "'";
+}
+
+Words command_of_tool(const Tool& tool, const Case& benchmark, bool on_gpu) {
+  for (const std::string& name : tool.programs) {
+    const std::optional<std::filesystem::path> program = find_program(name, "");
+    if (!program) continue;
+    Words words = tool.arguments(benchmark.words, on_gpu);
+    words.insert(words.begin(), *program);
+    if (name.ends_with(".py")) words.insert(words.begin(), "python3");
+    return words;
+  }
+  throw Unsupported(fmt::format("{} is not installed: {} is not on the PATH. Get it from {}", tool.name,
+                                tool.programs.front(), tool.source));
+}
+
+}  // namespace
+
+bool is_external(const Case& benchmark) { return benchmark.workload == kExternalWorkload; }
+
+const Tool* tool_of(const Case& benchmark) { return find_tool(text_or_empty(benchmark.params, "tool")); }
+
+void resolve_external(Case& benchmark) {
+  Params& params = benchmark.params;
+  check_reader(params);
+  if (params.has("name")) check_name(params.text("name"));
+  if (joined(benchmark.words, "").find('\0') != std::string::npos) throw BadInput("a word cannot hold a NUL character");
+  const std::string tool = text_or_empty(params, "tool");
+  if (tool.empty()) settle_metric(params);
+  if (tool == "blender" && has_option(benchmark.words, "--submit"))
+    throw BadInput("--submit would publish the result on Blender's site; run the launcher yourself for that");
+  if (params.has("command")) {
+    std::string program(file_name(benchmark.words.at(0)).substr(0, kLongestLabel));
+    if (program.empty()) throw BadInput("the first word of a command is its program, and cannot be empty");
+    std::ranges::replace_if(
+        program, [](char letter) { return letter == ',' || letter == '='; }, '_');
+    params.set("command", program);
+  } else if (tool.ends_with("llama-bench")) {
+    add_usual_model(benchmark);
+  }
+  params.erase("args");
+  if (benchmark.words.empty()) return;
+  std::string everything = fmt::format("{}\n{}", text_or_empty(params, "pattern"), text_or_empty(params, "pointer"));
+  for (const std::string& word : benchmark.words) everything += '\0' + word;
+  params.set("digest", digest_of(everything));
+}
+
+Words command_of(const Case& benchmark, bool on_gpu) {
+  const Tool* tool = tool_of(benchmark);
+  if (!benchmark.params.has("command")) return command_of_tool(*tool, benchmark, on_gpu);
+  Words words = benchmark.words;
+  const std::optional<std::filesystem::path> program = find_program(words.front(), benchmark.path);
+  if (!program) {
+    throw Unsupported(fmt::format("{} is not installed: {}{}", benchmark.params.text("command"),
+                                  has(words.front(), "/") ? "there is no such file" : "it is not on the PATH",
+                                  tool != nullptr ? ". Get it from " + tool->source : ""));
+  }
+  words.front() = *program;
+  return words;
+}
+
+std::string shown_command(const Case& benchmark, bool on_gpu) {
+  Words words = benchmark.words;
+  if (!benchmark.params.has("command")) {
+    const Tool& tool = *tool_of(benchmark);
+    try {
+      words = tool.arguments(words, on_gpu);
+    } catch (const Unsupported&) {
+      words.emplace_back("...");
+    }
+    words.insert(words.begin(), tool.programs.front());
+  }
+  std::ranges::transform(words, words.begin(), quoted_for_shell);
+  return joined(words, " ");
+}
+
+std::string visible_devices(const DeviceInfo& device, const char* visible, bool with_others) {
+  if (!device.is_gpu()) return "";
+  const auto index = static_cast<std::size_t>(std::stoi(device.id.substr(device.id.find(':') + 1)));
+  // CUDA reads the list up to the first card that is not there.
+  constexpr std::size_t kMostCards = 32;
+  Words cards = visible != nullptr ? split(visible, ',') : Words();
+  while (visible == nullptr && cards.size() < std::max(kMostCards, index + 1))
+    cards.push_back(std::to_string(cards.size()));
+  if (!with_others) return cards.at(index);
+  const auto chosen = cards.begin() + static_cast<std::ptrdiff_t>(index);
+  std::rotate(cards.begin(), chosen, chosen + 1);
+  return joined(cards, ",");
+}
+
+}  // namespace gpubench::tools
