@@ -110,6 +110,15 @@ def vae(settings: Settings) -> list[Batch]:
     return [[Case(f"{each} vae 64 fp32", params | {"workload": each}, 2.0) for each in ("train", "infer")]]
 
 
+def whisper(settings: Settings) -> list[Batch]:
+    generate = 16 if settings.quick else 128
+    params = {"workload": "whisper", "dtype": settings.dtype, "prompt": 4, "generate": generate, "max_time": 1}
+    return [
+        [Case(f"whisper {model} {generate} tokens {settings.dtype} / transformers", params | {"model": model}, 1.5)]
+        for model in (["tiny", "large-v3"] if settings.gpu else ["tiny"])
+    ]
+
+
 def compiled(settings: Settings) -> Batch:
     resnet50 = train(settings)[0][0]
     return [replace(resnet50, name=f"{resnet50.name} / torch.compile", target=settings.gpu_target(1.0))]
@@ -128,4 +137,4 @@ def decode(settings: Settings) -> Batch:
     return [read, case(wide, "fp16", 0.8), case(narrow, "q4_0", 0.5)]
 
 
-AGAINST_PYTORCH = {"gemm": gemm, "conv": conv, "copy": copy, "train": train, "vit": vit, "vae": vae}
+AGAINST_PYTORCH = {"gemm": gemm, "conv": conv, "copy": copy, "train": train, "vit": vit, "vae": vae, "whisper": whisper}

@@ -97,7 +97,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--gpubench", type=Path, required=True, metavar="BIN")
     parser.add_argument("--device", default="cuda:0", help="cuda:N or cpu (default: cuda:0)")
     parser.add_argument("--only", type=groups, default=GROUPS, help=f"some of {','.join(GROUPS)}")
-    parser.add_argument("--dtype", choices=["fp32", "fp16", "bf16"], help="of conv, train, vit (default: bf16; CPU fp32)")
+    parser.add_argument(
+        "--dtype", choices=["fp32", "fp16", "bf16"], help="of conv and the larger models (default: bf16; CPU fp32)"
+    )
     parser.add_argument(
         "--rounds", type=int, choices=range(1, 10), default=1, help="turns for each side; the best counts"
     )

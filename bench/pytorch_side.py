@@ -114,7 +114,16 @@ def infer(case: Params, device: torch.device) -> Step:
     return step
 
 
-WORKLOADS = {"gemm": gemm, "conv": conv, "bandwidth": bandwidth, "train": train, "infer": infer}
+def whisper(case: Params, device: torch.device) -> Step:
+    from transformers_whisper import mel_shape, random_model, transcribe  # No other case needs transformers.
+
+    model = random_model(case["model"], STORAGE[case["dtype"]], device)
+    mel = uniform(mel_shape(model), case["dtype"], device)
+    prompt = torch.randint(model.config.vocab_size, (1, case["prompt"]), device=device)
+    return lambda: transcribe(model, mel, prompt, case["generate"])
+
+
+WORKLOADS = {"gemm": gemm, "conv": conv, "bandwidth": bandwidth, "train": train, "infer": infer, "whisper": whisper}
 
 
 def seconds_per_step(step: Step, repeats: int, device: torch.device) -> float:
@@ -148,6 +157,8 @@ def measure(case: Params, device: torch.device) -> Params:
         seconds = median_seconds(WORKLOADS[case["workload"]](case, device), case["max_time"], device)
     except torch.OutOfMemoryError:
         return {"reason": "out of memory", "skipped": True}
+    except ModuleNotFoundError as error:
+        return {"reason": f"{error.name} is not installed", "skipped": True}
     except RuntimeError as error:
         return {"reason": str(error).partition("\n")[0]}
     memory_bytes = torch.cuda.max_memory_allocated(device) if device.type == "cuda" else None
