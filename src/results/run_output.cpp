@@ -23,7 +23,8 @@ namespace {
 std::string hardware_rate(const Result& result) {
   if (result.headline == "tflops" || result.headline == "gbps") return "";
   if (const auto rate = metric_of(result.metrics, "tokens_per_s"); rate && result.headline == "audio_s_per_s") {
-    return fmt::format("{:.0f} tokens at {}", result.work.tokens.value_or(0), metric_text("tokens_per_s", *rate));
+    const double tokens = result.work.tokens.value_or(*rate * result.time->median_s);
+    return fmt::format("{:.0f} token{} at {}", tokens, tokens == 1 ? "" : "s", metric_text("tokens_per_s", *rate));
   }
   const std::string_view key = result.peak == "memory" || result.id.find("phase=decode") != std::string::npos ||
                                        !result.metrics.contains("tflops")

@@ -169,6 +169,17 @@ TEST(RunOutput, ShowsWhatRanItsRateTimeSpreadPeakAndWarnings) {
             "conv 2x3x4x5 filters=6x7x7 pad=0 fp16");
 }
 
+TEST(RunOutput, SecondsOfAudioComeWithTheirTokenCount) {
+  ResultFile file = parse_result_file(kFullFile, "r.json");
+  Result& result = file.results[0];
+  result.headline = "audio_s_per_s";
+  result.work.tokens = 128;
+  result.metrics = {{"audio_s_per_s", 300}, {"tokens_per_s", 1280}, {"encoder_ms", 12.5}};
+  for (const char* text : {"300 audio s/s", "128 tokens at 1280 tokens/s", "encoder_ms 12.5"}) {
+    EXPECT_CONTAINS(format_results(file, "table"), text);
+  }
+}
+
 TEST(RunOutput, AProfileIsHeldAgainstTheRooflineByOpAndByKind) {
   ResultFile file = parse_result_file(kFullFile, "r.json");
   file.results[0].profile.push_back({"Conv", "p", "", 1, 1.5, 1e12, 0, 0.875});
