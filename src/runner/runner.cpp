@@ -13,6 +13,7 @@ std::string without_folders(std::string text, const std::string& known) {
     text.erase(at, folder.size());
   for (std::size_t at = 0; (at = text.find('/', at)) != std::string::npos; ++at) {
     if (at > 0 && std::string_view(" \n'\"(=:,").find(text[at - 1]) == std::string_view::npos) continue;
+    if (std::string_view(text).substr(0, at).ends_with("https:")) continue;
     const std::size_t last = text.rfind('/', text.find_first_of(" \n'\"):,", at));
     if (last > at) text.erase(at, last + 1 - at);
   }

@@ -16,11 +16,12 @@ namespace {
 constexpr std::string_view kUnnamedGpu = "unnamed GPU";
 constexpr std::string_view kUnnamedCpu = "unnamed CPU";
 
-// A name that several variants share is left without a row.
+// Of variants that share the name, the commonest.
 std::string card_of(const std::string& name) {
   std::vector<const Card*> cards = cards_with_driver_name(name);
   if (cards.empty()) cards = cards_matching(builtin_cards(), name);
-  return cards.size() == 1 ? cards.front()->id : "";
+  const auto found = cards.size() == 1 ? cards.begin() : std::ranges::find_if(cards, &Card::commonest);
+  return found == cards.end() ? "" : (*found)->id;
 }
 
 // Only "cpu" is taken for a processor, so a file has one, and what names none is taken to have run on it.

@@ -188,7 +188,7 @@ void add_settings(Reading& reading, const Record& row, const std::set<std::strin
       return one.key == name || one.column == name;
     });
     if (known != std::end(kSettings)) {
-      if (value != known->usual && !(parse_number(value) && parse_number(value) == parse_number(known->usual)))
+      if (value != known->usual && !(figure_in(value) && figure_in(value) == figure_in(known->usual)))
         reading.set(known->column, value);
     } else if (key == "model_filename") {
       if (swept.contains(key) && !swept.contains("model_type")) reading.set("file", file_name(value));

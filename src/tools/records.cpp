@@ -38,11 +38,21 @@ std::size_t token_length(std::string_view text) {
   return has("{}[],: \t\n0123456789+-.eE", text.substr(0, 1)) ? 1 : 0;
 }
 
+// A line of a log may end with a brace, which must not swallow the JSON after it.
+bool can_be_inside_object(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(kSpace);
+  return first == kNowhere || text[first] == '"' || text[first] == '}';
+}
+
 Stretch stretch_from(std::string_view text, std::size_t start) {
   Stretch stretch{.end = start};
   for (int depth = 0; stretch.end < text.size() && !stretch.closed;) {
     const std::string_view token = text.substr(stretch.end, token_length(text.substr(stretch.end)));
     if (token.empty()) break;
+    if (token == "{" && !can_be_inside_object(text.substr(stretch.end + 1))) {
+      ++stretch.end;
+      break;
+    }
     // Python and printf write numbers that JSON lacks.
     const bool not_finite = token.front() != '"' && token.find_first_of("Nn") != kNowhere;
     stretch.json += not_finite ? "null" : token;
@@ -133,15 +143,12 @@ std::optional<std::string> pointed_at(std::string_view text, const std::string& 
   const Json::json_pointer place(pointer);
   std::optional<std::string> found;
   for (std::size_t at = 0; (at = text.find_first_of("{[", at)) != kNowhere;) {
-    // A log has "[3]" in the middle of its lines.
-    const bool starts_line = at == 0 || text[at - 1] == '\n';
-    if (text[at] == '[' && !starts_line && !trimmed(text.substr(at + 1)).starts_with('{')) {
-      ++at;
-      continue;
-    }
     const Stretch stretch = stretch_from(text, at);
-    if (const std::optional<Json> json = parsed(stretch); json && json->contains(place))
-      found = text_of(json->at(place));
+    // A log has "[3]" among the words of its lines.
+    const bool fills_lines =
+        (at == 0 || text[at - 1] == '\n') && (stretch.end == text.size() || text[stretch.end] == '\n');
+    const std::optional<Json> json = fills_lines || has(stretch.json, "{") ? parsed(stretch) : std::nullopt;
+    if (json && json->contains(place)) found = text_of(json->at(place));
     at = stretch.end;
   }
   return found;

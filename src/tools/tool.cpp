@@ -44,8 +44,8 @@ constexpr std::size_t kMostEntries = 100;  // Metrics, settings or conditions of
 // With no slash, colon or at sign, it is no path and no address.
 bool is_plain_name(std::string_view text, std::string_view also = "") {
   const auto is_plain = [&](char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || has(" ._-+()", {&letter, 1}) ||
-           has(also, {&letter, 1});
+    const auto byte = static_cast<unsigned char>(letter);
+    return std::isalnum(byte) != 0 || byte >= 0x80 || has(" ._-+()", {&letter, 1}) || has(also, {&letter, 1});
   };
   return text.size() <= kLongestName && std::ranges::all_of(text, is_plain) && !has(text, "UUID") && !has(text, "GPU-");
 }
@@ -54,7 +54,8 @@ void put(Params& params, std::string_view name, std::string_view value) {
   value = trimmed(value);
   if (value.empty() || !is_plain_name(name) || params.entries().size() >= kMostEntries) return;
   const double number = parse_number(value).value_or(0.5);
-  if (std::abs(number) < 1e15 && std::to_string(std::llround(number)) == value && name != "version") {
+  const std::string whole = std::abs(number) < 1e15 ? std::to_string(std::llround(number)) : "";
+  if ((value == whole || value == whole + ".0") && name != "version") {
     params.set(name, static_cast<std::int64_t>(number));
   } else {
     params.set(name, is_plain_name(value) ? std::string(value) : digest_of(value));
@@ -79,7 +80,7 @@ std::string_view exception_in(const Output& output) {
 
 void settle(Reading& reading, const Tool& tool, const std::string& error) {
   if (reading.tool.empty()) reading.tool = tool.name;
-  if (!is_plain_name(reading.device, "@/") || reading.device.starts_with('/')) reading.device.clear();
+  if (!is_plain_name(reading.device, "@[]")) reading.device.clear();
   const auto figure = reading.metrics.find(reading.headline);
   if (reading.status == Status::ok && figure == reading.metrics.end())
     reading.fail("it gave no figure: the run failed, or its output is cut off");

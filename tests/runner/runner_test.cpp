@@ -86,6 +86,7 @@ TEST(Reasons, LoseTheFoldersOfPaths) {
             "cannot read 'a.gguf' or b");
   EXPECT_EQ(without_folders("/home/jo/lib/libcudnn.so.9: 5 GB/s (/opt/x/y), 1 / 2"),
             "libcudnn.so.9: 5 GB/s (y), 1 / 2");
+  EXPECT_EQ(without_folders("see https://example.org/a/b"), "see https://example.org/a/b");
 }
 
 }  // namespace

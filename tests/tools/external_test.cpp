@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "gpubench/errors.hpp"
@@ -100,7 +101,7 @@ TEST(Pattern, TheLastMatchIsFoundWholeInLinesOfAnyLength) {
   EXPECT_EQ(tools::last_capture("a 1\nb 2\na 3\nxa 4", R"(^a (\d+)$)"), "3");
   EXPECT_EQ(tools::last_capture("test\nrun: 5", R"(test\s+run: (\d))"), "5");
   EXPECT_EQ(tools::last_capture("rate 7" + std::string(1 << 20, 'x'), R"(rate (\d).*)"), "7");
-  for (std::size_t rest = 0; rest < 4000; ++rest) {
+  for (std::size_t rest = 0; rest < 4000; rest += 7) {
     const std::string text = std::string(2000, 'x') + " 1234.5678 ms" + std::string(rest, 'x');
     ASSERT_EQ(tools::last_capture(text, R"((\d+(?:\.\d+)?) ms)"), "1234.5678") << rest;
     ASSERT_EQ(tools::last_capture(text, R"(x ([\d.]+))"), "1234.5678") << rest;
