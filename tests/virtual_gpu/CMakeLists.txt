@@ -65,7 +65,7 @@ add_device_test(sanitized-pascal test_device_sanitized pascal *Op*)
 
 add_executable(test_doubles doubles/contracts_test.cpp doubles/simt_test.cpp)
 set_source_files_properties(doubles/simt_test.cpp PROPERTIES COMPILE_OPTIONS "${as_kernel};${sanitizers}")
-target_link_libraries(test_doubles PRIVATE test_options virtual_gpu_sanitized GTest::gtest_main)
+target_link_libraries(test_doubles PRIVATE test_options host_on_virtual_gpu_sanitized GTest::gtest_main)
 gpubench_add_test(doubles COMMAND test_doubles ENVIRONMENT ASAN_OPTIONS=symbolize=0)
 
 file(GLOB cli_test_sources CONFIGURE_DEPENDS cli/*_test.cpp)
