@@ -27,6 +27,11 @@ foreach(folder graph reference measure workloads suite results runner system car
   endif()
 endforeach()
 
+find_path(OPENMPI_INCLUDE_DIR mpi.h PATHS /usr/include/${CMAKE_SYSTEM_PROCESSOR}-linux-gnu/openmpi PATH_SUFFIXES openmpi)
+if(OPENMPI_INCLUDE_DIR)
+  set_source_files_properties(system/mpi_api_test.cpp PROPERTIES COMPILE_OPTIONS "-idirafter;${OPENMPI_INCLUDE_DIR}")
+endif()
+
 # The op and model tests, which run on whichever device GPUBENCH_TEST_DEVICE names.
 file(GLOB device_test_sources CONFIGURE_DEPENDS device/*_test.cpp)
 add_library(device_test_objects OBJECT ${device_test_sources})

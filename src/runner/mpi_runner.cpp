@@ -46,6 +46,8 @@ std::vector<std::pair<int, Json>> MpiRunner::listen() {
   for (auto& [rank, report] : self_.reports()) {
     if (report.contains("work")) {
       work.emplace_back(rank, std::move(report["work"]));
+    } else if (report.contains("gave_up")) {
+      given_up_on_ = true;
     } else {
       ranks_.at(rank) = {clock_.now(), report["answer"], report["waiting"], report["signalled"]};
     }
@@ -55,7 +57,7 @@ std::vector<std::pair<int, Json>> MpiRunner::listen() {
 
 bool MpiRunner::in_trouble() {
   const double now = clock_.now();
-  return interrupted() || std::ranges::any_of(ranks_, [&](const Presence& rank) {
+  return interrupted() || given_up_on_ || std::ranges::any_of(ranks_, [&](const Presence& rank) {
            return rank.signalled || now - rank.heard_s > patience_s_;
          });
 }
@@ -101,10 +103,14 @@ std::string MpiRunner::follow(const Task& task, Attendance& seats, const Progres
   return fault;
 }
 
-std::vector<int> MpiRunner::absent_ranks(double seconds) {
+std::vector<int> MpiRunner::absent_ranks(double silence_s) {
   call();
   const int roll_call = calls_;
   const double started_s = clock_.now();
+  const auto may_yet_answer = [&](int rank) {
+    const double now = clock_.now();
+    return now - started_s < kHurriedRollCallS || (!interrupted() && now - ranks_[rank].heard_s < silence_s);
+  };
   std::vector<int> absent;
   do {
     listen();
@@ -112,13 +118,16 @@ std::vector<int> MpiRunner::absent_ranks(double seconds) {
     for (int rank = 0; rank < std::ssize(ranks_); ++rank) {
       if (ranks_[rank].answer < roll_call) absent.push_back(rank);
     }
-  } while (!absent.empty() && clock_.now() - started_s < (interrupted() ? kHurriedRollCallS : seconds));
+  } while (std::ranges::any_of(absent, may_yet_answer));
   return absent;
 }
 
 // mpirun answers both Ctrl-C and a rank's death with SIGTERM to all, and a death also fails the calls of others.
 std::string MpiRunner::cause_of_end(const Task& task, const Attendance& seats, std::string fault) {
-  if (const std::vector<int> absent = absent_ranks(kRollCallS); !absent.empty()) {
+  const std::vector<int> absent = absent_ranks(kRollCallS);
+  // mpirun wakes a stopped rank before it ends it.
+  if (given_up_on_) return rank_name(self_.devices()[0]) + " was stopped, and the others gave up waiting";
+  if (!absent.empty()) {
     const std::size_t seat = seat_of(task, absent[0]);
     if (absent.size() == 1 && seat < seats.size()) return seats.blame(seat, "it died or was stopped");
     return names_text(names_of(absent, self_.devices())) + " died or stopped";

@@ -35,7 +35,7 @@ class MpiRunner final : public Runner {
   bool in_trouble();
   void open_devices();
   std::string follow(const Task& task, Attendance& seats, const Progress& progress);
-  std::vector<int> absent_ranks(double seconds);
+  std::vector<int> absent_ranks(double silence_s);
   std::string cause_of_end(const Task& task, const Attendance& seats, std::string fault);
 
   Rank& self_;
@@ -45,7 +45,7 @@ class MpiRunner final : public Runner {
   double patience_s_ = kOpenTimeoutS;  // With a rank that does not answer.
   double called_s_ = 0;
   int calls_ = 0;
-  bool opened_ = false, resting_ = false, broken_ = false;
+  bool opened_ = false, resting_ = false, broken_ = false, given_up_on_ = false;
 };
 
 }  // namespace gpubench

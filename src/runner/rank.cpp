@@ -159,6 +159,7 @@ void Rank::require_leader() {
   if (interrupted() && !signalled_s_) signalled_s_ = now;
   const bool hurried = signalled_s_ && !last_call_ && now - *signalled_s_ > 2 * kCallPeriodS;
   if (now - called_s_ <= (hurried ? kSignalledPatienceS : patience_s_)) return;
+  reports_.send(0, packed({{"gave_up", true}}));
   // One rank of each host tells, which is enough even if all of rank 0's host is gone.
   const auto speaker = std::ranges::find(devices_.begin() + 1, devices_.end(), devices_[rank_].host, &DeviceInfo::host);
   if (speaker->rank == rank_) {

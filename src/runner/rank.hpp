@@ -16,7 +16,7 @@ namespace gpubench {
 // Between rank 0 and each rank, itself included, where > comes from rank 0:
 //   > {work: message}                    < {work: message}    to and from the thread (case_worker.hpp)
 //   > {call: number, patience, last}     < {answer: number, waiting, signalled}
-//   > {dismissed}
+//   > {dismissed}                        < {gave_up}          if rank 0 falls silent
 class Rank {
  public:
   static constexpr double kTickS = 0.01;

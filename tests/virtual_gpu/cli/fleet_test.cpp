@@ -1,0 +1,92 @@
+// Several unlike virtual cards: as a team, all at once, and as MPI ranks.
+#include <gtest/gtest.h>
+
+#include "tests/support/mpirun.hpp"
+#include "tests/virtual_gpu/cli/virtual_cli.hpp"
+
+namespace gpubench::testing {
+namespace {
+
+constexpr const char* kMixed = "pascal,pascal60,volta";
+
+Reported ranks_on(const std::string& profile, int ranks, const std::string& line) {
+  Reported reported{run_program(under_mpirun(ranks, split("gpubench-virtual run " + line + " --format json", ' ')),
+                                {{"GPUBENCH_VIRTUAL=" + profile}})};
+  if (!reported.out.empty()) reported.file = parse_result_file(reported.out, "the output");
+  return reported;
+}
+
+TEST(Teams, GpusSweepsTheNumberOfCards) {
+  const Reported run = report_on(kMixed, "run allreduce size=1KiB gpus=1,2,3,4");
+  EXPECT_EQ(run.status, 0) << run.err;
+  const std::vector<Result>& results = run.file.results;
+  ASSERT_EQ(results.size(), 4U);
+  EXPECT_EQ(results[0].status, Status::ok);
+  EXPECT_EQ(results[1].ranks.size(), 2U);
+  EXPECT_EQ(results[2].ranks.at(2).device, "cuda:2");
+  EXPECT_EQ(results[3].reason, "needs 4 cards and has 3");
+}
+
+TEST(Concurrent, EachCardIsHeldAgainstItselfAlone) {
+  const Reported run = report_on(kMixed, "run gemm size=32 dtype=fp16 -d all --concurrent");
+  EXPECT_EQ(run.status, 0) << run.err;
+  const std::vector<Result>& results = run.file.results;
+  ASSERT_EQ(results.size(), 6U);
+  double total = 0;
+  for (std::size_t card = 0; card < 3; ++card) {
+    const Result& together = results[3 + card];
+    EXPECT_EQ(together.id, results[card].id + ",concurrent=true");
+    EXPECT_EQ(together.metrics.at("alone_tflops"), results[card].metrics.at("tflops"));
+    total += together.metrics.at("tflops");
+  }
+  EXPECT_DOUBLE_EQ(results[3].metrics.at("total_tflops"), total);
+}
+
+TEST(Concurrent, ACardThatSkipsCrashesOrHangsHoldsNoOtherUp) {
+  const Reported run = report_on("pascal,ada+crash,ada+hang,ada", "run gemm size=32 dtype=bf16 timeout=3 --concurrent");
+  EXPECT_EQ(run.status, 1);
+  const std::vector<Result>& results = run.file.results;
+  ASSERT_EQ(results.size(), 8U) << run.err;
+  EXPECT_EQ(results[4].status, Status::skipped);
+  EXPECT_CONTAINS(results[5].reason, "crashed");
+  EXPECT_CONTAINS(results[6].reason, "timeout");
+  EXPECT_EQ(results[7].metrics.at("total_tflops"), results[7].metrics.at("tflops"));
+  EXPECT_CONTAINS(joined(results[7].warnings), "only 1 of the 4 devices");
+}
+
+class Ranks : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    if (!has_mpirun()) GTEST_SKIP() << "Open MPI's mpirun is not installed";
+  }
+};
+
+TEST_F(Ranks, TakeACardEachAndSkipWhatOneOfThemLacks) {
+  const Reported run = ranks_on("ada,pascal", 2, "gemm,allreduce size=32 dtype=fp32,bf16 --filter gemm|fp32");
+  EXPECT_EQ(run.status, 0) << run.err;
+  ASSERT_EQ(run.file.results.size(), 3U) << run.err;
+  EXPECT_EQ(run.file.devices.at(1).id, "cuda:1");
+  EXPECT_EQ(run.file.results[0].ranks.size(), 2U);
+  EXPECT_EQ(run.file.results[1].status, Status::skipped);
+  EXPECT_CONTAINS(run.file.results[1].reason, "rank 1 (cuda:1 on host 0)");
+  EXPECT_EQ(run.file.results[2].status, Status::ok);
+}
+
+TEST_F(Ranks, NeedACardEach) {
+  const Reported run = ranks_on("pascal", 2, "gemm size=32");
+  EXPECT_EQ(run.status, 3);
+  EXPECT_CONTAINS(run.err, "no card is left for rank 1");
+}
+
+TEST_F(Ranks, OneThatHangsOrFaultsEndsTheJob) {
+  for (const std::string fault : {"hang", "sticky-error", "crash"}) {
+    const Reported run = ranks_on("pascal,volta+" + fault + "=48", 2, "gemm size=32,48,64 dtype=fp32 timeout=3");
+    EXPECT_NE(run.status, 0);
+    ASSERT_EQ(run.file.results.size(), 2U) << run.err;
+    EXPECT_EQ(run.file.results[0].status, Status::ok);
+    EXPECT_TRUE(run.file.results[1].reason.starts_with("rank 1 (cuda:1 on host 0), while verifying")) << run.err;
+  }
+}
+
+}  // namespace
+}  // namespace gpubench::testing
