@@ -113,6 +113,24 @@ TEST_F(Mpi, EveryPairOfRanksIsMeasured) {
   EXPECT_EQ(pairs, (std::vector<std::vector<int>>{{0, 1}, {0, 2}, {1, 0}, {1, 2}, {2, 0}, {2, 1}}));
 }
 
+TEST_F(Mpi, AModelIsTrainedOrSplitOverTheRanks) {
+  const std::string model = folder.write("config.json", R"({"model_type": "llama", "hidden_size": 64,
+      "intermediate_size": 128, "num_hidden_layers": 2, "num_attention_heads": 4, "vocab_size": 128})");
+  const ResultFile file = measured(2, R"(
+defaults: {max_time: 0.01, dtype: fp32}
+benchmarks:
+  - {workload: train, model: vae, batch: 4, parallel: data}
+  - {workload: llm, split: [none, layer, tensor], prompt: 5, generate: 4, model: )" +
+                                          model + "}");
+  ASSERT_EQ(file.results.size(), 4U);
+  for (const Result& result : file.results) EXPECT_EQ(ranks_of(result), (std::vector{0, 1})) << result.reason;
+  EXPECT_EQ(file.results[0].work.examples, 8);
+  const auto tokens = [&](std::size_t i) { return file.results[i].verification.value().tokens; };
+  EXPECT_EQ(tokens(1).size(), 4U);
+  EXPECT_EQ(tokens(2), tokens(1));
+  EXPECT_EQ(tokens(3), tokens(1));
+}
+
 TEST_F(Mpi, BadInputIsToldOnceAndSetsTheStatus) {
   for (const auto& [line, status] : {std::pair{"@missing.yaml", 2}, {"gemm --filter nothing", 1}}) {
     const Outcome outcome = run_program(job(2, line));
@@ -134,6 +152,7 @@ TEST_P(LostRank, IsNamedAndFinishedResultsAreKept) {
 TEST_P(LostRank, IsNamedByTheOthersIfItIsRankZero) {
   kill(start_slow_job().at(0), GetParam());
   EXPECT_CONTAINS(end_of_slow_job().err, "error: rank 0 (cpu on host 0) is dead or stopped");
+  EXPECT_FALSE(contains(folder.read("r.json"), "rank 1 (")) << "mpirun wakes it, and it must blame no other";
 }
 
 INSTANTIATE_TEST_SUITE_P(Signals, LostRank, ::testing::Values(SIGKILL, SIGSTOP));
@@ -146,7 +165,8 @@ TEST_F(Mpi, CtrlCBlamesNoRank) {
 }
 
 Outcome launched_with(const Words& environment, const std::string& more = "") {
-  return run_program(split("gpubench run gemm size=16 dtype=fp32 max_time=0.01 -d cpu --format csv" + more, ' '), {environment});
+  return run_program(split("gpubench run gemm size=16 dtype=fp32 max_time=0.01 -d cpu --format csv" + more, ' '),
+                     {environment});
 }
 
 TEST(Launchers, RanksThatOpenMpiCannotJoinNeverRunOnTheirOwn) {

@@ -18,7 +18,9 @@ namespace {
 
 using Lines = std::vector<std::string>;
 
-DeviceInfo card(int number, int bus) { return {.id = "cuda:" + std::to_string(number), .pci_address = std::to_string(bus)}; }
+DeviceInfo card(int number, int bus) {
+  return {.id = "cuda:" + std::to_string(number), .pci_address = std::to_string(bus)};
+}
 
 // Each task as its id and its places.
 Lines planned(const std::string& entries, const Fleet& fleet, bool concurrent = false, const std::string& filter = "") {
@@ -67,12 +69,15 @@ RankView seeing(std::vector<DeviceInfo> devices, int first_on_host = 0) {
 
 TEST(Placement, EachRankTakesACardOfItsOwn) {
   const std::vector<DeviceInfo> both = {card(0, 1), card(1, 2)};
-  EXPECT_EQ(placed({seeing(both), seeing(both, 1), seeing(both), seeing(both, 1)}),
-            "rank 0 (cuda:0 on host 0), rank 1 (cuda:0 on host 1), rank 2 (cuda:1 on host 0), rank 3 (cuda:1 on host 1)");
-  EXPECT_EQ(placed({seeing({card(0, 1)}), seeing({card(0, 2)})}), "rank 0 (cuda:0 on host 0), rank 1 (cuda:0 on host 0)");
+  EXPECT_EQ(
+      placed({seeing(both), seeing(both, 1), seeing(both), seeing(both, 1)}),
+      "rank 0 (cuda:0 on host 0), rank 1 (cuda:0 on host 1), rank 2 (cuda:1 on host 0), rank 3 (cuda:1 on host 1)");
+  EXPECT_EQ(placed({seeing({card(0, 1)}), seeing({card(0, 2)})}),
+            "rank 0 (cuda:0 on host 0), rank 1 (cuda:0 on host 0)");
   EXPECT_CONTAINS(placed({seeing(both), seeing(both), seeing(both)}), "rank 2: 3 ranks of its host have only 2 cards");
   EXPECT_CONTAINS(placed({seeing(both), seeing({card(0, 1)})}), "ranks 0 and 1 would both take the card");
-  EXPECT_CONTAINS(placed({seeing(both), seeing({{.id = "cpu"}}, 1)}), "rank 0 would run on a GPU and rank 1 on the CPU");
+  EXPECT_CONTAINS(placed({seeing(both), seeing({{.id = "cpu"}}, 1)}),
+                  "rank 0 would run on a GPU and rank 1 on the CPU");
   EXPECT_EQ(placed({seeing(both), {.problem = "no driver"}}), "rank 1: no driver");
   EXPECT_CONTAINS(placed({seeing(both), {.build = "9", .devices = both}}), "rank 1 runs gpubench 9");
 }
@@ -128,7 +133,8 @@ TEST(Concurrent, AllStartTogetherAndWorkUntilTheLastHasItsSamples) {
 TEST(Concurrent, RatesAddUpAndTimesDoNot) {
   const auto first_of = [](const std::string& headline) {
     const auto result = [&](const char* id, const char* device, double figure) {
-      return Result{.id = id, .device = device, .status = Status::ok, .headline = headline, .metrics = {{headline, figure}}};
+      return Result{
+          .id = id, .device = device, .status = Status::ok, .headline = headline, .metrics = {{headline, figure}}};
     };
     std::vector results = {result("both", "a", 4), result("both", "b", 3)};
     compare_with_alone(results, "one", {result("one", "a", 5), result("one", "b", 9), result("other", "a", 7)});

@@ -27,6 +27,38 @@ TEST(Teams, GpusSweepsTheNumberOfCards) {
   EXPECT_EQ(results[3].reason, "needs 4 cards and has 3");
 }
 
+// Only at a batch of 3 has a product that dimension.
+constexpr const char* kTraining = "run train model=vae parallel=data batch=3,2 dtype=fp32 timeout=5";
+
+TEST(Teams, AMemberThatCrashesFaultsOrHangsIsNamedAndCostsOneCase) {
+  for (const auto& [fault, cause] :
+       {std::pair{"crash", "crashed"}, {"sticky-error", "cudaError"}, {"hang", "timeout"}}) {
+    const Reported run = report_on(std::string("pascal,pascal60+") + fault + "=3,volta", kTraining);
+    EXPECT_EQ(run.status, 1);
+    ASSERT_EQ(run.file.results.size(), 2U) << run.err;
+    EXPECT_CONTAINS(run.file.results[0].reason, "cuda:1");
+    EXPECT_CONTAINS(run.file.results[0].reason, ", while verifying: ");
+    EXPECT_CONTAINS(run.file.results[0].reason, cause);
+    EXPECT_EQ(run.file.results[1].status, Status::ok) << run.err;
+  }
+}
+
+TEST(Teams, AnOverheatedMemberIsNamedAndLoadedNoMore) {
+  const Reported run = report_on("pascal,volta+overheat=1", "run allreduce size=1KiB,2KiB gpus=2,1");
+  ASSERT_EQ(run.file.results.size(), 4U) << run.err;
+  EXPECT_TRUE(run.file.results[0].reason.starts_with("cuda:1, while ")) << run.err;
+  EXPECT_CONTAINS(run.file.results[0].reason, "poor cooling");
+  EXPECT_EQ(run.file.results[1].status, Status::ok);
+  EXPECT_CONTAINS(run.file.results[2].reason, "cuda:1: not run, as the card had overheated");
+}
+
+TEST(Teams, SkipATypeThatOneMemberLacks) {
+  const Reported run = report_on("ada,pascal", "run train model=vae parallel=data batch=2 dtype=bf16");
+  EXPECT_EQ(run.only().status, Status::skipped);
+  EXPECT_CONTAINS(run.only().reason, "cuda:1");
+  EXPECT_CONTAINS(run.only().reason, "bf16");
+}
+
 TEST(Concurrent, EachCardIsHeldAgainstItselfAlone) {
   const Reported run = report_on(kMixed, "run gemm size=32 dtype=fp16 -d all --concurrent");
   EXPECT_EQ(run.status, 0) << run.err;
