@@ -49,7 +49,7 @@ TEST(Tasks, AreSpreadRenamedAndThenFiltered) {
   EXPECT_EQ(planned(suite, {two.devices, true}, false, "(gpus|ranks)=2"),
             (Lines{gemm + ",ranks=2 on 01", sum + "2 on 01"}));
   EXPECT_THROW(planned(suite, two, false, "ranks"), std::runtime_error);
-  EXPECT_THROW(planned("{workload: p2p}", {std::vector(101, card(0, 1)), true}), BadInput);
+  EXPECT_THROW(planned("{workload: p2p}", {std::vector(5001, card(0, 1)), true}), BadInput);
 }
 
 // The ranks' names, or the error.

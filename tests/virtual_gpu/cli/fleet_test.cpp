@@ -27,17 +27,18 @@ TEST(Teams, GpusSweepsTheNumberOfCards) {
   EXPECT_EQ(results[3].reason, "needs 4 cards and has 3");
 }
 
-// Only at a batch of 3 has a product that dimension.
-constexpr const char* kTraining = "run train model=vae parallel=data batch=3,2 dtype=fp32 timeout=5";
-
 TEST(Teams, AMemberThatCrashesFaultsOrHangsIsNamedAndCostsOneCase) {
+  const TemporaryFolder folder;
+  const std::string command =
+      "run llm split=layer phase=prefill prompt=19,18 dtype=fp32 timeout=3 model=" +
+      folder.write("config.json", R"({"model_type": "llama", "hidden_size": 32, "intermediate_size": 64,
+          "num_hidden_layers": 3, "num_attention_heads": 2, "vocab_size": 64})");
   for (const auto& [fault, cause] :
        {std::pair{"crash", "crashed"}, {"sticky-error", "cudaError"}, {"hang", "timeout"}}) {
-    const Reported run = report_on(std::string("pascal,pascal60+") + fault + "=3,volta", kTraining);
+    const Reported run = report_on(std::string("pascal,pascal60+") + fault + "=19,volta", command);
     EXPECT_EQ(run.status, 1);
     ASSERT_EQ(run.file.results.size(), 2U) << run.err;
-    EXPECT_CONTAINS(run.file.results[0].reason, "cuda:1");
-    EXPECT_CONTAINS(run.file.results[0].reason, ", while verifying: ");
+    EXPECT_TRUE(run.file.results[0].reason.starts_with("cuda:1, while verifying: ")) << run.err;
     EXPECT_CONTAINS(run.file.results[0].reason, cause);
     EXPECT_EQ(run.file.results[1].status, Status::ok) << run.err;
   }
