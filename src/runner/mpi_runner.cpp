@@ -18,7 +18,7 @@ namespace {
 constexpr double kLeastPatienceS = 1;
 constexpr double kRestingPatienceS = 60;  // Rank 0 calls nobody while it gates and prints.
 // After SIGTERM, SIGKILL is near.
-constexpr double kRollCallS = 1, kHurriedRollCallS = 0.15;
+constexpr double kRollCallS = 1, kHurriedRollCallS = 0.2;
 
 std::vector<std::string> names_of(const std::vector<int>& ranks, const std::vector<DeviceInfo>& devices) {
   std::vector<std::string> names;
@@ -33,24 +33,37 @@ std::size_t seat_of(const Task& task, int rank) { return std::ranges::find(task.
 
 MpiRunner::MpiRunner(Rank& self, RunOptions options) : self_(self), options_(options), ranks_(self.devices().size()) {}
 
-void MpiRunner::call() {
-  const bool last = broken_ || resting_;
-  const Json order = {{"call", ++calls_}, {"patience", last ? kRestingPatienceS : patience_s_}, {"last", last}};
-  for (int rank = 0; rank < std::ssize(ranks_); ++rank) self_.order(rank, order);
+MpiRunner::~MpiRunner() = default;
+
+void MpiRunner::start_call() {
+  ++calls_;
   called_s_ = clock_.now();
 }
 
+void MpiRunner::hand_over(int rank, Json message) {
+  ranks_.at(rank).work.push_back(std::move(message));
+  start_call();
+}
+
 std::vector<std::pair<int, Json>> MpiRunner::listen() {
-  if (clock_.now() - called_s_ >= Rank::kCallPeriodS) call();
+  if (clock_.now() - called_s_ >= Rank::kCallPeriodS) start_call();
+  const bool last = broken_ || resting_;
+  for (int rank = 0; rank < std::ssize(ranks_); ++rank) {
+    Presence& one = ranks_[rank];
+    if (one.answer != one.call || one.call == calls_) continue;
+    one.call = calls_;
+    self_.order(rank, {{"call", one.call},
+                       {"patience", last ? kRestingPatienceS : patience_s_},
+                       {"last", last},
+                       {"work", std::exchange(one.work, {})}});
+  }
   std::vector<std::pair<int, Json>> work;
   for (auto& [rank, report] : self_.reports()) {
-    if (report.contains("work")) {
-      work.emplace_back(rank, std::move(report["work"]));
-    } else if (report.contains("gave_up")) {
-      given_up_on_ = true;
-    } else {
-      ranks_.at(rank) = {clock_.now(), report["answer"], report["waiting"], report["signalled"]};
-    }
+    given_up_on_ = given_up_on_ || report.contains("gave_up");
+    if (!report.contains("answer")) continue;
+    Presence& one = ranks_.at(rank);
+    one = {clock_.now(), one.call, report["answer"], report["waiting"], report["signalled"], std::move(one.work)};
+    for (Json& message : report["work"]) work.emplace_back(rank, std::move(message));
   }
   return work;
 }
@@ -68,7 +81,7 @@ void MpiRunner::open_devices() {
   std::vector<int> opening;
   for (const DeviceInfo& device : devices) {
     const auto sharers = static_cast<int>(std::ranges::count(devices, device.host, &DeviceInfo::host));
-    self_.order(opening.emplace_back(device.rank.value()), {{"work", opening_request(device, options_, sharers)}});
+    hand_over(opening.emplace_back(device.rank.value()), opening_request(device, options_, sharers));
   }
   std::vector<std::string> problems;
   const double deadline_s = clock_.now() + kOpenTimeoutS;
@@ -104,7 +117,7 @@ std::string MpiRunner::follow(const Task& task, Attendance& seats, const Progres
 }
 
 std::vector<int> MpiRunner::absent_ranks(double silence_s) {
-  call();
+  start_call();
   const int roll_call = calls_;
   const double started_s = clock_.now();
   const auto may_yet_answer = [&](int rank) {
@@ -151,7 +164,7 @@ std::vector<Result> MpiRunner::run(const Task& task, const Progress& progress) {
   const std::vector<std::string> names = names_of(task.places, self_.devices());
   Attendance seats(names, timeout_s);
   for (const int rank : task.places) {
-    if (!broken_) self_.order(rank, {{"work", case_request(task, rank, names)}});
+    if (!broken_) hand_over(rank, case_request(task, rank, names));
   }
   const std::string fault = follow(task, seats, progress);
   Result result =
@@ -165,7 +178,7 @@ std::vector<Result> MpiRunner::run(const Task& task, const Progress& progress) {
 
 void MpiRunner::rest() {
   resting_ = true;
-  call();
+  if (!broken_) absent_ranks(kRollCallS);  // So that each learns of it.
   self_.restore_output();
 }
 

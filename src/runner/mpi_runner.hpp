@@ -14,6 +14,7 @@ namespace gpubench {
 class MpiRunner final : public Runner {
  public:
   MpiRunner(Rank& self, RunOptions options);
+  ~MpiRunner() override;
 
   std::vector<Result> run(const Task& task, const Progress& progress) override;
   void rest() override;
@@ -25,11 +26,13 @@ class MpiRunner final : public Runner {
  private:
   struct Presence {
     double heard_s = 0;
-    int answer = 0;  // The last call that it answered.
+    int call = 0, answer = 0;  // The last that it was sent, and the last that it answered.
     bool waiting = false, signalled = false;
+    std::vector<Json> work;  // For its next call.
   };
 
-  void call();
+  void start_call();
+  void hand_over(int rank, Json message);
   // What the ranks' threads have said in the next tick.
   std::vector<std::pair<int, Json>> listen();
   bool in_trouble();

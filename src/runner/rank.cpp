@@ -130,17 +130,20 @@ void Rank::order(int rank, const Json& message) { orders_.send(rank, packed(mess
 
 void Rank::obey(const Json& order) {
   called_s_ = clock_.now();
-  if (order.contains("work")) to_thread_.send(order["work"]);
-  if (order.contains("dismissed")) dismissed_ = true;
-  if (!order.contains("call")) return;
+  dismissed_ = order.contains("dismissed");
+  if (dismissed_) return;
+  for (const Json& message : order["work"]) to_thread_.send(message);
   patience_s_ = order["patience"];
   last_call_ = order["last"];
-  reports_.send(0, packed({{"answer", order["call"]}, {"waiting", teams_.waiting()}, {"signalled", interrupted()}}));
+  reports_.send(0, packed({{"answer", order["call"]},
+                           {"waiting", teams_.waiting()},
+                           {"signalled", interrupted()},
+                           {"work", std::exchange(from_thread_, {})}}));
 }
 
 void Rank::attend() {
   for (auto message = to_thread_.receive(kTickS); message; message = to_thread_.receive(0))
-    reports_.send(0, packed({{"work", *message}}));
+    from_thread_.push_back(std::move(*message));
   for (const Mailbox::Letter& letter : orders_.collect()) obey(Json::from_msgpack(letter.bytes));
 }
 
@@ -159,12 +162,12 @@ void Rank::require_leader() {
   if (interrupted() && !signalled_s_) signalled_s_ = now;
   const bool hurried = signalled_s_ && !last_call_ && now - *signalled_s_ > 2 * kCallPeriodS;
   if (now - called_s_ <= (hurried ? kSignalledPatienceS : patience_s_)) return;
-  reports_.send(0, packed({{"gave_up", true}}));
   // One rank of each host tells, which is enough even if all of rank 0's host is gone.
   const auto speaker = std::ranges::find(devices_.begin() + 1, devices_.end(), devices_[rank_].host, &DeviceInfo::host);
   if (speaker->rank == rank_) {
     log_error(fmt::format("{} is dead or stopped, so the job ends; its output file holds the results that it had saved",
                           rank_name(devices_[0])));
+    reports_.send(0, packed({{"gave_up", true}}));
   } else {
     sleep(1);
   }

@@ -13,10 +13,10 @@
 
 namespace gpubench {
 
-// Between rank 0 and each rank, itself included, where > comes from rank 0:
-//   > {work: message}                    < {work: message}    to and from the thread (case_worker.hpp)
-//   > {call: number, patience, last}     < {answer: number, waiting, signalled}
-//   > {dismissed}                        < {gave_up}          if rank 0 falls silent
+// Rank 0 calls each rank, itself included, and `work` lists the messages for and from the thread (case_worker.hpp).
+// Each side sends only once it has heard from the other, since Open MPI aborts whoever writes twice to a dead peer.
+//   > {call: number, patience, last, work}    < {answer: number, waiting, signalled, work}
+//   > {dismissed}                             < {gave_up}, if rank 0 falls silent
 class Rank {
  public:
   static constexpr double kTickS = 0.01;
@@ -57,6 +57,7 @@ class Rank {
   MpiTeams teams_{mpi_};
   Descriptor output_;
   Channel to_thread_;
+  std::vector<Json> from_thread_;  // Since the last answer.
   std::thread thread_;
 
   AwakeClock clock_;
