@@ -14,7 +14,8 @@
 namespace gpubench {
 
 // Rank 0 calls each rank, itself included, and `work` lists the messages for and from the thread (case_worker.hpp).
-// Each side sends only once it has heard from the other, since Open MPI aborts whoever writes twice to a dead peer.
+// Each side sends only once it has heard from the other, since over TCP, Open MPI aborts whoever keeps
+// writing to a dead peer.
 //   > {call: number, patience, last, work}    < {answer: number, waiting, signalled, work}
 //   > {dismissed}                             < {gave_up}, if rank 0 falls silent
 class Rank {

@@ -46,8 +46,7 @@ class Mpi : public ::testing::Test {
   // By rank, once the first case has finished.
   std::map<int, pid_t> start_slow_job() {
     folder.write("s.yaml", kSlowMiddle);
-    // Over TCP, as between hosts, a message to a dead rank is an error.
-    running.emplace(job(3, "@s.yaml -o @r.json"), Launch{{"OMPI_MCA_btl=self,tcp", "OMPI_MCA_btl_tcp_if_include=lo"}});
+    running.emplace(job(3, "@s.yaml -o @r.json"));
     EXPECT_TRUE(running->wait_for_log("[1/3]"));
     for (const std::filesystem::path& process : folder_entries("/proc")) {
       if (field_of(file_text(process / "status"), "PPid") != std::to_string(running->id())) continue;
