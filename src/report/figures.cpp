@@ -64,7 +64,7 @@ std::string tiles_of(const Run& run) {
     const std::string peak = share_of_peak(*result);
     const std::string title = run.with_makers(case_title(result->id), *result);
     tiles += html::panel(kind_of(*result), figure + " " + xml_escaped(unit_of(result->headline)) +
-                                               html::note(peak.empty() ? title : title + ", " + peak));
+                                               html::note(peak.empty() ? title : joined({title, peak})));
   }
   if (!tiles.empty()) return html::element("div", "tiles", tiles);
   return html::note(std::ranges::any_of(run.file->results, is_team_rate) ? "Nothing was measured on it alone."
@@ -86,8 +86,8 @@ std::string bars_of(const ReportData& data, const Comparison::Row& row) {
     }
     const std::string peak = share_of_peak(*cell.result);
     const std::string name = run.with_makers(run.name, *cell.result);
-    bars += html::bar(peak.empty() ? name : name + ", " + peak, quoted_rate(*cell.result), cell.figure->value / longest,
-                      run.column);
+    bars += html::bar(peak.empty() ? name : joined({name, peak}), quoted_rate(*cell.result),
+                      cell.figure->value / longest, run.column);
   }
   return !bars.empty() && is_better_lower(row.headline) ? bars + html::note("Lower is better.") : bars;
 }
