@@ -69,10 +69,10 @@ struct ProductStep {
 
 }  // namespace
 
-// The bare product is what `gemm` measures, and is the library's at any size.
+// Without a bias there is nothing to fuse, and the library is as fast.
 bool is_small_layer(const Context& context, const Matmul& op) {
   const auto [m, n, k] = size_of(context.graph, op);
-  return (op.bias || op.b_transposed) && context[op.a].dtype == DType::f32 && std::max({m, n, k}) <= kLongestSide &&
+  return op.bias && context[op.a].dtype == DType::f32 && std::max({m, n, k}) <= kLongestSide &&
          m * n * k <= kMostMultiplyAdds;
 }
 

@@ -1,5 +1,5 @@
-// The products of a small linear layer, forward and backward. At this size a library spends much of a call on
-// reordering and on its threads, and the bias would take a second pass.
+// A small linear layer in one pass and one parallel region. After the library's product, its bias and activation would
+// take a second of each.
 #pragma once
 
 #include "backend/cpu/lowering.hpp"
