@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cards/advice.hpp"
-#include "cards/model_fit.hpp"
+#include "gpubench/model_needs.hpp"
 #include "graph/units.hpp"
 #include "io/json.hpp"
 #include "io/text.hpp"

@@ -1,4 +1,4 @@
-// Which of the built-in language models fit in a card's memory.
+// Which of the built-in language models fit in a card's memory. The workloads work it out, for `compare`.
 #pragma once
 
 #include <string>

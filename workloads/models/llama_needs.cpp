@@ -1,4 +1,4 @@
-#include "cards/model_fit.hpp"
+#include "gpubench/model_needs.hpp"
 
 #include <algorithm>
 
