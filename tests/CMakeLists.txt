@@ -50,6 +50,7 @@ gpubench_add_test(completion COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/complet
 gpubench_add_test(schema COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/schema_test.py)
 set_tests_properties(schema PROPERTIES SKIP_RETURN_CODE 77)
 gpubench_add_test(architectures COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/scripts/architectures_test.cmake)
+gpubench_add_test(layers COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/scripts/layers_test.cmake)
 
 if(GPUBENCH_CUDA)
   # The CUDA backend against the real libraries, as far as they go with no GPU.

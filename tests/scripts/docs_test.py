@@ -20,9 +20,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PROGRAM = Path(os.environ["GPUBENCH_TEST_BIN"]) / "gpubench-virtual"
 ENVIRONMENT = os.environ | {"GPUBENCH_VIRTUAL": "pascal,pascal60,volta,hopper"}
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-COMMAND = re.compile(r"(?:^|[\s|])gpubench ([a-z-]\S*[^#|>\n]*)")
+COMMAND = re.compile(r"(?:^|[\s|])gpubench ([a-z][^#|>\n]*)")
 SHORTER = {"burn": {"--duration": "0.5s", "--memory": "1MiB"}, "doctor": {"--probes": "none"}}
-SUITE = "benchmarks: [{workload: gemm, size: 8, dtype: fp16}]"
+SUITE = '{"benchmarks": [{"workload": "gemm", "size": 8, "dtype": "fp16"}]}'
 
 
 def gpubench(folder: Path, *words: str) -> subprocess.CompletedProcess[str]:
@@ -89,11 +89,12 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         results = {"run": folder / "run.saved", "doctor": folder / "doctor.saved"}
-        gpubench(folder, "run", "gemm", "size=8", "-d", "cuda:0", "-o", str(results["run"])).check_returncode()
+        gpubench(folder, "run", "gemm", "size=8", "-o", str(results["run"])).check_returncode()
         gpubench(folder, "doctor", "--probes", "none", "-o", str(results["doctor"]))
 
         commands = {found.strip() for line in lines_with_commands(folder) for found in COMMAND.findall(line)}
-        suites = [block for page in PAGES for _, block in FENCED.findall(page.read_text()) if "benchmarks" in block]
+        blocks = [block for page in PAGES for _, block in FENCED.findall(page.read_text())]
+        suites = [block for block in blocks if re.search(r'^(benchmarks|.*"benchmarks"):', block, re.MULTILINE)]
         for number, suite in enumerate(suites):
             (folder / f"{number}.yml").write_text(suite)
             commands.add(f"run {number}.yml")
