@@ -2,7 +2,7 @@
 
 #include "gpubench/errors.hpp"
 #include "gpubench/workload.hpp"
-#include "graph/units.hpp"
+#include "io/units.hpp"
 #include "workloads/parameters.hpp"
 #include "workloads/rotation.hpp"
 

@@ -8,7 +8,7 @@
 #include "gpubench/errors.hpp"
 #include "gpubench/workload.hpp"
 #include "graph/builder.hpp"
-#include "graph/units.hpp"
+#include "io/units.hpp"
 #include "workloads/parameters.hpp"
 #include "workloads/probe_file.hpp"
 

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "gpubench/errors.hpp"
-#include "graph/units.hpp"
+#include "io/units.hpp"
 #include "workloads/files/upload.hpp"
 #include "workloads/llm_case.hpp"
 #include "workloads/models/llama_batch.hpp"

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "gpubench/errors.hpp"
-#include "graph/units.hpp"
+#include "io/units.hpp"
 
 namespace gpubench {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "graph/units.hpp"
-#include "measure/statistics.hpp"
+#include "io/units.hpp"
+#include "results/statistics.hpp"
 
 namespace gpubench {
 namespace {

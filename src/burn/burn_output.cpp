@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "graph/units.hpp"
 #include "io/log.hpp"
 #include "io/text.hpp"
+#include "io/units.hpp"
 #include "results/rates.hpp"
 #include "results/table.hpp"
 

@@ -8,8 +8,8 @@
 #include "gpubench/errors.hpp"
 #include "graph/builder.hpp"
 #include "graph/memory_plan.hpp"
-#include "graph/units.hpp"
 #include "io/text.hpp"
+#include "io/units.hpp"
 #include "reference/reference.hpp"
 
 namespace gpubench {

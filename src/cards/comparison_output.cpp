@@ -6,9 +6,9 @@
 
 #include "cards/advice.hpp"
 #include "gpubench/model_needs.hpp"
-#include "graph/units.hpp"
 #include "io/json.hpp"
 #include "io/text.hpp"
+#include "io/units.hpp"
 #include "results/other_tools.hpp"
 #include "results/rates.hpp"
 #include "results/table.hpp"

@@ -5,9 +5,9 @@
 
 #include "backend/cpu/cpu_backend.hpp"
 #include "cli/command.hpp"
-#include "graph/units.hpp"
 #include "io/files.hpp"
 #include "io/text.hpp"
+#include "io/units.hpp"
 #include "results/result_json.hpp"
 #include "results/table.hpp"
 #include "runner/machine.hpp"

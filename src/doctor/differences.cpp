@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "doctor/diagnose.hpp"
-#include "graph/units.hpp"
+#include "io/units.hpp"
 #include "results/identity.hpp"
 #include "results/rates.hpp"
 #include "results/teams.hpp"

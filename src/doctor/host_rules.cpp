@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "doctor/rules.hpp"
-#include "graph/units.hpp"
+#include "io/units.hpp"
 #include "results/rates.hpp"
 #include "results/wording.hpp"
 

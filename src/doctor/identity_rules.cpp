@@ -9,8 +9,8 @@
 #include "cards/names.hpp"
 #include "cards/normality.hpp"
 #include "doctor/rules.hpp"
-#include "graph/units.hpp"
 #include "io/text.hpp"
+#include "io/units.hpp"
 #include "results/rates.hpp"
 
 namespace gpubench::doctor {

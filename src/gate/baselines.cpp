@@ -7,9 +7,9 @@
 #include <set>
 
 #include "gpubench/errors.hpp"
-#include "graph/units.hpp"
 #include "io/files.hpp"
 #include "io/text.hpp"
+#include "io/units.hpp"
 #include "results/other_tools.hpp"
 
 namespace gpubench {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "measure/statistics.hpp"
 #include "results/other_tools.hpp"
 #include "results/rates.hpp"
+#include "results/statistics.hpp"
 
 namespace gpubench {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "gpubench/errors.hpp"
 #include "graph/describe.hpp"
-#include "graph/units.hpp"
+#include "io/units.hpp"
 
 namespace gpubench {
 namespace {

@@ -13,7 +13,7 @@
 #include <utility>
 
 #include "gpubench/errors.hpp"
-#include "graph/units.hpp"
+#include "io/units.hpp"
 
 namespace gpubench {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/units.hpp"
-#include "measure/statistics.hpp"
+#include "io/units.hpp"
+#include "results/statistics.hpp"
 
 namespace gpubench {
 namespace {

@@ -4,8 +4,8 @@
 #include <map>
 #include <numeric>
 
-#include "measure/statistics.hpp"
 #include "results/rates.hpp"
+#include "results/statistics.hpp"
 
 namespace gpubench {
 namespace {

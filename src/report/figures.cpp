@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "cards/normality.hpp"
-#include "graph/units.hpp"
 #include "io/text.hpp"
+#include "io/units.hpp"
 #include "report/html.hpp"
 #include "report/sections.hpp"
 #include "results/other_tools.hpp"

@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "graph/units.hpp"
 #include "io/text.hpp"
+#include "io/units.hpp"
 #include "report/html.hpp"
 #include "report/plot.hpp"
 #include "report/sections.hpp"

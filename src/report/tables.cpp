@@ -1,8 +1,8 @@
 // The sections that are tables: warnings, the set-up, and all results.
 #include <fmt/format.h>
 
-#include "graph/units.hpp"
 #include "io/text.hpp"
+#include "io/units.hpp"
 #include "report/html.hpp"
 #include "report/sections.hpp"
 #include "results/wording.hpp"

@@ -5,8 +5,8 @@
 #include <map>
 #include <set>
 
-#include "graph/units.hpp"
 #include "io/text.hpp"
+#include "io/units.hpp"
 #include "results/identity.hpp"
 #include "results/rates.hpp"
 #include "results/run_output.hpp"

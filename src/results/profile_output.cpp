@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "graph/units.hpp"
 #include "io/json.hpp"
+#include "io/units.hpp"
 #include "results/rates.hpp"
 #include "results/run_output.hpp"
 #include "results/table.hpp"

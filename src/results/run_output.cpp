@@ -7,8 +7,8 @@
 #include <functional>
 #include <set>
 
-#include "graph/units.hpp"
 #include "io/text.hpp"
+#include "io/units.hpp"
 #include "results/other_tools.hpp"
 #include "results/rates.hpp"
 #include "results/table.hpp"

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "graph/units.hpp"
 #include "io/text.hpp"
+#include "io/units.hpp"
 #include "results/rates.hpp"
 #include "results/teams.hpp"
 #include "results/wording.hpp"

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "graph/units.hpp"
 #include "io/text.hpp"
+#include "io/units.hpp"
 #include "results/rates.hpp"
 
 namespace gpubench {

@@ -13,9 +13,9 @@
 #include <cstring>
 #include <system_error>
 
-#include "graph/units.hpp"
 #include "io/files.hpp"
 #include "io/text.hpp"
+#include "io/units.hpp"
 #include "system/system_files.hpp"
 #include "tools/output.hpp"
 

@@ -8,8 +8,8 @@
 
 #include "gpubench/errors.hpp"
 #include "io/text.hpp"
-#include "measure/statistics.hpp"
 #include "results/other_tools.hpp"
+#include "results/statistics.hpp"
 #include "tools/records.hpp"
 
 namespace gpubench::tools {

@@ -8,7 +8,7 @@
 #include "graph/buckets.hpp"
 #include "graph/describe.hpp"
 #include "graph/memory_plan.hpp"
-#include "graph/units.hpp"
+#include "io/units.hpp"
 
 namespace gpubench {
 namespace {

@@ -8,7 +8,7 @@
 #include <random>
 
 #include "graph/builder.hpp"
-#include "measure/statistics.hpp"
+#include "results/statistics.hpp"
 #include "tests/measure/faulty_backend.hpp"
 #include "tests/support/jobs.hpp"
 #include "tests/support/process.hpp"

@@ -11,7 +11,7 @@
 #include "gate/gate_output.hpp"
 #include "gate/second_look.hpp"
 #include "gpubench/errors.hpp"
-#include "measure/statistics.hpp"
+#include "results/statistics.hpp"
 #include "samples.hpp"
 #include "tests/support/process.hpp"
 

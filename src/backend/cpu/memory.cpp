@@ -5,7 +5,7 @@
 
 #include "gpubench/errors.hpp"
 #include "graph/memory_plan.hpp"
-#include "graph/units.hpp"
+#include "io/units.hpp"
 
 namespace gpubench::cpu {
 

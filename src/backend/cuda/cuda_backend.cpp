@@ -14,7 +14,7 @@
 #include "backend/cuda/survey.hpp"
 #include "backend/cuda/tensor_memory.hpp"
 #include "gpubench/errors.hpp"
-#include "graph/units.hpp"
+#include "io/units.hpp"
 #include "kernels/empty.hpp"
 #include "system/host.hpp"
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "gpubench/errors.hpp"
-#include "graph/units.hpp"
+#include "io/units.hpp"
 
 namespace gpubench::cuda {
 namespace {

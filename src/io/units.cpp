@@ -1,4 +1,4 @@
-#include "graph/units.hpp"
+#include "io/units.hpp"
 
 #include <fmt/format.h>
 
