@@ -146,7 +146,7 @@ std::optional<fs::path> find_program(const std::string& name, const fs::path& fo
   }
   const char* variable = std::getenv("PATH");
   for (const std::string& place : split(variable != nullptr ? variable : "/usr/bin:/bin", ':')) {
-    const fs::path path = fs::absolute(fs::path(place) / name, error);
+    fs::path path = fs::absolute(fs::path(place) / name, error);
     if (fs::is_regular_file(path, error) && (name.ends_with(".py") || access(path.c_str(), X_OK) == 0)) return path;
   }
   return std::nullopt;

@@ -57,7 +57,7 @@ TEST(Import, EachSampleGivesItsHeadlineFirst) {
     const ResultFile file = imported(sample(entry.key()));
     const Result& result = file.results.at(0);
     ASSERT_EQ(result.status, Status::ok) << result.reason;
-    EXPECT_EQ(result.tool, expected["tool"]);
+    EXPECT_EQ(result.tool, expected.value("tool", ""));
     EXPECT_DOUBLE_EQ(headline_of(result), expected["value"].get<double>());
     const std::string unit = expected["unit"] == "images/s" ? "examples/s" : expected["unit"].get<std::string>();
     EXPECT_EQ(unit_of(result.headline), result.tool == "vllm" ? "total " + unit : unit);
