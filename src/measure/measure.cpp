@@ -99,7 +99,8 @@ class CaseRun {
       check_links(backend_, consensus_, surroundings_);
       links_were_sound_ = true;
     }
-    const std::optional<Baseline> baseline = job.alone ? std::optional(measure_alone(job.alone())) : std::nullopt;
+    std::optional<Baseline> baseline;
+    if (job.alone && consensus_.size() > 1) baseline = measure_alone(job.alone());
 
     Measurement measurement(job, backend_, surroundings_, consensus_);
     Sampled sampled;
@@ -115,6 +116,8 @@ class CaseRun {
     const Result before_rates = result_;
     const Timing& time = job.shared || all_do_the_same(consensus_, job.work) ? sampled.slowest : sampled.own;
     result_ = rated(before_rates, job, time, ends_s);
+    // One device is its own baseline; a second measurement would only pass noise off as communication.
+    if (job.alone && !baseline) baseline = {result_.metrics, time.median_s, result_.metrics.at(job.headline)};
     if (baseline) add_scaling(*baseline, time);
     if (surroundings_.profile) result_.profile = profile_ops(measurement.trial(), surroundings_);
     result_.status = Status::ok;
@@ -147,9 +150,7 @@ class CaseRun {
       return result.metrics;
     };
     Baseline baseline{figures(together.own), together.slowest.median_s};
-    const bool is_single = consensus_.rank() == 0;
-    const bool again = is_single && consensus_.size() > 1;
-    const Metrics single = again ? figures(measurement.sample_alone(max_time_s())) : baseline.own;
+    const Metrics single = consensus_.rank() == 0 ? figures(measurement.sample_alone(max_time_s())) : baseline.own;
     baseline.single = consensus_.gather(single.at(job.headline)).front();
     return baseline;
   }

@@ -82,6 +82,12 @@ TEST(DataParallel, ShardsTrainAsPyTorchDoesOnTheWholeBatch) {
   }
 }
 
+TEST(DataParallel, OneDeviceIsItsOwnBaseline) {
+  const Metrics metrics = measured("train model=vae parallel=data batch=2", 1).metrics;
+  EXPECT_DOUBLE_EQ(metrics.at("scaling_efficiency_percent"), 100);
+  EXPECT_EQ(metrics.at("exposed_communication_ms"), 0);
+}
+
 TEST(DataParallel, UnlikeCardsShareALayout) {
   Target target{.device = {.id = "cuda:0", .compute_capability = 61},
                 .image_layout = [](Precision) { return Layout::row_major; }};
