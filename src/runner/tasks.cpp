@@ -7,6 +7,7 @@
 
 #include "gpubench/errors.hpp"
 #include "io/filter.hpp"
+#include "io/text.hpp"
 #include "results/other_tools.hpp"
 #include "suite/cases.hpp"
 
@@ -58,7 +59,8 @@ std::vector<Task> distinct_tasks(const std::vector<Case>& cases, const Fleet& fl
       if (seen.insert(fingerprint(task.benchmark)).second) tasks.push_back(std::move(task));
     }
     if (tasks.size() > kMaxCases)
-      throw BadInput(fmt::format("on {} devices, more cases than the limit of {}", fleet.devices.size(), kMaxCases));
+      throw BadInput(
+          fmt::format("on {}, more cases than the limit of {}", counted(fleet.devices.size(), "device"), kMaxCases));
   }
   return tasks;
 }

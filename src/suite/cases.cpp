@@ -153,6 +153,20 @@ std::size_t Sweep::size() const {
   return count;
 }
 
+std::size_t Sweep::text_bytes() const {
+  std::size_t bytes = 0;
+  for (const Axis& axis : axes_) {
+    const std::vector<std::string>& texts = axis.setting->values;
+    const Parameter* parameter = find_parameter(*workload_, axis.name);
+    if (axis.is_words) {
+      for (const std::string& word : texts) bytes += sizeof(std::string) + word.size();
+    } else if (parameter != nullptr && parameter->kind == Parameter::Kind::text) {
+      bytes += std::ranges::max_element(texts, {}, &std::string::size)->size();
+    }
+  }
+  return bytes;
+}
+
 std::vector<Value> Sweep::values_of(const Axis& axis, const fs::path& folder) const {
   const Parameter* parameter = find_parameter(*workload_, axis.name);
   const std::vector<std::string>& texts = axis.setting->values;

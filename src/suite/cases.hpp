@@ -46,6 +46,8 @@ class Sweep {
 
   // Without expanding it. Stops counting just past kMaxCases.
   std::size_t size() const;
+  // The most memory that one of its cases takes for words and free text, of which each has a copy.
+  std::size_t text_bytes() const;
   // Every combination, with the last key changing fastest.
   std::vector<Case> cases(const std::filesystem::path& folder) const;
 

@@ -32,6 +32,7 @@ std::string loose_pattern(std::string_view name) {
       pattern += std::isdigit(letter) != 0 ? fmt::format("{:c}", letter)
                                            : fmt::format("[{:c}{:c}]", std::toupper(letter), std::tolower(letter));
     }
+    if (letter == '/') pattern += '/';
     last = letter;
   }
   return pattern;

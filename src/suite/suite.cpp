@@ -19,6 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kMaxSuiteBytes = std::size_t{1} << 20;
+constexpr std::size_t kMaxTextMiB = 16;
 
 struct Entry {
   std::string place;  // "benchmarks[2]", or "" on the command line.
@@ -103,11 +104,15 @@ std::vector<Sweep> sweeps_of(const Entry& entry, const Settings& defaults) {
 void add_cases(Suite& suite, const std::vector<Entry>& entries, const Settings& defaults, const fs::path& folder) {
   std::vector<std::pair<const Entry*, Sweep>> sweeps;
   std::size_t count = 0;
+  std::size_t text_bytes = 0;
   for (const Entry& entry : entries) {
     at(entry.place, [&] {
       for (Sweep& sweep : sweeps_of(entry, defaults)) {
         count += sweep.size();
         if (count > kMaxCases) throw BadInput(fmt::format("more cases than the limit of {}", kMaxCases));
+        text_bytes += sweep.size() * sweep.text_bytes();
+        if (text_bytes > kMaxTextMiB << 20)
+          throw BadInput(fmt::format("the cases' commands and texts pass the limit of {} MiB in all", kMaxTextMiB));
         sweeps.emplace_back(&entry, std::move(sweep));
       }
     });

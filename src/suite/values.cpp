@@ -24,7 +24,7 @@ const std::map<std::string, std::string> kAliases = {
     {"float64", "fp64"}, {"double", "fp64"},   {"f64", "fp64"},           {"float32", "fp32"}, {"float", "fp32"},
     {"single", "fp32"},  {"f32", "fp32"},      {"tensorfloat32", "tf32"}, {"float16", "fp16"}, {"half", "fp16"},
     {"f16", "fp16"},     {"bfloat16", "bf16"}, {"float8", "fp8"},         {"f8", "fp8"},       {"e4m3", "fp8"},
-    {"i8", "int8"},      {"i32", "int32"}};
+    {"i8", "int8"},      {"i32", "int32"},     {"vit-b/16", "vit_b_16"}};
 
 std::vector<std::string> names_of(const Units& units) {
   std::vector<std::string> names;
@@ -69,7 +69,8 @@ std::optional<Value> flag_value(std::string_view text) {
 
 std::optional<Value> choice_value(const Parameter& parameter, std::string_view text) {
   std::string name = loose_name(text);
-  if (const auto alias = kAliases.find(name); alias != kAliases.end()) name = alias->second;
+  const auto alias = std::ranges::find(kAliases, name, [](const auto& one) { return loose_name(one.first); });
+  if (alias != kAliases.end()) name = loose_name(alias->second);
   const auto found = std::ranges::find(parameter.choices, name, loose_name);
   if (found == parameter.choices.end()) return std::nullopt;
   return *found;

@@ -20,7 +20,7 @@ SUITES = Path(__file__).resolve().parents[2] / "configs" / "suites"
 GOOD_ENTRIES = [
     "{workload: gemm}",
     "{Workload: GEMM, Size: ['64', 64.0, 1e2], DType: [FP16, float16, half, bfloat16]}",
-    "{workload: [train, infer], model: [ResNet-50, MobileNet-V2], batch: 2, graph: 'off'}",
+    "{workload: [train, infer], model: [ResNet-50, MobileNet-V2, ViT-B/16], batch: 2, graph: 'off'}",
     "{workload: bandwidth, size: [1MiB, 2 MB, 4096], max-time: 500ms, timeout: 2.5}",
     "{workload: llm, model: SmolLM2-135M, weights: Q4_0, threshold: 5%, floor: 0.1, seed: 0}",
 ]

@@ -136,6 +136,19 @@ TEST(Suite, FilesAsPeopleSaveThemGiveTheSameCase) {
             load_suite({"train", "model=resnet50", "graph=false"}).cases[0].id);
 }
 
+TEST(Suite, ModelsAndTeamsMayBeSpelledAsInTheirPapers) {
+  const auto ids = [](const std::string& entry) {
+    return ids_of(parse_suite("benchmarks: [{" + entry + "}]", "s.yml"));
+  };
+  EXPECT_EQ(ids("workload: Train, model: [ViT-B/16, VAE], Parallel: DATA, GPUs: 2.0"),
+            ids("workload: train, model: [vit_b_16, vae], parallel: data, gpus: 2"));
+  EXPECT_EQ(ids("workload: LLM, model: Llama-3-8B, split: Tensor, gpus: '4'"),
+            ids("workload: llm, model: llama3-8b, split: tensor, gpus: 4"));
+  EXPECT_EQ(ids("workload: Whisper, model: Whisper-Tiny, audio: 1e1, dtype: Float16"),
+            ids("workload: whisper, model: tiny, audio: 10, dtype: fp16"));
+  EXPECT_EQ(ids("workload: All-Reduce, size: 1 MiB"), ids("workload: allreduce, size: 1048576"));
+}
+
 TEST(Suite, QuantitiesHaveUnits) {
   EXPECT_EQ(parse_bytes("1GiB"), 1073741824);
   EXPECT_EQ(parse_bytes("1.5 kib"), 1536);
@@ -244,6 +257,16 @@ TEST(Suite, AliasesCannotGrowWithoutBound) {
   EXPECT_CONTAINS(refusal("benchmarks: &a [*a]"), "inside its own anchor");
   EXPECT_CONTAINS(refusal(fmt::format("x-a: &a {0}{1}\nx-b: {0}*a{1}", repeated("[", 20), repeated("]", 20))),
                   "nested deeper");
+}
+
+TEST(Suite, ASweepCannotMultiplyALongCommandWithoutBound) {
+  const auto swept = [](const std::string& keys, int cases) {
+    return refusal(fmt::format("benchmarks: [{{workload: external, {}, seed: {}}}]", keys, numbers_up_to(cases)));
+  };
+  const std::string many_words = "pointer: /a, command: " + numbers_up_to(1000);
+  EXPECT_EQ(swept(many_words, 10), "accepted");
+  EXPECT_CONTAINS(swept(many_words, 1000), "benchmarks[0]: the cases' commands and texts pass the limit of 16 MiB");
+  EXPECT_CONTAINS(swept("command: a, pointer: /" + repeated("a", 20'000), 1000), "limit of 16 MiB");
 }
 
 TEST(Suite, EveryBuiltInSuiteLoadsWithoutDuplicates) {
