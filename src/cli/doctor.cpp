@@ -6,6 +6,7 @@
 #include "doctor/examine.hpp"
 #include "gpubench/errors.hpp"
 #include "io/files.hpp"
+#include "runner/saver.hpp"
 
 namespace gpubench {
 namespace {
@@ -29,20 +30,20 @@ Examination examination_of(const Arguments& arguments) {
 
 int doctor(const Arguments& arguments, const Platform& platform) {
   const Examination examination = examination_of(arguments);
-  std::optional<ResultFile> saved;
-  if (arguments.has("--against")) saved = load_result_file(arguments.text("--against"));
+  std::optional<ResultFile> other;
+  if (arguments.has("--against")) other = load_result_file(arguments.text("--against"));
   arguments.require_outputs({"--output"}, {arguments.text("--against")});
 
   ResultFile file = examine(platform, examination);
   file.label = arguments.text("--label");
   file.diagnosis = diagnose(file);
-  if (saved) file.diagnosis.differences = differences(file, *saved);
+  if (other) file.diagnosis.differences = differences(file, *other);
 
+  const bool saved = !arguments.has("--output") || ResultSaver(arguments.text("--output")).finish(file);
   const std::string format = arguments.text("--format");
-  print(format == "json" ? to_json_text(file) : format_diagnosis(file, format, saved.has_value()));
-  if (arguments.has("--output")) save_result_file(file, arguments.text("--output"));
+  print(format == "json" ? to_json_text(file) : format_diagnosis(file, format, other.has_value()));
   if (!file.complete) return kExitInterrupted;
-  return has_fault(file.diagnosis) ? kExitFailure : kExitSuccess;
+  return has_fault(file.diagnosis) || !saved ? kExitFailure : kExitSuccess;
 }
 
 }  // namespace

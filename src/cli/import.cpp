@@ -13,6 +13,7 @@
 #include "io/text.hpp"
 #include "results/run_output.hpp"
 #include "runner/machine.hpp"
+#include "runner/saver.hpp"
 #include "tools/output.hpp"
 
 namespace gpubench {
@@ -40,10 +41,10 @@ int import_files(const Arguments& arguments, const Platform& /*platform*/) {
       throw BadInput(fmt::format("{}: {}", path == "-" ? "standard input" : path, error.what()));
     }
   }
-  if (arguments.has("--output")) save_result_file(file, arguments.text("--output"));
+  const bool saved = !arguments.has("--output") || ResultSaver(arguments.text("--output")).finish(file);
   print(format_results(file, arguments.text("--format")));
   const auto count = [&](Status status) { return std::ranges::count(file.results, status, &Result::status); };
-  if (count(Status::failed) == 0 && count(Status::ok) > 0) return kExitSuccess;
+  if (count(Status::failed) == 0 && count(Status::ok) > 0) return saved ? kExitSuccess : kExitFailure;
   log_error(count(Status::failed) == 0
                 ? "nothing was measured: every result was skipped"
                 : fmt::format("{} of {} failed", count(Status::failed), counted(file.results.size(), "result")));

@@ -49,9 +49,17 @@ void ResultSaver::update(const ResultFile& file) {
 }
 
 bool ResultSaver::finish(const ResultFile& file) {
-  if (!may_replace(file)) return false;
-  save_result_file(file, path_);
-  return true;
+  try {
+    if (may_replace(file)) {
+      save_result_file(file, path_);
+    } else {
+      log_warning("nothing was measured, so the output file was left as it was");
+    }
+    return true;
+  } catch (const std::system_error& error) {
+    log_error(error.what());
+    return false;
+  }
 }
 
 }  // namespace gpubench

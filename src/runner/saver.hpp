@@ -16,7 +16,7 @@ class ResultSaver {
   // Saves new results, unless saving would then have taken over 5% of the time so far. A failure only warns, since the
   // disk may have room again by the end.
   void update(const ResultFile& file);
-  // Throws if it cannot. False if the run measured nothing and an earlier file was kept.
+  // False if it cannot, with the cause in the log. A run that measured nothing keeps an earlier file, and warns.
   bool finish(const ResultFile& file);
 
  private:

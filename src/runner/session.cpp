@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <system_error>
-
 #include "io/log.hpp"
 #include "io/text.hpp"
 #include "results/rates.hpp"
@@ -59,13 +57,7 @@ bool Session::finish() {
   if (cut_short_)
     log_warning(
         fmt::format("{} after {}", broken_ ? "the job ends" : "interrupted", counted(file_.results.size(), "case")));
-  try {
-    if (saver_ && !saver_->finish(file_)) log_warning("nothing was measured, so the output file was left as it was");
-    return true;
-  } catch (const std::system_error& error) {
-    log_error(error.what());
-    return false;
-  }
+  return !saver_ || saver_->finish(file_);
 }
 
 }  // namespace gpubench

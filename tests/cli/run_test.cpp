@@ -1,6 +1,7 @@
 // `run`, `check`, `list` and `devices`, through the binary and on the CPU.
 #include <gtest/gtest.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -175,6 +176,20 @@ TEST_F(Cli, AnInterruptKeepsWhatHasFinishedAndLeavesNoWorker) {
   }
 }
 
+// A traced process that stops on its way out is as dead to its parent's wait as one that is stuck in the driver.
+TEST_F(Cli, AWorkerThatCannotBeReapedHoldsNoResultBack) {
+  const pid_t worker = start_slow_run();
+  if (ptrace(PTRACE_SEIZE, worker, nullptr, PTRACE_O_TRACEEXIT) != 0) GTEST_SKIP() << "this machine forbids ptrace";
+  kill(running->id(), SIGINT);
+  const Outcome run = running->wait();
+  ptrace(PTRACE_DETACH, worker, nullptr, nullptr);
+  waitpid(worker, nullptr, WNOHANG);
+  EXPECT_EQ(run.status, 130);
+  EXPECT_CONTAINS(run.err, "was killed, but has not ended");
+  EXPECT_CONTAINS(run.out, "gemm 16x16x16");
+  EXPECT_EQ(saved().results.size(), 1U);
+}
+
 TEST_F(Cli, AKilledRunLeavesAValidFileAndTakesItsWorkerAlong) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);  // The orphan becomes this process's child.
   const pid_t worker = start_slow_run();
@@ -203,6 +218,49 @@ TEST_F(Cli, AFullDiskOrAClosedPipeBreaksNoFile) {
   EXPECT_CONTAINS(full.err, "File too large");
   EXPECT_CONTAINS(full.out, "gemm 24x24x24");
   EXPECT_EQ(folder.read("r.json"), good);
+}
+
+TEST_F(Cli, NoOtherCommandBreaksAFileOrReplacesItWithNothing) {
+  ASSERT_EQ(tiny_run("-o @r.json").status, 0);
+  const std::string good = folder.read("r.json");
+  const auto shell = [&](const std::string& script) {
+    return run_program({"/bin/bash", "-c", "set -o pipefail; cd \"$1\"; " + script, binary_path("gpubench"),
+                        folder.path(), data_path("other_tools/real")});
+  };
+  for (const std::string command : {R"(import "$2/llama-bench-no-model.txt")", "doctor -d cpu --probes none"}) {
+    EXPECT_CONTAINS(shell(R"("$0" )" + command + " -o r.json").err, "left as it was");
+    EXPECT_EQ(folder.read("r.json"), good) << command;
+  }
+  for (const std::string command : {R"("$0" import "$2/llama-bench.json")", R"("$0" doctor -d cpu --probes none)",
+                                    R"("$0" burn -d cpu --duration 0.1 --memory 1MiB)", R"("$0" report r.json)"}) {
+    SCOPED_TRACE(command);
+    folder.write("out", "");
+    shell(command + " -o out 2>&1 | true");
+    const std::string whole = folder.read("out");
+    EXPECT_TRUE(whole.ends_with("}\n") || whole.ends_with("</html>\n"));
+    const Outcome full = shell("(ulimit -f 1; " + command + " -o out) 2>&1 | cat");
+    EXPECT_EQ(full.status, 1);
+    EXPECT_CONTAINS(full.out, "File too large");
+    EXPECT_EQ(folder.read("out"), whole);
+  }
+  EXPECT_EQ(folder_entries(folder.path()).size(), 2U);
+}
+
+TEST_F(Cli, ADecimalCommaLocaleChangesNoNumber) {
+  const Outcome made = run_program({"/bin/sh", "-c", R"(localedef -i de_DE -f ISO-8859-1 "$0")", folder.path("de_DE")});
+  const Launch german{{"LOCPATH=" + folder.path(), "LC_ALL=de_DE"}};
+  if (run_program({"/usr/bin/printf", "%.1f", "1"}, german).out != "1,0") GTEST_SKIP() << "no de_DE: " << made.err;
+  folder.write("s.json", R"({"benchmarks": [{"workload": "bandwidth", "size": "0.5 MiB", "max_time": 0.01}]})");
+  ASSERT_EQ(run_program(words_of("run @s.json -d cpu -o @r.json"), german).status, 0);
+  EXPECT_EQ(saved().results.at(0).params.number("max_time"), 0.01);
+  folder.write("tool.txt", file_text(data_path("other_tools/real/llama-bench.txt")));
+  for (const char* line :
+       {"run @s.json -d cpu --dry-run --format csv", "check @r.json --baseline @r.json --threshold 2.5",
+        "compare @r.json p40 --price p40=179.5", "report @r.json -o /dev/stdout", "import @tool.txt --format csv"}) {
+    const Outcome run = run_program(words_of(line), german);
+    EXPECT_EQ(run.status, 0) << line << ": " << run.err;
+    EXPECT_EQ(run.out, gpubench(line).out) << line;
+  }
 }
 
 TEST_F(Cli, TheGateMeasuresASuspectAgainAndCheckAgrees) {

@@ -71,7 +71,8 @@ TEST(Saver, ARunThatMeasuredNothingNeverReplacesAGoodFile) {
     ResultSaver saver(folder.path("r.json"));
     saver.update(file);
     const bool at_once = folder.read("r.json") == to_json_text(file);
-    EXPECT_EQ(saver.finish(file), at_once);
+    EXPECT_TRUE(saver.finish(file));
+    EXPECT_EQ(folder.read("r.json") == to_json_text(file), at_once);
     return at_once;
   };
   EXPECT_TRUE(saves(nothing));
