@@ -32,7 +32,7 @@ class BurnLog {
   double burst_window_s_, flops_, latest_wall_s_ = 0;
   TelemetryLog series_{kMaxSeries};
   Telemetry sensors_;
-  std::vector<double> burst_tflops_;
+  std::vector<SensorReading> burst_;
   std::optional<double> throttled_after_s_;
 };
 

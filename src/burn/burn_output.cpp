@@ -53,6 +53,21 @@ std::string verdict_word(const Result& result, bool complete) {
   return result.status == Status::failed ? "FAULT" : "NOT TESTED";
 }
 
+// The clock and the power are why the two rates differ, so a device that tells neither has no such lines.
+std::vector<std::string> notes_of(const Result& result) {
+  std::vector<std::string> notes = result.warnings;
+  for (const auto& [phase, key] :
+       {std::pair<std::string, std::string>{"burst", "burst_tflops"}, {"sustained", "tflops"}}) {
+    std::vector<std::string> readings;
+    if (const auto clock = metric(result, phase + "_sm_clock_mhz")) readings.push_back(whole_text(clock) + " MHz");
+    if (const auto power = metric(result, phase + "_power_w")) readings.push_back(whole_text(power) + " W");
+    if (readings.empty()) continue;
+    notes.push_back(fmt::format("{}: {} TFLOP/s for {} at {}", phase, rate_text(result.metrics.at(key)),
+                                human_seconds(result.metrics.at(phase + "_duration_s")), joined(readings, " and ")));
+  }
+  return notes;
+}
+
 Table::Row row_of(const DeviceInfo& device, const Result& result, bool complete) {
   const auto rate = [&](std::string_view name) { return metric(result, name) ? rate_text(*metric(result, name)) : ""; };
   const Telemetry sensors = result.telemetry.value_or(Telemetry{});
@@ -61,7 +76,7 @@ Table::Row row_of(const DeviceInfo& device, const Result& result, bool complete)
                     last != nullptr ? std::to_string(last->errors.value_or(0)) : "", rate("burst_tflops"),
                     rate("tflops"), whole_text(metric(result, "throttled_after_s")), whole_text(sensors.temperature_c),
                     whole_text(sensors.power_w), whole_text(sensors.sm_clock_mhz)},
-          .notes = result.warnings};
+          .notes = notes_of(result)};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "burn/burn_output.hpp"
 #include "tests/support/process.hpp"
 
 namespace gpubench {
@@ -28,6 +29,32 @@ TEST(BurnLog, SetsTheBurstBesideTheSustainedRateAndTimesTheThrottling) {
   EXPECT_LE(result.telemetry->series.size(), BurnLog::kMaxSeries);
   EXPECT_EQ(result.telemetry->series.back().temperature_c, 84);
   EXPECT_CONTAINS(result.warnings.at(0), "too hot");
+}
+
+TEST(BurnLog, GivesEachRateWithItsDurationClockAndPower) {
+  BurnLog log(100, 1e12);
+  for (int time_s = 1; time_s <= 100; ++time_s) {
+    const bool cool = time_s <= 10;
+    const Telemetry sensors{.series = {{.sm_clock_mhz = cool ? 1980 : 1612, .power_w = cool ? 500 : 700}}};
+    log.add(time_s, sensors, {{cool ? 1 / 842.0 : 1 / 722.0, 0.1}}, 0);
+  }
+  ResultFile file{.devices = {{.id = "cuda:0"}}};
+  Result& result = file.results.emplace_back(Result{.status = Status::ok, .metrics = {{"memory_tested_bytes", 1}}});
+  result.params.set("dtype", std::string("bf16"));
+  result.params.set("size", std::int64_t{8192});
+  log.fill(result);
+  const std::string text = format_burn(file, "table");
+  EXPECT_CONTAINS(text, "burst: 842 TFLOP/s for 2.00 s at 1980 MHz and 500 W");
+  EXPECT_CONTAINS(text, "sustained: 722 TFLOP/s for 50.0 s at 1612 MHz and 700 W");
+  EXPECT_DOUBLE_EQ(result.metrics.at(result.headline), 722);
+}
+
+TEST(BurnLog, CountsErrorsPast32Bits) {
+  BurnLog log(600, 1e12);
+  log.add(1, std::nullopt, {{1, 1}}, 5'000'000'000);
+  ResultFile file{.devices = {{.id = "cpu"}}, .results = {{.id = "burn", .device = "cpu", .status = Status::failed}}};
+  log.fill(file.results[0]);
+  EXPECT_CONTAINS(format_burn(parse_result_file(to_json_text(file), "burn.json"), "table"), "5000000000");
 }
 
 TEST(BurnLog, HasNoRateUntilAProductHasEnded) {
