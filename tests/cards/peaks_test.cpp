@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "measure/rates.hpp"
 #include "tests/support/table_devices.hpp"
 
 namespace gpubench::testing {
@@ -66,6 +67,19 @@ TEST(Peaks, AGeForceCeilingIsCertainOnlyAtTheDriversHighestClock) {
   EXPECT_TRUE(peak_of(device, "fp32")->certain);
   EXPECT_GT(peak_of(device, "fp32")->ceiling, 68 * 128 * 2100e-6);
   EXPECT_DOUBLE_EQ(peak_of(device, "fp32")->rated, 13.45);
+}
+
+TEST(Peaks, ABoostingCardIsNeitherClampedNorFailed) {
+  DeviceInfo device = device_of("rtx-2080-ti");
+  device.max_clock_mhz = 2100;
+  const auto percent_at = [&](double tflops) {
+    Result result;
+    add_rates(result, {.work = {.flops = tflops * 1e12}}, {.median_s = 1}, {.compute = peak_of(device, "fp32")});
+    EXPECT_TRUE(result.warnings.empty());
+    return result.metrics.at("percent_of_peak");
+  };
+  EXPECT_NEAR(percent_at(15.9), 118, 0.5);
+  EXPECT_ANY_THROW(percent_at(25));  // Its highest clock gives 18.3, before any overclocking.
 }
 
 TEST(Peaks, DoubtfulRatesOnlyWarn) {

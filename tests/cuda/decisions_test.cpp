@@ -85,6 +85,10 @@ TEST(SetupProblems, TellAMissingDriverFromAnOldOne) {
   EXPECT_CONTAINS(setup_problem(cudaErrorInsufficientDriver, {11040, 12090}), "install driver 525 or newer (a K80");
 }
 
+TEST(SetupProblems, AnErrorThatHasNoNameKeepsItsNumber) {
+  EXPECT_CONTAINS(setup_problem(static_cast<cudaError_t>(987), {12090, 12090}), "987");
+}
+
 TEST(SetupProblems, MissingCodeNamesTheDriverTheToolkitAndTheArchitectures) {
   for (const cudaError_t status : {cudaErrorNoKernelImageForDevice, cudaErrorUnsupportedPtxVersion}) {
     const std::string problem = setup_problem(status, {12020, 12090, {52, 61}});

@@ -13,7 +13,7 @@
 namespace gpubench {
 namespace {
 
-// Each op reads two earlier tensors and writes a new one.
+// Each op reads earlier tensors and writes a new one. Some run beside those that follow, up to the next Join.
 Graph random_graph(unsigned seed) {
   std::mt19937 random(seed);
   Graph graph;
@@ -22,10 +22,17 @@ Graph random_graph(unsigned seed) {
     const auto size = [&] { return Shape{1 + static_cast<std::int64_t>(random() % 3000)}; };
     std::vector<TensorId> made = {builder.persistent("input", DType::f32, size())};
     for (int op = 0; op < 30; ++op) {
-      const Add add{made[random() % made.size()], made.back(), builder.temporary("sum", DType::f16, size())};
-      builder.emit(add);
-      made.push_back(add.out);
+      const TensorId earlier = made[random() % made.size()];
+      const TensorId out = builder.temporary("out", DType::f16, size());
+      switch (random() % 8) {
+        case 0: builder.emit(Copy{earlier, out, true}); break;
+        case 1: builder.emit(AllReduce{.parts = {{earlier, out}}, .overlapped = true}); break;
+        case 2: builder.emit(Join{}); [[fallthrough]];
+        default: builder.emit(Add{earlier, made.back(), out});
+      }
+      made.push_back(out);
     }
+    builder.emit(Join{});
   }
   return graph;
 }
@@ -33,9 +40,16 @@ Graph random_graph(unsigned seed) {
 bool is_live(const Graph& graph, const Routine& routine, std::size_t at, TensorId tensor) {
   bool before = false;
   bool after = false;
+  bool in_flight = false;
   for (std::size_t index = 0; index < routine.ops.size(); ++index) {
-    const Add& add = std::get<Add>(routine.ops[index]);
-    if (add.a != tensor && add.b != tensor && add.out != tensor) continue;
+    const Op& op = routine.ops[index];
+    const auto* add = std::get_if<Add>(&op);
+    const auto* copy = std::get_if<Copy>(&op);
+    const auto* sum = std::get_if<AllReduce>(&op);
+    if (std::holds_alternative<Join>(op)) in_flight = false;
+    if (copy != nullptr && (copy->from == tensor || copy->to == tensor)) in_flight = true;
+    if (sum != nullptr && (sum->parts[0].x == tensor || sum->parts[0].out == tensor)) in_flight = true;
+    if (!in_flight && (add == nullptr || (add->a != tensor && add->b != tensor && add->out != tensor))) continue;
     before = before || index <= at;
     after = after || index >= at;
   }

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -84,6 +85,20 @@ TEST_F(MeasureTest, NoisySamplesUseAllOfMaxTimeInAtMost200) {
   EXPECT_NEAR(script.now, 8.5, 0.3);
   EXPECT_GE(result.time->samples_s.size(), 100);
   EXPECT_LE(result.time->samples_s.size(), 200);
+}
+
+TEST_F(MeasureTest, EachCaseWarmsUpSoASlowStartIsInNoSample) {
+  for (const char* words : {"gemm size=16", "gemm size=8"}) {
+    script.routine_s = [this, warm_at = script.now + 0.3] { return script.now < warm_at ? 0.05 : 0.001; };
+    EXPECT_NEAR(std::ranges::max(run(words).time->samples_s), 0.001, 1e-9) << words;
+  }
+}
+
+TEST_F(MeasureTest, ADurationOfZeroOrLessIsNoRate) {
+  for (const double share : {0.0, -1.0}) {
+    script.share_between_marks = share;
+    expect_failure(run(), "cannot be trusted");
+  }
 }
 
 TEST_F(MeasureTest, TakesSixSamplesOrThreeLongOnes) {

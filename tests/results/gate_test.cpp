@@ -9,6 +9,7 @@
 
 #include "gate/baselines.hpp"
 #include "gate/gate_output.hpp"
+#include "gate/noise.hpp"
 #include "gate/second_look.hpp"
 #include "gpubench/errors.hpp"
 #include "results/statistics.hpp"
@@ -104,6 +105,18 @@ TEST(Gate, NoiseIsItsOwnVerdict) {
   EXPECT_EQ(verdict(gemm_result(8, 3, 0.2), {usual}), "slower, fails");
   EXPECT_EQ(verdict(gemm_result(8, 1.12), {gemm_result(8, 0.9), usual, gemm_result(8, 1.1)}), "too_noisy");
   EXPECT_EQ(verdict(gemm_result(8, 1.12), {usual, gemm_result(8, 1.5), usual}), "slower, fails");
+}
+
+// Their mean is 12147768280 ns and their deviation 148894758 ns (sums of their squares overflow 64 bits).
+TEST(Gate, TheSpreadOfLongRunsIsExact) {
+  History history{.threshold = 0.05};
+  for (const double ns : {12140144300.0, 12308847400.0, 12225136900.0, 12154929400.0, 11909783400.0})
+    history.baseline.push_back({.cost = std::log(ns)});
+  history.current = {history.baseline.front()};
+  const Assessment assessment = assess({history}).at(0);
+  // The gate works in logarithms, and its noise is that of one run less the mean of five.
+  EXPECT_NEAR(std::exp(assessment.baseline_cost) / 12147768280, 1, 1e-4);
+  EXPECT_NEAR(assessment.noise / std::sqrt(1.2) * 12147768280 / 148894758, 1, 0.01);
 }
 
 TEST(Gate, ContentionIsNoiseAndNoRegression) {

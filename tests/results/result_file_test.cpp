@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <tuple>
 
 #include "gpubench/errors.hpp"
 #include "io/files.hpp"
@@ -25,7 +26,8 @@ constexpr std::string_view kFullFile = R"({"format": "gpubench-result", "version
   "host": {"cpu": "x", "cores": 2, "memory_bytes": 8, "kernel": "6", "virtualisation": "vm", "driver": "550"},
   "devices": [{"id": "cuda:0", "name": "n", "card": "p40", "memory_bytes": 25769803776, "cache_bytes": 3, "threads": 4,
     "compute_capability": "12.0", "sm_count": 30, "clock_mhz": 1531.5, "max_clock_mhz": 1600, "memory_clock_mhz": 3615,
-    "bus_width_bits": 384, "pci_address": "0000:01:00.0", "integrated": true, "mig": true}],
+    "bus_width_bits": 384, "pci_address": "0000:01:00.0", "integrated": true, "mig": true, "peers": [0, 2],
+    "rank": 0, "host": 0}],
   "results": [{"id": "w/a=1", "workload": "w", "device": "cuda:0",
     "params": {"z": 9223372036854775807, "a": "fp16", "graph": false, "max_time": 5.0}, "status": "ok", "reason": "r",
     "work": {"flops": 1099511627776, "bytes": 2, "examples": 3, "tokens": 4, "parameters": 25557032},
@@ -37,7 +39,9 @@ constexpr std::string_view kFullFile = R"({"format": "gpubench-result", "version
       "series": [{"time_s": 0, "sm_clock_mhz": 1, "memory_clock_mhz": 2, "power_w": 3, "temperature_c": 4}]},
     "profile": [{"kind": "Conv", "op": "o", "plan": "q", "calls": 2, "seconds": 0.5, "flops": 1000000000000,
       "bytes": 4000000000, "roofline_s": 0.125}],
-    "warnings": ["careful"]}]})";
+    "ranks": [{"rank": 0, "device": "cuda:0", "name": "n", "median_s": 0.5, "metrics": {"gbps": 1}, "outlier": false,
+      "telemetry": {"power_w": 3}}],
+    "tool": "t", "conditions": {"model": "m", "threads": 2}, "warnings": ["careful"]}]})";
 
 std::string squeezed(std::string text) {
   std::erase_if(text, [](char letter) { return letter == ' ' || letter == '\n'; });
@@ -88,6 +92,40 @@ TEST(ResultFile, RandomFilesSurviveARoundTripExactly) {
     EXPECT_EQ(read.results[0].time->samples_s, file.results[0].time->samples_s);
     EXPECT_EQ(read.results[0].metrics, file.results[0].metrics);
     EXPECT_EQ(read.results[0].params.entries(), file.results[0].params.entries());
+  }
+}
+
+TEST(ResultFile, SoDoThoseOfRandomTeamsAndTools) {
+  std::mt19937 random(3);
+  const auto below = [&](unsigned bound) { return static_cast<int>(random() % bound); };
+  const auto figure = [&] { return std::exp(std::uniform_real_distribution<double>(-20, 20)(random)); };
+  for (int trial = 0; trial < 100; ++trial) {
+    ResultFile file = file_of({gemm_result(8, figure())});
+    Result& result = file.results[0];
+    file.devices.resize(1 + below(5), file.devices[0]);
+    for (int rank = 0; DeviceInfo & device : file.devices) {
+      device.rank = rank;
+      device.host = below(2);
+      for (int peer = below(3); peer < 2; ++peer) device.peers.push_back(peer);
+      result.ranks.push_back({.rank = rank++,
+                              .device = device.id,
+                              .median_s = figure(),
+                              .metrics = {{"gbps", figure()}},
+                              .outlier = below(2) == 0});
+    }
+    if (below(2) == 0) result.tool = "tool";
+    const Value conditions[] = {figure(), std::int64_t{below(3)}, below(2) == 0, std::string(below(3), '1')};
+    for (const Value& value : conditions) result.conditions.set(std::to_string(below(9)), value);
+
+    const ResultFile read = parse_result_file(to_json_text(file), "r.json");
+    EXPECT_EQ(read.results[0].tool, result.tool);
+    EXPECT_EQ(read.results[0].conditions.entries(), result.conditions.entries());
+    for (std::size_t i = 0; i < file.devices.size(); ++i) {
+      const auto place = [](const DeviceInfo& one) { return std::tie(one.rank, one.host, one.peers); };
+      const auto own = [](const RankResult& one) { return std::tie(one.rank, one.median_s, one.metrics, one.outlier); };
+      EXPECT_EQ(place(read.devices.at(i)), place(file.devices[i]));
+      EXPECT_EQ(own(read.results[0].ranks.at(i)), own(result.ranks[i]));
+    }
   }
 }
 

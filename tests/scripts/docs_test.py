@@ -83,8 +83,16 @@ def broken_links(page: Path) -> Iterator[str]:
             yield f"{page.name}: nothing is at {link}"
 
 
+def missing_tests() -> list[str]:
+    sources = "".join(file.read_text() for file in (ROOT / "tests").rglob("*_test.cpp"))
+    known = set(re.findall(r"^TEST\w*\((\w+),\s*(\w+)\)", sources, re.MULTILINE))
+    named = re.findall(r"`([A-Z]\w+)\.(\w+)`", (ROOT / "docs/pitfalls.md").read_text())
+    assert len(named) > 30, "the tests are no longer found"
+    return [f"pitfalls.md: there is no test {'.'.join(test)}" for test in named if test not in known]
+
+
 def main() -> int:
-    problems = [problem for page in PAGES for problem in broken_links(page)]
+    problems = [problem for page in PAGES for problem in broken_links(page)] + missing_tests()
     problems += [f"the README does not link {page.name}" for page in PAGES[1:] if page.name not in PAGES[0].read_text()]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

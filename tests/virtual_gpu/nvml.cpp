@@ -175,7 +175,7 @@ struct MemoryInfo {
 
 Status nvmlDeviceGetMemoryInfo(const Device* device, MemoryInfo* memory) {
   const Counter total = device->card.memory_bytes(), used = device->card.has(Fault::busy) ? total / 8 * 7 : total / 64;
-  return answer(device, memory, {total, total - used, used});
+  return answer(device, memory, {total, total - used, used}, !device->card.has(Fault::integrated));
 }
 
 Status nvmlDeviceGetPersistenceMode(const Device* device, unsigned* enabled) { return answer(device, enabled, 1); }

@@ -47,7 +47,8 @@ void write(const fs::path& path, const std::string& text) {
 void write_host(const fs::path& root) {
   write(root / "proc/cpuinfo", "processor\t: 0\nmodel name\t: Virtual CPU\nflags\t\t: fpu sse2 avx2");
   write(root / "proc/meminfo", "MemTotal: 8388608 kB\nMemAvailable: 4194304 kB\nSwapTotal: 0 kB\nSwapFree: 0 kB");
-  write(root / "proc/sys/kernel/osrelease", "6.1.0-virtual");
+  write(root / "proc/sys/kernel/osrelease",
+        profile().has(Fault::wsl) ? "6.6.0-microsoft-standard-WSL2" : "6.1.0-virtual");
   write(root / "sys/devices/system/cpu/online", "0");
   const fs::path cache = root / "sys/devices/system/cpu/cpu0/cache/index3";
   write(cache / "level", "3");
@@ -89,7 +90,7 @@ struct TemporaryRoot {
   TemporaryRoot() {
     if (mkdtemp(path.data()) == nullptr) throw std::runtime_error("cannot create " + path);
     write_host(path);
-    write_cards(path);
+    if (!profile().has(Fault::wsl)) write_cards(path);
   }
   TemporaryRoot(const TemporaryRoot&) = delete;
   TemporaryRoot& operator=(const TemporaryRoot&) = delete;

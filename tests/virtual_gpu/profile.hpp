@@ -22,9 +22,12 @@ enum class Fault : std::uint8_t {
   no_nccl,
   no_nvml,
   reverse,  // No fault: blocks and threads run last to first.
+  wsl,      // No card is on the PCI bus, asking for more than is free breaks a rule, and 16 MiB cannot be pinned.
 
   // Of a card.
   memory,           // No fault: it has N MiB.
+  mig,              // No fault: CUDA sees a slice of it, with one SM.
+  integrated,       // No fault: it shares the host's memory, nearly all of which CUDA takes to be in use.
   no_image,         // The binary has no code for it.
   out_of_memory,    // An allocation of N MiB or more fails, though there seems to be room.
   missing_sync,     // Events are stamped without waiting for the work before them.

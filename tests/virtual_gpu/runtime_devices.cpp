@@ -138,11 +138,12 @@ cudaError_t cudaSetDevice(int ordinal) {
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal) {
   return card_call(ordinal, [&](const Card& card) {
     *properties = {};
-    card.name.copy(properties->name, sizeof properties->name - 1);
+    (card.name + (card.has(Fault::mig) ? " MIG 1g.1gb" : "")).copy(properties->name, sizeof properties->name - 1);
     properties->totalGlobalMem = card.memory_bytes();
     properties->major = card.compute_capability / 10;
     properties->minor = card.compute_capability % 10;
-    properties->multiProcessorCount = Card::kSms;
+    properties->multiProcessorCount = card.has(Fault::mig) ? 1 : Card::kSms;
+    properties->integrated = card.has(Fault::integrated) ? 1 : 0;
     properties->l2CacheSize = Card::kCacheBytes;
     properties->memoryBusWidth = Card::kBusBits;
     properties->pciBusID = card.pci_bus;

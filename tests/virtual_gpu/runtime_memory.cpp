@@ -47,7 +47,7 @@ std::function<void()> copy_later(Memory& memory, void* to, const void* from, std
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   return device_call([&](Device& device) {
-    *free = free_bytes(device);
+    *free = device.card.has(Fault::integrated) ? 1 << 20 : free_bytes(device);
     *total = device.card.memory_bytes();
     return cudaSuccess;
   });
@@ -57,8 +57,10 @@ cudaError_t cudaMalloc(void** start, size_t bytes) {
   return uncapturable_call([&](Device& device) {
     const Card& card = device.card;
     const std::optional<std::int64_t> failing_mib = card.number(Fault::out_of_memory);
-    if (std::cmp_greater(bytes, free_bytes(device)) ||
-        (failing_mib && std::cmp_greater_equal(bytes >> 20, *failing_mib))) {
+    const bool overdraws = std::cmp_greater(bytes, free_bytes(device));
+    if (overdraws && (profile().has(Fault::wsl) || card.has(Fault::integrated)))
+      return refuse(cudaErrorLaunchFailure, "more than is free was asked for, which spills on WSL or freezes the host");
+    if (overdraws || (failing_mib && std::cmp_greater_equal(bytes >> 20, *failing_mib))) {
       return cudaErrorMemoryAllocation;
     }
     *start = bytes > 0 ? device.memory.allocate(bytes, card.has(Fault::aliased_memory) && bytes >= 1 << 20) : nullptr;
@@ -76,6 +78,7 @@ cudaError_t cudaFree(void* start) {
 
 cudaError_t cudaMallocHost(void** start, size_t bytes) {
   return uncapturable_call([&](Device&) {
+    if (profile().has(Fault::wsl) && bytes >= 16 << 20) return cudaErrorMemoryAllocation;
     if (posix_memalign(start, 256, bytes) != 0) return cudaErrorMemoryAllocation;
     fill_with_garbage(*start, bytes);
     machine().pinned[static_cast<std::byte*>(*start)] = bytes;

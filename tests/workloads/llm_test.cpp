@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "gpubench/errors.hpp"
 #include "graph/cost.hpp"
@@ -216,6 +217,16 @@ TEST(LlmTest, ServingKeepsPromptAndOutputTokensApart) {
 
   const Job one = job_of({"phase=serve", "requests=1", "prompt=1024", "generate=128"});
   EXPECT_DOUBLE_EQ(*job.work.flops, 200 * *one.work.flops);
+}
+
+TEST(LlmTest, EachRequestHasAPromptOfItsOwn) {
+  const Job job = job_of({"phase=serve", "requests=5", "batch=1", "prompt=8", "generate=2"});
+  std::set<std::int32_t> first_tokens;
+  for (const RoutineId routine : job.steps[0]) {
+    const Routine& step = job.graph.routines[routine];
+    if (step.name == "admit") first_tokens.insert(std::get<Fill>(step.ops.at(0)).values.integer(0));
+  }
+  EXPECT_EQ(first_tokens.size(), 5U);
 }
 
 TEST(LlmTest, LatenciesArePercentilesOverRequests) {

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <bit>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -81,6 +82,19 @@ TEST(Work, CountsPast32Bits) {
   for (const std::string pass : {"forward", "data", "filter"}) {
     EXPECT_EQ(job_of("conv batch=2 channels=8 height=9 width=5 filters=6 stride=2 groups=2 pass=" + pass).work.flops,
               2.0 * (2 * 6 * 5 * 3) * (4 * 3 * 3));
+  }
+}
+
+TEST(Work, InputsAreNeitherConstantsNorWholeNumbers) {
+  for (const char* words : {"gemm size=64", "conv", "bandwidth kind=copy", "bandwidth kind=triad"}) {
+    const Job job = job_of(words);
+    ASSERT_FALSE(job.graph.routines[job.setup.at(0)].ops.empty());
+    for (const Op& op : job.graph.routines[job.setup.at(0)].ops) {
+      std::set<std::uint32_t> low_bytes;
+      for (int i = 0; i < 4096; ++i)
+        low_bytes.insert(std::bit_cast<std::uint32_t>(std::get<Fill>(op).values.real(i)) & 0xFFU);
+      EXPECT_GE(low_bytes.size(), 120U) << words;
+    }
   }
 }
 

@@ -71,6 +71,15 @@ TEST(Answers, AFailureShowsInEveryFormat) {
   }
 }
 
+TEST(Answers, FourCardsThatAllDoNothingPassNothing) {
+  const TemporaryFolder folder;
+  const std::string cards = "pascal+memory=4+crash,pascal+memory=4+crash,pascal+memory=4+crash,pascal+memory=4+crash";
+  const std::string file = folder.path("r.json");
+  EXPECT_EQ(run_on(cards, kGemm + (" -o " + file)).status, 1);
+  EXPECT_EQ(run_on(cards, "check " + file + " --baseline " + file).status, 1);
+  EXPECT_EQ(statuses(report_on(cards, "burn --duration 1s")), "failed failed failed failed");
+}
+
 TEST(Fallbacks, AWrongOrRefusedFastPathGivesWayWithAWarning) {
   for (const char* command : {kGemm, kConv}) {
     expect_fallback("volta+wrong-algorithm", command, "wrong");
@@ -185,6 +194,17 @@ TEST(Sensors, CardsAreInPciOrderAndEachHasItsOwnReadings) {
   EXPECT_EQ(second.only().telemetry->temperature_c, 51);
 }
 
+TEST(Sensors, EachCaseHasItsOwnClocksInTheOrderThatItRan) {
+  const Reported run = report_on("hopper", "run gemm size=64,32");
+  ASSERT_EQ(statuses(run), "ok ok");
+  EXPECT_EQ(run.file.results[0].params.integer("m"), 64);
+  for (const Result& result : run.file.results) {
+    EXPECT_EQ(result.telemetry->sm_clock_mhz, 1500);
+    EXPECT_LT(result.telemetry->series.front().time_s, 0.5);
+  }
+  EXPECT_CONTAINS(run_on("hopper", kGemm).out, "Under load: 1500 MHz");
+}
+
 TEST(Sensors, ThrottledAndSharedSamplesAreKeptAndLabelled) {
   expect_fallback("pascal+throttle", kGemm, "too hot");
   expect_fallback("pascal+busy", kGemm, "1 other process");
@@ -202,6 +222,47 @@ TEST(Sensors, OverheatingStopsThatCardOnly) {
   EXPECT_EQ(statuses(run), "failed skipped skipped ok ok ok");
   EXPECT_CONTAINS(run.file.results.at(0).reason, "poor cooling");
   expect_failure("hopper", kGemm + std::string(" --max-temp 50"), "poor cooling");
+}
+
+TEST(Machines, ACardThatIsNotInTheTableRunsAndGetsNoVerdict) {
+  const Outcome run = run_on("pascal", kGemm);
+  EXPECT_EQ(run.status, 0);
+  EXPECT_CONTAINS(run.out, "it is not in the card table");
+}
+
+TEST(Machines, AMigSliceIsLabelledAndHeldAgainstItsOwnShare) {
+  const Reported whole = report_on("hopper", kGemm);
+  const Reported slice = report_on("hopper+mig+memory=1024", kGemm);
+  const auto peak = [](const Result& result) {
+    return result.metrics.at("tflops") / result.metrics.at("percent_of_peak");
+  };
+  EXPECT_NEAR(peak(slice.only()) / peak(whole.only()), 0.5, 1e-9);
+  EXPECT_EQ(slice.file.devices.at(0).memory_bytes, 1 << 30);
+  EXPECT_CONTAINS(run_on("hopper+mig", kGemm).out, "(a MIG slice)");
+  EXPECT_CONTAINS(run_on("hopper+mig", "doctor --probes none").out, "This is a MIG slice");
+}
+
+// The virtual host has 4 GiB available, and CUDA calls 1 MiB of it free.
+TEST(Machines, AnIntegratedGpuIsBudgetedFromTheHostsMemoryAndHasNoLink) {
+  const std::string card = "hopper+integrated+memory=8192";
+  const Reported run = report_on(card, "run bandwidth kind=write,h2d size=2MiB,3.5GiB");
+  ASSERT_EQ(statuses(run), "ok skipped ok skipped");
+  EXPECT_CONTAINS(run.file.results[1].reason, "3.00 GiB is free");
+  EXPECT_FALSE(run.file.results[0].metrics.contains("percent_of_peak"));
+  EXPECT_CONTAINS(joined(run.file.results[2].warnings), "no link is measured");
+  EXPECT_TRUE(report_on(card, "doctor --probes none").file.diagnosis.findings.empty());
+}
+
+TEST(Machines, UnderWslNothingAsksForMoreThanIsFreeAndScarcePinnedMemoryIsASkip) {
+  const Reported run = report_on("hopper+wsl+memory=16", "run bandwidth kind=write size=2MiB,15.5MiB,30MiB");
+  EXPECT_EQ(statuses(run), "ok skipped skipped");
+  EXPECT_EQ(run.file.host.virtualisation, "wsl");
+  EXPECT_EQ(run.file.host.driver, "580.65.06");
+  EXPECT_EQ(report_on("hopper+wsl+memory=4", "burn --duration 1s").status, 0);
+  const Reported pinned = report_on("hopper+wsl", "run bandwidth kind=d2h size=16MiB,1MiB");
+  EXPECT_EQ(statuses(pinned), "skipped ok");
+  EXPECT_CONTAINS(pinned.file.results.at(0).reason, "cudaMallocHost of 16.0 MiB");
+  EXPECT_EQ(run_on("hopper+wsl+old-driver", kGemm).status, 3) << "with no card on the bus, still no run on the CPU";
 }
 
 }  // namespace
