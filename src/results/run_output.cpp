@@ -22,8 +22,9 @@ namespace {
 // A model's rate in the terms of what limits it.
 std::string hardware_rate(const Result& result) {
   if (result.headline == "tflops" || result.headline == "gbps") return "";
-  if (const auto rate = metric_of(result.metrics, "tokens_per_s"); rate && result.headline == "audio_s_per_s") {
-    const double tokens = result.work.tokens.value_or(*rate * result.time->median_s);
+  if (const auto rate = metric_of(result.metrics, "tokens_per_s");
+      rate && result.work.tokens && result.headline == "audio_s_per_s") {
+    const double tokens = *result.work.tokens;
     return fmt::format("{:.0f} token{} at {}", tokens, tokens == 1 ? "" : "s", metric_text("tokens_per_s", *rate));
   }
   const std::string_view key = result.peak == "memory" || result.id.find("phase=decode") != std::string::npos ||
@@ -41,7 +42,7 @@ std::string further_metrics(const Result& result) {
   std::vector<std::string> figures;
   for (const auto& [key, value] : result.metrics) {
     if (key == result.headline || key.starts_with("joules_") || std::ranges::count(kShown, key) > 0) continue;
-    if (is_team_metric(key)) continue;
+    if (is_team_metric(result, key)) continue;
     figures.push_back(fmt::format("{} {}", key, value == std::trunc(value) ? to_text(value) : rate_text(value)));
   }
   return joined(figures);

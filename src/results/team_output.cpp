@@ -75,8 +75,8 @@ std::string percent_text(const Result& result, std::string_view key) {
   return percent ? fmt::format("{:.0f}%", *percent) : "";
 }
 
-bool is_team_metric(std::string_view key) {
-  return key.starts_with("alone_") || key.starts_with("total_") || key.starts_with("single_") ||
+bool is_team_metric(const Result& result, std::string_view key) {
+  return key == "alone_" + result.headline || key == "total_" + result.headline || key == "single_" + result.headline ||
          key == "percent_of_alone" || key == "scaling_efficiency_percent" || key == "exposed_communication_ms" ||
          key == "slowest_rank";
 }

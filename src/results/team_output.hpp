@@ -29,7 +29,7 @@ std::string percent_text(const Result& result, std::string_view key);
 // Sentences on scaling, and on each rank's figure. Nothing for a case of one device.
 std::vector<std::string> team_notes(const ResultFile& file, const Result& result);
 // Whether the metric is in those sentences, or is one of the figures above.
-bool is_team_metric(std::string_view key);
+bool is_team_metric(const Result& result, std::string_view key);
 // A row for each rank.
 Table rank_table(const ResultFile& file, const Result& result);
 

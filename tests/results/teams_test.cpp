@@ -133,6 +133,14 @@ TEST(TeamOutput, ConcurrentRatesStandBesideTheRateAloneAndAreNotJudged) {
   EXPECT_EQ(judge_normality(file.devices[0], file.results).verdict, Normality::Verdict::unknown);
 }
 
+TEST(TeamOutput, AWorkloadsOwnTotalIsNotTakenForTheTeams) {
+  ResultFile file = box_of({"rtx-3090"});
+  Result result = sample_result("llm", {{"phase", "serve"}}, "output_tokens_per_s", 100);
+  result.metrics.insert({{"total_tokens_per_s", 500}, {"total_output_tokens_per_s", 200}});
+  add(file, result);
+  EXPECT_CONTAINS(squeezed(format_results(file, "table")), " 200 output tokens/s\n total_tokens_per_s 500\n");
+}
+
 TEST(TeamOutput, ManyRanksAreFoldedButOutliersAreNamed) {
   const std::string table = squeezed(format_results(gemm_on_cluster(12), "table"));
   EXPECT_TRUE(table.starts_with("The slowest of 12 ranks on 6 hosts: 12 x ")) << table;
