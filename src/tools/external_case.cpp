@@ -37,6 +37,13 @@ std::string key_spelling(std::string_view text) {
   return joined(parts, "_");
 }
 
+// "minutes", or a time for each piece of work: "ms_per_token".
+bool is_duration(const std::string& key) {
+  constexpr std::string_view kUnits[] = {"ns",           "us",  "ms",      "s", "sec",  "seconds",
+                                         "milliseconds", "min", "minutes", "h", "hours"};
+  return std::ranges::count(kUnits, key.substr(0, key.find("_per_"))) > 0;
+}
+
 std::string metric_for(const std::string& unit) {
   static const std::map<std::string, std::string> known = {{"tflop_per_s", "tflops"},
                                                            {"gflop_per_s", "gflops"},
@@ -50,9 +57,11 @@ std::string metric_for(const std::string& unit) {
                                                            {"ms", "time_ms"},
                                                            {"us", "time_us"},
                                                            {"ns", "time_ns"}};
-  if (unit == "GB/s") return "gbps";  // Letter case tells it from gigabits.
-  if (unit == "\u00b5s" || unit == "\u03bcs") return "time_us";
-  std::string key = key_spelling(unit);
+  // Letter case tells bytes from bits.
+  if (unit == "GB/s") return "gbps";
+  if (unit == "Gb/s" || unit == "Gbps") return "gbit_per_s";
+  const bool is_micro = unit.starts_with("\u00b5s") || unit.starts_with("\u03bcs");
+  std::string key = fmt::format("{}{}", is_micro ? "u" : "", key_spelling(unit));
   if (key.ends_with("_per_sec") || key.ends_with("_per_second")) key.resize(key.rfind('_') + 2);
   return known.contains(key) ? known.at(key) : key;
 }
@@ -65,7 +74,9 @@ void settle_metric(Params& params) {
                                            : "score";
   if (key.empty() || key.size() > kLongestLabel)
     throw BadInput(fmt::format("a unit or metric has 1 to {} letters and digits, as in frames/s", kLongestLabel));
-  const std::string better = text_or_empty(params, "better");
+  // "ns/day" is simulated time, of which more is better.
+  const bool is_cost = is_duration(key) && !key.ends_with("_per_s") && !key.ends_with("_per_day");
+  const std::string better = params.has("better") ? params.text("better") : is_cost ? "lower" : "";
   if (!better.empty() && (better == "lower") != is_better_lower(key)) key += "_" + better;
   params.set("metric", key);
   params.erase("unit");

@@ -80,6 +80,13 @@ TEST(ExternalCase, TheUnitAndItsDirectionComeDownToAMetric) {
   const std::vector<std::tuple<std::string, std::string, bool>> units = {{"unit: Frames/sec", "frames/s", false},
                                                                          {"unit: TFLOP/s", "TFLOP/s", false},
                                                                          {"unit: s", "s", true},
+                                                                         {"unit: \u00b5s", "us", true},
+                                                                         {"unit: minutes", "minutes", true},
+                                                                         {"unit: ms/token", "ms/token", true},
+                                                                         {"unit: s/it, better: higher", "s/it", false},
+                                                                         {"unit: ns/day", "ns/day", false},
+                                                                         {"unit: GB/s", "GB/s", false},
+                                                                         {"unit: Gbps", "gbit/s", false},
                                                                          {"unit: ms, better: higher", "ms", false},
                                                                          {"unit: J, better: lower", "j", true},
                                                                          {"metric: tokens_per_s", "tokens/s", false}};
