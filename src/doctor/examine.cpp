@@ -11,6 +11,7 @@
 #include "io/log.hpp"
 #include "results/result_json.hpp"
 #include "results/wording.hpp"
+#include "runner/hide_folders.hpp"
 #include "runner/interrupt.hpp"
 #include "runner/local_runner.hpp"
 #include "system/host.hpp"

@@ -88,8 +88,6 @@ ExternalRun run_external(const Case& benchmark, const DeviceInfo& device, const 
     ExternalRun run{decode<Result>(answer["result"]), answer["overheated"]};
     if (const std::string log = answer["log"]; !log.empty())
       log_warning(fmt::format("the output of {} ends with:\n{}", run.result.tool, log));
-    Params& params = run.result.params;
-    if (params.has("pattern")) params.set("pattern", without_folders(params.text("pattern"), benchmark.path));
     return run;
   } catch (const WorkerLost& lost) {
     if (interrupted()) throw Interrupted();

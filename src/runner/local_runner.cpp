@@ -12,6 +12,7 @@
 #include "runner/case_worker.hpp"
 #include "runner/concurrent.hpp"
 #include "runner/external.hpp"
+#include "runner/hide_folders.hpp"
 #include "runner/interrupt.hpp"
 #include "runner/worker.hpp"
 
@@ -223,17 +224,20 @@ Result LocalRunner::run_program(const Task& task, const Progress& progress) {
   ExternalRun run = run_external(task.benchmark, post.device, options_, progress);
   if (run.overheated) post.given_up = kOverheated;
   post.was_opened = true;
-  hide_folders(run.result, task.benchmark);
   return std::move(run.result);
 }
 
-std::vector<Result> LocalRunner::run(const Task& task, const Progress& progress) {
+std::vector<Result> LocalRunner::dispatch(const Task& task, const Progress& progress) {
   const int first = task.places.front();
   if (!task.why_not.empty()) return {not_run(task, first, task.why_not)};
   if (task.benchmark.workload == kExternalWorkload) return {run_program(task, progress)};
   if (posts_.at(first).device.is_gpu() && find_workload(task.benchmark.workload)->on_host)
     return {run_on_host(task, progress)};
-  std::vector<Result> results = task.is_team() ? std::vector{run_team(task, progress)} : run_each(task, progress);
+  return task.is_team() ? std::vector{run_team(task, progress)} : run_each(task, progress);
+}
+
+std::vector<Result> LocalRunner::run(const Task& task, const Progress& progress) {
+  std::vector<Result> results = dispatch(task, progress);
   for (Result& result : results) hide_folders(result, task.benchmark);
   return results;
 }

@@ -35,6 +35,7 @@ class LocalRunner final : public Runner {
   void staff(const std::vector<int>& places);
   void await_opening(Post& post);
   Result not_run(const Task& task, int place, const std::string& reason) const;
+  std::vector<Result> dispatch(const Task& task, const Progress& progress);
   Result run_team(const Task& task, const Progress& progress);
   std::vector<Result> run_each(const Task& task, const Progress& progress);
   Result run_program(const Task& task, const Progress& progress);

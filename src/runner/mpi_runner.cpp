@@ -9,6 +9,7 @@
 #include "gpubench/errors.hpp"
 #include "io/log.hpp"
 #include "io/text.hpp"
+#include "runner/hide_folders.hpp"
 #include "runner/interrupt.hpp"
 #include "runner/placement.hpp"
 
@@ -154,7 +155,11 @@ std::string MpiRunner::cause_of_end(const Task& task, const Attendance& seats, s
 
 std::vector<Result> MpiRunner::run(const Task& task, const Progress& progress) {
   const DeviceInfo& first = self_.devices().at(task.places.front());
-  if (!task.why_not.empty()) return {result_without_measurement(task.benchmark, first, Status::skipped, task.why_not)};
+  if (!task.why_not.empty()) {
+    Result skipped = result_without_measurement(task.benchmark, first, Status::skipped, task.why_not);
+    hide_folders(skipped, task.benchmark);
+    return {skipped};
+  }
   const double timeout_s = task.benchmark.params.number("timeout");
   patience_s_ = std::max(timeout_s, kLeastPatienceS);
   resting_ = false;

@@ -37,8 +37,4 @@ class Runner {
   virtual bool broken() const = 0;
 };
 
-// Cuts each absolute path down to its last name, as results are posted. `known` is one that may hold spaces.
-std::string without_folders(std::string text, const std::string& known = "");
-void hide_folders(Result& result, const Case& benchmark);
-
 }  // namespace gpubench

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "gpubench/errors.hpp"
+#include "runner/hide_folders.hpp"
 #include "runner/machine.hpp"
 #include "runner/saver.hpp"
 #include "tests/results/samples.hpp"

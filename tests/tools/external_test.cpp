@@ -10,6 +10,7 @@
 #include "results/other_tools.hpp"
 #include "results/rates.hpp"
 #include "results/result_file.hpp"
+#include "runner/local_runner.hpp"
 #include "suite/suite.hpp"
 #include "tests/support/paths.hpp"
 #include "tests/support/process.hpp"
@@ -74,6 +75,17 @@ TEST(ExternalCase, DifferentCommandsHaveDifferentIdsAndNoFolders) {
     EXPECT_FALSE(contains(benchmark.id, "home"));
   }
   EXPECT_EQ(ids.count(case_of("tool: sysbench, repeats: 3, timeout: 9").id), 1U);
+}
+
+TEST(ExternalCase, APatternLosesItsFoldersEvenIfNothingRuns) {
+  LocalRunner runner({{.id = "cpu"}}, {.allow_external = false});
+  for (const char* why_not : {"", "not here"}) {
+    const Task task{
+        .benchmark = case_of("command: [x], pattern: '/home/a/log: (.*)'"), .places = {0}, .why_not = why_not};
+    const Result result = runner.run(task, {}).at(0);
+    EXPECT_EQ(result.status, Status::skipped);
+    EXPECT_EQ(result.params.text("pattern"), "log: (.*)");
+  }
 }
 
 TEST(ExternalCase, TheUnitAndItsDirectionComeDownToAMetric) {

@@ -1,10 +1,12 @@
-#include "runner/runner.hpp"
+#include "runner/hide_folders.hpp"
 
 namespace gpubench {
 
 void hide_folders(Result& result, const Case& benchmark) {
   result.reason = without_folders(result.reason, benchmark.path);
   for (std::string& warning : result.warnings) warning = without_folders(warning, benchmark.path);
+  Params& params = result.params;
+  if (params.has("pattern")) params.set("pattern", without_folders(params.text("pattern"), benchmark.path));
 }
 
 std::string without_folders(std::string text, const std::string& known) {
