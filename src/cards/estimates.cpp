@@ -55,6 +55,14 @@ double limit_of(const EstimatedCase& benchmark, const Card& card) {
   return std::numeric_limits<double>::infinity();
 }
 
+// "llama.cpp CUDA c76b420"
+std::string software_of(const Published& row) {
+  for (const char* key : {"software", "framework"}) {
+    if (row.conditions.has(key)) return row.condition(key);
+  }
+  return "unnamed software";
+}
+
 // The first row of the very case, with the range of them all.
 std::optional<Figure> published_figure(const CardTable& table, const EstimatedCase& benchmark, const Card& card) {
   std::optional<Figure> figure;
@@ -76,13 +84,6 @@ std::optional<Figure> published_figure(const CardTable& table, const EstimatedCa
 std::string_view name_of(Basis basis) {
   constexpr std::array<std::string_view, 3> kNames{"measured", "published", "estimated"};
   return kNames.at(static_cast<std::size_t>(basis));
-}
-
-std::string software_of(const Published& row) {
-  for (const char* key : {"software", "framework"}) {
-    if (row.conditions.has(key)) return row.condition(key);
-  }
-  return "unnamed software";
 }
 
 Estimator::Estimator(const CardTable& table) : table_(table) {

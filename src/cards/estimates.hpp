@@ -23,9 +23,6 @@ struct Figure {
   std::string origin;  // The software and the source.
 };
 
-// "llama.cpp CUDA c76b420"
-std::string software_of(const Published& row);
-
 // Fits each case to the table's published rows. The table must outlive it.
 class Estimator {
  public:

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "cards/card_table.hpp"
 #include "cards/names.hpp"

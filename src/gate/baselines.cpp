@@ -68,6 +68,13 @@ std::string highest(const ResultFile& file, const DeviceInfo& device, std::optio
   return most ? fmt::format("{}", *most) : "";
 }
 
+bool is_same_card(const DeviceInfo& a, const DeviceInfo& b) {
+  if (a.is_gpu() != b.is_gpu() || model_of(a) != model_of(b) || a.mig != b.mig) return false;
+  if ((!a.card.empty() && !b.card.empty() && a.card != b.card) || (a.mig && a.sm_count != b.sm_count)) return false;
+  const auto [less, more] = std::minmax(a.memory_bytes, b.memory_bytes);
+  return less == 0 || static_cast<double>(less) >= (1 - kMemoryTolerance) * static_cast<double>(more);
+}
+
 }  // namespace
 
 std::vector<std::string> baseline_paths(const std::vector<std::string>& given, const std::string& current) {
@@ -89,13 +96,6 @@ std::vector<ResultFile> load_baselines(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) files.push_back(load_result_file(path));
   std::ranges::stable_sort(files, {}, &ResultFile::started);
   return files;
-}
-
-bool is_same_card(const DeviceInfo& a, const DeviceInfo& b) {
-  if (a.is_gpu() != b.is_gpu() || model_of(a) != model_of(b) || a.mig != b.mig) return false;
-  if ((!a.card.empty() && !b.card.empty() && a.card != b.card) || (a.mig && a.sm_count != b.sm_count)) return false;
-  const auto [less, more] = std::minmax(a.memory_bytes, b.memory_bytes);
-  return less == 0 || static_cast<double>(less) >= (1 - kMemoryTolerance) * static_cast<double>(more);
 }
 
 bool is_same_team(const Devices& a, const Devices& b) {

@@ -19,7 +19,6 @@ struct Baseline {
   const DeviceInfo* device = nullptr;
 };
 
-bool is_same_card(const DeviceInfo& a, const DeviceInfo& b);
 // In the same order, which decides who sends to whom and who holds which layers.
 bool is_same_team(const Devices& a, const Devices& b);
 

@@ -90,8 +90,4 @@ std::vector<DeviceInfo> place_ranks(const std::vector<RankView>& views) {
   return devices;
 }
 
-std::string rank_name(const DeviceInfo& device) {
-  return fmt::format("rank {} ({} on host {})", device.rank.value_or(0), device.id, device.host.value_or(0));
-}
-
 }  // namespace gpubench

@@ -25,7 +25,4 @@ struct RankView {
 // that may run on the same processors divide them. Throws UnusableDevice.
 std::vector<DeviceInfo> place_ranks(const std::vector<RankView>& views);
 
-// "rank 3 (cuda:1 on host 1)"
-std::string rank_name(const DeviceInfo& device);
-
 }  // namespace gpubench

@@ -13,6 +13,7 @@
 #include "io/log.hpp"
 #include "results/build_info.hpp"
 #include "results/result_json.hpp"
+#include "results/teams.hpp"
 #include "runner/interrupt.hpp"
 #include "runner/placement.hpp"
 #include "system/host.hpp"
@@ -166,7 +167,7 @@ void Rank::require_leader() {
   const auto speaker = std::ranges::find(devices_.begin() + 1, devices_.end(), devices_[rank_].host, &DeviceInfo::host);
   if (speaker->rank == rank_) {
     log_error(fmt::format("{} is dead or stopped, so the job ends; its output file holds the results that it had saved",
-                          rank_name(devices_[0])));
+                          member_name(devices_[0])));
     reports_.send(0, packed({{"gave_up", true}}));
   } else {
     sleep(1);

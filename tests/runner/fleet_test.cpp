@@ -6,6 +6,7 @@
 #include "gpubench/errors.hpp"
 #include "io/filter.hpp"
 #include "io/text.hpp"
+#include "results/teams.hpp"
 #include "runner/attendance.hpp"
 #include "runner/concurrent.hpp"
 #include "runner/placement.hpp"
@@ -56,7 +57,7 @@ TEST(Tasks, AreSpreadRenamedAndThenFiltered) {
 std::string placed(const std::vector<RankView>& views) {
   try {
     Lines names;
-    for (const DeviceInfo& device : place_ranks(views)) names.push_back(rank_name(device));
+    for (const DeviceInfo& device : place_ranks(views)) names.push_back(member_name(device));
     return joined(names);
   } catch (const UnusableDevice& error) {
     return error.what();

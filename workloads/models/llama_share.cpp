@@ -7,6 +7,7 @@
 
 #include "gpubench/errors.hpp"
 #include "gpubench/quantized.hpp"
+#include "io/text.hpp"
 
 namespace gpubench {
 namespace {
@@ -45,8 +46,8 @@ std::int64_t granule_for(const std::vector<LlamaWeight>& weights, Role role, std
 Stretch even_part(std::int64_t total, std::int64_t granule, int members, int rank, std::string_view what) {
   const std::int64_t pieces = total / granule;
   if (pieces < members) {
-    throw Unsupported(fmt::format("the model's {} {} make only {} part{}, too few for {} devices; try split=layer",
-                                  total, what, pieces, pieces == 1 ? "" : "s", members));
+    throw Unsupported(fmt::format("the model's {} {} make only {}, too few for {} devices; try split=layer", total,
+                                  what, counted(pieces, "part"), members));
   }
   const auto start = [&](std::int64_t member) { return (pieces * member + members - 1) / members * granule; };
   return {start(rank), (rank == members - 1 ? total : start(rank + 1)) - start(rank)};

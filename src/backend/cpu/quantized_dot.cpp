@@ -1,7 +1,6 @@
 #include "backend/cpu/quantized_dot.hpp"
 
 #include <bit>
-#include <cmath>
 
 #ifdef __x86_64__
 #include "backend/cpu/avx2.hpp"

@@ -1,5 +1,4 @@
 // Ops that pass over memory once, at the speed of memory.
-#include <cstring>
 
 #include "backend/cpu/lowering.hpp"
 #include "gpubench/team.hpp"
