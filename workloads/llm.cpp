@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <memory>
 
-#include "gpubench/errors.hpp"
 #include "io/units.hpp"
 #include "workloads/files/upload.hpp"
 #include "workloads/llm_case.hpp"
+#include "workloads/model_case.hpp"
 #include "workloads/models/llama_batch.hpp"
 #include "workloads/models/llama_storage.hpp"
 #include "workloads/parameters.hpp"
@@ -139,9 +139,7 @@ class Phases {
 Checkpoint prepare_checkpoint(const Case& benchmark, std::vector<std::string>& notes) {
   const Params& params = benchmark.params;
   Checkpoint checkpoint = open_llm_model(benchmark);
-  if (params.has("shape") && params.text("shape") != checkpoint.fingerprint()) {
-    throw BadInput(fmt::format("{} has changed since the run began", in_quotes(params.text("model"))));
-  }
+  require_same_shape(params, checkpoint.fingerprint());
   if (!checkpoint.is_quantized()) {
     const auto note = choose_storage(checkpoint.weights, checkpoint.config, params.text("weights"));
     if (note) notes.push_back(*note);

@@ -6,6 +6,7 @@
 
 #include "gpubench/configs.hpp"
 #include "gpubench/errors.hpp"
+#include "workloads/model_case.hpp"
 #include "workloads/models/llama_batch.hpp"
 #include "workloads/parameters.hpp"
 #include "workloads/team_case.hpp"
@@ -22,13 +23,6 @@ constexpr std::int64_t kMostServedPasses = 1 << 18;
 
 constexpr std::int64_t kServedBatch = 16;
 constexpr std::int64_t kServedWaves = 4;
-
-const ConfigFile* builtin_model(std::string_view name) {
-  const auto files = config_files();
-  const auto found =
-      std::ranges::find_if(files, [&](const ConfigFile& file) { return file.folder == "models" && file.name == name; });
-  return found == files.end() ? nullptr : &*found;
-}
 
 Parameter model_parameter() {
   Parameter model{
@@ -118,10 +112,7 @@ void resolve_llm(Case& benchmark) {
   settle_phase(params);
   settle_sharing(params, "split", "layer");
   check_sizes(params);
-  if (builtin_model(params.text("model")) == nullptr) {
-    benchmark.path = params.text("model");
-    params.set("model", checkpoint_name(benchmark.path));
-  }
+  set_path_aside(benchmark, "models");
   const Checkpoint model = open_llm_model(benchmark);
   if (!benchmark.path.empty()) params.set("shape", model.fingerprint());
   set_default(params, "weights", model.has_weights() ? model.scheme : params.text("dtype"));
@@ -130,7 +121,7 @@ void resolve_llm(Case& benchmark) {
 
 Checkpoint open_llm_model(const Case& benchmark) {
   if (!benchmark.path.empty()) return open_checkpoint(benchmark.path);
-  return checkpoint_from_config(builtin_model(benchmark.params.text("model"))->text);
+  return checkpoint_from_config(builtin_model(benchmark.params, "models").value());
 }
 
 std::int64_t llm_context(const Params& params) {

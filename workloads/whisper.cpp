@@ -3,11 +3,11 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <memory>
 
-#include "gpubench/configs.hpp"
+#include "gpubench/errors.hpp"
 #include "graph/cost.hpp"
+#include "workloads/model_case.hpp"
 #include "workloads/parameters.hpp"
 
 namespace gpubench {
@@ -15,10 +15,7 @@ namespace {
 
 WhisperCheckpoint open_model(const Case& benchmark) {
   if (!benchmark.path.empty()) return open_whisper_checkpoint(benchmark.path);
-  const auto builtin = std::ranges::find_if(config_files(), [&](const ConfigFile& file) {
-    return file.folder == "whisper" && file.name == benchmark.params.text("model");
-  });
-  return whisper_checkpoint_from_config(builtin->text);
+  return whisper_checkpoint_from_config(builtin_model(benchmark.params, "whisper").value());
 }
 
 double window_seconds(const WhisperConfig& config) {
@@ -38,10 +35,7 @@ void settle_audio(Params& params, const WhisperConfig& config) {
 // It reads a folder's headers, so that a bad one is found before anything runs.
 void resolve(Case& benchmark) {
   Params& params = benchmark.params;
-  if (std::filesystem::path(params.text("model")).is_absolute()) {
-    benchmark.path = params.text("model");
-    params.set("model", checkpoint_name(benchmark.path));
-  }
+  set_path_aside(benchmark, "whisper");
   const WhisperCheckpoint model = open_model(benchmark);
   if (!benchmark.path.empty()) params.set("shape", model.fingerprint());
   settle_audio(params, model.config);
@@ -101,9 +95,7 @@ void add_metrics(Job& job, double audio_s) {
 Job build(const Case& benchmark, const Target& /*target*/) {
   const Params& params = benchmark.params;
   WhisperCheckpoint checkpoint = open_model(benchmark);
-  if (params.has("shape") && params.text("shape") != checkpoint.fingerprint()) {
-    throw BadInput(fmt::format("{} has changed since the run began", in_quotes(params.text("model"))));
-  }
+  require_same_shape(params, checkpoint.fingerprint());
   Job job{.work = {.flops = 0, .bytes = 0, .tokens = params.number("generate"), .parameters = checkpoint.parameters()}};
   if (params.has("audio")) checkpoint.shorten_window(params.integer("audio") * WhisperConfig::kPositionsPerSecond);
 

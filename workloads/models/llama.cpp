@@ -3,12 +3,10 @@
 #include <fmt/format.h>
 
 #include "gpubench/quantized.hpp"
+#include "workloads/models/kv_cache.hpp"
 
 namespace gpubench {
 namespace {
-
-// Matrix libraries want lengths that divide by a small power of two.
-constexpr std::int64_t kCacheGranule = 32;
 
 // Emits one pass. A few rows go through fused products that read each matrix once, as it is stored; more rows
 // go through the matrix library.
@@ -211,8 +209,7 @@ LlamaState Llama::add_state(const Builder& setup, std::int64_t sequences, std::i
                    .tokens = setup.persistent("tokens", DType::i32, {sequences, length}),
                    .positions = setup.persistent("positions", DType::i32, {sequences}),
                    .logits = setup.persistent("logits", DType::f32, {sequences, config_.vocabulary})};
-  // The last token is only picked, never cached.
-  const std::int64_t capacity = (length - 1 + kCacheGranule - 1) / kCacheGranule * kCacheGranule;
+  const std::int64_t capacity = cache_capacity(length);
   const Shape shape = {sequences, share_.kv_heads.count, capacity, config_.head_dim};
   const Seeded zeros = Seeded::constant(0);
   for (std::int64_t layer = share_.layers.first; layer < share_.layers.end(); ++layer) {

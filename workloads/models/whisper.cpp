@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "workloads/models/kv_cache.hpp"
+
 namespace gpubench {
 namespace {
 
 constexpr float kEpsilon = 1e-5F;
-// Matrix libraries want lengths that divide by a small power of two.
-constexpr std::int64_t kCacheGranule = 32;
 
 std::string layer_name(std::string_view side, std::int64_t layer) {
   return fmt::format("model.{}.layers.{}.", side, layer);
@@ -130,8 +130,7 @@ WhisperState add_whisper_state(const Builder& setup, const WhisperWeights& weigh
     return WhisperState::Cache{setup.filled(name + ".keys", weights.dtype(), shape, Seeded::constant(0)),
                                setup.filled(name + ".values", weights.dtype(), shape, Seeded::constant(0))};
   };
-  // The last token is only picked, never cached.
-  const std::int64_t capacity = (length - 1 + kCacheGranule - 1) / kCacheGranule * kCacheGranule;
+  const std::int64_t capacity = cache_capacity(length);
   for (std::int64_t layer = 0; layer < config.decoder.layers; ++layer) {
     state.own.push_back(cache(layer_name("decoder", layer) + "self_attn", capacity));
     state.cross.push_back(cache(layer_name("decoder", layer) + "encoder_attn", config.encoder.positions));

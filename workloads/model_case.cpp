@@ -1,0 +1,29 @@
+#include "workloads/model_case.hpp"
+
+#include <fmt/format.h>
+
+#include "gpubench/configs.hpp"
+#include "gpubench/errors.hpp"
+#include "workloads/files/model_folder.hpp"
+
+namespace gpubench {
+
+std::optional<std::string_view> builtin_model(const Params& params, std::string_view folder) {
+  for (const ConfigFile& file : config_files()) {
+    if (file.folder == folder && file.name == params.text("model")) return file.text;
+  }
+  return std::nullopt;
+}
+
+void set_path_aside(Case& benchmark, std::string_view folder) {
+  if (builtin_model(benchmark.params, folder)) return;
+  benchmark.path = benchmark.params.text("model");
+  benchmark.params.set("model", checkpoint_name(benchmark.path));
+}
+
+void require_same_shape(const Params& params, const std::string& fingerprint) {
+  if (!params.has("shape") || params.text("shape") == fingerprint) return;
+  throw BadInput(fmt::format("{} has changed since the run began", in_quotes(params.text("model"))));
+}
+
+}  // namespace gpubench
