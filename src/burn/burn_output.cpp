@@ -54,8 +54,7 @@ std::string verdict_word(const Result& result, bool complete) {
 }
 
 // The clock and the power are why the two rates differ, so a device that tells neither has no such lines.
-std::vector<std::string> notes_of(const Result& result) {
-  std::vector<std::string> notes = result.warnings;
+void add_conditions(std::vector<std::string>& notes, const Result& result) {
   for (const auto& [phase, key] :
        {std::pair<std::string, std::string>{"burst", "burst_tflops"}, {"sustained", "tflops"}}) {
     std::vector<std::string> readings;
@@ -65,7 +64,6 @@ std::vector<std::string> notes_of(const Result& result) {
     notes.push_back(fmt::format("{}: {} TFLOP/s for {} at {}", phase, rate_text(result.metrics.at(key)),
                                 human_seconds(result.metrics.at(phase + "_duration_s")), joined(readings, " and ")));
   }
-  return notes;
 }
 
 Table::Row row_of(const DeviceInfo& device, const Result& result, bool complete) {
@@ -76,7 +74,7 @@ Table::Row row_of(const DeviceInfo& device, const Result& result, bool complete)
                     last != nullptr ? std::to_string(last->errors.value_or(0)) : "", rate("burst_tflops"),
                     rate("tflops"), whole_text(metric(result, "throttled_after_s")), whole_text(sensors.temperature_c),
                     whole_text(sensors.power_w), whole_text(sensors.sm_clock_mhz)},
-          .notes = notes_of(result)};
+          .notes = result.warnings};
 }
 
 }  // namespace
@@ -117,7 +115,11 @@ std::string format_burn(const ResultFile& file, std::string_view format) {
   for (std::size_t i = 0; i < file.results.size(); ++i) {
     const std::string verdict = burn_verdict(file.devices[i], file.results[i], file.complete);
     table.rows.push_back(row_of(file.devices[i], file.results[i], file.complete));
-    if (format == "csv") table.rows.back().notes.push_back(verdict);
+    if (format == "csv") {
+      table.rows.back().notes.push_back(verdict);
+    } else {
+      add_conditions(table.rows.back().notes, file.results[i]);
+    }
     verdicts += render_line(verdict, format);
   }
   return render(table, format) + (format == "csv" ? "" : "\n") + verdicts;
