@@ -1,5 +1,5 @@
 name: quick
-description: The headline cases, in about a minute on a GPU with 8 GiB
+description: The headline cases, for a GPU with 8 GiB; meant to take about a minute
 defaults: {max_time: 2}
 benchmarks:
   - {workload: gemm, size: 4096, dtype: fp32}

@@ -1,5 +1,5 @@
 name: standard
-description: The same cases on every card, in five to ten minutes; an 8 GiB card skips the largest
+description: The same cases on every card, meant to take five to ten minutes; an 8 GiB card skips the largest
 defaults: {max_time: 4}
 benchmarks:
   - {workload: gemm, size: 4096, dtype: [fp64, fp32]}

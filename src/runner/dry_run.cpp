@@ -59,7 +59,8 @@ void plan_member(Planned& planned, const Target& target) {
   const std::int64_t bytes = plan_memory(job.graph).device_bytes;
   planned.memory_bytes = std::max(planned.memory_bytes.value_or(0), bytes);
   if (target.device.memory_bytes > 0) require_memory(bytes, target.device.memory_bytes);
-  planned.seconds = std::max(planned.seconds, rough_seconds(*planned.benchmark, job, target.device, bytes));
+  const int samplings = job.alone && target.team.size() > 1 ? 3 : 1;  // Together, apart, and the first by itself.
+  planned.seconds = std::max(planned.seconds, samplings * rough_seconds(*planned.benchmark, job, target.device, bytes));
 }
 
 void plan_command(Planned& planned) {
