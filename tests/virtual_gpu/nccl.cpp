@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <optional>
 #include <set>
 #include <system_error>
@@ -27,6 +28,7 @@ struct ncclComm {
 
 namespace {
 
+constexpr int kVersion = NCCL_VERSION(2, 28, 9);  // Whichever the header is.
 constexpr std::size_t kBufferBytes = 64 << 10;
 
 struct OpenGroup {
@@ -63,6 +65,28 @@ std::optional<cudaDataType> data_type(ncclDataType_t type) {
     case ncclFloat64: return CUDA_R_64F;
     default: return std::nullopt;
   }
+}
+
+// The environment comes before the configuration file.
+bool is_turned_off(const std::string& setting) {
+  if (const char* value = std::getenv(setting.c_str())) return std::strcmp(value, "0") == 0;
+  const char* path = std::getenv("NCCL_CONF_FILE");
+  std::ifstream file(path != nullptr ? path : "");
+  for (std::string line; std::getline(file, line);) {
+    if (line == setting + "=0") return true;
+  }
+  return false;
+}
+
+ncclResult_t check_setup() {
+  for (const std::string setting : {"NCCL_COMM_BLOCKING", "NCCL_GRAPH_MIXING_SUPPORT"}) {
+    if (is_turned_off(setting)) return misuse(ncclInvalidUsage, setting + "=0 has rules of its own, and no double");
+  }
+  int device = 0, has_memory_pools = 0;
+  cudaGetDevice(&device);
+  cudaDeviceGetAttribute(&has_memory_pools, cudaDevAttrMemoryPoolsSupported, device);
+  if (has_memory_pools != 0) return ncclSuccess;
+  return fail(ncclUnhandledCudaError, "Cuda failure 'operation not supported'");
 }
 
 ncclResult_t check_members(const Traffic& traffic) {
@@ -134,7 +158,7 @@ ncclResult_t issue(NcclCall call, ncclDataType_t type, ncclComm_t comm, cudaStre
 }  // namespace
 
 ncclResult_t ncclGetVersion(int* version) {
-  *version = NCCL_VERSION_CODE;
+  *version = kVersion;
   return ncclSuccess;
 }
 
@@ -161,8 +185,9 @@ ncclResult_t ncclCommInitRank(ncclComm_t* comm, int ranks, ncclUniqueId id, int 
   if (rank < 0 || rank >= ranks || ranks > Meeting::kMostRanks)
     return misuse(ncclInvalidArgument, "there is no such rank");
   if (open_group.depth > 0) return misuse(ncclInvalidUsage, "a communicator is made within a group");
+  if (const ncclResult_t status = check_setup()) return status;
   if (std::getenv("NCCL_DEBUG") != nullptr) {  // On standard output, as the real one.
-    fmt::print("NCCL version {}, virtual\n", NCCL_VERSION_CODE);
+    fmt::print("NCCL version {}, virtual\n", kVersion);
     std::fflush(stdout);
   }
   auto made = std::make_unique<ncclComm>();

@@ -157,6 +157,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int ord
       case cudaDevAttrClockRate:
       case cudaDevAttrMemoryClockRate: *value = card.reported_clock_mhz() * 1000; return cudaSuccess;
       case cudaDevAttrComputeMode: *value = cudaComputeModeDefault; return cudaSuccess;
+      case cudaDevAttrMemoryPoolsSupported: *value = card.compute_capability >= 60 ? 1 : 0; return cudaSuccess;
       default: return refuse(cudaErrorInvalidValue, "this device attribute has no double");
     }
   });

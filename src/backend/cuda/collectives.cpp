@@ -6,6 +6,7 @@
 #include <chrono>
 #include <utility>
 
+#include "backend/cuda/peer.hpp"
 #include "gpubench/errors.hpp"
 
 namespace gpubench::cuda {
@@ -28,9 +29,23 @@ std::string_view advice_for(Status status) {
   }
 }
 
+// These releases make a memory pool for each communicator, and have no other way. Maxwell and some vGPUs have no pools.
+void require_memory_pools(const NcclApi& api) {
+  if (api.version() < 22300 || api.version() >= 23100) return;
+  int supported = 0;
+  check(cudaDeviceGetAttribute(&supported, cudaDevAttrMemoryPoolsSupported, current_device()),
+        "cudaDeviceGetAttribute");
+  if (supported != 0) return;
+  throw Unsupported(
+      fmt::format("NCCL {} needs CUDA's memory pools, which this card lacks; install NCCL 2.32 or newer "
+                  "(GPUBENCH_TOOLCHAIN=conda scripts/build does)",
+                  api.version_name()));
+}
+
 }  // namespace
 
 Nccl::Nccl(const Platform& platform, const DeviceInfo& card) : api_(platform) {
+  require_memory_pools(api_);
   const std::optional<int> toolkit = api_.cuda_major();
   if (!toolkit) return;
   int driver = 0;

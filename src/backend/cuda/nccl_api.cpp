@@ -15,10 +15,15 @@ NcclApi::NcclApi(const Platform& platform)
                               "cases on several GPUs need NCCL: install it (GPUBENCH_TOOLCHAIN=conda scripts/build "
                               "does), or add its folder to LD_LIBRARY_PATH")) {}
 
+int NcclApi::version() const {
+  int code = 0;
+  ncclGetVersion(&code);
+  return code;
+}
+
 std::string NcclApi::version_name() const {
-  int version = 0;
-  ncclGetVersion(&version);
-  return fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100);
+  const int code = version();
+  return fmt::format("{}.{}.{}", code / 10000, code / 100 % 100, code % 100);
 }
 
 // No function tells, but the banner does: "NCCL version 2.28.9+cuda13.0". It lies ahead of the kernels, which are

@@ -24,6 +24,7 @@ struct NcclApi {
   using Comm = Communicator*;
 
   explicit NcclApi(const Platform& platform);  // Throws Unsupported.
+  int version() const;                         // Such as 22809.
   std::string version_name() const;
   // The major version of the CUDA that built the library, if its file says.
   std::optional<int> cuda_major() const;

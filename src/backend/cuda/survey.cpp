@@ -21,7 +21,9 @@ void settle_environment() {
        {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATE_DOUBLE_PRECISION"}) {
     unsetenv(name);
   }
-  unsetenv("NCCL_COMM_BLOCKING");  // With 0, NCCL's calls return before their work is queued.
+  // NCCL's calls must queue their work before they return, and plain ones follow replayed ones without a wait. Both
+  // are its defaults, but it takes a variable that is not set from nccl.conf.
+  for (const char* name : {"NCCL_COMM_BLOCKING", "NCCL_GRAPH_MIXING_SUPPORT"}) setenv(name, "1", 1);
 }
 
 // 0 if the card does not say.

@@ -37,6 +37,21 @@ TEST(Nccl, WithoutItOnlyTheCasesThatNeedItAreSkipped) {
   EXPECT_CONTAINS(run.file.results[1].reason, "libnccl.so.2 was not found");
 }
 
+TEST(Nccl, ACardWithoutMemoryPoolsIsSkippedWithTheReleaseThatRunsOnIt) {
+  const Reported run = report_on("pascal,maxwell", kSum);
+  EXPECT_EQ(run.only().status, Status::skipped);
+  for (const char* part : {"cuda:1", "NCCL 2.28.9 needs CUDA's memory pools", "install NCCL 2.32"}) {
+    EXPECT_CONTAINS(run.only().reason, part);
+  }
+}
+
+TEST(Nccl, SettingsThatChangeItsRulesAreOverriddenWhereverTheyAreMade) {
+  const TemporaryFolder folder;
+  const std::string file = folder.write("nccl.conf", "NCCL_COMM_BLOCKING=0\nNCCL_GRAPH_MIXING_SUPPORT=0\n");
+  expect_sound(report_on(kMixed, kSum, {"NCCL_CONF_FILE=" + file}));
+  expect_sound(report_on(kMixed, kSum, {"NCCL_COMM_BLOCKING=0", "NCCL_GRAPH_MIXING_SUPPORT=0"}));
+}
+
 // The first two cards are sound, so the cases on them pass before and after the one on all three.
 std::string failure_between_sound_cases(const std::string& fault, int timeout_s = 300) {
   const TemporaryFolder folder;
