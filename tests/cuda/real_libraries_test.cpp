@@ -157,12 +157,17 @@ class PlanningWithoutGpu : public ::testing::TestWithParam<Profile> {
     return uses_tensor_cores(card_, storage_of(precision), math_of(precision));
   }
 
-  // At batch 64, in the layout that the backend picks.
+  // In the layout that the backend picks.
   std::vector<ConvPlan> plan(const Layer& layer, Precision precision, ConvPass pass, int most) const {
+    return plan_in(suits_tensor_cores(precision) ? Layout::channels_last : Layout::row_major, layer, precision, pass,
+                   most);
+  }
+
+  // At batch 64.
+  std::vector<ConvPlan> plan_in(Layout layout, const Layer& layer, Precision precision, ConvPass pass, int most) const {
     Graph graph;
     const auto tensor = [&](const Shape& shape) {
-      return graph.add_tensor({"", storage_of(precision), shape,
-                               suits_tensor_cores(precision) ? Layout::channels_last : Layout::row_major});
+      return graph.add_tensor({"", storage_of(precision), shape, layout});
     };
     const std::int64_t out = layer.size / layer.stride;
     const Conv op{.x = tensor({64, layer.channels, layer.size, layer.size}),
@@ -204,6 +209,16 @@ TEST_P(PlanningWithoutGpu, EveryConvolutionOfResNet50UsesTheArithmeticItNames) {
       // With no driver, cuDNN 9.10 lists no tf32 engine at all for some of Blackwell's data gradients.
       if (GetParam().compute_capability == 120 && precision == Precision::tf32 && pass == ConvPass::data) return;
       EXPECT_EQ(std::ranges::any_of(plans, &ConvPlan::tensor_cores), suits_tensor_cores(precision));
+    });
+  }
+}
+
+// A team of unlike cards keeps its channels innermost, whatever each would pick.
+TEST_P(PlanningWithoutGpu, ResNet50HasPlansWithChannelsLastAndNoTensorCores) {
+  for (const Layer& layer : resnet50_layers()) {
+    for_each_pass_and_type(layer, [&](Precision precision, ConvPass pass) {
+      if (suits_tensor_cores(precision)) return;
+      EXPECT_FALSE(plan_in(Layout::channels_last, layer, precision, pass, 1).front().tensor_cores);
     });
   }
 }
