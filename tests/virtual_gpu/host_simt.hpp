@@ -85,6 +85,18 @@ unsigned dot_of_bytes(unsigned a, unsigned b, unsigned sum) {
   return sum;
 }
 
+// A card's functions may miss the rounded result by 1 or 2 units in the last place, so these always do. Zero, one and
+// the other powers of two stay exact.
+inline float off_by(unsigned units, float value) {
+  const auto bits = std::bit_cast<unsigned>(value);
+  return std::isnormal(value) && (bits & 0x7FFFFFU) != 0 ? std::bit_cast<float>(bits ^ units) : value;
+}
+
+inline void sine_and_cosine(float angle, float* sine, float* cosine) {
+  *sine = off_by(2, sinf(angle));
+  *cosine = off_by(2, cosf(angle));
+}
+
 template <class T>
 using Same = std::type_identity_t<T>;
 
@@ -191,19 +203,20 @@ inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
   return gpubench::simt::dot_of_bytes<std::uint8_t>(a, b, sum);
 }
 
-// Real numbers. The C library declares the names of the fast functions but does not export them.
+// Real numbers, as far off as the CUDA programming guide allows. The faster and rougher __expf and its kin are left
+// out: the C library declares their names but does not export them, so a kernel that uses one does not link.
 
-#define __expf expf
-#define __logf logf
-#define __log2f log2f
-#define __powf powf
-#define __sinf sinf
-#define __cosf cosf
-#define __sincosf sincosf
-#define rsqrtf(x) (1.0F / sqrtf(x))
-#define rsqrt(x) (1.0 / sqrt(x))
+#define expf(x) gpubench::simt::off_by(2, expf(x))
+#define exp2f(x) gpubench::simt::off_by(2, exp2f(x))
+#define expm1f(x) gpubench::simt::off_by(1, expm1f(x))
+#define logf(x) gpubench::simt::off_by(1, logf(x))
+#define log1pf(x) gpubench::simt::off_by(1, log1pf(x))
+#define erff(x) gpubench::simt::off_by(2, erff(x))
+#define rsqrtf(x) gpubench::simt::off_by(2, static_cast<float>(1 / sqrt(static_cast<double>(x))))
+#define sincosf gpubench::simt::sine_and_cosine
 
-inline float __fdividef(float a, float b) { return a / b; }
+// It multiplies by the reciprocal, which is zero beyond 2^126.
+inline float __fdividef(float a, float b) { return a * gpubench::simt::off_by(1, (fabsf(b) > 0x1p126F ? 0 : 1) / b); }
 inline float __fdiv_rn(float a, float b) { return a / b; }
 inline float __frcp_rn(float a) { return 1 / a; }
 inline float __fadd_rn(float a, float b) { return a + b; }

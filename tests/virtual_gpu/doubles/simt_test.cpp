@@ -112,6 +112,20 @@ TEST_F(Simt, Dp4aNeedsACardThatHasIt) {
   EXPECT_EQ(cudaStreamSynchronize(stream), cudaErrorLaunchFailure);
 }
 
+__global__ void functions_kernel(float* values) {
+  values[0] = exp2f(values[0]);
+  values[1] = rsqrtf(values[1]);
+  values[2] = expf(values[2]);
+  values[3] = __fdividef(values[3], values[3]);
+}
+
+TEST_F(Simt, FunctionsAreNoMoreExactThanOnACard) {
+  float* values = upload<float>({0.5F, 0.5F, 0, 0x1p127F});
+  launch(functions_kernel, 1, 1, 0, {stream}, values);
+  constexpr float kRootOfTwo = 0x1.6A09E6p0F - 0x1p-22F;  // Two units below the nearest float.
+  EXPECT_EQ(download(values, 4), (std::vector<float>{kRootOfTwo, kRootOfTwo, 1, 0}));
+}
+
 __global__ void add_kernel(int* total, int amount) { atomicAdd(total, amount); }
 
 TEST_F(Simt, AGraphFreezesItsArgumentsAndRunsOnlyWhenLaunched) {
