@@ -57,12 +57,14 @@ std::string text_of(const std::string& key, const Json& value) {
 }
 
 // A key means the same in every workload that takes text or words under it.
-bool is_of_kind(const std::string& key, Parameter::Kind kind) {
+bool is_of_kind(const std::string& key, Parameter::Kind kind, const std::vector<std::string>& among = {}) {
   const auto fits = [&, name = loose_name(key)](const Parameter& one) {
     return one.kind == kind && loose_name(one.name) == name;
   };
-  return std::ranges::any_of(workloads(),
-                             [&](const Workload& one) { return std::ranges::any_of(one.parameters, fits); });
+  return std::ranges::any_of(workloads(), [&](const Workload& one) {
+    return (among.empty() || std::ranges::count(among, loose_name(one.name), loose_name) > 0) &&
+           std::ranges::any_of(one.parameters, fits);
+  });
 }
 
 void refuse_shell_line(const std::string& key, const std::string& text) {
@@ -194,12 +196,13 @@ Setting words_of(const std::string& key, const std::string& text) {
   return setting;
 }
 
-Setting setting_of_word(const std::string& word) {
+// A key may be text in one workload and a choice in another, as `unit` is.
+Setting setting_of_word(const std::string& word, const std::vector<std::string>& workload_names) {
   const std::size_t equals = word.find('=');
   if (equals == std::string::npos) throw BadInput(fmt::format("expected key=value, not '{}'", word));
   Setting setting{word.substr(0, equals), {word.substr(equals + 1)}};
   if (is_of_kind(setting.key, Parameter::Kind::words)) return words_of(setting.key, setting.values[0]);
-  if (is_of_kind(setting.key, Parameter::Kind::text)) return setting;
+  if (is_of_kind(setting.key, Parameter::Kind::text, workload_names)) return setting;
   std::error_code error;
   if (fs::exists(setting.values[0], error)) return setting;  // A path may hold a comma.
   std::string_view list = trimmed(std::string_view(word).substr(equals + 1));
@@ -213,8 +216,9 @@ Setting setting_of_word(const std::string& word) {
 }
 
 Suite suite_of_words(const std::vector<std::string>& words) {
-  Entry entry{.settings = {{"workload", split(words.front(), ',')}}};
-  for (std::size_t i = 1; i < words.size(); ++i) entry.settings.push_back(setting_of_word(words[i]));
+  const std::vector<std::string> names = split(words.front(), ',');
+  Entry entry{.settings = {{"workload", names}}};
+  for (std::size_t i = 1; i < words.size(); ++i) entry.settings.push_back(setting_of_word(words[i], names));
   require_distinct_keys(entry.settings);
   Suite suite;
   add_cases(suite, {entry}, {}, ".");
