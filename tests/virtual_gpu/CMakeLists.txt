@@ -23,12 +23,13 @@ set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX COMPILE_OP
 
 # `name` is everything below the CUDA backend, with the kernels and their memory built with the given flags.
 function(add_virtual_gpu name)
-  add_library(${name} STATIC ${kernel_sources} memory.cpp simt.cpp $<TARGET_OBJECTS:virtual_doubles>)
+  add_library(${name} STATIC ${kernel_sources} memory.cpp simt.cpp)
   target_link_libraries(${name} PRIVATE gpubench_options Boost::context fmt::fmt Threads::Threads)
   target_compile_options(${name} PRIVATE ${ARGN})
   target_link_options(${name} INTERFACE ${ARGN})
   # The product on top of it. GNU ld needs the archives in this order.
   add_library(host_on_${name} INTERFACE)
+  target_sources(host_on_${name} INTERFACE $<TARGET_OBJECTS:virtual_doubles>)
   target_link_libraries(host_on_${name} INTERFACE gpubench_host gpubench_core ${name})
 endfunction()
 
