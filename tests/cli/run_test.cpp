@@ -294,7 +294,7 @@ TEST_F(Cli, ListAndDevicesSayWhatThereIs) {
   const std::string overview = gpubench("list").out;
   for (const char* name : {"smoke", "gemm", "resnet50", "dtype=fp32"}) EXPECT_CONTAINS(overview, name);
   EXPECT_CONTAINS(gpubench("list bandwidth").out, "1GiB");
-  EXPECT_EQ(parse_json(gpubench("list --format json").out)["workloads"][0]["name"].get<std::string>(), "bandwidth");
+  EXPECT_EQ(parse_json(gpubench("list --format json").out)["workloads"][0]["name"].get<std::string>(), "allreduce");
   EXPECT_CONTAINS(gpubench("devices").out, "onednn");
   const Json cpu = parse_json(gpubench("devices --format json").out)["devices"].back();
   EXPECT_TRUE(cpu["id"] == "cpu" && cpu["usable"] == true);

@@ -20,7 +20,10 @@ Memory::Memory(const Graph& graph, const CompileOptions& options, std::int64_t a
   const MemoryPlan plan = plan_memory(graph);
   tensor_bytes_ = plan.device_bytes + plan.host_bytes;
   require_memory(tensor_bytes_, available_);
-  std::byte* device_arena = allocate(plan.device_bytes);
+  // Off the start of a page. MPI copies to blocks from malloc, which begin 16 bytes into one, and a Zen 3 copies
+  // slowly when the two ends are that close.
+  constexpr std::int64_t kStagger = 4 * kTensorAlignment;
+  std::byte* device_arena = allocate(kStagger + plan.device_bytes) + kStagger;
   std::byte* host_arena = allocate(plan.host_bytes);
   for (std::size_t i = 0; i < graph.tensors.size(); ++i) {
     addresses_.push_back((graph.tensors[i].storage == Storage::host ? host_arena : device_arena) + plan.offsets[i]);

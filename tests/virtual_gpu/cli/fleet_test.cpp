@@ -117,7 +117,9 @@ TEST_F(Ranks, OneThatHangsOrFaultsEndsTheJob) {
     EXPECT_NE(run.status, 0);
     ASSERT_EQ(run.file.results.size(), 2U) << run.err;
     EXPECT_EQ(run.file.results[0].status, Status::ok);
-    EXPECT_TRUE(run.file.results[1].reason.starts_with("rank 1 (cuda:1 on host 0), while verifying")) << run.err;
+    // A rank that dies may take the report of its last stage with it.
+    const std::string stage = fault == "crash" ? "" : "verifying";
+    EXPECT_TRUE(run.file.results[1].reason.starts_with("rank 1 (cuda:1 on host 0), while " + stage)) << run.err;
   }
 }
 
