@@ -3,8 +3,9 @@
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
-enum { kSamples = 41 };
+enum { kSamples = 41, kHugePage = 2 << 20, kStagger = 1024 };
 static const double kSampleSeconds = 0.02;
 
 static double time_calls(const float* x, float* sum, int count, long calls) {
@@ -21,10 +22,14 @@ static int ascending(const void* a, const void* b) {
   return (left > right) - (left < right);
 }
 
+// The buffers lie as gpubench's do, since where they lie changes the time by more than the 10% in question.
 static double median_seconds(int count) {
-  float* x = malloc(count * sizeof *x);
-  float* sum = malloc(count * sizeof *sum);
-  if (x == NULL || sum == NULL) MPI_Abort(MPI_COMM_WORLD, 1);
+  const size_t bytes = kStagger + 2 * sizeof(float) * count;
+  void* block = NULL;
+  if (posix_memalign(&block, kHugePage, bytes) != 0) MPI_Abort(MPI_COMM_WORLD, 1);
+  if (bytes >= kHugePage) madvise(block, bytes, MADV_HUGEPAGE);
+  float* x = (float*)((char*)block + kStagger);
+  float* sum = x + count;
   for (int i = 0; i < count; ++i) x[i] = (float)(i % 1000) / 999;
 
   long calls = 1;
@@ -33,8 +38,7 @@ static double median_seconds(int count) {
   double samples[kSamples];
   for (int i = 0; i < kSamples; ++i) samples[i] = time_calls(x, sum, count, calls) / (double)calls;
   qsort(samples, kSamples, sizeof *samples, ascending);
-  free(x);
-  free(sum);
+  free(block);
   return samples[kSamples / 2];
 }
 
