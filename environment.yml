@@ -26,5 +26,6 @@ dependencies:
   - spdlog=1.17.0
   - yaml-cpp=0.8.0
 
+  - cutlass=4.3.5
   - gtest=1.18.0
   - libboost-devel=1.91.0

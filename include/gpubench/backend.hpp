@@ -43,6 +43,8 @@ class Program {
 
   // The library algorithm or kernel that the op runs with.
   virtual std::string plan(OpRef op) const = 0;
+  // Of that plan. An op that has not run picks its plan first.
+  virtual Numerics numerics(OpRef /*op*/) { return {}; }
   // Drops that plan for the next best. False if it was the last.
   virtual bool reject_plan(OpRef op) = 0;
   // Uses plain launches from now on. False if nothing was being replayed.

@@ -17,11 +17,13 @@ namespace gpubench {
 
 // out[i] = values(i), with i the row-major index whatever the layout. Any type but i64, which takes only
 // constants; quantized types go through quantize_block.hpp. With `row_pitch`, out is some columns of a matrix whose
-// rows are that long: out[r, c] = values(r * row_pitch + c).
+// rows are that long: out[r, c] = values(r * row_pitch + c). With `rows`, only that many rows of a matrix or elements
+// of a vector are filled, in place, and r counts from `first_row`.
 struct Fill {
   TensorId out;
   Seeded values;
   std::int64_t row_pitch = 0;
+  std::int64_t first_row = 0, rows = 0;
 };
 
 // From a real or quantized type to a real one, in the same shape and layout.
@@ -112,12 +114,16 @@ enum class ConvPass : std::uint8_t { forward, data, filter };
 
 // Cross-correlation. `forward` writes y. `data` writes x's gradient to x, and `filter` writes w's to w; both
 // read y's gradient from y. The group count is x's channels over w's.
+// Only `forward` has an epilogue: y = activation(sums + bias + add), never gelu. bias is [K], and `add` is like y and
+// needs a bias, as an activation does.
 struct Conv {
   TensorId x, w, y;
   ConvPass pass = ConvPass::forward;
   int stride = 1;
   int pad = 0;
   Math math = Math::full;
+  TensorId bias, add;
+  Activation activation = Activation::none;
 };
 
 // y = activation(gain * (x - mean) / sqrt(variance + kEpsilon) + bias + add), never gelu. Per-channel tensors are f32.
@@ -207,11 +213,13 @@ struct SelfAttention {
   TensorId qkv, out, probabilities;
   std::int64_t sequences = 1, heads = 1;
   Math math = Math::full;
+  TensorId log_sum_exp;  // Optional; f32 [sequences, heads, T]: of each query's scaled scores.
 };
 // The gradients of the probabilities and of the scores may be rounded to the activations' type.
 struct SelfAttentionBackward {
   TensorId qkv, probabilities, d_out, d_qkv;
   Math math = Math::full;
+  TensorId out, log_sum_exp;
 };
 
 // out[s] = x[s * T]
@@ -275,42 +283,29 @@ struct Embed {
   TensorId table, tokens, positions, out, position_table;
 };
 
-// y = gain * x / sqrt(mean of x^2 over the row + epsilon). gain is f32.
-struct RmsNorm {
-  TensorId x, gain, y;
-  float epsilon = 0;
-};
-
-// Products of a few rows with matrices that are each read once, in one launch where their types allow.
-// With `norm_gain`, x first passes through RmsNorm, or with `norm_bias` too through LayerNorm, in fp32 and not rounded.
-// For a quantized matrix, x is then quantized in blocks of 32: d = largest magnitude / 127, kept in fp32, and
-// q = the integer nearest to x / d. Only q and d enter the product.
-struct MatVec {
-  static constexpr std::int64_t kMaxRows = 8;
-  struct Product {
-    TensorId weight;  // [n, k], real or quantized
-    TensorId bias;    // optional; f32 [n]
-    TensorId out;     // [rows, n], of x's type or f32
+// A linear layer for any number of rows, with the norm before it and one of four endings:
+//   sums [rows, n] = norm(x) * weights^T + bias
+// With `norm_gain` (f32), norm(x) = gain * x / sqrt(mean of x^2 + epsilon); with `norm_bias` too, it is LayerNorm.
+// A plan may round or quantize the operands, as its Numerics state.
+struct Linear {
+  // The sums are q, k and v side by side. Each pair (j, j + head_dim / 2) of every head of q and k is turned by the
+  // fp32 angle position * frequencies[j]. q goes to `out`; k and v go, in place, into the caches at their position.
+  // Without `frequencies` nothing turns, and without `out` there is no q.
+  struct Append {
+    TensorId k_cache, v_cache, positions, frequencies;
   };
-  TensorId x, norm_gain;
+  TensorId x;
+  std::vector<TensorId> weights;  // One to three [., k], real or quantized: the rows of one matrix, in order.
+  TensorId bias;                  // Optional; f32 [n].
+  TensorId out;                   // Of x's type or f32.
+  TensorId norm_gain, norm_bias;
   float epsilon = 0;
-  std::vector<Product> products;  // One to three.
-  bool gated = false;             // Two products; only the first has an `out`, = silu(first) * second.
-  TensorId add;                   // Optional, with one product: added to its `out`.
-  TensorId norm_bias;
-  Activation activation = Activation::none;  // Or gelu, with one product and no `add`: applied after the bias.
-};
 
-// out = silu(gate) * up
-struct SwiGlu {
-  TensorId gate, up, out;
-};
-
-// Turns each pair (j, j + head_dim / 2) of every head of q and k by the fp32 angle position * frequencies[j].
-// q goes to q_out; k and v go, in place, into the caches at their position. Without `frequencies` nothing turns, and
-// there is no q or q_out.
-struct RopeAppend {
-  TensorId q, k, v, frequencies, positions, q_out, k_cache, v_cache;
+  // At most one of these. A matrix in `weights` begins only where q, k, v or a half does.
+  TensorId add;                              // out = sums + add, which has out's type.
+  Activation activation = Activation::none;  // Or gelu: out = gelu(sums).
+  bool gated = false;                        // out = silu(the first half of the sums) * the second half.
+  Append append;
 };
 
 // Query t of sequence s attends to cache rows 0 to positions[s] + t, with scores scaled by head_dim^-1/2.
@@ -381,12 +376,25 @@ struct CompareBits {
   TensorId x, expected, tally;
 };
 
-using Op = std::variant<Fill, Convert, Copy, Join, EmptyLaunch, Checksum, WriteRamp, Add, Matmul, ColumnSum, Conv,
-                        BatchNorm, BatchNormBackward, MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward,
-                        CrossEntropy, Sgd, Embed, RmsNorm, MatVec, SwiGlu, RopeAppend, Attention, LastRows, PickToken,
-                        SortRows, Chase, ReadFile, Wait, ProductLoop, TestMemory, CompareBits, AllReduce, Transfer,
-                        Unfold, AddPositions, AddPositionsBackward, LayerNorm, LayerNormBackward, Gelu,
-                        ActivationBackward, SelfAttention, SelfAttentionBackward, FirstRows, FirstRowsBackward,
-                        Reparameterize, ReparameterizeBackward, EvidenceLoss>;
+// Where a plan departs from plain fp32 arithmetic. Verification allows for what the plan states, and for no more.
+struct Numerics {
+  // Linear, for its quantized matrices: norm(x) is quantized in blocks of this many values, with d = the largest
+  // magnitude / 127, kept in fp32, and q = the integer nearest to x / d. Only q and d enter the product.
+  int int8_block = 0;
+  // Linear: norm(x), the weights and the sums are rounded to x's type, as for a Matmul.
+  bool rounded_operands = false;
+  bool fp16_sums = false;                    // The products are added up in fp16.
+  bool reduced_precision_reduction = false;  // Partial sums are added up in the output's type.
+  int winograd_tile = 0;                     // Conv: the side of a Winograd transform's tile.
+  bool fft = false;                          // Conv: by Fourier transforms.
+};
+
+using Op =
+    std::variant<Fill, Convert, Copy, Join, EmptyLaunch, Checksum, WriteRamp, Add, Matmul, ColumnSum, Conv, BatchNorm,
+                 BatchNormBackward, MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward, CrossEntropy, Sgd,
+                 Embed, Linear, Attention, LastRows, PickToken, SortRows, Chase, ReadFile, Wait, ProductLoop,
+                 TestMemory, CompareBits, AllReduce, Transfer, Unfold, AddPositions, AddPositionsBackward, LayerNorm,
+                 LayerNormBackward, Gelu, ActivationBackward, SelfAttention, SelfAttentionBackward, FirstRows,
+                 FirstRowsBackward, Reparameterize, ReparameterizeBackward, EvidenceLoss>;
 
 }  // namespace gpubench
