@@ -4,12 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "gpubench/device.hpp"
 #include "gpubench/graph.hpp"
+#include "gpubench/plans.hpp"
 
 namespace gpubench {
 
@@ -28,11 +30,15 @@ class Program {
   virtual const std::byte* host_address(TensorId /*tensor*/) const { return nullptr; }
   // Sets every bit, which is NaN in each floating-point type.
   virtual void poison(TensorId tensor) = 0;
+  // Whether a floating-point tensor is free of NaN and infinity. Nothing where the caller has to look for itself.
+  virtual std::optional<bool> all_finite(TensorId /*tensor*/) { return std::nullopt; }
 
   // The first run of an op picks the fastest of its plans, on the real inputs, and poisons what the others wrote.
   // Ops with the same signature share that choice.
   virtual void run(OpRef op) = 0;
   virtual void run(RoutineId routine) = 0;
+  // While this is on, each op that has another plan left runs alone and is waited for, and the observer is told of it.
+  virtual void set_launch_blocking(bool /*on*/) {}
 
   // Queues a timestamp. Slots are small numbers chosen by the caller, and may be used again.
   virtual void mark(std::size_t slot) = 0;
@@ -45,11 +51,15 @@ class Program {
   virtual std::string plan(OpRef op) const = 0;
   // Of that plan. An op that has not run picks its plan first.
   virtual Numerics numerics(OpRef /*op*/) { return {}; }
+  // That plan, unless it is the op's last.
+  virtual std::optional<PlanId> droppable_plan(OpRef /*op*/) const { return std::nullopt; }
   // Drops that plan for the next best. False if it was the last.
   virtual bool reject_plan(OpRef op) = 0;
   // Uses plain launches from now on. False if nothing was being replayed.
   virtual bool stop_replaying() = 0;
-  // Fast paths that the device refused, in plain words.
+  // Those that a library or the device declined to run.
+  virtual std::vector<DroppedPlan> refused_plans() const { return {}; }
+  // Other fast paths that the device refused, in plain words.
   virtual std::vector<std::string> warnings() const = 0;
 };
 
@@ -59,6 +69,9 @@ struct CompileOptions {
   // For a graph with collectives; it must outlive the program. Compiling never waits for the other members: the first
   // collective that runs connects them.
   Team* team = nullptr;
+  // No op uses a plan of this name, unless it has no other.
+  std::string excluded_plan;
+  PlanObserver observer;  // Optional. It is told of each run in a race, too.
 };
 
 class Backend {

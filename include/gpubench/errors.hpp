@@ -30,6 +30,11 @@ struct DeviceFault : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
+// The device says that it is itself at fault, so no other plan would do better.
+struct HardwareFault : DeviceFault {
+  using DeviceFault::DeviceFault;
+};
+
 // Another member of the team is gone or silent, or the link to it is. The message names it. The team is of no more use.
 struct TeamBroken : DeviceFault {
   using DeviceFault::DeviceFault;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "gpubench/params.hpp"
+#include "gpubench/plans.hpp"
 
 namespace gpubench {
 
@@ -90,6 +91,8 @@ struct Result {
   std::vector<RankResult> ranks;  // Empty for a case of one device. Else `device` is the first of them.
   std::string tool;               // The other program that gave the figures, which gpubench has then not verified.
   Params conditions;              // What that program says about its run, beyond the params.
+  std::vector<DroppedPlan> dropped_plans;
+  bool fp16_sums = false;  // A plan that was timed adds up its products in fp16.
 };
 
 }  // namespace gpubench

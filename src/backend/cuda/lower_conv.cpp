@@ -19,6 +19,7 @@ Plans engine_plans(Lowering& context, const Conv& op) {
       cudnn.execute(plan, at.address(op.x), at.address(op.w), at.address(op.y), at.workspace);
     };
     plans.push_back({plan.name, launch, plan.workspace_bytes});
+    plans.back().library = true;
     plans.back().last_resort = plan.last_resort;
   }
   return plans;

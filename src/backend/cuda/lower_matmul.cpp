@@ -34,6 +34,7 @@ Plans plain_plans(Lowering& context, const Matmul& op, const GemmProblem& proble
                         after_bias(op.activation), problem.m, problem.n);
     };
     plans.push_back({std::move(algorithm.name), std::move(launch), algorithm.workspace_bytes});
+    plans.back().library = true;
   }
   return plans;
 }
@@ -55,6 +56,7 @@ Plans epilogue_plans(Lowering& context, const Matmul& op, GemmProblem problem, i
     };
     plans.push_back({algorithm.name + " with the bias", std::move(launch),
                      rounded_at + (rounds ? problem.n * size_of(problem.out_type) : 0)});
+    plans.back().library = true;
   }
   return plans;
 }

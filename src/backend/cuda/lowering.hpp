@@ -44,6 +44,7 @@ struct Plan {
   std::int64_t workspace_bytes = 0;
   std::int64_t state_bytes = 0;
   std::function<void(const Bindings&)> prepare;  // Optional: fills `state`, once and outside any capture.
+  bool library = false;      // Set where a library's algorithm does the product, and not a kernel of ours.
   bool last_resort = false;  // Too slow to be worth timing: used only when the other plans have failed.
 };
 using Plans = std::vector<Plan>;
