@@ -15,7 +15,9 @@
 #define GPUBENCH_MMA(name, a, b, sums, operands, ...) \
   asm volatile("mma.sync.aligned." name " " operands ";" : __VA_ARGS__)
 #else
-#define GPUBENCH_MMA(name, a, b, sums, operands, ...) simt::mma(name, a, b, sums)
+#define GPUBENCH_MMA(name, a, b, sums, operands, ...)         \
+  static const simt::Mma instruction = simt::mma_named(name); \
+  instruction(a, b, sums)
 #endif
 
 namespace gpubench::kernels {
@@ -111,6 +113,7 @@ __device__ inline unsigned& bits_of(__half2& pair) { return reinterpret_cast<uns
   }
 
 #define GPUBENCH_4_FLOATS ("+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3]))
+#define GPUBENCH_4_INTS ("+r"(c[0]), "+r"(c[1]), "+r"(c[2]), "+r"(c[3]))
 #define GPUBENCH_4_HALVES ("+r"(bits_of(c[0])), "+r"(bits_of(c[1])))
 #define GPUBENCH_4_AND_2 ("r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
 #define GPUBENCH_2_AND_1 ("r"(a[0]), "r"(a[1]), "r"(b[0]))
@@ -126,7 +129,9 @@ GPUBENCH_MMA_INSTRUCTION(MmaTf32, (Mma<float, float, 16, 8>), 80, "m16n8k8.row.c
 GPUBENCH_MMA_INSTRUCTION(MmaFp8, (Mma<__nv_fp8_e4m3, float, 16, 32>), 89, "m16n8k32.row.col.f32.e4m3.e4m3.f32",
                          GPUBENCH_WIDE, GPUBENCH_4_FLOATS, GPUBENCH_4_AND_2);
 GPUBENCH_MMA_INSTRUCTION(MmaInt8, (Mma<std::int8_t, int, 16, 32>), 80, "m16n8k32.row.col.s32.s8.s8.s32", GPUBENCH_WIDE,
-                         ("+r"(c[0]), "+r"(c[1]), "+r"(c[2]), "+r"(c[3])), GPUBENCH_4_AND_2);
+                         GPUBENCH_4_INTS, GPUBENCH_4_AND_2);
+GPUBENCH_MMA_INSTRUCTION(MmaInt8K16, (Mma<std::int8_t, int, 16, 16>), 80, "m16n8k16.row.col.s32.s8.s8.s32",
+                         "{%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3}", GPUBENCH_4_INTS, GPUBENCH_2_AND_1);
 GPUBENCH_MMA_INSTRUCTION(MmaFp16Sum, (Mma<__half, __half2, 16, 16>), 80, "m16n8k16.row.col.f16.f16.f16.f16",
                          "{%0,%1}, {%2,%3,%4,%5}, {%6,%7}, {%0,%1}", GPUBENCH_4_HALVES, GPUBENCH_4_AND_2);
 GPUBENCH_MMA_INSTRUCTION(MmaFp64, (Mma<double, double, 8, 4>), 80, "m8n8k4.row.col.f64.f64.f64.f64", GPUBENCH_NARROW,

@@ -2,8 +2,8 @@
 find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
 add_library(virtual_doubles OBJECT arithmetic.cpp blas_rules.cpp cublas.cpp cublaslt.cpp cudnn.cpp cudnn_descriptor.cpp
-  host_mma.cpp library.cpp machine.cpp nvml.cpp platform.cpp profile.cpp runtime_devices.cpp runtime_memory.cpp
-  runtime_peers.cpp runtime_streams.cpp)
+  host_mma.cpp library.cpp machine.cpp nvml.cpp platform.cpp profile.cpp runtime_devices.cpp runtime_functions.cpp
+  runtime_memory.cpp runtime_peers.cpp runtime_streams.cpp)
 target_link_libraries(virtual_doubles PRIVATE gpubench_options fmt::fmt)
 target_compile_options(virtual_doubles PRIVATE -O0)
 set_source_files_properties(arithmetic.cpp host_mma.cpp PROPERTIES COMPILE_OPTIONS -O3)
@@ -64,7 +64,7 @@ endforeach()
 add_device_test(sanitized-hopper test_device_sanitized hopper+reverse *Op*)
 add_device_test(sanitized-pascal test_device_sanitized pascal *Op*)
 
-add_executable(test_doubles doubles/contracts_test.cpp doubles/simt_test.cpp)
+add_executable(test_doubles doubles/contracts_test.cpp doubles/fragments_test.cpp doubles/simt_test.cpp)
 set_source_files_properties(doubles/simt_test.cpp PROPERTIES COMPILE_OPTIONS "${as_kernel};${sanitizers}")
 target_link_libraries(test_doubles PRIVATE test_options host_on_virtual_gpu_sanitized GTest::gtest_main)
 gpubench_add_test(doubles COMMAND test_doubles ENVIRONMENT ASAN_OPTIONS=symbolize=0)

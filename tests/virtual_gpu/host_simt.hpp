@@ -23,7 +23,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "kernels/queue.hpp"
+#include "kernels/launch.cuh"
 #include "tests/virtual_gpu/host_mma.hpp"
 #include "tests/virtual_gpu/simt.hpp"
 
@@ -36,7 +36,14 @@ void launch(void (*kernel)(Params...), dim3 grid, dim3 block, std::size_t shared
             Args... args) {
   static_assert((sizeof(Params) + ... + 0) <= 4096, "a kernel's parameters may take 4 KiB");
   static_assert((std::is_trivially_copy_constructible_v<Params> && ...), "parameters are copied as bytes");
-  simt::enqueue({grid, block, shared_bytes, [=] { kernel(args...); }}, queue.stream);
+  simt::Grid work{grid, block, shared_bytes, [=] { kernel(args...); }};
+  const auto* address = reinterpret_cast<const void*>(kernel);
+  allow_shared_bytes(address, shared_bytes);
+  cudaFuncAttributes attributes{};
+  if (shared_bytes > simt::kDefaultSharedBytes && cudaFuncGetAttributes(&attributes, address) == cudaSuccess) {
+    work.allowed_shared_bytes = attributes.maxDynamicSharedSizeBytes;
+  }
+  simt::enqueue(std::move(work), queue.stream);
 }
 
 template <class T>
@@ -95,6 +102,12 @@ inline float off_by(unsigned units, float value) {
 inline void sine_and_cosine(float angle, float* sine, float* cosine) {
   *sine = off_by(2, sinf(angle));
   *cosine = off_by(2, cosf(angle));
+}
+
+inline void sine_and_cosine_of_pi_times(float x, float* sine, float* cosine) {
+  const double angle = M_PI * remainder(static_cast<double>(x), 2);
+  *sine = off_by(1, static_cast<float>(sin(angle)));
+  *cosine = off_by(1, static_cast<float>(cos(angle)));
 }
 
 template <class T>
@@ -214,6 +227,7 @@ inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
 #define erff(x) gpubench::simt::off_by(2, erff(x))
 #define rsqrtf(x) gpubench::simt::off_by(2, static_cast<float>(1 / sqrt(static_cast<double>(x))))
 #define sincosf gpubench::simt::sine_and_cosine
+#define sincospif gpubench::simt::sine_and_cosine_of_pi_times
 
 // It multiplies by the reciprocal, which is zero beyond 2^126.
 inline float __fdividef(float a, float b) { return a * gpubench::simt::off_by(1, (fabsf(b) > 0x1p126F ? 0 : 1) / b); }

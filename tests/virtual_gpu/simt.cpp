@@ -8,6 +8,7 @@
 #include <boost/context/detail/fcontext.hpp>
 #include <cstring>
 #include <new>
+#include <utility>
 #include <vector>
 
 uint3 threadIdx, blockIdx;
@@ -21,9 +22,17 @@ namespace context = boost::context::detail;
 
 constexpr unsigned kLanes = 32;
 constexpr unsigned kMostThreads = 1024;
-constexpr std::size_t kMostSharedBytes = 48 << 10;
 constexpr std::size_t kStackBytes = (128 << 10) + 192;  // Uneven, so that the tops fall into different cache sets.
 constexpr std::uint64_t kUndefined = ~std::uint64_t{0};
+
+struct Copy {
+  void* to;
+  const void* from;
+  std::size_t bytes;
+  unsigned group;
+
+  void deliver() const { from != nullptr ? std::memcpy(to, from, bytes) : std::memset(to, 0, bytes); }
+};
 
 struct Thread {
   uint3 index{};
@@ -31,11 +40,15 @@ struct Thread {
   unsigned mask = 0, source = 0;
   std::uint64_t offered = 0;
   Exchanged received;
+  std::vector<Copy> copies;  // Under way, oldest first.
+  unsigned groups_committed = 0;
 };
 
 struct Warp {
   unsigned lanes = 0;  // Those that exist.
   unsigned ready = 0, exchanging = 0;
+  unsigned at_instruction = 0;
+  void (*instruction)(const WarpOperands&) = nullptr;
 };
 
 struct BlockBarrier {
@@ -57,6 +70,7 @@ struct Scheduler {
   unsigned warps_passed = 0;  // These have nothing ready before the next block barrier.
   std::array<Thread, kMostThreads> threads;
   std::array<Warp, kMostThreads / kLanes> warps;
+  std::array<WarpOperands, kMostThreads / kLanes> operands;
   BlockBarrier barrier;
   int votes = 0;
 
@@ -138,6 +152,7 @@ Thread& choose_thread() {
   for (;;) {
     state.grid->thread();
     state.threads[state.current].suspended = nullptr;
+    if (!state.threads[state.current].copies.empty()) stop("a thread ends while its cp.async is under way");
     if (--state.unfinished == 0 && !start_next_block()) break;
     if (const context::fcontext_t next = choose_thread().suspended) {
       state.free_stacks.push_back(stack);
@@ -193,7 +208,7 @@ std::optional<std::string> launch_problem(const Grid& grid) {
   if (volume(grid.blocks) == 0 || volume(grid.threads) == 0) return "the grid or the block is empty";
   if (volume(grid.threads) > kMostThreads || grid.threads.z > 64) return "the block has too many threads";
   if (grid.blocks.x > 0x7FFFFFFF || grid.blocks.y > 65535 || grid.blocks.z > 65535) return "the grid is too large";
-  if (grid.shared_bytes > kMostSharedBytes) return "the block asks for over 48 KiB of shared memory";
+  if (grid.shared_bytes > grid.allowed_shared_bytes) return "the block asks for more shared memory than its kernel may";
   return std::nullopt;
 }
 
@@ -238,6 +253,21 @@ Exchanged exchange(unsigned mask, std::uint64_t value, unsigned source) {
   return self.received;
 }
 
+void run_as_warp(void (*instruction)(const WarpOperands&), const LaneOperands& operands) {
+  Warp& warp = state.warps[state.current / kLanes];
+  WarpOperands& lanes = state.operands[state.current / kLanes];
+  if (warp.at_instruction != 0 && warp.instruction != instruction)
+    stop("lanes of a warp are at different instructions");
+  warp.instruction = instruction;
+  lanes[lane()] = operands;
+  warp.at_instruction |= 1U << lane();
+  if (warp.at_instruction == ~0U) {
+    instruction(lanes);
+    warp.ready = std::exchange(warp.at_instruction, 0);
+  }
+  yield();
+}
+
 int sync_block(int source_line, bool vote) {
   BlockBarrier& barrier = state.barrier;
   if (barrier.arrived > 0 && barrier.line != source_line) stop("threads of one block wait at different barriers");
@@ -249,6 +279,35 @@ int sync_block(int source_line, bool vote) {
 }
 
 void* dynamic_shared_memory() { return state.shared; }
+
+void require_shared(const void* address, std::size_t bytes) {
+  const std::size_t offset = reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(state.shared);
+  if (offset >= state.grid->shared_bytes || offset + bytes > state.grid->shared_bytes) {
+    stop("an address is outside of the block's dynamic shared memory");
+  }
+  if ((offset & (bytes - 1)) != 0) stop("an address in shared memory is misaligned");
+}
+
+void copy_async(void* shared, const void* global, std::size_t bytes) {
+  require_shared(shared, bytes);
+  if (reinterpret_cast<std::uintptr_t>(global) % bytes != 0) stop("the source of a cp.async is misaligned");
+  Thread& self = state.threads[state.current];
+  const Copy copy{shared, global, bytes, self.groups_committed};
+  if (state.compute_capability < 80) return copy.deliver();
+  std::memset(shared, 0xFF, bytes);
+  self.copies.push_back(copy);
+}
+
+void commit_copies() { ++state.threads[state.current].groups_committed; }
+
+void wait_for_copies(unsigned pending_groups) {
+  Thread& self = state.threads[state.current];
+  auto copy = self.copies.begin();
+  for (; copy != self.copies.end() && copy->group + pending_groups < self.groups_committed; ++copy) copy->deliver();
+  self.copies.erase(self.copies.begin(), copy);
+}
+
+int capability() { return state.compute_capability; }
 
 void require_capability(int compute_capability, const char* instruction) {
   if (state.compute_capability >= compute_capability) return;

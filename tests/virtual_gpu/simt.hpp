@@ -4,6 +4,7 @@
 #include <driver_types.h>
 #include <vector_types.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -15,10 +16,13 @@ extern dim3 blockDim, gridDim;
 
 namespace gpubench::simt {
 
+inline constexpr int kDefaultSharedBytes = 48 << 10;
+
 struct Grid {
   dim3 blocks, threads;
   std::size_t shared_bytes = 0;
-  std::function<void()> thread;  // Calls the kernel with the arguments of the launch.
+  std::function<void()> thread;                            // Calls the kernel with the arguments of the launch.
+  std::size_t allowed_shared_bytes = kDefaultSharedBytes;  // Or what the kernel has opted in to.
 };
 
 // A kernel without races gives the same result in both orders, of blocks and of threads.
@@ -38,11 +42,29 @@ struct Exchanged {
   unsigned ballot = 0;      // The lanes that offered anything but zero.
 };
 
+struct LaneOperands {
+  const void *a, *b;
+  void* result;
+};
+using WarpOperands = std::array<LaneOperands, 32>;
+
 unsigned lane();
 Exchanged exchange(unsigned mask, std::uint64_t value, unsigned source);
+// Once all 32 lanes have come with the same instruction, it runs, once.
+void run_as_warp(void (*instruction)(const WarpOperands&), const LaneOperands& operands);
 // Returns how many threads voted true.
 int sync_block(int source_line, bool vote);
 void* dynamic_shared_memory();
+// Stops the kernel unless these bytes are in dynamic shared memory, and aligned to their size.
+void require_shared(const void* address, std::size_t bytes);
+
+// cp.async, of zeros if `global` is null. The bytes are NaN at once, and arrive only when the thread waits for them.
+// Before sm_80 they arrive at once.
+void copy_async(void* shared, const void* global, std::size_t bytes);
+void commit_copies();
+void wait_for_copies(unsigned pending_groups);
+
+int capability();
 void require_capability(int compute_capability, const char* instruction);
 void trap();
 

@@ -1,5 +1,6 @@
 // Kernels with planted faults, built as the product's are for test_device_sanitized.
 #include "kernels/reduce.cuh"
+#include "kernels/shared_memory.cuh"
 #include "tests/virtual_gpu/doubles/fixture.hpp"
 
 namespace gpubench::virtual_gpu {
@@ -77,7 +78,66 @@ TEST_F(Simt, LaunchLimitsAreThoseOfACard) {
   EXPECT_EQ(status(0, 32, 0), cudaErrorInvalidConfiguration);
   EXPECT_EQ(status(1, {33, 32}, 0), cudaErrorInvalidConfiguration);
   EXPECT_EQ(status({1, 65536}, 32, 0), cudaErrorInvalidConfiguration);
-  EXPECT_EQ(status(1, 32, (48 << 10) + 1), cudaErrorInvalidConfiguration);
+  EXPECT_EQ(status(1, 32, (227 << 10) + 1), cudaErrorInvalidConfiguration);
+}
+
+TEST_F(Simt, SharedMemoryOver48KiBNeedsOptingInAndACardThatHasIt) {
+  simt::enqueue({1, 32, (48 << 10) + 1, idle_kernel}, stream);
+  EXPECT_EQ(cudaGetLastError(), cudaErrorInvalidConfiguration);
+  for (const auto& [card, kib] :
+       {std::pair{"pascal", 48}, {"volta", 96}, {"turing", 64}, {"ada", 99}, {"hopper", 227}}) {
+    use(card);
+    launch(idle_kernel, 1, 32, kib << 10, {stream});
+    EXPECT_EQ(cudaGetLastError(), cudaSuccess) << card;
+    launch(idle_kernel, 1, 32, (kib << 10) + 1, {stream});
+    EXPECT_EQ(cudaGetLastError(), cudaErrorInvalidConfiguration) << card;
+  }
+}
+
+// Three groups of one copy each, of which the second is of zeros. It reads all three before and after a wait.
+__global__ void copies_kernel(const int* from, int* seen, bool waits_for_all) {
+  int* shared = kernels::dynamic_shared<int>();
+  for (int i = 0; i < 3; ++i) {
+    shared[i] = 9;
+    kernels::cp_async<4>(shared + i, from + i, i != 1);
+    kernels::cp_async_commit();
+  }
+  std::copy_n(shared, 3, seen);
+  kernels::cp_async_wait<1>();
+  std::copy_n(shared, 3, seen + 3);
+  if (waits_for_all) kernels::cp_async_wait();
+}
+
+TEST_F(Simt, AnAsynchronousCopyArrivesOnlyAtItsWait) {
+  const auto start = [&](bool waits_for_all) {
+    int* seen = upload(std::vector<int>(6));
+    launch(copies_kernel, 1, 1, 3 * sizeof(int), {stream}, upload<int>({5, 6, 7}), seen, waits_for_all);
+    return seen;
+  };
+  EXPECT_EQ(download(start(true), 6), (std::vector{-1, -1, -1, 5, 0, -1}));
+  start(false);
+  EXPECT_EQ(cudaStreamSynchronize(stream), cudaErrorLaunchFailure);
+  use("turing");
+  EXPECT_EQ(download(start(true), 6), (std::vector{5, 0, 7, 5, 0, 7}));
+}
+
+__global__ void matrices_kernel(int row_bytes) {
+  unsigned registers[4];
+  kernels::ldmatrix(registers, kernels::dynamic_shared<char>() + threadIdx.x * row_bytes);
+}
+
+TEST_F(Simt, LdmatrixNeedsAlignedRowsAndCountsBankConflicts) {
+  const auto conflicts = [&](const char* card, int row_bytes) -> std::int64_t {
+    use(card);
+    simt::tensor_core_counts() = {};
+    launch(matrices_kernel, 1, 32, 32 * 144, {stream}, row_bytes);
+    return cudaStreamSynchronize(stream) == cudaSuccess ? simt::tensor_core_counts().bank_conflicts : -1;
+  };
+  EXPECT_EQ(conflicts("turing", 144), 0);
+  EXPECT_EQ(conflicts("turing", 128), 4);
+  EXPECT_EQ(conflicts("turing", 136), -1);
+  EXPECT_EQ(conflicts("turing", 160), -1);  // Past the end.
+  EXPECT_EQ(conflicts("volta", 144), -1);
 }
 
 __global__ void lanes_kernel(int4* out) {
