@@ -95,6 +95,13 @@ ExternalRun run_external(const Case& benchmark, const DeviceInfo& device, const 
   }
 }
 
+bool starts_program(const Case& benchmark) { return tools::is_external(benchmark); }
+
+ExternalRun ExternalRunner::run(const Case& benchmark, const std::vector<DeviceInfo>& devices,
+                                const RunOptions& options, const Progress& progress) {
+  return run_external(benchmark, devices.front(), options, progress);
+}
+
 void serve_external(Channel& parent, const Platform& platform) {
   const std::optional<Json> request = parent.receive();
   if (!request) return;

@@ -22,6 +22,16 @@ struct ExternalRun {
 ExternalRun run_external(const Case& benchmark, const DeviceInfo& device, const RunOptions& options,
                          const Progress& progress);
 
+// Whether its figure is another program's, so that an ExternalRunner takes it.
+bool starts_program(const Case& benchmark);
+
+class ExternalRunner {
+ public:
+  // Several devices share one case. Starts nothing unless the options allow it. Throws Interrupted on Ctrl-C.
+  ExternalRun run(const Case& benchmark, const std::vector<DeviceInfo>& devices, const RunOptions& options,
+                  const Progress& progress);
+};
+
 // The task "external". Its messages, where > goes to the worker:
 //   > {device, max_temp, params, path, id, words}    < {stage} any number of times, then {result, overheated, log}
 // Any further message asks it to stop.
