@@ -28,7 +28,9 @@ std::string further_conditions(const Result& result) {
 }
 
 std::string marked(const std::string& name, std::string_view id) {
-  return id.substr(0, id.find('/')) == kExternalWorkload ? name + " (not verified)" : name;
+  const bool is_foreign =
+      id.substr(0, id.find('/')) == kExternalWorkload || id.find(",engine=") != std::string_view::npos;
+  return is_foreign ? name + " (not verified)" : name;
 }
 
 }  // namespace gpubench

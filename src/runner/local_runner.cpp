@@ -7,11 +7,9 @@
 
 #include "gpubench/errors.hpp"
 #include "io/log.hpp"
-#include "results/other_tools.hpp"
 #include "runner/attendance.hpp"
 #include "runner/case_worker.hpp"
 #include "runner/concurrent.hpp"
-#include "runner/external.hpp"
 #include "runner/hide_folders.hpp"
 #include "runner/interrupt.hpp"
 #include "runner/worker.hpp"
@@ -141,7 +139,7 @@ class LocalRunner::Round {
   std::string fault_;  // The first, which ends a team's case.
 };
 
-LocalRunner::LocalRunner(const std::vector<DeviceInfo>& devices, RunOptions options) : options_(options) {
+LocalRunner::LocalRunner(const std::vector<DeviceInfo>& devices, RunOptions options) : options_(std::move(options)) {
   for (const DeviceInfo& device : devices) posts_.push_back({device});
 }
 
@@ -218,19 +216,25 @@ Result LocalRunner::run_on_host(const Task& task, const Progress& progress) cons
 }
 
 Result LocalRunner::run_program(const Task& task, const Progress& progress) {
-  Post& post = posts_.at(task.places.front());
-  if (!post.given_up.empty()) return not_run(task, task.places.front(), "not run, as " + post.given_up);
+  std::vector<DeviceInfo> devices;
+  for (const int place : task.places) {
+    const Post& post = posts_.at(place);
+    if (!post.given_up.empty()) return not_run(task, task.places.front(), "not run, as " + post.given_up);
+    devices.push_back(post.device);
+  }
   rest();  // The program may want all of the card's memory, or the card to itself.
-  ExternalRun run = run_external(task.benchmark, post.device, options_, progress);
-  if (run.overheated) post.given_up = kOverheated;
-  post.was_opened = true;
+  ExternalRun run = external_.run(task.benchmark, devices, options_, progress);
+  for (const int place : task.places) {
+    if (run.overheated) posts_[place].given_up = kOverheated;
+    posts_[place].was_opened = true;
+  }
   return std::move(run.result);
 }
 
 std::vector<Result> LocalRunner::dispatch(const Task& task, const Progress& progress) {
   const int first = task.places.front();
   if (!task.why_not.empty()) return {not_run(task, first, task.why_not)};
-  if (task.benchmark.workload == kExternalWorkload) return {run_program(task, progress)};
+  if (starts_program(task.benchmark)) return {run_program(task, progress)};
   if (posts_.at(first).device.is_gpu() && find_workload(task.benchmark.workload)->on_host)
     return {run_on_host(task, progress)};
   return task.is_team() ? std::vector{run_team(task, progress)} : run_each(task, progress);

@@ -6,11 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "runner/external.hpp"
 #include "runner/runner.hpp"
 
 namespace gpubench {
-
-class Worker;
 
 class LocalRunner final : public Runner {
  public:
@@ -43,6 +42,7 @@ class LocalRunner final : public Runner {
 
   std::vector<Post> posts_;
   RunOptions options_;
+  ExternalRunner external_;
   std::vector<int> staffed_;  // The places that the living workers were started for.
 };
 

@@ -32,7 +32,8 @@ std::size_t seat_of(const Task& task, int rank) { return std::ranges::find(task.
 
 }  // namespace
 
-MpiRunner::MpiRunner(Rank& self, RunOptions options) : self_(self), options_(options), ranks_(self.devices().size()) {}
+MpiRunner::MpiRunner(Rank& self, RunOptions options)
+    : self_(self), options_(std::move(options)), ranks_(self.devices().size()) {}
 
 MpiRunner::~MpiRunner() = default;
 

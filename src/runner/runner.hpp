@@ -19,6 +19,7 @@ struct RunOptions {
   std::optional<double> max_temperature_c;  // If absent, just under each card's slowdown point.
   bool profile = false;
   bool allow_external = false;
+  std::string llama_bench;  // For engine=llama.cpp. If empty, the one on the PATH.
 };
 
 // Called as a case starts, and then up to 20 times a second for each of its devices.
