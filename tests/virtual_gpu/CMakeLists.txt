@@ -1,12 +1,14 @@
 # The product's own host objects, linked to kernels that the host compiler built and to doubles of NVIDIA's libraries.
 find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
-add_library(virtual_doubles OBJECT arithmetic.cpp blas_rules.cpp cublas.cpp cublaslt.cpp cudnn.cpp cudnn_descriptor.cpp
+file(GLOB arithmetic_sources CONFIGURE_DEPENDS arithmetic*.cpp)
+file(GLOB cudnn_sources CONFIGURE_DEPENDS cudnn*.cpp)
+add_library(virtual_doubles OBJECT ${arithmetic_sources} blas_rules.cpp cublas.cpp cublaslt.cpp ${cudnn_sources}
   host_mma.cpp library.cpp machine.cpp nvml.cpp platform.cpp profile.cpp runtime_devices.cpp runtime_functions.cpp
   runtime_memory.cpp runtime_peers.cpp runtime_streams.cpp)
 target_link_libraries(virtual_doubles PRIVATE gpubench_options fmt::fmt)
 target_compile_options(virtual_doubles PRIVATE -O0)
-set_source_files_properties(arithmetic.cpp host_mma.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(${arithmetic_sources} host_mma.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 # The product needs no nccl.h, but its double does.
 find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
@@ -87,6 +89,7 @@ if(NCCL_INCLUDE_DIR)
   gpubench_add_test(virtual-teams COMMAND test_virtual_teams)
 endif()
 
-add_executable(test_counts counts_test.cpp)
+file(GLOB count_test_sources CONFIGURE_DEPENDS *counts_test.cpp)
+add_executable(test_counts ${count_test_sources})
 target_link_libraries(test_counts PRIVATE test_options host_on_virtual_gpu GTest::gtest_main)
 gpubench_add_test(counts COMMAND test_counts)
