@@ -1,13 +1,14 @@
-// Computes: out[row, i] = sum over c of weight[i, c] * x[row, c], with the norm before and the bias, gelu, gate
-//           and residual after it.
+// Computes: out[row, i] = sum over c of weight[i, c] * x[row, c], with the norm before it and the epilogue after.
 // Bytes:    the weights, once. Each block also reads x, which comes from L2.
-// Threads:  a warp's task is a few rows of weights, which share each read of x; lane l takes chunks l, l + 32, ...
+// Threads:  a warp's task is one or two pairs of rows of weights, which share each read of x. Lane l takes chunks
+//           l, l + 32, ...
 //           Each block keeps x in shared memory, a tile of columns at a time, multiplied by the norm's gain and
 //           quantized if the weights are. An RMS norm's other factor is one number a row, which quantizing ignores, so
 //           it is applied to the sums. Thus x needs one pass, made while the first weights are in flight.
 #include <algorithm>
 #include <type_traits>
 
+#include "kernels/epilogue.cuh"
 #include "kernels/launch.cuh"
 #include "kernels/matvec.hpp"
 #include "kernels/matvec_tile.cuh"
@@ -16,7 +17,8 @@ namespace gpubench::kernels {
 namespace {
 
 struct Schedule {
-  int task_end[MatVecArgs::kMaxProducts];  // The tasks of each product follow those of the one before.
+  ColumnGroups columns;
+  int tasks;
   std::int64_t row_bytes;
   int shared_bytes;
   bool dp4a;
@@ -24,31 +26,10 @@ struct Schedule {
 
 // ---- Tasks ----
 
-// Row `slot` of a task. In a gated op the slots alternate between the two matrices.
-struct Slot {
-  int product, row;
-};
-
-template <int W>
-__device__ Slot slot_of(const MatVecArgs& args, const Schedule& schedule, int task, int slot) {
-  if (args.gated) return {slot % 2, task * (W / 2) + slot / 2};
-  if (task < schedule.task_end[0]) return {0, task * W + slot};
-  if (task < schedule.task_end[1]) return {1, (task - schedule.task_end[0]) * W + slot};
-  return {2, (task - schedule.task_end[1]) * W + slot};
-}
-
-// Indexing a kernel's parameter with a variable would copy it to local memory.
-__device__ MatVecProduct product_of(const MatVecArgs& args, Slot slot) {
-  if (slot.product == 0) return args.products[0];
-  if (slot.product == 1) return args.products[1];
-  return args.products[2];
-}
-
-// A slot past the end of its matrix repeats the last row, and its sum is dropped.
-__device__ WeightRow weights_of(const MatVecArgs& args, const Schedule& schedule, Slot slot) {
-  const MatVecProduct product = product_of(args, slot);
-  const std::int64_t offset = max(min(slot.row, product.n - 1), 0) * schedule.row_bytes;
-  return {static_cast<const std::uint8_t*>(product.weight) + offset, args.k, args.weight_type};
+// A column past the end of the matrix repeats its last row, and the sum is dropped.
+__device__ WeightRow weights_of(const MatVecArgs& args, const Schedule& schedule, int column) {
+  const std::int64_t offset = min(column - args.weights.first, args.weights.rows - 1) * schedule.row_bytes;
+  return {static_cast<const std::uint8_t*>(args.weights.data) + offset, args.k, args.weights.type};
 }
 
 // Sums over the warp. Lane row * W + w gets the total of sums[row][w].
@@ -75,21 +56,6 @@ __device__ float total_for_lane(const float (&sums)[Rows][W], int rows, int lane
     if (lane / W == row) mine = values[0];
   }
   return mine;
-}
-
-// Called by the whole warp, each lane with the sum for one slot and one row of x.
-template <bool Extras>
-__device__ void write_output(const MatVecArgs& args, Slot slot, int row, float value) {
-  const MatVecProduct product = product_of(args, slot);
-  const bool inside = row < args.rows && slot.row < product.n;
-  if (inside && product.bias) value += product.bias[slot.row];
-  if (Extras && args.gelu) value = gelu(value);
-  if (args.gated) value = silu(value) * __shfl_xor_sync(kWholeWarp, value, 1);
-  if (!inside || !product.out.data) return;
-  const std::int64_t at = std::int64_t{row} * product.n + slot.row;
-  if (args.gate) value *= silu(args.gate[at]);
-  if (args.add.data) value += load_real(args.add, at);
-  store_real(product.out, at, value);
 }
 
 // ---- The kernel ----
@@ -145,9 +111,9 @@ __device__ void run_tasks(const MatVecArgs& args, const Schedule& schedule) {
   // The shuffle shows the compiler that branches on this do not divide a warp.
   const int warp = __shfl_sync(kWholeWarp, threadIdx.x / kWarpSize, 0);
   const int rows = T::kRows == 1 ? 1 : args.rows;
-  const int tasks = schedule.task_end[MatVecArgs::kMaxProducts - 1];
+  const int tasks = schedule.tasks;
   const int tile_steps = tile_steps_in<T>(schedule.shared_bytes, rows, args.k);
-  if (threadIdx.x < kMaxRows * kMaxWarps) squares[threadIdx.x / kMaxWarps][threadIdx.x % kMaxWarps] = 0;
+  if (threadIdx.x < kMatVecRows * kMaxWarps) squares[threadIdx.x / kMaxWarps][threadIdx.x % kMaxWarps] = 0;
 
   float factor = 1;
   // Consecutive tasks go to different blocks, so that a last, partial round is spread over all the SMs.
@@ -156,15 +122,22 @@ __device__ void run_tasks(const MatVecArgs& args, const Schedule& schedule) {
     const int task = first + warp * blocks;
     WeightRow weights[kW];
 #pragma unroll
-    for (int w = 0; w < kW; ++w) weights[w] = weights_of(args, schedule, slot_of<kW>(args, schedule, task, w));
+    for (int w = 0; w < kW; w += 2) {
+      const ColumnPair pair = schedule.columns.pair((task * kW + w) / 2);
+      weights[w] = weights_of(args, schedule, pair.first);
+      weights[w + 1] = weights_of(args, schedule, pair.second);
+    }
     float sums[T::kRows][kW] = {};
     const int chunks = task < tasks ? (args.k + kColumns - 1) / kColumns : 0;
     sweep_columns<T>(args, warp, tile_steps, rows, chunks, first_round, weights, squares, sums);
     if (task >= tasks) continue;
     const bool scales_sums = args.norm_gain && !(T::kExtras && args.norm_bias);
     if (first_round && scales_sums) factor = norm_factor(args, squares[lane / kW % T::kRows]);
-    const float total = total_for_lane(sums, rows, lane);
-    write_output<T::kExtras>(args, slot_of<kW>(args, schedule, task, lane % kW), lane / kW, factor * total);
+    const float first_sum = factor * total_for_lane(sums, rows, lane);
+    const float second_sum = __shfl_xor_sync(kWholeWarp, first_sum, 1);
+    if (lane % 2 != 0 || lane / kW >= rows) continue;
+    finish_pair<T::kExtras, true, 1>(args.epilogue, args.first_row + lane / kW,
+                                     schedule.columns.pair((task * kW + lane % kW) / 2), {first_sum}, {second_sum});
   }
 }
 
@@ -188,26 +161,22 @@ int tile_bytes(const MatVecArgs& args, int most_columns) {
 
 template <class Newer, class Older>
 void launch_tiled(const Queue& queue, const MatVecArgs& args, MatVecShape shape) {
-  Schedule schedule{};
-  const int outputs_per_task = args.gated ? Newer::kWeightRows / 2 : Newer::kWeightRows;
-  int tasks = 0;
-  for (int i = 0; i < MatVecArgs::kMaxProducts; ++i) {
-    if (i == 0 || !args.gated) tasks += (args.products[i].n + outputs_per_task - 1) / outputs_per_task;
-    schedule.task_end[i] = tasks;
-  }
-  schedule.row_bytes = row_bytes(args.weight_type, args.k);
+  constexpr int kPairsPerTask = Newer::kWeightRows / 2;
+  Schedule schedule{{args.weights.first, args.weights.first + args.weights.rows, args.epilogue.group_or(2)}};
+  schedule.tasks = (schedule.columns.count() * schedule.columns.half() + kPairsPerTask - 1) / kPairsPerTask;
+  schedule.row_bytes = row_bytes(args.weights.type, args.k);
   schedule.dp4a = queue.compute_capability >= 61;
   schedule.shared_bytes =
       std::max(tile_bytes<Newer>(args, schedule.dp4a ? args.k : Newer::kDepth * Newer::kStepColumns),
                tile_bytes<Older>(args, schedule.dp4a ? Older::kDepth * Older::kStepColumns : args.k));
-  launch(matvec_kernel<Newer, Older>, queue.blocks_for(tasks, shape.threads / kWarpSize, shape.blocks_per_sm),
+  launch(matvec_kernel<Newer, Older>, queue.blocks_for(schedule.tasks, shape.threads / kWarpSize, shape.blocks_per_sm),
          shape.threads, schedule.shared_bytes, queue, args, schedule);
 }
 
 template <class Newer, class Older = Newer>
 void launch_with(const Queue& queue, const MatVecArgs& args, MatVecShape shape) {
   if (args.rows == 1) return launch_tiled<MatVecTiling<Newer, 1>, MatVecTiling<Older, 1>>(queue, args, shape);
-  launch_tiled<MatVecTiling<Newer, kMaxRows>, MatVecTiling<Older, kMaxRows>>(queue, args, shape);
+  launch_tiled<MatVecTiling<Newer, kMatVecRows>, MatVecTiling<Older, kMatVecRows>>(queue, args, shape);
 }
 
 template <class Format, int Rows>
@@ -219,26 +188,26 @@ void launch_as(const Queue& queue, const MatVecArgs& args, MatVecShape shape) {
 
 // Decoding takes one aligned row. One slower kernel serves all the rest, as each takes seconds to compile.
 void launch_with_extras(const Queue& queue, const MatVecArgs& args, MatVecShape shape) {
-  if (args.rows > 1 || args.k % kOctet != 0) return launch_as<UnalignedFormat, kMaxRows>(queue, args, shape);
-  if (args.weight_type == DType::f16) return launch_as<RealFormat<DType::f16>, 1>(queue, args, shape);
-  if (args.weight_type == DType::bf16) return launch_as<RealFormat<DType::bf16>, 1>(queue, args, shape);
+  if (args.rows > 1 || args.k % kOctet != 0) return launch_as<UnalignedFormat, kMatVecRows>(queue, args, shape);
+  if (args.weights.type == DType::f16) return launch_as<RealFormat<DType::f16>, 1>(queue, args, shape);
+  if (args.weights.type == DType::bf16) return launch_as<RealFormat<DType::bf16>, 1>(queue, args, shape);
   launch_as<RealFormat<DType::f32>, 1>(queue, args, shape);
 }
 
 }  // namespace
 
 void matvec(const Queue& queue, const MatVecArgs& args, MatVecShape shape) {
-  if (args.norm_bias || args.gelu) return launch_with_extras(queue, args, shape);
+  if (args.norm_bias || args.epilogue.kind == Epilogue::Kind::gelu) return launch_with_extras(queue, args, shape);
   const auto as_real = [&](auto format) { launch_with<FloatArithmetic<decltype(format), false>>(queue, args, shape); };
-  if (is_quantized(args.weight_type)) {
-    return with_quantized_format(args.weight_type, [&](auto format) {
+  if (is_quantized(args.weights.type)) {
+    return with_quantized_format(args.weights.type, [&](auto format) {
       using Format = decltype(format);
       launch_with<Int8Arithmetic<Format>, FloatArithmetic<Format, true>>(queue, args, shape);
     });
   }
   if (args.k % kOctet != 0) return as_real(UnalignedFormat{});
-  if (args.weight_type == DType::f16) return as_real(RealFormat<DType::f16>{});
-  if (args.weight_type == DType::bf16) return as_real(RealFormat<DType::bf16>{});
+  if (args.weights.type == DType::f16) return as_real(RealFormat<DType::f16>{});
+  if (args.weights.type == DType::bf16) return as_real(RealFormat<DType::bf16>{});
   as_real(RealFormat<DType::f32>{});
 }
 

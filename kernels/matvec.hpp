@@ -1,37 +1,18 @@
-// Products of one to eight rows with matrices of one type, each read once: nearly all of a decode step.
+// Products of one to eight rows with a matrix that is read once: nearly all of a decode step.
 #pragma once
 
-#include <cstdint>
-
-#include "kernels/array.hpp"
-#include "kernels/queue.hpp"
+#include "kernels/linear.hpp"
 
 namespace gpubench::kernels {
 
-struct MatVecProduct {
-  const void* weight = nullptr;  // [n, k]
-  const float* bias = nullptr;   // Optional.
-  Array out;                     // [rows, n]
-  int n = 0;                     // 0 if this product is not used.
+// A layer norm and gelu need real weights. The matrix holds whole groups of the epilogue's columns.
+struct MatVecArgs : LinearInput {
+  WeightMatrix weights;
+  Epilogue epilogue;
+  int first_row = 0;  // Of the epilogue's rows, the one that x starts at.
 };
 
-// The op of the same name (gpubench/ops.hpp), for matrices of one type.
-struct MatVecArgs {
-  static constexpr int kMaxProducts = 3;
-  Array x;
-  int rows = 0, k = 0;
-  float* norm_gain = nullptr;  // Optional.
-  float epsilon = 0;
-  DType weight_type = DType::f32;
-  MatVecProduct products[kMaxProducts];
-  bool gated = false;
-  const float* gate = nullptr;  // Optional: a gate that an earlier launch computed. out = silu(gate) * product.
-  Array add;                    // Optional.
-  // Optional, and only with real weights:
-  float* norm_bias = nullptr;
-  bool gelu = false;
-};
-
+inline constexpr int kMatVecRows = 8;
 inline constexpr int kMatVecThreadsForOneRow = 512;
 inline constexpr int kMatVecThreadsForSeveralRows = 256;
 

@@ -6,31 +6,10 @@
 // `multiply` adds the products of one chunk from each of W rows of weights with every row of x.
 #pragma once
 
-#include "kernels/reduce.cuh"
+#include "kernels/quantize.cuh"
 #include "kernels/weight_formats.cuh"
 
 namespace gpubench::kernels {
-
-// Adding this to a float below 2^22 rounds it to an integer, which is left in the low bits of the sum.
-inline constexpr float kRounder = 0x1.8p23F;
-
-struct QuantizedOctet {
-  Octet q;  // Integers from -127 to 127.
-  float d;
-};
-
-// Four neighbouring lanes hold a block of 32.
-__device__ inline QuantizedOctet quantize_octet(const Octet& x) {
-  float largest = 0;
-#pragma unroll
-  for (const float value : x.item) largest = fmaxf(largest, fabsf(value));
-  largest = warp_reduce(largest, Max{}, 4);
-  const float inverse = largest > 1e-36F ? __fdividef(127, largest) : 0;
-  QuantizedOctet result{{}, largest * (1.0F / 127)};
-#pragma unroll
-  for (int i = 0; i < kOctet; ++i) result.q.item[i] = fmaf(x.item[i], inverse, kRounder) - kRounder;
-  return result;
-}
 
 // fp32 multiply-adds. With `Quantize`, on the values that the int8 arithmetic would use: cards without dp4a
 // multiply floats several times faster than integers.
@@ -79,12 +58,6 @@ struct FloatArithmetic {
   }
 };
 
-#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 610
-#define GPUBENCH_DP4A 1
-#else
-#define GPUBENCH_DP4A 0
-#endif
-
 // dp4a on the integers of a piece. The sum of x's integers accounts for the weights' offset.
 template <class WeightFormat>
 struct Int8Arithmetic {
@@ -97,18 +70,12 @@ struct Int8Arithmetic {
 
   __device__ static void stage(Step& step, unsigned column, const Octet& x, bool inside) {
     const QuantizedOctet block = quantize_octet(x);
-    std::uint32_t words[2] = {};
-    float sum = 0;
-#pragma unroll
-    for (int i = 0; i < kOctet; ++i) {
-      words[i / 4] |= (__float_as_uint(block.q.item[i] + kRounder) & 0xFFU) << (i % 4 * 8);
-      sum += block.q.item[i];
-    }
-    sum = warp_reduce(sum, Sum{}, 2);
+    const uint2 words = bytes_of(block);
+    const float sum = warp_reduce(sum_of(block.q), Sum{}, 2);
     if (!inside) return;
     const Place place = place_of<Format>(column);
-    step.q[place.piece][place.chunk].item[place.column / 4] = words[0];
-    step.q[place.piece][place.chunk].item[place.column / 4 + 1] = words[1];
+    step.q[place.piece][place.chunk].item[place.column / 4] = words.x;
+    step.q[place.piece][place.chunk].item[place.column / 4 + 1] = words.y;
     if (place.column != 0) return;
     step.d[place.piece][place.chunk] = block.d;
     step.sum[place.piece][place.chunk] = from_float<__half>(sum);

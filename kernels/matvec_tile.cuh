@@ -6,9 +6,8 @@
 
 namespace gpubench::kernels {
 
-inline constexpr int kMaxRows = 8;
 inline constexpr int kMaxWarps = kMatVecThreadsForOneRow / kWarpSize;
-using Squares = float[kMaxRows][kMaxWarps];  // Each warp's part of the sum of x^2.
+using Squares = float[kMatVecRows][kMaxWarps];  // Each warp's part of the sum of x^2.
 inline constexpr int kTileBytes = 48 * 1024 - sizeof(Squares);
 
 // What a thread holds in registers, for up to `Rows` rows of x. Only kernels with `Extras` have the code for a layer

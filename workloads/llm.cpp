@@ -17,6 +17,8 @@
 namespace gpubench {
 namespace {
 
+constexpr std::int64_t kFewRows = 8;
+
 // Adds the routines of one phase to a job that holds the model.
 class Phases {
  public:
@@ -125,7 +127,7 @@ class Phases {
                  .bytes = step_.cost.bytes,
                  .tokens = static_cast<double>(counted_tokens),
                  .parameters = model_.parameters()};
-    if (rows > MatVec::kMaxRows) job_.compute_unit = name_of(model_.dtype());
+    if (rows > kFewRows) job_.compute_unit = name_of(model_.dtype());
   }
 
   Job& job_;
@@ -179,7 +181,9 @@ Job build(const Case& benchmark, const Target& target) {
     for (std::size_t index = 0; index < checkpoint->stored.size(); ++index) {
       const LlamaWeight& weight = checkpoint->weights[index];
       const auto part = model.share().part_of(weight, model.config());
-      if (part) upload_weight(*checkpoint, index, *part, program, model.weight(weight.name), heartbeat);
+      if (!part) continue;
+      const Llama::Placement& place = model.placement(weight.name);
+      upload_weight(*checkpoint, index, *part, {&program, place.tensor, weight.dtype, place.first_row}, heartbeat);
     }
   };
 

@@ -36,20 +36,20 @@ class CostOf {
     return {2 * elements(op.out) * op.unit.depth() * op.repeats, operand_bytes()};
   }
 
-  Cost operator()(const MatVec& op) const {
-    double weights = 0;
-    for (const MatVec::Product& product : op.products) weights += elements(product.weight);
-    return {2 * static_cast<double>(graph_[op.x].rows()) * weights, operand_bytes()};
+  Cost operator()(const Linear& op) const {
+    const auto [m, n, k] = size_of(graph_, op);
+    Cost cost{2.0 * static_cast<double>(m * n) * static_cast<double>(k), operand_bytes()};
+    if (const TensorId cache = op.append.k_cache) {  // Only the new rows of the caches are touched.
+      const AttentionSize size = append_size(graph_, op);
+      cost.bytes -= 2 * bytes(cache) * (2 - static_cast<double>(size.queries) / static_cast<double>(size.capacity));
+    }
+    return cost;
   }
 
   Cost operator()(const Embed& op) const {
     const auto row_of = [&](TensorId id) { return id ? bytes(id) / static_cast<double>(graph_[id].rows()) : 0; };
     const double row = row_of(op.table) + row_of(op.position_table);
     return {.bytes = row * static_cast<double>(graph_[op.out].rows()) + bytes(op.out)};
-  }
-
-  Cost operator()(const RopeAppend& op) const {
-    return {.bytes = 2 * ((op.q ? bytes(op.q) : 0) + bytes(op.k) + bytes(op.v))};
   }
 
   Cost operator()(const Attention& op) const {

@@ -23,10 +23,10 @@ std::string_view name_of(Activation activation) {
 }
 
 Outline outline(const Fill& op) {
-  return {"Fill",
-          {.writes = {op.out}},
-          fmt::format("{}{}{}", op.values.bound != 0 ? "integers" : "", op.values.binary ? "binary" : "",
-                      op.row_pitch != 0 ? "columns" : "")};
+  const std::string kind = fmt::format("{}{}{}", op.values.bound != 0 ? "integers" : "",
+                                       op.values.binary ? "binary" : "", op.row_pitch != 0 ? "columns" : "");
+  if (op.rows == 0) return {"Fill", {.writes = {op.out}}, kind};
+  return {"Fill", {.updates = {op.out}}, fmt::format("{} {} rows from {}", kind, op.rows, op.first_row)};
 }
 
 Outline outline(const Convert& op) { return {"Convert", {{op.from}, {op.to}}}; }
@@ -65,7 +65,7 @@ Outline outline(const Conv& op) {
   std::string attributes = fmt::format("stride {} pad {} {}", op.stride, op.pad, name_of(op.math));
   if (op.pass == ConvPass::data) return {"ConvData", {{op.y, op.w}, {op.x}}, attributes};
   if (op.pass == ConvPass::filter) return {"ConvFilter", {{op.x, op.y}, {op.w}}, attributes};
-  return {"Conv", {{op.x, op.w}, {op.y}}, attributes};
+  return {"Conv", {{op.x, op.w, op.bias, op.add}, {op.y}}, attributes + std::string(name_of(op.activation))};
 }
 
 Outline outline(const BatchNorm& op) {
@@ -151,21 +151,13 @@ Outline outline(const Sgd& op) {
 Outline outline(const Embed& op) {
   return {"Embed", {{op.table, op.tokens, op.positions, op.position_table}, {op.out}}};
 }
-Outline outline(const RmsNorm& op) { return {"RmsNorm", {{op.x, op.gain}, {op.y}}}; }
 
-Outline outline(const MatVec& op) {
-  Operands used{.reads = {op.x, op.norm_gain, op.add, op.norm_bias}};
-  for (const MatVec::Product& product : op.products) {
-    used.reads.insert(used.reads.end(), {product.weight, product.bias});
-    used.writes.push_back(product.out);
-  }
-  return {"MatVec", used, op.gated ? "gated" : std::string(name_of(op.activation))};
-}
-
-Outline outline(const SwiGlu& op) { return {"SwiGlu", {{op.gate, op.up}, {op.out}}}; }
-
-Outline outline(const RopeAppend& op) {
-  return {"RopeAppend", {{op.q, op.k, op.v, op.frequencies, op.positions}, {op.q_out}, {op.k_cache, op.v_cache}}};
+Outline outline(const Linear& op) {
+  Operands used{{op.x, op.norm_gain, op.norm_bias, op.bias, op.add, op.append.positions, op.append.frequencies},
+                {op.out},
+                {op.append.k_cache, op.append.v_cache}};
+  used.reads.insert(used.reads.end(), op.weights.begin(), op.weights.end());
+  return {"Linear", used, op.gated ? "gated" : std::string(name_of(op.activation))};
 }
 
 Outline outline(const Attention& op) {
@@ -202,10 +194,10 @@ std::string type_and_shape(const Tensor& tensor) {
                                                        : "");
 }
 
-AttentionSize attention_size(const Tensor& q, const Tensor& cache) {
+AttentionSize attention_size(std::int64_t rows, std::int64_t query_width, const Tensor& cache) {
   return {.sequences = cache.shape[0],
-          .queries = q.rows() / cache.shape[0],
-          .heads = q.columns() / cache.shape[3],
+          .queries = rows / cache.shape[0],
+          .heads = query_width / cache.shape[3],
           .kv_heads = cache.shape[1],
           .head_dim = cache.shape[3],
           .capacity = cache.shape[2]};
@@ -266,11 +258,25 @@ ConvSize size_of(const Graph& graph, const Conv& op) {
 }
 
 AttentionSize size_of(const Graph& graph, const Attention& op) {
-  return attention_size(graph[op.q], graph[op.k_cache]);
+  return attention_size(graph[op.q].rows(), graph[op.q].columns(), graph[op.k_cache]);
 }
 
-AttentionSize size_of(const Graph& graph, const RopeAppend& op) {
-  return attention_size(graph[op.q ? op.q : op.k], graph[op.k_cache]);
+MatmulSize size_of(const Graph& graph, const Linear& op) {
+  MatmulSize size{.m = graph[op.x].rows(), .n = 0, .k = graph[op.x].columns()};
+  for (const TensorId weight : op.weights) size.n += graph[weight].rows();
+  return size;
+}
+
+AttentionSize append_size(const Graph& graph, const Linear& op) {
+  return attention_size(graph[op.x].rows(), op.out ? graph[op.out].columns() : 0, graph[op.append.k_cache]);
+}
+
+TensorPart part_of(const Graph& graph, const Fill& op) {
+  TensorPart part{graph[op.out]};
+  if (op.rows == 0) return part;
+  part.offset = part.tensor.bytes() / part.tensor.shape.front() * op.first_row;
+  part.tensor.shape.front() = op.rows;
+  return part;
 }
 
 SelfAttentionSize size_of(const Graph& graph, const SelfAttention& op) {

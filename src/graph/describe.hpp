@@ -31,10 +31,17 @@ std::string signature(const Graph& graph, const Op& op);
 // For messages: the kind, and the name, type and shape of the first output.
 std::string describe(const Graph& graph, const Op& op);
 
+struct TensorPart {
+  Tensor tensor;
+  std::int64_t offset = 0;  // In bytes, from the start of the whole.
+};
+TensorPart part_of(const Graph& graph, const Fill& op);
+
 struct MatmulSize {
   std::int64_t m, n, k;
 };
 MatmulSize size_of(const Graph& graph, const Matmul& op);
+MatmulSize size_of(const Graph& graph, const Linear& op);  // Of the sums.
 
 struct ConvSize {
   std::int64_t batch, channels, height, width;
@@ -48,7 +55,7 @@ struct AttentionSize {
   std::int64_t heads, kv_heads, head_dim, capacity;
 };
 AttentionSize size_of(const Graph& graph, const Attention& op);
-AttentionSize size_of(const Graph& graph, const RopeAppend& op);
+AttentionSize append_size(const Graph& graph, const Linear& op);  // With no q, there are no heads.
 
 struct SelfAttentionSize {
   std::int64_t sequences, heads, tokens, padded_tokens, head_dim;

@@ -48,6 +48,16 @@ Verdict compare_every_byte(const Graph& graph, Program& program, const Copy& cop
   return {};
 }
 
+// Only some rows of a cache are written, and a plan that ran before may have left the right values there.
+void poison_appended(const Graph& graph, Program& program, const Linear& op, const std::vector<Expected>& expected) {
+  constexpr std::uint32_t kNan = ~0U;
+  for (const Expected& element : expected) {
+    if (element.tensor != op.append.k_cache && element.tensor != op.append.v_cache) continue;
+    const int bytes = size_of(graph[element.tensor].dtype);
+    program.write(element.tensor, element.index * bytes, std::as_bytes(std::span(&kNan, 1)).first(bytes));
+  }
+}
+
 }  // namespace
 
 void Verdict::keep_worse(const Verdict& other) {
@@ -71,9 +81,10 @@ Verdict compare(const Graph& graph, Program& program, const std::vector<Expected
 }
 
 Verdict run_and_check(const Graph& graph, Program& program, OpRef op, const Effort& effort, Team* team) {
-  const std::vector<Expected> expected = expect(graph, program, graph[op], effort, team);
+  const std::vector<Expected> expected = expect(graph, program, graph[op], effort, team, program.numerics(op));
   const Operands used = operands(graph[op]);
   for (const TensorId output : used.writes) program.poison(output);
+  if (const Linear* linear = std::get_if<Linear>(&graph[op])) poison_appended(graph, program, *linear, expected);
   program.run(op);
   program.finish();
   if (const Copy* copy = std::get_if<Copy>(&graph[op])) {

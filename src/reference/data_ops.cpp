@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graph/describe.hpp"
 #include "reference/expectations.hpp"
 
 namespace gpubench::reference {
@@ -22,9 +23,10 @@ void expect(Expectations& out, const Fill& op) {
   const DType type = out[op.out].dtype;
   const double largest = std::abs(op.values.scale) + std::abs(op.values.shift);
   const double step = is_quantized(type) ? 2 * largest / (levels_of(type) - 1) : 0;
-  const std::int64_t columns = out[op.out].columns();
-  for (const std::int64_t i : out.sample(op.out)) {
-    const std::int64_t source = op.row_pitch != 0 ? i / columns * op.row_pitch + i % columns : i;
+  const Tensor part = part_of(out.graph(), op).tensor;
+  const std::int64_t columns = part.columns(), first = part.elements() / part.shape.front() * op.first_row;
+  for (const std::int64_t at : out.sample(part.shape)) {
+    const std::int64_t source = op.row_pitch != 0 ? at / columns * op.row_pitch + at % columns : at, i = first + at;
     if (is_integer(type)) {
       out.add_exact(op.out, i, op.values.integer(source));
     } else {

@@ -5,6 +5,11 @@
 
 namespace gpubench::reference {
 
+// Relative, of an fp32 sum of `count` positive terms and the few operations after it.
+inline double sum_roundoff(std::int64_t count) {
+  return (16 + 4 * std::sqrt(static_cast<double>(count))) * kFloatRoundoff;
+}
+
 inline Estimate rounded_to(DType type, Estimate estimate) {
   estimate.error += unit_roundoff(type) * (std::abs(estimate.value) + estimate.error) + smallest_step(type);
   return estimate;

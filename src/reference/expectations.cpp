@@ -36,8 +36,9 @@ void Expectations::add(TensorId tensor, std::int64_t index, const Estimate& esti
   list_.push_back({tensor, index, estimate.value, estimate.error + rounding, estimate.scale});
 }
 
-std::vector<Expected> expect(const Graph& graph, Program& program, const Op& op, const Effort& effort, Team* team) {
-  Expectations expectations(graph, program, effort, team);
+std::vector<Expected> expect(const Graph& graph, Program& program, const Op& op, const Effort& effort, Team* team,
+                             const Numerics& numerics) {
+  Expectations expectations(graph, program, effort, team, numerics);
   std::visit([&](const auto& held) { expect(expectations, held); }, op);
   return expectations.take();
 }

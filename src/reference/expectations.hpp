@@ -57,11 +57,12 @@ class Sum {
 
 class Expectations {
  public:
-  Expectations(const Graph& graph, Program& program, const Effort& effort, Team* team)
-      : graph_(&graph), program_(&program), effort_(effort), team_(team) {}
+  Expectations(const Graph& graph, Program& program, const Effort& effort, Team* team, const Numerics& numerics)
+      : graph_(&graph), program_(&program), effort_(effort), team_(team), numerics_(numerics) {}
 
   const Graph& graph() const { return *graph_; }
   Team* team() const { return team_; }
+  const Numerics& numerics() const { return numerics_; }  // Of the plan that will run.
   const Tensor& operator[](TensorId id) const { return (*graph_)[id]; }
   DeviceTensor read(TensorId id) const { return {*graph_, *program_, id}; }
   std::optional<DeviceTensor> read_if(TensorId id) const { return id ? std::optional(read(id)) : std::nullopt; }
@@ -85,6 +86,7 @@ class Expectations {
   Program* program_;
   Effort effort_;
   Team* team_;
+  Numerics numerics_;
   std::vector<Expected> list_;
 };
 
@@ -130,13 +132,11 @@ void expect(Expectations& out, const CrossEntropy& op);
 void expect(Expectations& out, const Sgd& op);
 // language_ops.cpp
 void expect(Expectations& out, const Embed& op);
-void expect(Expectations& out, const RmsNorm& op);
-void expect(Expectations& out, const MatVec& op);
-void expect(Expectations& out, const SwiGlu& op);
-void expect(Expectations& out, const RopeAppend& op);
 void expect(Expectations& out, const Attention& op);
 void expect(Expectations& out, const LastRows& op);
 void expect(Expectations& out, const PickToken& op);
+// linear_op.cpp
+void expect(Expectations& out, const Linear& op);
 // encoder_ops.cpp
 void expect(Expectations& out, const Unfold& op);
 void expect(Expectations& out, const AddPositions& op);

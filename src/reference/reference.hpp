@@ -26,7 +26,7 @@ struct Effort {
 // Call it before the op runs, since some ops overwrite what they read. For a collective, every member of the team
 // must call it.
 std::vector<Expected> expect(const Graph& graph, Program& program, const Op& op, const Effort& effort,
-                             Team* team = nullptr);
+                             Team* team = nullptr, const Numerics& numerics = {});
 
 struct Verdict {
   std::string mismatch;  // Empty if all agree.

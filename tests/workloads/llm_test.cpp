@@ -93,13 +93,13 @@ TEST(LlmTest, PrefillCountsCausalAttentionAndOneRowOfLogits) {
   EXPECT_DOUBLE_EQ(*job.work.flops, cost_of(job.graph, job.steps[0].back()).flops);
 }
 
-TEST(LlmTest, FewRowsAreFusedAndNeverExpandWeights) {
-  const Job few = job_of({"model=llama2-7b", "weights=q4_0", "batch=8"});
-  EXPECT_EQ(count_ops(few, "MatVec"), 4 * 32 + 1);
-  EXPECT_EQ(few.graph.routines[few.steps[0].back()].ops.size(), 6 * 32 + 3);
-  EXPECT_TRUE(few.graph.routines[few.steps[0].back()].replay);
-  EXPECT_EQ(count_ops(job_of({"model=llama2-7b", "weights=q4_0", "batch=9"}), "Convert"), 7 * 32 + 1);
-  EXPECT_EQ(count_ops(job_of({"model=llama2-7b", "batch=9"}), "Convert"), 0);
+TEST(LlmTest, ALayerIsFourProductsAndAttentionAtAnyBatch) {
+  for (const char* batch : {"batch=1", "batch=9"}) {
+    const Job job = job_of({"model=llama2-7b", "weights=q4_k_m", batch});
+    EXPECT_EQ(count_ops(job, "Linear"), 4 * 32 + 1);
+    EXPECT_EQ(job.graph.routines[job.steps[0].back()].ops.size(), 5 * 32 + 3);
+    EXPECT_TRUE(job.graph.routines[job.steps[0].back()].replay);
+  }
   EXPECT_TRUE(std::ranges::none_of(job_of({"graph=false"}).graph.routines, &Routine::replay));
 }
 
@@ -109,7 +109,7 @@ TEST(LlmTest, ActivationsStayBoundedAndEveryChunkIsWithinItsPlan) {
     std::int64_t temporary = plan_memory(job.graph).device_bytes;
     for (const Tensor& tensor : job.graph.tensors)
       temporary -= tensor.storage == Storage::persistent ? tensor.bytes() : 0;
-    EXPECT_LT(temporary, std::int64_t{1100} << 20);  // The expanded head alone is 1002 MiB.
+    EXPECT_LT(temporary, std::int64_t{128} << 20);
     double position = -1;
     for (const RoutineId routine : job.steps[0]) {
       for (const Op& op : job.graph.routines[routine].ops) {

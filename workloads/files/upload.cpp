@@ -80,7 +80,7 @@ void convert_row(DType from_type, const char* from, DType to_type, std::uint8_t*
   }
 }
 
-// RopeAppend pairs rows j and j + head_dim / 2 of a head, which a Llama GGUF file keeps at 2j and 2j + 1.
+// Linear pairs rows j and j + head_dim / 2 of a head, which a Llama GGUF file keeps at 2j and 2j + 1.
 std::int64_t interleaved_row(std::int64_t row, std::int64_t head_dim) {
   const std::int64_t within = row % head_dim, half = head_dim / 2;
   return row - within + 2 * (within % half) + within / half;
@@ -120,13 +120,12 @@ void upload_tensor(const StoredTensor& stored, const Destination& to, const Hear
   upload_part(stored, {{0, rows}, {0, Tensor{.shape = stored.shape}.elements() / rows}}, to, heartbeat, 0);
 }
 
-void upload_weight(const Checkpoint& checkpoint, std::size_t index, const WeightPart& part, Program& program,
-                   TensorId tensor, const Heartbeat& heartbeat) {
+void upload_weight(const Checkpoint& checkpoint, std::size_t index, const WeightPart& part, const Destination& to,
+                   const Heartbeat& heartbeat) {
   const LlamaWeight& weight = checkpoint.weights.at(index);
   const bool interleaved =
       checkpoint.pairs_adjacent && (weight.role == LlamaWeight::Role::query || weight.role == LlamaWeight::Role::key);
-  upload_part(checkpoint.stored.at(index), part, {&program, tensor, weight.dtype}, heartbeat,
-              interleaved ? checkpoint.config.head_dim : 0);
+  upload_part(checkpoint.stored.at(index), part, to, heartbeat, interleaved ? checkpoint.config.head_dim : 0);
 }
 
 }  // namespace gpubench

@@ -17,8 +17,8 @@ struct Destination {
 // Writes a few megabytes at a time, in the layout that ops expect.
 void upload_tensor(const StoredTensor& stored, const Destination& to, const Heartbeat& heartbeat);
 
-// A part of weight number `index`, in the type that checkpoint.weights gives.
-void upload_weight(const Checkpoint& checkpoint, std::size_t index, const WeightPart& part, Program& program,
-                   TensorId tensor, const Heartbeat& heartbeat);
+// A part of weight number `index`.
+void upload_weight(const Checkpoint& checkpoint, std::size_t index, const WeightPart& part, const Destination& to,
+                   const Heartbeat& heartbeat);
 
 }  // namespace gpubench

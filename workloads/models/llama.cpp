@@ -2,14 +2,15 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "gpubench/quantized.hpp"
 #include "workloads/models/kv_cache.hpp"
 
 namespace gpubench {
 namespace {
 
-// Emits one pass. A few rows go through fused products that read each matrix once, as it is stored; more rows
-// go through the matrix library.
+// Emits one pass.
 class Forward {
  public:
   Forward(const Llama& model, const Builder& builder, const LlamaState& state, const LlamaPass& pass)
@@ -30,8 +31,6 @@ class Forward {
   }
 
  private:
-  using Products = std::vector<MatVec::Product>;
-
   // The embedded tokens, or what the members before this one made of them.
   TensorId take_input() const {
     const TensorId x = builder_.temporary(share_.embeds() ? "model.embed_tokens" : "hidden_states", model_.dtype(),
@@ -60,34 +59,27 @@ class Forward {
 
   // x + o(attend(rope(q), rope(k), v)), where q, k and v come from norm(x).
   TensorId attention(const std::string& name, std::int64_t layer, TensorId x) const {
-    const MatVec::Product q = linear(name + "self_attn.q_proj", x);
-    const MatVec::Product k = linear(name + "self_attn.k_proj", x);
-    const MatVec::Product v = linear(name + "self_attn.v_proj", x);
-    normalize_and_project(name + "input_layernorm", x, {q, k, v});
-
+    const LlamaConfig& config = model_.config();
     const TensorId keys = state_.keys.at(layer - share_.layers.first);
     const TensorId values = state_.values.at(layer - share_.layers.first);
-    const TensorId turned = builder_.temporary_like(q.out, name + "self_attn.rope");
-    const TensorId attended = builder_.temporary_like(q.out, name + "self_attn");
-    builder_.emit(RopeAppend{q.out, k.out, v.out, model_.frequencies(), state_.positions, turned, keys, values});
-    builder_.emit(Attention{turned, keys, values, state_.positions, attended, pass_.max_position});
+    Linear qkv = normalized_linear(name + "input_layernorm", name + "self_attn.qkv_proj", x);
+    qkv.out = rows_like(x, name + "self_attn.q_proj",
+                        share_.kv_heads.count * (config.heads / config.kv_heads) * config.head_dim);
+    qkv.append = {keys, values, state_.positions, model_.frequencies()};
+    builder_.emit(qkv);
+
+    const TensorId attended = builder_.temporary_like(qkv.out, name + "self_attn");
+    builder_.emit(Attention{qkv.out, keys, values, state_.positions, attended, pass_.max_position});
     return project_and_add(name + "self_attn.o_proj", attended, x);
   }
 
   // x + down(silu(gate) * up), where gate and up come from norm(x).
   TensorId feed_forward(const std::string& name, TensorId x) const {
-    const std::string norm = name + "post_attention_layernorm";
-    const MatVec::Product gate = linear(name + "mlp.gate_proj", x);
-    TensorId gated = gate.out;
-    if (is_few(x)) {
-      builder_.emit(MatVec{x, weight(norm), epsilon(), {gate, parameters_of(name + "mlp.up_proj")}, true});
-    } else {
-      const MatVec::Product up = linear(name + "mlp.up_proj", x);
-      normalize_and_project(norm, x, {gate, up});
-      gated = builder_.temporary_like(gate.out, name + "mlp.swiglu");
-      builder_.emit(SwiGlu{gate.out, up.out, gated});
-    }
-    return project_and_add(name + "mlp.down_proj", gated, x);
+    Linear gate_up = normalized_linear(name + "post_attention_layernorm", name + "mlp.gate_up_proj", x);
+    gate_up.out = rows_like(x, name + "mlp.swiglu", share_.mlp.count);
+    gate_up.gated = true;
+    builder_.emit(gate_up);
+    return project_and_add(name + "mlp.down_proj", gate_up.out, x);
   }
 
   void pick_token(TensorId x) const {
@@ -96,36 +88,27 @@ class Forward {
       last = builder_.temporary("last_tokens", builder_[x].dtype, {state_.sequences, model_.config().width});
       builder_.emit(LastRows{x, last});
     }
-    const TensorId head = weight(model_.config().tied ? "model.embed_tokens" : "lm_head");
-    normalize_and_project("model.norm", last, {{.weight = head, .out = state_.logits}});
+    Linear head = normalized_linear("model.norm", model_.config().tied ? "model.embed_tokens" : "lm_head", last);
+    head.out = state_.logits;
+    builder_.emit(head);
     builder_.emit(PickToken{state_.logits, state_.tokens, state_.positions, static_cast<std::int32_t>(pass_.tokens)});
   }
 
-  void normalize_and_project(const std::string& norm, TensorId x, const Products& products) const {
-    if (is_few(x)) return builder_.emit(MatVec{x, weight(norm), epsilon(), products});
-    const TensorId normalized = builder_.temporary_like(x, norm);
-    builder_.emit(RmsNorm{x, weight(norm), normalized, epsilon()});
-    for (const MatVec::Product& product : products) multiply(normalized, product, {});
-  }
-
   TensorId project_and_add(const std::string& name, TensorId x, TensorId residual) const {
-    if (!share_.partial_sums) return project(x, linear(name, x), residual);
-    // In fp32, so that the sum is rounded once, as on one device. The first member brings the bias and the residual.
-    MatVec::Product part = parameters_of(name);
-    part.out = builder_.temporary(name + ".part", DType::f32, builder_[residual].shape);
-    project(x, part, share_.rank == 0 ? converted(residual, DType::f32) : TensorId{});
-    const TensorId sum = builder_.temporary_like(part.out, name);
-    builder_.emit(AllReduce{.parts = {{part.out, sum}}});
-    return converted(sum, model_.dtype());
-  }
-
-  TensorId project(TensorId x, const MatVec::Product& product, TensorId add) const {
-    if (is_few(x)) {
-      builder_.emit(MatVec{.x = x, .products = {product}, .add = add});
-    } else {
-      multiply(x, product, add);
+    Linear op = linear(name, x);
+    if (!share_.partial_sums) {
+      op.add = residual;
+      op.out = builder_.temporary_like(residual, name);
+      builder_.emit(op);
+      return op.out;
     }
-    return product.out;
+    // In fp32, so that the sum is rounded once, as on one device. The first member brings the bias and the residual.
+    if (share_.rank == 0) op.add = converted(residual, DType::f32);
+    op.out = builder_.temporary(name + ".part", DType::f32, builder_[residual].shape);
+    builder_.emit(op);
+    const TensorId sum = builder_.temporary_like(op.out, name);
+    builder_.emit(AllReduce{.parts = {{op.out, sum}}});
+    return converted(sum, model_.dtype());
   }
 
   TensorId converted(TensorId x, DType type) const {
@@ -135,23 +118,23 @@ class Forward {
     return out;
   }
 
-  // The library takes one type, so a matrix stored in another is expanded for this product alone.
-  void multiply(TensorId x, const MatVec::Product& product, TensorId add) const {
-    const TensorId matrix = converted(product.weight, builder_[x].dtype);
-    builder_.emit(Matmul{.a = x, .b = matrix, .out = product.out, .bias = product.bias, .add = add, .may_widen = true});
+  // Without its output.
+  Linear linear(const std::string& name, TensorId x) const {
+    return {.x = x, .weights = model_.stack(name + ".weight"), .bias = model_.weight(name + ".bias")};
   }
 
-  // A linear layer's parameters, and an output with x's rows and type.
-  MatVec::Product linear(const std::string& name, TensorId x) const {
-    MatVec::Product product = parameters_of(name);
-    product.out = builder_.temporary(name, builder_[x].dtype, {builder_[x].rows(), builder_[product.weight].rows()});
-    return product;
+  Linear normalized_linear(const std::string& norm, const std::string& name, TensorId x) const {
+    Linear op = linear(name, x);
+    op.norm_gain = weight(norm);
+    op.epsilon = model_.config().epsilon;
+    return op;
   }
 
-  MatVec::Product parameters_of(const std::string& name) const { return {weight(name), model_.weight(name + ".bias")}; }
+  TensorId rows_like(TensorId x, const std::string& name, std::int64_t width) const {
+    return builder_.temporary(name, builder_[x].dtype, {builder_[x].rows(), width});
+  }
+
   TensorId weight(const std::string& name) const { return model_.weight(name + ".weight"); }
-  float epsilon() const { return model_.config().epsilon; }
-  bool is_few(TensorId x) const { return builder_[x].rows() <= MatVec::kMaxRows; }
 
   const Llama& model_;
   const LlamaShare& share_;
@@ -166,16 +149,20 @@ double stored_bytes(const LlamaWeight& weight) {
   return static_cast<double>(weight.elements()) / format.weights * format.bytes;
 }
 
-TensorId add_weight(const Builder& setup, const LlamaWeight& weight, const WeightPart& part,
-                    std::optional<std::uint64_t> seed) {
-  const Shape shape = weight.is_matrix() ? Shape{part.rows.count, part.columns.count} : Shape{part.rows.count};
-  const TensorId tensor = setup.persistent(weight.name, weight.dtype, shape);
-  if (!seed) return tensor;
+// Projections of one input are stacked, so that one product computes them all.
+std::string stack_name(const LlamaWeight& weight) {
+  using Role = LlamaWeight::Role;
+  const bool qkv = weight.role == Role::query || weight.role == Role::key || weight.role == Role::value;
+  if (!qkv && weight.role != Role::up) return weight.name;
+  return fmt::format("model.layers.{}.{}.{}", weight.layer, qkv ? "self_attn.qkv_proj" : "mlp.gate_up_proj",
+                     weight.is_matrix() ? "weight" : "bias");
+}
+
+Fill seeded_fill(const LlamaWeight& weight, const WeightPart& part, const Llama::Placement& place, std::uint64_t seed) {
   const std::int64_t pitch = weight.is_matrix() ? weight.shape[1] : 1;
-  const Seeded whole = seeded_parameter(*seed, weight.name, weight.shape);
-  setup.emit(Fill{tensor, whole.skipping(part.rows.first * pitch + part.columns.first),
-                  part.columns.count < pitch ? pitch : 0});
-  return tensor;
+  const Seeded whole = seeded_parameter(seed, weight.name, weight.shape);
+  return {place.tensor, whole.skipping(part.rows.first * pitch + part.columns.first),
+          part.columns.count < pitch ? pitch : 0, place.first_row, part.rows.count};
 }
 
 }  // namespace
@@ -188,8 +175,10 @@ Llama::Llama(const Builder& setup, LlamaConfig config, const std::vector<LlamaWe
       frequencies_(setup.persistent("rope_frequencies", DType::f32, {config_.head_dim / 2})),
       embedding_row_bytes_(stored_bytes(weights.front()) / static_cast<double>(config_.vocabulary)) {
   for (const LlamaWeight& weight : weights) {
-    if (const auto part = share_.part_of(weight, config_))
-      weights_.emplace(weight.name, add_weight(setup, weight, *part, seed));
+    if (const auto part = share_.part_of(weight, config_)) {
+      const Placement& place = placements_[weight.name] = add_rows(setup, weight, *part);
+      if (seed) setup.emit(seeded_fill(weight, *part, place, *seed));
+    }
     const auto elements = static_cast<double>(weight.elements());
     parameters_ += elements;
     if (weight.role == LlamaWeight::Role::embedding) continue;
@@ -199,9 +188,19 @@ Llama::Llama(const Builder& setup, LlamaConfig config, const std::vector<LlamaWe
   }
 }
 
+Llama::Placement Llama::add_rows(const Builder& setup, const LlamaWeight& weight, const WeightPart& part) {
+  const std::string name = stack_name(weight);
+  std::vector<TensorId>& stack = stacks_[name];
+  if (stack.empty() || setup[stack.back()].dtype != weight.dtype) {
+    stack.push_back(setup.persistent(name, weight.dtype, weight.is_matrix() ? Shape{0, part.columns.count} : Shape{0}));
+  }
+  std::int64_t& rows = setup.graph().tensors[static_cast<std::size_t>(stack.back().index)].shape.front();
+  return {stack.back(), std::exchange(rows, rows + part.rows.count)};
+}
+
 TensorId Llama::weight(const std::string& name) const {
-  const auto found = weights_.find(name);
-  return found == weights_.end() ? TensorId{} : found->second;
+  const auto found = stacks_.find(name);
+  return found == stacks_.end() ? TensorId{} : found->second.front();
 }
 
 LlamaState Llama::add_state(const Builder& setup, std::int64_t sequences, std::int64_t length) const {

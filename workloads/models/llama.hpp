@@ -32,6 +32,11 @@ struct LlamaPass {
 
 class Llama {
  public:
+  struct Placement {
+    TensorId tensor;
+    std::int64_t first_row = 0;
+  };
+
   // With a seed, `setup` generates the weights; without, the caller writes them. The caller always writes
   // frequencies(). `dtype` is that of the activations and the caches. Only the share is held and computed.
   Llama(const Builder& setup, LlamaConfig config, const std::vector<LlamaWeight>& weights, DType dtype,
@@ -41,7 +46,12 @@ class Llama {
   const LlamaShare& share() const { return share_; }
   DType dtype() const { return dtype_; }
   TensorId frequencies() const { return frequencies_; }
-  // Empty if the share has no such weight.
+  // Where the share's part of a checkpoint's weight lies. q, k and v are stacked as qkv_proj, and gate and up as
+  // gate_up_proj.
+  const Placement& placement(const std::string& name) const { return placements_.at(name); }
+  // A stack is one tensor, unless the types of its matrices differ.
+  const std::vector<TensorId>& stack(const std::string& name) const { return stacks_.at(name); }
+  // A stack of one. Empty if the share has none of that name.
   TensorId weight(const std::string& name) const;
   double parameters() const { return parameters_; }
 
@@ -54,10 +64,13 @@ class Llama {
   Cost cost(std::int64_t sequences, const LlamaPass& pass) const;
 
  private:
+  Placement add_rows(const Builder& setup, const LlamaWeight& weight, const WeightPart& part);
+
   LlamaConfig config_;
   LlamaShare share_;
   DType dtype_;
-  std::map<std::string, TensorId, std::less<>> weights_;
+  std::map<std::string, Placement> placements_;
+  std::map<std::string, std::vector<TensorId>> stacks_;
   TensorId frequencies_;
   double parameters_ = 0;
   Cost layers_, head_;  // For one row.

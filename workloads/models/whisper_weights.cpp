@@ -1,36 +1,25 @@
 #include "workloads/models/whisper_weights.hpp"
 
-#include <optional>
-
 #include "workloads/files/upload.hpp"
 
 namespace gpubench {
 namespace {
 
-constexpr std::string_view kPackedOrder = "qkv";
-
-struct Packing {
-  std::string name;  // Of the whole.
-  std::int64_t part = 0;
+// Where a weight lies in a stack of equal parts. Most are a stack of one.
+struct Stacking {
+  std::string name;
+  std::int64_t part = 0, parts = 1;
 };
 
-std::optional<Packing> packing_of(const std::string& name) {
-  if (!name.starts_with("model.encoder.")) return std::nullopt;
-  for (std::size_t part = 0; part < kPackedOrder.size(); ++part) {
-    const std::size_t at = name.find(kPackedOrder[part] + std::string("_proj."));
+// The query of a cross-attention has another input than its keys and values.
+Stacking stacking_of(const std::string& name) {
+  const std::string_view order = name.find(".encoder_attn.") == std::string::npos ? "qkv" : "kv";
+  for (std::size_t part = 0; part < order.size(); ++part) {
+    const std::size_t at = name.find(std::string{'.', order[part]} + "_proj.");
     if (at == std::string::npos) continue;
-    return Packing{std::string(name).replace(at, 1, kPackedOrder), static_cast<std::int64_t>(part)};
+    return {std::string(name).replace(at + 1, 1, order), static_cast<std::int64_t>(part), std::ssize(order)};
   }
-  return std::nullopt;
-}
-
-void upload_generated(const Shape& shape, const Seeded& values, const Destination& to, const Heartbeat& heartbeat) {
-  std::vector<float> floats(Tensor{.shape = shape}.elements());
-  const std::int64_t count = std::ssize(floats);
-#pragma omp parallel for
-  for (std::int64_t i = 0; i < count; ++i) floats[i] = values.real(i);
-  const std::string_view bytes(reinterpret_cast<const char*>(floats.data()), floats.size() * sizeof(float));
-  upload_tensor({DType::f32, shape, bytes}, to, heartbeat);
+  return {name};
 }
 
 }  // namespace
@@ -42,18 +31,22 @@ WhisperWeights::WhisperWeights(const Builder& setup, WhisperCheckpoint checkpoin
 
 void WhisperWeights::place(const Builder& setup, std::size_t index) {
   const WhisperWeight& weight = checkpoint_.weights[index];
-  const std::optional<Packing> packing = packing_of(weight.name);
+  const Stacking stack = stacking_of(weight.name);
   const std::int64_t rows = weight.shape.front();
-  const auto [entry, is_new] = tensors_.try_emplace(packing ? packing->name : weight.name);
+  const auto [entry, is_new] = tensors_.try_emplace(stack.name);
   if (is_new) {
-    Shape shape = {packing ? std::ssize(kPackedOrder) * rows : rows};
+    Shape shape = {stack.parts * rows};
     if (weight.shape.size() > 1) shape.push_back(Tensor{.shape = weight.shape}.elements() / rows);
     entry->second = setup.persistent(entry->first, type_of(weight), shape);
+    // Keys have no bias. They stand just before the values.
+    if (stack.parts > 1 && shape.size() == 1) {
+      setup.emit(Fill{entry->second, Seeded::constant(0), 0, (stack.parts - 2) * rows, rows});
+    }
   }
-  if (packing || !checkpoint_.stored.empty()) {
-    uploads_.push_back({index, entry->second, packing ? packing->part * rows : 0});
+  if (checkpoint_.stored.empty()) {
+    setup.emit(Fill{entry->second, values_of(weight), 0, stack.part * rows, rows});
   } else {
-    setup.emit(Fill{entry->second, values_of(weight)});
+    uploads_.push_back({index, entry->second, stack.part * rows});
   }
 }
 
@@ -70,18 +63,9 @@ TensorId WhisperWeights::operator[](const std::string& name) const {
 }
 
 void WhisperWeights::load(Program& program, const Heartbeat& heartbeat) const {
-  const std::vector<float> no_key_bias(kPackedOrder.size() * config().width);
-  for (const auto& [name, tensor] : tensors_) {
-    if (name.ends_with(".qkv_proj.bias")) program.write(tensor, 0, std::as_bytes(std::span(no_key_bias)));
-  }
   for (const Upload& upload : uploads_) {
-    const WhisperWeight& weight = checkpoint_.weights[upload.weight];
-    const Destination to{&program, upload.tensor, type_of(weight), upload.first_row};
-    if (checkpoint_.stored.empty()) {
-      upload_generated(weight.shape, values_of(weight), to, heartbeat);
-    } else {
-      upload_tensor(checkpoint_.stored[upload.weight], to, heartbeat);
-    }
+    const DType type = type_of(checkpoint_.weights[upload.weight]);
+    upload_tensor(checkpoint_.stored[upload.weight], {&program, upload.tensor, type, upload.first_row}, heartbeat);
   }
 }
 

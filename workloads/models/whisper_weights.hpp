@@ -1,5 +1,5 @@
-// A Whisper model's weights on the device. Filters are matrices there, and the q_proj, k_proj and v_proj of an
-// encoder layer are one qkv_proj, whose output SelfAttention takes.
+// A Whisper model's weights on the device. Filters are matrices there, and projections of one input are stacked:
+// qkv_proj in a self-attention, and kv_proj in a cross-attention.
 #pragma once
 
 #include <cstdint>
@@ -24,7 +24,7 @@ class WhisperWeights {
   // Empty if the model has no such weight.
   TensorId operator[](const std::string& name) const;
 
-  // Writes what `setup` does not fill: a checkpoint's values, and parts of tensors.
+  // Writes what `setup` does not fill: a checkpoint's values.
   void load(Program& program, const Heartbeat& heartbeat) const;
 
  private:

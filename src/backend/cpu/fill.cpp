@@ -5,6 +5,7 @@
 #include "backend/cpu/blocks.hpp"
 #include "backend/cpu/lowering.hpp"
 #include "gpubench/quantize_block.hpp"
+#include "graph/describe.hpp"
 
 namespace gpubench::cpu {
 namespace {
@@ -80,7 +81,8 @@ void fill_row(const Tensor& tensor, std::int64_t index, std::byte* data, const F
 
 // Not vectorized: a fused multiply-add would round some values differently than other processors do.
 Step lower(const Context& context, const Fill& op) {
-  const auto run = [&tensor = context[op.out], data = context.data<std::byte>(op.out), op](std::byte*) {
+  const TensorPart part = part_of(context.graph, op);
+  const auto run = [tensor = part.tensor, data = context.data<std::byte>(op.out) + part.offset, op](std::byte*) {
     if (is_quantized(tensor.dtype) || op.row_pitch != 0) {
       split_over_threads(tensor.rows(), grain_for(tensor.columns()), [&](int, Range rows) {
         for (std::int64_t row = rows.begin; row < rows.end; ++row) fill_row(tensor, row, data, op);

@@ -4,7 +4,6 @@
 
 #include "backend/cpu/blocks.hpp"
 #include "backend/cpu/lowering.hpp"
-#include "backend/cpu/row_math.hpp"
 
 namespace gpubench::cpu {
 namespace {
@@ -38,34 +37,6 @@ Step lower(const Context& context, const Embed& op) {
         }
         writer.commit();
       }
-    });
-  }};
-}
-
-Step lower(const Context& context, const RmsNorm& op) {
-  return {[x = context.reals(op.x), gain = context.data<float>(op.gain), y = context.reals(op.y), epsilon = op.epsilon,
-           rows = context[op.x].rows(), width = context[op.x].columns()](std::byte*) {
-    split_over_threads(rows, grain_for(width), [&](int, Range range) {
-      Reader reader(x);
-      Writer writer(y);
-      for (std::int64_t r = range.begin; r < range.end; ++r) {
-        rms_norm(reader.read(row_range(r, width)), gain, width, epsilon, writer.open(row_range(r, width)));
-        writer.commit();
-      }
-    });
-  }};
-}
-
-Step lower(const Context& context, const SwiGlu& op) {
-  return {[gate = context.reals(op.gate), up = context.reals(op.up), out = context.reals(op.out),
-           count = context[op.out].elements()](std::byte*) {
-    split_over_threads(count, kTile, [&](int, Range range) {
-      Reader gate_reader(gate), up_reader(up);
-      Writer writer(out);
-      for_each_tile(range, kTile, [&](Range tile) {
-        swiglu(gate_reader.read(tile), up_reader.read(tile), tile.size(), writer.open(tile));
-        writer.commit();
-      });
     });
   }};
 }

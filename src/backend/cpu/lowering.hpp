@@ -17,6 +17,7 @@ struct Step {
   std::function<void(std::byte* scratch)> run;
   std::string plan = has_avx2() ? "avx2" : "portable";
   std::int64_t scratch_bytes = 0;
+  Numerics numerics;
 };
 
 struct Context {
@@ -69,18 +70,15 @@ Step lower(const Context& context, const CrossEntropy& op);
 Step lower(const Context& context, const Sgd& op);
 // language.cpp
 Step lower(const Context& context, const Embed& op);
-Step lower(const Context& context, const RmsNorm& op);
-Step lower(const Context& context, const SwiGlu& op);
 Step lower(const Context& context, const LastRows& op);
 Step lower(const Context& context, const PickToken& op);
-// mat_vec.cpp
-Step lower(const Context& context, const MatVec& op);
+// linear.cpp
+Step lower(const Context& context, const Linear& op);
 // host_probes.cpp
 Step lower(const Context& context, const SortRows& op);
 Step lower(const Context& context, const Chase& op);
 Step lower(const Context& context, const ReadFile& op);
 // attention.cpp
-Step lower(const Context& context, const RopeAppend& op);
 Step lower(const Context& context, const Attention& op);
 // encoder.cpp
 Step lower(const Context& context, const Unfold& op);

@@ -28,6 +28,7 @@ class CpuProgram final : public Program {
   void finish() override;
 
   std::string plan(OpRef op) const override;
+  Numerics numerics(OpRef op) override { return routines_.at(op.routine).at(op.index).numerics; }
   bool reject_plan(OpRef /*op*/) override { return false; }
   bool stop_replaying() override { return false; }
   std::vector<std::string> warnings() const override { return {}; }

@@ -1,4 +1,4 @@
-// Products of a quantized matrix with a vector that is quantized to int8, as MatVec describes.
+// Products of a quantized matrix with a vector that is quantized to int8, as Numerics describes.
 #pragma once
 
 #include <cstdint>

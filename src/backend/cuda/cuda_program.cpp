@@ -107,6 +107,12 @@ class CudaProgram final : public Program {
 
   std::string plan(OpRef op) const override { return schedule_[op].plans[schedule_[op].chosen()].name; }
 
+  Numerics numerics(OpRef op) override {
+    const Step& step = schedule_[op];
+    if (!step.choice->tuned) tune(op);
+    return step.plans[step.chosen()].numerics;
+  }
+
   bool reject_plan(OpRef op) override {
     std::vector<std::size_t>& ranking = schedule_[op].choice->ranking;
     if (ranking.size() == 1) return false;

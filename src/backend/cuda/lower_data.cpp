@@ -5,6 +5,7 @@
 
 #include "backend/cuda/lowering.hpp"
 #include "backend/cuda/peer.hpp"
+#include "graph/describe.hpp"
 #include "kernels/empty.hpp"
 #include "kernels/fill.hpp"
 #include "kernels/streaming.hpp"
@@ -57,18 +58,20 @@ Plan peer_plan(const Lowering& context, const Copy& op) {
 }  // namespace
 
 Plans lower(Lowering& context, const Fill& op) {
-  const Tensor& out = context[op.out];
+  const TensorPart part = part_of(context.graph(), op);
+  const Tensor& out = part.tensor;
+  const std::int64_t offset = part.offset;
   const DType type = out.dtype;
   const kernels::FillRows shape{out.rows(), out.columns(), op.row_pitch != 0 ? op.row_pitch : out.columns()};
   if (is_quantized(type)) {
-    return {{"quantizing fill kernel", [op, type, shape](const Bindings& at) {
-               kernels::fill_quantized(at.queue, at.address(op.out), type, shape, op.values);
+    return {{"quantizing fill kernel", [=](const Bindings& at) {
+               kernels::fill_quantized(at.queue, at.as<std::byte>(op.out) + offset, type, shape, op.values);
              }}};
   }
   kernels::Interleaving order;
   if (out.layout == Layout::channels_last) order = {.channels = out.shape[1], .pixels = out.shape[2] * out.shape[3]};
-  return {{"fill kernel", [op, type, order, shape](const Bindings& at) {
-             kernels::fill(at.queue, at.address(op.out), type, shape, order, op.values);
+  return {{"fill kernel", [=](const Bindings& at) {
+             kernels::fill(at.queue, at.as<std::byte>(op.out) + offset, type, shape, order, op.values);
            }}};
 }
 

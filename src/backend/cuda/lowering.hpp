@@ -36,7 +36,7 @@ class Bindings {
 };
 
 // One way to run an op. Of several, the program times each on the first run and keeps the fastest, so an op
-// that changes a tensor in place must have exactly one.
+// that reads what it changes in place must have exactly one.
 struct Plan {
   std::string name;  // Unique among the op's plans, and the same for ops with the same signature.
   // Only queues work, as it may be captured into a CUDA graph. Throws PlanRefused if a library declines.
@@ -46,6 +46,7 @@ struct Plan {
   std::function<void(const Bindings&)> prepare;  // Optional: fills `state`, once and outside any capture.
   bool library = false;      // Set where a library's algorithm does the product, and not a kernel of ours.
   bool last_resort = false;  // Too slow to be worth timing: used only when the other plans have failed.
+  Numerics numerics;
 };
 using Plans = std::vector<Plan>;
 
@@ -96,12 +97,10 @@ Plans lower(Lowering& context, const Sgd& op);
 // lower_language.cpp
 Plans lower(Lowering& context, const Convert& op);
 Plans lower(Lowering& context, const Embed& op);
-Plans lower(Lowering& context, const RmsNorm& op);
-Plans lower(Lowering& context, const MatVec& op);
-Plans lower(Lowering& context, const SwiGlu& op);
-Plans lower(Lowering& context, const RopeAppend& op);
 Plans lower(Lowering& context, const LastRows& op);
 Plans lower(Lowering& context, const PickToken& op);
+// lower_linear.cpp
+Plans lower(Lowering& context, const Linear& op);
 // lower_host.cpp
 Plans lower(Lowering& context, const SortRows& op);
 Plans lower(Lowering& context, const Chase& op);

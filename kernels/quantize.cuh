@@ -1,0 +1,48 @@
+// Activations as int8 in blocks of 32, as Numerics::int8_block describes (gpubench/ops.hpp).
+#pragma once
+
+#include "kernels/array.cuh"
+#include "kernels/reduce.cuh"
+
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 610
+#define GPUBENCH_DP4A 1
+#else
+#define GPUBENCH_DP4A 0
+#endif
+
+namespace gpubench::kernels {
+
+// Adding this to a float below 2^22 rounds it to an integer, which is left in the low bits of the sum.
+inline constexpr float kRounder = 0x1.8p23F;
+
+struct QuantizedOctet {
+  Octet q;  // Integers from -127 to 127.
+  float d;
+};
+
+// Four neighbouring lanes hold a block of 32.
+__device__ inline QuantizedOctet quantize_octet(const Octet& x) {
+  float largest = 0;
+#pragma unroll
+  for (const float value : x.item) largest = fmaxf(largest, fabsf(value));
+  largest = warp_reduce(largest, Max{}, 4);
+  const float inverse = largest > 1e-36F ? __fdividef(127, largest) : 0;
+  QuantizedOctet result{{}, largest * (1.0F / 127)};
+#pragma unroll
+  for (int i = 0; i < kOctet; ++i) result.q.item[i] = fmaf(x.item[i], inverse, kRounder) - kRounder;
+  return result;
+}
+
+__device__ inline uint2 bytes_of(const QuantizedOctet& block) {
+  const auto byte = [&](int i) { return (__float_as_uint(block.q.item[i] + kRounder) & 0xFFU) << (i % 4 * 8); };
+  return {byte(0) | byte(1) | byte(2) | byte(3), byte(4) | byte(5) | byte(6) | byte(7)};
+}
+
+__device__ inline float sum_of(const Octet& values) {
+  float sum = 0;
+#pragma unroll
+  for (const float value : values.item) sum += value;
+  return sum;
+}
+
+}  // namespace gpubench::kernels
