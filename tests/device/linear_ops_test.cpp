@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -72,6 +73,20 @@ Linear::Append append_of(OpCheck& check, const LinearCase& test) {
   check.add(op);
   return passes(check) << fmt::format(" ({} rows of {} {} by {})", test.rows, test.k, name_of(test.x_type),
                                       name_of(test.matrices.front().first));
+}
+
+TEST(FillOpTest, FillsSomeRowsOfAStack) {
+  for (const DType type : {DType::f32, DType::f16, DType::q4_0}) {
+    OpCheck check;
+    const TensorId matrix = check.input(type, {5, 32}, Seeded::constant(0));
+    const TensorId vector = check.input(DType::f32, {4}, Seeded::constant(1));
+    check.add(Fill{matrix, {.key = 7, .shift = 3}, 64, 1, 3});
+    check.add(Fill{vector, Seeded::constant(2), 0, 1, 2});
+    ASSERT_TRUE(passes(check));
+    const std::vector<double> values = check.values(matrix);
+    for (std::size_t i = 0; i < values.size(); ++i) EXPECT_EQ(values[i] != 0, i >= 32 && i < 128) << i;
+    EXPECT_EQ(check.values(vector), (std::vector<double>{1, 2, 2, 1}));
+  }
 }
 
 TEST(LinearOpTest, RealWeightsOfAnyWidth) {
