@@ -1,4 +1,5 @@
 // Convolutions through oneDNN. An operand that it wants in another layout is reordered through scratch memory.
+#include <algorithm>
 #include <vector>
 
 #include "backend/cpu/lowering.hpp"
@@ -15,7 +16,7 @@ using Tag = dnnl::memory::format_tag;
 constexpr std::string_view kWork = "convolution";
 
 struct Descs {
-  Desc x, w, y;
+  Desc x, w, y, bias;
 };
 
 Descs describe_operands(const ConvSize& size, DType type, Tag images, Tag filters) {
@@ -25,21 +26,32 @@ Descs describe_operands(const ConvSize& size, DType type, Tag images, Tag filter
   if (size.groups > 1) w.insert(w.begin(), size.groups);
   return {{{size.batch, size.channels, size.height, size.width}, data_type, images},
           {w, data_type, filters},
-          {{size.batch, size.filters, size.out_height, size.out_width}, data_type, images}};
+          {{size.batch, size.filters, size.out_height, size.out_width}, data_type, images},
+          {{size.filters}, data_type, Tag::x}};
+}
+
+// The sum adds what the output held before.
+dnnl::post_ops epilogue_of(const Conv& op) {
+  dnnl::post_ops post_ops;
+  if (op.add) post_ops.append_sum();
+  if (op.activation == Activation::relu) onednn::append_eltwise(post_ops, dnnl::algorithm::eltwise_relu, 0, 0);
+  if (op.activation == Activation::relu6) onednn::append_eltwise(post_ops, dnnl::algorithm::eltwise_clip, 0, 6);
+  return post_ops;
 }
 
 dnnl::primitive_desc plan_pass(const Conv& op, const Descs& descs) {
   const dnnl::memory::dims stride = {op.stride, op.stride}, pad = {op.pad, op.pad};
   const auto direct = dnnl::algorithm::convolution_direct;
-  auto forward = onednn::planner<dnnl::convolution_forward>()(dnnl::prop_kind::forward_training, direct, descs.x,
-                                                              descs.w, descs.y, stride, pad, pad);
+  auto forward = onednn::planner<dnnl::convolution_forward>(epilogue_of(op))(
+      op.bias ? dnnl::prop_kind::forward_inference : dnnl::prop_kind::forward_training, direct, descs.x, descs.w,
+      op.bias ? descs.bias : Desc(), descs.y, stride, pad, pad);
   if (op.pass == ConvPass::forward || !forward) return forward;
   if (op.pass == ConvPass::data) {
-    return onednn::planner<dnnl::convolution_backward_data>(forward)(direct, descs.x, descs.w, descs.y, stride, pad,
-                                                                     pad);
+    return onednn::planner<dnnl::convolution_backward_data>({}, forward)(direct, descs.x, descs.w, descs.y, stride, pad,
+                                                                         pad);
   }
-  return onednn::planner<dnnl::convolution_backward_weights>(forward)(direct, descs.x, descs.w, descs.y, stride, pad,
-                                                                      pad);
+  return onednn::planner<dnnl::convolution_backward_weights>({}, forward)(direct, descs.x, descs.w, descs.y, stride,
+                                                                          pad, pad);
 }
 
 // oneDNN's AVX2 kernel for the gradient of a wide filter gains more from blocked images than reordering them costs.
@@ -59,26 +71,45 @@ dnnl::primitive_desc choose_plan(const Conv& op, const ConvSize& size, const Ten
   return reordered;
 }
 
+// oneDNN's 16-bit filter gradients transpose x into scratch memory, a phase of the stride at a time, and write no
+// padding for a phase that misses the image. Taps that see only padding then sum whatever lay there.
+bool needs_zeroed_memory(const Conv& op, const ConvSize& size, DType type) {
+  return op.pass == ConvPass::filter && is_16_bit(type) &&
+         std::min(size.height, size.width) < std::max<std::int64_t>({op.stride, size.kernel_height, size.kernel_width});
+}
+
+dnnl::reorder reorder_between(const Desc& from, const Desc& to) {
+  return {dnnl::reorder::primitive_desc(onednn::engine(), from, onednn::engine(), to)};
+}
+
 class Convolution {
  public:
-  explicit Convolution(const dnnl::primitive_desc& plan)
-      : plan_(plan), primitive_(plan), scratch_bytes_(aligned_size(plan.scratchpad_desc().get_size())) {}
+  Convolution(const dnnl::primitive_desc& plan, bool zeroes_memory)
+      : plan_(plan),
+        primitive_(plan),
+        zeroes_memory_(zeroes_memory),
+        scratch_bytes_(aligned_size(plan.scratchpad_desc().get_size())) {}
 
   void bind(int argument, const Desc& stored, void* data, bool is_output) {
     Operand operand{argument, onednn::view(stored, data), plan_.query_md(dnnl::query::exec_arg_md, argument),
                     is_output};
     if (operand.wanted != stored) {
-      const Desc &from = is_output ? operand.wanted : stored, &to = is_output ? stored : operand.wanted;
-      operand.reorder = dnnl::reorder(dnnl::reorder::primitive_desc(onednn::engine(), from, onednn::engine(), to));
+      operand.reorder = is_output ? reorder_between(operand.wanted, stored) : reorder_between(stored, operand.wanted);
       operand.scratch_offset = scratch_bytes_;
       scratch_bytes_ += aligned_size(operand.wanted.get_size());
     }
     operands_.push_back(operand);
   }
 
+  void bind_addend(const Desc& stored, const void* data) {
+    addend_ = onednn::view(stored, data);
+    copy_addend_ = reorder_between(stored, plan_.query_md(dnnl::query::exec_arg_md, DNNL_ARG_DST));
+  }
+
   std::int64_t scratch_bytes() const { return scratch_bytes_; }
 
   void operator()(std::byte* scratch) const {
+    if (zeroes_memory_) zero_memory(scratch);
     std::unordered_map<int, dnnl::memory> arguments = {
         {DNNL_ARG_SCRATCHPAD, onednn::view(plan_.scratchpad_desc(), scratch)}};
     for (const Operand& each : operands_) {
@@ -86,6 +117,7 @@ class Convolution {
       if (!each.reorder || each.is_output) continue;
       onednn::execute(each.reorder, {{DNNL_ARG_FROM, each.stored}, {DNNL_ARG_TO, arguments[each.argument]}});
     }
+    if (addend_) onednn::execute(copy_addend_, {{DNNL_ARG_FROM, addend_}, {DNNL_ARG_TO, arguments[DNNL_ARG_DST]}});
     onednn::execute(primitive_, arguments);
     for (const Operand& each : operands_) {
       if (!each.reorder || !each.is_output) continue;
@@ -103,10 +135,22 @@ class Convolution {
     std::int64_t scratch_offset = 0;
   };
 
+  void zero_memory(std::byte* scratch) const {
+    std::fill_n(scratch, scratch_bytes_, std::byte{});
+    for (const Operand& each : operands_) {
+      if (each.is_output)
+        std::fill_n(static_cast<std::byte*>(each.stored.get_data_handle()), each.stored.get_desc().get_size(),
+                    std::byte{});
+    }
+  }
+
   dnnl::primitive_desc plan_;
   dnnl::primitive primitive_;
+  bool zeroes_memory_;
   std::int64_t scratch_bytes_;
   std::vector<Operand> operands_;
+  dnnl::memory addend_;
+  dnnl::reorder copy_addend_;
 };
 
 }  // namespace
@@ -121,10 +165,12 @@ Step lower(const Context& context, const Conv& op) {
                            : describe_operands(size, x.dtype, Tag::nchw, grouped ? Tag::goihw : Tag::oihw);
   const dnnl::primitive_desc plan = choose_plan(op, size, x);
   const bool to_x = op.pass == ConvPass::data, to_w = op.pass == ConvPass::filter, to_y = op.pass == ConvPass::forward;
-  Convolution convolution(plan);
+  Convolution convolution(plan, needs_zeroed_memory(op, size, x.dtype));
   convolution.bind(to_x ? DNNL_ARG_DIFF_SRC : DNNL_ARG_SRC, stored.x, context.data<void>(op.x), to_x);
   convolution.bind(to_w ? DNNL_ARG_DIFF_WEIGHTS : DNNL_ARG_WEIGHTS, stored.w, context.data<void>(op.w), to_w);
   convolution.bind(to_y ? DNNL_ARG_DST : DNNL_ARG_DIFF_DST, stored.y, context.data<void>(op.y), to_y);
+  if (op.bias) convolution.bind(DNNL_ARG_BIAS, stored.bias, context.data<void>(op.bias), false);
+  if (op.add) convolution.bind_addend(stored.y, context.data<void>(op.add));
   return {convolution, onednn::name_of(plan), convolution.scratch_bytes()};
 }
 

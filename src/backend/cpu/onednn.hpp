@@ -1,4 +1,4 @@
-// What matrix products and convolutions share, and the one difference between oneDNN 2 and 3 that they meet.
+// What matrix products and convolutions share, and the differences between oneDNN 2 and 3 that they meet.
 #pragma once
 
 #include <fmt/core.h>
@@ -28,22 +28,31 @@ inline void execute(const dnnl::primitive& primitive, const std::unordered_map<i
 }
 
 // The program's one scratch area serves every primitive, and so is counted before anything runs.
-inline dnnl::primitive_attr attributes() {
+inline dnnl::primitive_attr attributes(const dnnl::post_ops& post_ops) {
   dnnl::primitive_attr result;
+  result.set_post_ops(post_ops);
   result.set_scratchpad_mode(dnnl::scratchpad_mode::user);
   result.set_fpmath_mode(dnnl::fpmath_mode::strict);  // Or ONEDNN_DEFAULT_FPMATH_MODE could turn fp32 into bf16.
   return result;
 }
 
+inline void append_eltwise(dnnl::post_ops& post_ops, dnnl::algorithm algorithm, float alpha, float beta) {
+#if DNNL_VERSION_MAJOR >= 3
+  post_ops.append_eltwise(algorithm, alpha, beta);
+#else
+  post_ops.append_eltwise(1, algorithm, alpha, beta);
+#endif
+}
+
 // Empty if oneDNN has no implementation. `hint` is the forward plan, for a gradient.
 template <class Primitive, class... Hint>
-auto planner(const Hint&... hint) {
+auto planner(const dnnl::post_ops& post_ops = {}, const Hint&... hint) {
   return [=](const auto&... arguments) {
 #if DNNL_VERSION_MAJOR >= 3
-    return typename Primitive::primitive_desc(engine(), arguments..., hint..., attributes(), true);
+    return typename Primitive::primitive_desc(engine(), arguments..., hint..., attributes(post_ops), true);
 #else
-    return typename Primitive::primitive_desc(typename Primitive::desc(arguments...), attributes(), engine(), hint...,
-                                              true);
+    return typename Primitive::primitive_desc(typename Primitive::desc(arguments...), attributes(post_ops), engine(),
+                                              hint..., true);
 #endif
   };
 }
