@@ -1,92 +1,143 @@
-// A language model's linear layers: the sums as dot products, and then the op's ending.
-#include <array>
-#include <cmath>
+// A language model's linear layers. Each thread takes a share of the weights, and finishes its outputs a tile at a
+// time.
 #include <vector>
 
+#include "backend/cpu/library_linear.hpp"
+#include "backend/cpu/linear_epilogue.hpp"
+#include "backend/cpu/linear_norm.hpp"
 #include "backend/cpu/lowering.hpp"
-#include "backend/cpu/quantized_dot.hpp"
-#include "backend/cpu/real_dot.hpp"
-#include "backend/cpu/row_math.hpp"
+#include "backend/cpu/quantized_product.hpp"
+#include "backend/cpu/real_product.hpp"
 #include "graph/describe.hpp"
 
 namespace gpubench::cpu {
 namespace {
 
-constexpr std::int64_t kChunk = 32;
+// So many rows of x stay in the second-level cache while the weights pass by.
+constexpr std::int64_t kRowsInCache = 128;
+// Up to here each thread prepares its own copy of x, which is quicker than fetching one from another core.
+constexpr std::int64_t kPrivateRows = 4;
 
-void multiply(const Context& context, const Linear& op, Range share, float* sums) {
-  const auto [rows, n, k] = size_of(context.graph, op);
-  const float *gain = context.data<float>(op.norm_gain), *norm_bias = context.data<float>(op.norm_bias);
-  std::vector<float> values(k);
-  QuantizedVector quantized;
-  for (std::int64_t row = 0; row < rows; ++row) {
-    context.reals(op.x).load(row_range(row, k), values.data());
-    if (norm_bias != nullptr) {
-      layer_norm(values.data(), gain, norm_bias, k, op.epsilon, values.data());
-    } else if (gain != nullptr) {
-      rms_norm(values.data(), gain, k, op.epsilon, values.data());
-    }
-    quantized.quantize(values.data(), k);
-    std::int64_t first = 0;
-    for (const TensorId weight : op.weights) {
-      const Matrix matrix{context.data<std::byte>(weight), context[weight].dtype, k};
-      const Range own{std::max<std::int64_t>(share.begin - first, 0),
-                      std::min(share.end - first, context[weight].rows())};
-      float* to = sums + row * n + first + own.begin;
-      first += context[weight].rows();
-      if (own.size() <= 0) continue;
-      is_quantized(matrix.type) ? dot_rows(matrix, own, quantized, to) : dot_rows(matrix, own, values.data(), to);
-    }
+// A thread's own memory, aligned for any vector.
+class Buffer {
+ public:
+  std::byte* at_least(std::int64_t bytes) {
+    lines_.resize(std::max<std::size_t>(lines_.size(), divide_up(bytes, sizeof(Line))));
+    return reinterpret_cast<std::byte*>(lines_.data());
   }
-}
 
-void append(const Context& context, const Linear& op, std::int64_t row, float* sums) {
-  const AttentionSize size = append_size(context.graph, op);
-  const std::int64_t sequence = row / size.queries, dim = size.head_dim;
-  const std::int64_t position = context.data<std::int32_t>(op.append.positions)[sequence] + row % size.queries;
-  const float* frequencies = context.data<float>(op.append.frequencies);
-  for (std::int64_t j = 0; frequencies != nullptr && j < dim / 2; ++j) {
-    const float angle = static_cast<float>(position) * frequencies[j], cosine = std::cos(angle), sine = std::sin(angle);
-    for (float* pair = sums + j; pair < sums + (size.heads + size.kv_heads) * dim; pair += dim) {
-      const float first = pair[0], second = pair[dim / 2];
-      pair[0] = first * cosine - second * sine;
-      pair[dim / 2] = second * cosine + first * sine;
+ private:
+  struct alignas(64) Line {
+    std::byte bytes[64];
+  };
+  std::vector<Line> lines_;
+};
+
+class LinearStep {
+ public:
+  LinearStep(const Context& context, const Linear& op)
+      : size_(size_of(context.graph, op)), norm_(context, op), gated_(op.gated), epilogue_(context, op) {
+    for (const TensorId id : op.weights) {
+      const DType type = context[id].dtype;
+      weights_.push_back({Matrix{context.data<std::byte>(id), type, size_.k}, context[id].rows()});
+      if (is_quantized(type)) int8_block_ = std::max(int8_block_, int8_block_for(type));
+      keeps_floats_ = keeps_floats_ || !is_quantized(type);
     }
   }
-  if (op.out) context.reals(op.out).store(row_range(row, size.heads * dim), sums);
-  for (std::int64_t head = 0; head < size.kv_heads; ++head) {
-    const Range slot = row_range((sequence * size.kv_heads + head) * size.capacity + position, dim);
-    context.reals(op.append.k_cache).store(slot, sums + (size.heads + head) * dim);
-    context.reals(op.append.v_cache).store(slot, sums + (size.heads + size.kv_heads + head) * dim);
-  }
-}
 
-void finish(const Context& context, const Linear& op, std::int64_t row, std::int64_t n, float* sums) {
-  const float* bias = context.data<float>(op.bias);
-  for (std::int64_t i = 0; bias != nullptr && i < n; ++i) sums[i] += bias[i];
-  if (op.append.k_cache) return append(context, op, row, sums);
-  if (op.gated) swiglu(sums, sums + n / 2, n / 2, sums);
-  activate(op.activation, sums, n);
-  if (op.add) {
-    Reader reader(context.reals(op.add));
-    const float* added = reader.read(row_range(row, n));
-    for (std::int64_t i = 0; i < n; ++i) sums[i] += added[i];
+  Step step() const {
+    return {.run = *this,
+            .plan = std::string(int8_block_ > 0 ? quantized_product_instructions() : real_product_instructions()),
+            .scratch_bytes = size_.m > kPrivateRows ? input_bytes() : 0,
+            .numerics = {.int8_block = int8_block_}};
   }
-  context.reals(op.out).store(row_range(row, context[op.out].columns()), sums);
-}
+
+  void operator()(std::byte* scratch) const {
+    const bool shared = size_.m > kPrivateRows;
+    if (shared) split_over_threads(size_.m, 1, [&](int, Range rows) { prepare(rows, input_at(scratch)); });
+    split_over_threads(gated_ ? size_.n / 2 : size_.n, epilogue_.grain(), [&](int, Range share) {
+      thread_local Buffer own;
+      const Input input = input_at(shared ? scratch : own.at_least(input_bytes()));
+      if (!shared) prepare({0, size_.m}, input);
+      const std::int64_t rows_at_once = divide_up(size_.m, divide_up(size_.m, kRowsInCache));
+      for_each_tile({0, size_.m}, rows_at_once, [&](Range rows) { compute(input, rows, share); });
+    });
+  }
+
+ private:
+  struct Weights {
+    Matrix matrix;
+    std::int64_t rows;
+  };
+  // norm(x) in the forms that the weights need, and the epilogue's table.
+  struct Input {
+    Matrix floats;
+    Int8Rows quantized;
+    float* rotations;
+  };
+
+  // One line more keeps the rows of a power of two out of each other's cache sets.
+  std::int64_t float_stride() const { return (Sums::padded(size_.k) + Sums::kPadding) * size_of(DType::f32); }
+  std::int64_t float_bytes() const { return keeps_floats_ ? size_.m * float_stride() : 0; }
+  std::int64_t quantized_bytes() const { return int8_block_ > 0 ? Int8Rows::bytes(size_.m, size_.k) : 0; }
+  std::int64_t input_bytes() const { return float_bytes() + quantized_bytes() + epilogue_.rotation_bytes(); }
+
+  Input input_at(std::byte* memory) const {
+    return {Matrix{memory, DType::f32, size_.k, float_stride()},
+            Int8Rows{reinterpret_cast<Int8Rows::Tile*>(memory + float_bytes()), size_.m},
+            reinterpret_cast<float*>(memory + float_bytes() + quantized_bytes())};
+  }
+
+  void prepare(Range rows, const Input& input) const {
+    thread_local Buffer one_row;
+    for (std::int64_t row = rows.begin; row < rows.end; ++row) {
+      auto* values = reinterpret_cast<float*>(keeps_floats_ ? const_cast<std::byte*>(input.floats.row(row))
+                                                            : one_row.at_least(float_stride()));
+      norm_.load(row, values);
+      if (int8_block_ > 0) input.quantized.quantize(row, values, size_.k, int8_block_);
+    }
+    epilogue_.tabulate_rotations(rows, input.rotations);
+  }
+
+  // `columns` count through the rows of all the matrices.
+  void sum(const Input& input, Range rows, Range columns, Sums sums) const {
+    for (const Weights& each : weights_) {
+      const Range own{std::max<std::int64_t>(columns.begin, 0), std::min(columns.end, each.rows)};
+      if (own.size() > 0) {
+        const Sums part = sums.from(0, own.begin - columns.begin);
+        is_quantized(each.matrix.type) ? multiply(input.quantized, rows, each.matrix, own, part)
+                                       : multiply(input.floats, rows, each.matrix, own, part);
+      }
+      columns = {columns.begin - each.rows, columns.end - each.rows};
+    }
+  }
+
+  void compute(const Input& input, Range rows, Range share) const {
+    const std::int64_t width = divide_up(rows.size() > kPrivateRows ? 64 : 256, epilogue_.grain()) * epilogue_.grain();
+    const std::int64_t half = Sums::padded(width) + Sums::kPadding, stride = gated_ ? 2 * half + Sums::kPadding : half;
+    thread_local Buffer memory;
+    const Sums sums{reinterpret_cast<float*>(memory.at_least(rows.size() * stride * size_of(DType::f32))), stride};
+    for_each_tile(share, width, [&](Range columns) {
+      sum(input, rows, columns, sums);
+      if (gated_) sum(input, rows, {columns.begin + size_.n / 2, columns.end + size_.n / 2}, sums.from(0, half));
+      epilogue_.run(rows, columns, sums, sums.from(0, half), input.rotations);
+    });
+  }
+
+  MatmulSize size_;
+  LinearNorm norm_;
+  bool gated_;
+  LinearEpilogue epilogue_;
+  std::vector<Weights> weights_;
+  int int8_block_ = 0;
+  bool keeps_floats_ = false;
+};
 
 }  // namespace
 
 Step lower(const Context& context, const Linear& op) {
-  const MatmulSize size = size_of(context.graph, op);
-  const auto run = [context, &op, size](std::byte* scratch) {
-    auto* sums = reinterpret_cast<float*>(scratch);
-    split_over_threads(size.n, kChunk, [&](int, Range share) { multiply(context, op, share, sums); });
-    split_over_threads(size.m, 1, [&](int, Range rows) {
-      for (std::int64_t row = rows.begin; row < rows.end; ++row) finish(context, op, row, size.n, sums + row * size.n);
-    });
-  };
-  return {.run = run, .scratch_bytes = size.m * size.n * size_of(DType::f32), .numerics = {.int8_block = kGroupSize}};
+  if (const std::optional<Step> step = library_linear(context, op)) return *step;
+  return LinearStep(context, op).step();
 }
 
 }  // namespace gpubench::cpu

@@ -1,6 +1,7 @@
 // Matrix products through oneDNN.
 #include <vector>
 
+#include "backend/cpu/library_product.hpp"
 #include "backend/cpu/lowering.hpp"
 #include "backend/cpu/onednn.hpp"
 #include "backend/cpu/row_math.hpp"
@@ -11,62 +12,17 @@
 namespace gpubench::cpu {
 namespace {
 
-constexpr std::string_view kWork = "matrix product";
+constexpr std::string_view kWork = LibraryProduct::kWork;
 
 #ifdef __x86_64__
-bool has(dnnl_cpu_isa_t isa) { return (dnnl_get_effective_cpu_isa() & isa) == isa; }
 // Without VNNI, x86 sums pairs of int8 products in 16 bits, which saturate.
-bool has_exact_int8() { return has(dnnl_cpu_isa_avx512_core_vnni) || has(dnnl_cpu_isa_avx2_vnni); }
-// Our own products are written for AVX2. Where there is more, the library has vectors twice as wide.
-bool is_best_with_avx2() { return has_avx2() && !has(dnnl_cpu_isa_avx512_core); }
+bool has_exact_int8() { return has(InstructionSet::avx512_vnni) || has(InstructionSet::avx_vnni); }
 #else
 bool has_exact_int8() { return true; }
-bool is_best_with_avx2() { return false; }
 #endif
 
-// One call of the library on dense matrices.
-class Product {
- public:
-  Product(const Matmul& op, MatmulSize size, DType in, DType out)
-      : size_(size), a_transposed_(op.a_transposed), b_transposed_(op.b_transposed) {
-    using Tag = dnnl::memory::format_tag;
-    a_ = {{size.m, size.k}, onednn::data_type(in, kWork), op.a_transposed ? Tag::ba : Tag::ab};
-    b_ = {{size.k, size.n}, onednn::data_type(in, kWork), op.b_transposed ? Tag::ab : Tag::ba};
-    out_ = {{size.m, size.n}, onednn::data_type(out, kWork), Tag::ab};
-    plan_ = onednn::planner<dnnl::matmul>()(a_, b_, out_);
-    if (in == DType::f32) onednn::require_plan(plan_, kWork);
-    // With AVX2, oneDNN 3 picks a kernel that is up to 15% slower than its own older one.
-    use_sgemm_ = in == DType::f32 && std::string_view(plan_.impl_info_str()) == "brg_matmul:avx2";
-    if (in == DType::f32 || onednn::is_optimized(plan_)) primitive_ = dnnl::matmul(plan_);
-  }
-
-  bool usable() const { return static_cast<bool>(primitive_); }
-  std::string name() const { return use_sgemm_ ? "oneDNN sgemm" : onednn::name_of(plan_); }
-  std::int64_t scratch_bytes() const { return aligned_size(plan_.scratchpad_desc().get_size()); }
-
-  void run(const void* a, const void* b, void* out, std::byte* scratch) const {
-    if (use_sgemm_) return sgemm(static_cast<const float*>(a), static_cast<const float*>(b), static_cast<float*>(out));
-    onednn::execute(primitive_, {{DNNL_ARG_SRC, onednn::view(a_, a)},
-                                 {DNNL_ARG_WEIGHTS, onednn::view(b_, b)},
-                                 {DNNL_ARG_DST, onednn::view(out_, out)},
-                                 {DNNL_ARG_SCRATCHPAD, onednn::view(plan_.scratchpad_desc(), scratch)}});
-  }
-
- private:
-  void sgemm(const float* a, const float* b, float* out) const {
-    const auto [m, n, k] = size_;
-    dnnl::error::wrap_c_api(dnnl_sgemm(a_transposed_ ? 'T' : 'N', b_transposed_ ? 'N' : 'T', m, n, k, 1, a,
-                                       a_transposed_ ? m : k, b, b_transposed_ ? n : k, 0, out, n),
-                            "oneDNN's sgemm failed");
-  }
-
-  MatmulSize size_;
-  bool a_transposed_, b_transposed_;
-  bool use_sgemm_ = false;
-  onednn::Desc a_, b_, out_;
-  dnnl::matmul::primitive_desc plan_;
-  dnnl::matmul primitive_;
-};
+// Our small products are written for AVX2. Where there is more, the library has vectors twice as wide.
+bool is_best_with_avx2() { return has_avx2() && !has(InstructionSet::avx512); }
 
 // Adds `bias` and `add` to fp32 sums, applies the activation, and rounds once.
 class Epilogue {
@@ -104,7 +60,7 @@ class Epilogue {
 
 std::int64_t float_bytes(std::int64_t count) { return aligned_size(count * size_of(DType::f32)); }
 
-Step native(const Context& context, const Matmul& op, const Product& product) {
+Step native(const Context& context, const Matmul& op, const LibraryProduct& product) {
   const MatmulSize size = size_of(context.graph, op);
   const bool has_epilogue = op.bias || op.add;
   const bool sums_in_scratch = has_epilogue && context[op.out].dtype != DType::f32;
@@ -132,8 +88,8 @@ void widen(Reals from, std::int64_t stride, Range rows, Range columns, float* to
 Step widened(const Context& context, const Matmul& op) {
   const MatmulSize size = size_of(context.graph, op);
   const std::int64_t panel = std::min<std::int64_t>(size.n, 2048);
-  const Product whole(op, {size.m, panel, size.k}, DType::f32, DType::f32);
-  const Product last(op, {size.m, (size.n - 1) % panel + 1, size.k}, DType::f32, DType::f32);
+  const LibraryProduct whole(op, {size.m, panel, size.k}, DType::f32, DType::f32);
+  const LibraryProduct last(op, {size.m, (size.n - 1) % panel + 1, size.k}, DType::f32, DType::f32);
   const std::int64_t b_offset = float_bytes(size.m * size.k);
   const std::int64_t sums_offset = b_offset + float_bytes(panel * size.k);
   const std::int64_t library_offset = sums_offset + float_bytes(size.m * panel);
@@ -147,7 +103,7 @@ Step widened(const Context& context, const Matmul& op) {
       } else {
         widen(b, size.k, columns, {0, size.k}, floats(b_offset));
       }
-      const Product& product = columns.size() == panel ? whole : last;
+      const LibraryProduct& product = columns.size() == panel ? whole : last;
       product.run(floats(0), floats(b_offset), floats(sums_offset), scratch + library_offset);
       epilogue.run(floats(sums_offset), columns);
     });
@@ -163,7 +119,8 @@ Step lower(const Context& context, const Matmul& op) {
   onednn::require_full_math(op.math, kWork);
   if (in == DType::i8 && !has_exact_int8()) onednn::refuse("exact int8", kWork);
   if (is_best_with_avx2() && is_small_layer(context, op)) return small_product(context, op);
-  const Product product(op, size_of(context.graph, op), in, op.bias || op.add ? DType::f32 : context[op.out].dtype);
+  const LibraryProduct product(op, size_of(context.graph, op), in,
+                               op.bias || op.add ? DType::f32 : context[op.out].dtype);
   if (product.usable()) return native(context, op, product);
   if (op.may_widen && is_16_bit(in)) return widened(context, op);
   onednn::refuse(name_of(in), kWork);

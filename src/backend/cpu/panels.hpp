@@ -29,16 +29,20 @@ class Panels {
   static constexpr std::int64_t padded(std::int64_t columns) { return divide_up(columns, kWidth) * kWidth; }
 
   void pack(const Floats& b);
-  // out = a b, or out += a b. The rows of `out` are padded(b.columns) long.
-  void multiply(const Floats& a, float* out) const { run(a, out, false); }
-  void multiply_add(const Floats& a, float* out) const { run(a, out, true); }
+  // out = a b, or out += a b, over the first a.columns rows of b. The rows of `out` are padded(b.columns) long.
+  void multiply(const Floats& a, float* out) const { run(a, panels_, out, false); }
+  void multiply_add(const Floats& a, float* out) const { run(a, panels_, out, true); }
+  // Writes only the first padded(columns) of each row.
+  void multiply(const Floats& a, std::int64_t columns, float* out) const {
+    run(a, divide_up(columns, kWidth), out, false);
+  }
 
  private:
   struct alignas(64) Line {
     float values[kWidth];
   };
 
-  void run(const Floats& a, float* out, bool add) const;
+  void run(const Floats& a, std::int64_t panels, float* out, bool add) const;
 
   std::vector<Line> lines_;
   std::int64_t depth_ = 0, panels_ = 0;

@@ -7,14 +7,21 @@ namespace gpubench::cpu {
 
 int thread_count() { return omp_get_max_threads(); }
 
-bool has_avx2() {
+bool has([[maybe_unused]] InstructionSet set) {
 #ifdef __x86_64__
-  static const bool found = (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx2) == dnnl_cpu_isa_avx2 &&
-                            __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c");
-  return found;
-#else
-  return false;
+  static const int found = __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c")
+                               ? dnnl_get_effective_cpu_isa()
+                               : dnnl_cpu_isa_sse41;
+  const auto covers = [](int wanted) { return (found & wanted) == wanted; };
+  switch (set) {
+    case InstructionSet::avx2: return covers(dnnl_cpu_isa_avx2);
+    case InstructionSet::avx_vnni: return covers(dnnl_cpu_isa_avx2_vnni);
+    case InstructionSet::avx512: return covers(dnnl_cpu_isa_avx512_core);
+    case InstructionSet::avx512_vnni: return covers(dnnl_cpu_isa_avx512_core_vnni);
+    case InstructionSet::avx512_bf16: return covers(dnnl_cpu_isa_avx512_core_bf16);
+  }
 #endif
+  return false;
 }
 
 void split_over_threads(std::int64_t count, std::int64_t grain, const std::function<void(int, Range)>& body) {

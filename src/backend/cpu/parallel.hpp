@@ -8,6 +8,7 @@
 
 #ifdef __x86_64__
 #define GPUBENCH_AVX2 [[gnu::target("avx2,fma,f16c")]]
+#define GPUBENCH_AVX512 [[gnu::target("avx512f,avx2,fma,f16c")]]
 #else
 #define GPUBENCH_AVX2
 #endif
@@ -50,8 +51,11 @@ inline Streams across_streams(Range range, std::int64_t i) {
 
 int thread_count();
 
-// Follows oneDNN, so ONEDNN_MAX_CPU_ISA=SSE41 turns AVX2 off everywhere.
-bool has_avx2();
+enum class InstructionSet : std::uint8_t { avx2, avx_vnni, avx512, avx512_vnni, avx512_bf16 };
+
+// Follows oneDNN, so ONEDNN_MAX_CPU_ISA caps our choice too: SSE41 turns all of these off.
+bool has(InstructionSet set);
+inline bool has_avx2() { return has(InstructionSet::avx2); }
 
 // Calls body(part, range) for at most one part per thread. Parts meet at multiples of `grain`, and depend only
 // on the arguments and the thread count, so sums over them repeat bit for bit.

@@ -1,0 +1,157 @@
+// Both operands are read as they lie, along their rows. A few rows of x stay in the first-level cache while a panel of
+// the matrix passes by from the second.
+#include "backend/cpu/real_product.hpp"
+
+#include "backend/cpu/simd.hpp"
+
+namespace gpubench::cpu {
+namespace {
+
+constexpr int kOutputs = 4;  // At a time.
+constexpr std::int64_t kDepth = 1024;
+
+// As many as leave registers for the operands. Only AVX-512 has 32.
+template <class Isa>
+constexpr int kRowsAtOnce = Isa::kLanes == 16 ? 6 : 3;
+
+// Lane i is the total of vector i.
+template <class Isa>
+simd::FourFloats totals(const typename Isa::Floats (&sums)[kOutputs]) {
+  const auto halve = [](simd::FourFloats a, simd::FourFloats b) {
+    return __builtin_shufflevector(a, b, 0, 2, 4, 6) + __builtin_shufflevector(a, b, 1, 3, 5, 7);
+  };
+  return halve(halve(Isa::fold(sums[0]), Isa::fold(sums[1])), halve(Isa::fold(sums[2]), Isa::fold(sums[3])));
+}
+
+// Adds the products over `depth`, which is whole vectors, of kRows rows of x and kOutputs of the matrix. `ahead` moves
+// on by `pace` bytes with each vector.
+template <class Isa, DType kType, int kRows>
+void add_products(const Matrix& x, const Streams& weights, const Matrix& matrix, Range depth, Sums sums,
+                  const std::byte*& ahead, std::int64_t pace) {
+  typename Isa::Floats dots[kRows][kOutputs] = {};
+#pragma GCC unroll 2
+  for (std::int64_t k = depth.begin; k < depth.end; k += Isa::kLanes, ahead += pace) {
+    __builtin_prefetch(ahead);
+    typename Isa::Floats inputs[kRows], weight;
+#pragma GCC unroll 6
+    for (int r = 0; r < kRows; ++r) {
+      Isa::template load_reals<DType::f32>(x.row(r) + k * sizeof(float), inputs[r]);
+    }
+#pragma GCC unroll 4
+    for (int i = 0; i < kOutputs; ++i) {
+      Isa::template load_reals<kType>(matrix.row(weights[i]) + k * size_of(kType), weight);
+#pragma GCC unroll 6
+      for (int r = 0; r < kRows; ++r) dots[r][i] += inputs[r] * weight;
+    }
+  }
+#pragma GCC unroll 6
+  for (int r = 0; r < kRows; ++r) {
+    simd::FourFloats total = totals<Isa>(dots[r]);
+    if (depth.begin > 0) total += simd::load_unaligned<simd::FourFloats>(sums.row(r));
+    std::memcpy(sums.row(r), &total, sizeof total);
+  }
+}
+
+template <class Isa, DType kType>
+void multiply_panel(const Matrix x, Range rows, const Matrix matrix, Range outputs, std::int64_t columns, Sums sums) {
+  const std::int64_t steps =
+      divide_up(rows.size(), kRowsAtOnce<Isa>) * divide_up(outputs.size(), kOutputs) * (columns / Isa::kLanes);
+  const std::int64_t pace = divide_up(outputs.size() * matrix.stride, steps);
+  const std::byte* ahead = matrix.row(outputs.end);
+  for_each_tile({0, columns}, kDepth, [&](Range depth) {
+    for_each_run<kRowsAtOnce<Isa>>(rows, [&](std::int64_t first, auto count) {
+      const Matrix inputs{x.row(first), x.type, x.columns, x.stride};
+      for (std::int64_t i = outputs.begin; i < outputs.end; i += kOutputs) {
+        const std::int64_t last = outputs.end - 1;
+        const Streams weights = {i, std::min(i + 1, last), std::min(i + 2, last), std::min(i + 3, last)};
+        add_products<Isa, kType, count.value>(inputs, weights, matrix, depth,
+                                              sums.from(first - rows.begin, i - outputs.begin), ahead, pace);
+      }
+    });
+  });
+}
+
+// The columns from `first` on, which are fewer than a vector.
+void add_last_columns(const Matrix& x, Range rows, const Matrix& matrix, Range outputs, std::int64_t first, Sums sums) {
+  for (std::int64_t i = 0; i < outputs.size(); ++i) {
+    float weights[16];
+    Reals{const_cast<std::byte*>(matrix.row(outputs.begin + i)), matrix.type}.load({first, matrix.columns}, weights);
+    for (std::int64_t r = 0; r < rows.size(); ++r) {
+      const auto* inputs = reinterpret_cast<const float*>(x.row(rows.begin + r));
+      float sum = first > 0 ? sums.row(r)[i] : 0;
+      for (std::int64_t k = first; k < matrix.columns; ++k) sum += inputs[k] * weights[k - first];
+      sums.row(r)[i] = sum;
+    }
+  }
+}
+
+template <class Isa, DType kType, int kVectors>
+void weigh_columns(const Matrix matrix, std::int64_t count, std::int64_t first, const float* weights, float* out) {
+  typename Isa::Floats sums[kVectors] = {}, values, weight;
+  for (std::int64_t r = 0; r < count; ++r) {
+    Isa::broadcast(weights + r, weight);
+#pragma GCC unroll 8
+    for (int v = 0; v < kVectors; ++v) {
+      Isa::template load_reals<kType>(matrix.row(r) + (first + v * Isa::kLanes) * size_of(kType), values);
+      sums[v] += weight * values;
+    }
+  }
+#pragma GCC unroll 8
+  for (int v = 0; v < kVectors; ++v) std::memcpy(out + first + v * Isa::kLanes, &sums[v], sizeof values);
+}
+
+// Calls body.operator()<Isa, kType>(), compiled for that instruction set.
+template <class Body>
+void with_isa_and_type(DType type, const Body& body) {
+  const auto with_type = [&]<class Isa>() {
+    if (type == DType::f16) return Isa::run([&] { body.template operator()<Isa, DType::f16>(); });
+    if (type == DType::bf16) return Isa::run([&] { body.template operator()<Isa, DType::bf16>(); });
+    Isa::run([&] { body.template operator()<Isa, DType::f32>(); });
+  };
+#ifdef __x86_64__
+  if (has(InstructionSet::avx512)) return with_type.template operator()<simd::Avx512>();
+  if (has_avx2()) return with_type.template operator()<simd::Avx2>();
+#endif
+  with_type.template operator()<simd::Portable>();
+}
+
+}  // namespace
+
+void multiply(const Matrix& x, Range rows, const Matrix& matrix, Range outputs, Sums sums) {
+  std::int64_t done = 0;
+  with_isa_and_type(matrix.type, [&]<class Isa, DType kType>() {
+    done = matrix.columns / Isa::kLanes * Isa::kLanes;
+    if (done == 0) return;
+    // Many rows of x come from further away, and should be used more often once they are here.
+    for_each_tile(outputs, rows.size() > 32 ? 32 : 16, [&](Range panel) {
+      multiply_panel<Isa, kType>(x, rows, matrix, panel, done, sums.from(0, panel.begin - outputs.begin));
+    });
+  });
+  if (done < matrix.columns) add_last_columns(x, rows, matrix, outputs, done, sums);
+}
+
+void weigh_rows(const Matrix& matrix, std::int64_t count, const float* weights, float* out) {
+  Range left{0, matrix.columns};
+  with_isa_and_type(matrix.type, [&]<class Isa, DType kType>() {
+    constexpr int kVectors = std::min(8, 64 / Isa::kLanes);  // Sums in flight, to hide the latency of a multiply-add.
+    for (; left.size() >= kVectors * Isa::kLanes; left.begin += kVectors * Isa::kLanes) {
+      weigh_columns<Isa, kType, kVectors>(matrix, count, left.begin, weights, out);
+    }
+    for (; left.size() >= Isa::kLanes; left.begin += Isa::kLanes) {
+      weigh_columns<Isa, kType, 1>(matrix, count, left.begin, weights, out);
+    }
+  });
+  std::fill(out + left.begin, out + left.end, 0.0F);
+  for (std::int64_t r = 0; left.size() > 0 && r < count; ++r) {
+    float values[16];
+    Reals{const_cast<std::byte*>(matrix.row(r)), matrix.type}.load(left, values);
+    for (std::int64_t c = 0; c < left.size(); ++c) out[left.begin + c] += weights[r] * values[c];
+  }
+}
+
+std::string_view real_product_instructions() {
+  if (has(InstructionSet::avx512)) return "avx512";
+  return has_avx2() ? "avx2" : "portable";
+}
+
+}  // namespace gpubench::cpu
