@@ -31,29 +31,22 @@ TEST(MatmulOpTest, TakesEveryTransposeWithBiasAndAdd) {
   }
 }
 
-TEST(MatmulOpTest, RunsEachTypeThatTheDeviceHasAndSkipsTheRest) {
+TEST(MatmulOpTest, RunsEachTypeThatTheDeviceHasAndRefusesTheRest) {
   struct Type {
     DType in, out;
     Math math;
-    int first_capability;
   };
-  const DeviceInfo& device = test_backend().device();
-  for (const Type type :
-       {Type{DType::f64, DType::f64, Math::full, 50}, Type{DType::f32, DType::f32, Math::tf32, 80},
-        Type{DType::f16, DType::f16, Math::full, 50}, Type{DType::f16, DType::f16, Math::fp16_sum, 60},
-        Type{DType::bf16, DType::bf16, Math::full, 80}, Type{DType::f8, DType::bf16, Math::full, 89},
-        Type{DType::i8, DType::i32, Math::full, 61}}) {
+  for (const Type type : {Type{DType::f64, DType::f64, Math::full}, Type{DType::f32, DType::f32, Math::tf32},
+                          Type{DType::f16, DType::f16, Math::full}, Type{DType::f16, DType::f16, Math::fp16_sum},
+                          Type{DType::bf16, DType::bf16, Math::full}, Type{DType::f8, DType::bf16, Math::full},
+                          Type{DType::i8, DType::i32, Math::full}}) {
     OpCheck check;
     const Seeded values{.scale = type.in == DType::i8 ? 127.0 : 1.0};
     check.add(Matmul{.a = check.input(type.in, {48, 256}, values),
                      .b = check.input(type.in, {32, 256}, values),
                      .out = check.output(type.out, {48, 32}),
                      .math = type.math});
-    EXPECT_TRUE(check.run());
-    const bool either_way = !device.is_gpu() || (type.math == Math::fp16_sum && device.compute_capability == 61);
-    if (either_way) continue;
-    EXPECT_EQ(check.skipped().empty(), device.compute_capability >= type.first_capability)
-        << name_of(type.in) << ": " << check.skipped();
+    EXPECT_TRUE(check.run()) << name_of(type.in);
   }
 }
 
@@ -67,7 +60,25 @@ TEST(MatmulOpTest, EveryDeviceCanWidenFp16) {
                    .add = check.input(DType::f16, {9, 33}),
                    .may_widen = true});
   EXPECT_TRUE(check.run());
-  EXPECT_EQ(check.skipped(), "");
+}
+
+TEST(OpCheckTest, ARefusalOrARunThatWasNotExpectedFails) {
+  OpCheck refused;  // No device has this unit.
+  const LoopUnit unit{Precision::fp32, true};
+  refused.add(ProductLoop{.a = refused.input(DType::i8, {LoopUnit::kTile, unit.depth()}),
+                          .b = refused.input(DType::i8, {LoopUnit::kTile, unit.depth()}),
+                          .out = refused.output(DType::i32, {1, LoopUnit::kTile, LoopUnit::kTile}),
+                          .unit = unit});
+  EXPECT_FALSE(refused.run());
+  ::testing::internal::CaptureStdout();
+  const bool passed = refused.run(Support::refused);
+  const std::string shown = ::testing::internal::GetCapturedStdout();
+  EXPECT_TRUE(passed);
+  EXPECT_TRUE(shown.starts_with("[  SKIPPED ] OpCheckTest.") && shown.ends_with(refused.skipped() + "\n")) << shown;
+
+  OpCheck runs;
+  runs.add(EmptyLaunch{});
+  EXPECT_FALSE(runs.run(Support::refused));
 }
 
 struct ConvCase {

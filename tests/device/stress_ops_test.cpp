@@ -40,11 +40,9 @@ TEST(StressOpTest, ProductLoopsAreExactOnEveryUnitThatTheCardHas) {
                           .out = check.output(DType::i32, {19, LoopUnit::kTile, LoopUnit::kTile}),
                           .unit = unit,
                           .repeats = 5});
-    EXPECT_TRUE(check.run());
+    const Support by_age = capability >= since ? Support::required : Support::refused;
     // What a CPU has depends on its instruction set.
-    if (capability > 0 || since > 50) {
-      EXPECT_EQ(check.skipped().empty(), capability >= since) << check.skipped();
-    }
+    EXPECT_TRUE(check.run(capability == 0 && since == 50 ? Support::optional : by_age));
   }
 }
 

@@ -1,6 +1,7 @@
 #include "tests/support/op_check.hpp"
 
-#include <algorithm>
+#include <iostream>
+#include <set>
 
 #include "gpubench/errors.hpp"
 #include "graph/describe.hpp"
@@ -9,6 +10,19 @@
 #include "tests/support/test_device.hpp"
 
 namespace gpubench::testing {
+namespace {
+
+// GTEST_SKIP would label the whole test as skipped, though its other cases ran.
+void show_skip(const std::string& reason) {
+  static std::set<std::string> shown;
+  const ::testing::TestInfo& test = *::testing::UnitTest::GetInstance()->current_test_info();
+  const std::string line = std::string(test.test_suite_name()) + "." + test.name() + ", in part: " + reason;
+  if (!shown.insert(line).second) return;
+  std::cout << "[  SKIPPED ] " << line << '\n';
+  ::testing::Test::RecordProperty("skipped_" + std::to_string(shown.size()), reason);
+}
+
+}  // namespace
 
 TensorId OpCheck::input(DType dtype, Shape shape, Seeded values, Layout layout) {
   const std::string name = "input" + std::to_string(graph_.tensors.size());
@@ -34,19 +48,19 @@ TensorId OpCheck::output(DType dtype, Shape shape, Layout layout) {
   return ops_.persistent("output" + std::to_string(graph_.tensors.size()), dtype, std::move(shape), layout);
 }
 
-::testing::AssertionResult OpCheck::run() {
+::testing::AssertionResult OpCheck::run() { return run(expected_support(test_backend().device(), graph_)); }
+
+::testing::AssertionResult OpCheck::run(Support support) {
+  const std::string& device = test_backend().device().name;
   try {
     program_ = test_backend().compile(graph_, {.separate_tensors = true});
   } catch (const Unsupported& reason) {
     skipped_ = reason.what();
-    // Every device has fp32 in the layout that it asks for, so that no test can pass by skipping everything.
-    const bool plain = std::ranges::all_of(graph_.tensors, [](const Tensor& tensor) {
-      return (tensor.dtype == DType::f32 || tensor.dtype == DType::i32) &&
-             (tensor.shape.size() != 4 || tensor.layout == test_backend().image_layout(Precision::fp32));
-    });
-    const bool names_tf32 = skipped_.find("tf32") != std::string::npos;
-    return plain && !names_tf32 ? ::testing::AssertionFailure() << skipped_ : ::testing::AssertionSuccess();
+    if (support == Support::required) return ::testing::AssertionFailure() << device << " must run this: " << skipped_;
+    show_skip(skipped_);
+    return ::testing::AssertionSuccess();
   }
+  if (support == Support::refused) return ::testing::AssertionFailure() << device << " should have refused this";
   for (const auto& [tensor, bytes] : uploads_) program_->write(tensor, 0, bytes);
 
   const reference::Effort thorough{.elements = 4096, .terms = 1 << 22};
@@ -64,6 +78,10 @@ TensorId OpCheck::output(DType dtype, Shape shape, Layout layout) {
       } while (under_test && program_->reject_plan(op));
     }
   }
+  // A library may decline what it has listed, but a launch of ours that the card refuses is our fault.
+  for (const DroppedPlan& refused : program_->refused_plans()) {
+    if (!refused.plan.library) return ::testing::AssertionFailure() << refused.plan.name << ": " << refused.detail;
+  }
   return ::testing::AssertionSuccess();
 }
 
@@ -80,7 +98,8 @@ std::vector<DType> real_types() {
     OpCheck check;
     check.add(
         Matmul{.a = check.input(type, {8, 8}), .b = check.input(type, {8, 8}), .out = check.output(type, {8, 8})});
-    if (!check.run() || check.skipped().empty()) types.push_back(type);
+    EXPECT_TRUE(check.run());
+    if (check.skipped().empty()) types.push_back(type);
   }
   return types;
 }

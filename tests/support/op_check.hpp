@@ -11,6 +11,7 @@
 
 #include "gpubench/backend.hpp"
 #include "graph/builder.hpp"
+#include "tests/support/op_support.hpp"
 
 namespace gpubench::testing {
 
@@ -33,8 +34,10 @@ class OpCheck {
   void add(Op op) const { ops_.emit(std::move(op)); }
   const Builder& builder() const { return ops_; }
 
-  // A type that the device lacks passes, with `skipped` set to the reason.
+  // Fails if the device refuses what is required or runs what it should refuse. Any other refusal passes, with the
+  // reason in `skipped` and in the test's output. Without an argument, the table in op_support.cpp decides.
   ::testing::AssertionResult run();
+  ::testing::AssertionResult run(Support support);
   const std::string& skipped() const { return skipped_; }
   // After run(): every element, in row-major order.
   std::vector<double> values(TensorId tensor);
@@ -48,7 +51,7 @@ class OpCheck {
   std::string skipped_;
 };
 
-// Of fp32, fp16 and bf16, those that the test device can multiply.
+// Of fp32, fp16 and bf16, those that the test device can multiply. The others show as skipped.
 std::vector<DType> real_types();
 
 }  // namespace gpubench::testing
