@@ -8,6 +8,7 @@ namespace gpubench::kernels {
 namespace {
 
 constexpr int kThreads = 256;
+constexpr int kEpilogueThreads = 64;  // A few rows then still reach many SMs.
 constexpr int kBlockColumns = kThreads * kOctet;
 
 struct Norm {
@@ -74,7 +75,7 @@ __global__ void __launch_bounds__(kThreads) quantize_kernel(const LinearInput in
 
 // Bytes:    the sums, and what the epilogue reads and writes.
 // Threads:  the grid's y loops over rows, and each thread of its x has a pair of runs of eight columns.
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kEpilogueThreads, 8)
     epilogue_kernel(Array sums, int parts, int rows, const ColumnGroups columns, const Epilogue epilogue) {
   const int per_group = (columns.half() + kOctet - 1) / kOctet, number = static_cast<int>(grid_thread());
   if (number >= per_group * columns.count()) return;
@@ -108,12 +109,11 @@ void quantize_rows(const Queue& queue, const LinearInput& input, QuantizedRows t
 }
 
 void apply_epilogue(const Queue& queue, Array sums, int parts, int rows, int n, const Epilogue& epilogue) {
-  constexpr int kSmallBlock = 64;  // A few rows then still reach many SMs.
   const ColumnGroups columns{0, n, epilogue.group_or(2 * kWarpSize * kOctet)};
   const int runs = (columns.half() + kOctet - 1) / kOctet * columns.count();
-  const unsigned width = (runs + kSmallBlock - 1) / kSmallBlock;
+  const unsigned width = (runs + kEpilogueThreads - 1) / kEpilogueThreads;
   const unsigned height = std::max(queue.blocks_for(std::int64_t{rows} * width, 1, 32) / width, 1U);
-  launch(epilogue_kernel, dim3{width, height}, kSmallBlock, 0, queue, sums, parts, rows, columns, epilogue);
+  launch(epilogue_kernel, dim3{width, height}, kEpilogueThreads, 0, queue, sums, parts, rows, columns, epilogue);
 }
 
 }  // namespace gpubench::kernels

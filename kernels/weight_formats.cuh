@@ -77,7 +77,9 @@ enum class Offset : std::uint8_t {
 template <int Pieces, int Gap, Offset Kind>
 struct QuantizedFormat {
   static constexpr int kPieces = Pieces, kPieceColumns = 16, kGap = Gap;
-  static constexpr bool kAligned = true, kHasOffset = Kind != Offset::none;
+  static constexpr bool kAligned = true, kHasOffset = Kind != Offset::none, kHasMinimum = Kind == Offset::any;
+  static constexpr int kZero = 0;                // The offset, where it is whole steps.
+  static constexpr bool kScalePerPiece = false;  // Else 32 columns share their scale and offset.
 
   // Converting an integer runs at a fraction of the fp32 rate, so each byte is dropped into a float's mantissa.
   __device__ static float weight(const Piece& piece, std::uint32_t word, unsigned byte) {
@@ -124,7 +126,7 @@ struct Q8_0 : QuantizedFormat<1, 1, Offset::none> {
 };
 
 struct Q4_0 : QuantizedFormat<2, 1, Offset::whole_steps> {
-  static constexpr int kRegisters = 5;
+  static constexpr int kRegisters = 5, kZero = 8;
   struct Raw {
     uint4 q;
     std::uint32_t d;
@@ -133,12 +135,12 @@ struct Q4_0 : QuantizedFormat<2, 1, Offset::whole_steps> {
     return {row.load<uint4>(chunk), row.load<std::uint16_t>(chunk, 16, 32)};
   }
   __device__ static Piece piece(const Raw& raw, unsigned /*chunk*/, int which) {
-    return nibbles(raw.q, which, half_at(raw.d), 8 * half_at(raw.d));
+    return nibbles(raw.q, which, half_at(raw.d), kZero * half_at(raw.d));
   }
 };
 
 struct Q5_0 : QuantizedFormat<2, 1, Offset::whole_steps> {
-  static constexpr int kRegisters = 6;
+  static constexpr int kRegisters = 6, kZero = 16;
   struct Raw {
     uint4 q;
     std::uint32_t high, d;
@@ -149,7 +151,7 @@ struct Q5_0 : QuantizedFormat<2, 1, Offset::whole_steps> {
   __device__ static Piece piece(const Raw& raw, unsigned /*chunk*/, int which) {
     // The product moves bit i of four to the bottom of byte i.
     const auto spread = [&](int word) { return (raw.high >> (16 * which + 4 * word) & 0xFU) * 0x00204081U; };
-    return with_high_bits(nibbles(raw.q, which, half_at(raw.d), 16 * half_at(raw.d)),
+    return with_high_bits(nibbles(raw.q, which, half_at(raw.d), kZero * half_at(raw.d)),
                           {spread(0), spread(1), spread(2), spread(3)}, 0, 1);
   }
 };
@@ -199,7 +201,8 @@ struct Q5_K : GroupedFormat {
 
 // Each half of a block is 4 chunks, which share 32 bytes of high bits and 8 scales.
 struct Q6_K : QuantizedFormat<2, 4, Offset::whole_steps> {
-  static constexpr int kRegisters = 11;
+  static constexpr int kRegisters = 11, kZero = 32;
+  static constexpr bool kScalePerPiece = true;
   struct Raw {
     uint4 low, high;
     uint2 scales;
@@ -212,7 +215,7 @@ struct Q6_K : QuantizedFormat<2, 4, Offset::whole_steps> {
   __device__ static Piece piece(const Raw& raw, unsigned chunk, int which) {
     const auto steps = static_cast<std::int8_t>((which == 0 ? raw.scales.x : raw.scales.y) >> (chunk % 4 * 8));
     const float scale = half_at(raw.d) * static_cast<float>(steps);
-    return with_high_bits(nibbles(raw.low, which, scale, 32 * scale), raw.high, 4 * which + (chunk & 2), 3);
+    return with_high_bits(nibbles(raw.low, which, scale, kZero * scale), raw.high, 4 * which + (chunk & 2), 3);
   }
 };
 
@@ -244,6 +247,12 @@ __device__ Place place_of(unsigned column) {
   const unsigned piece = column / Format::kPieceColumns;
   return {piece / (Format::kPieces * Format::kGap) * Format::kGap + piece % Format::kGap,
           piece / Format::kGap % Format::kPieces, column % Format::kPieceColumns};
+}
+
+// Its inverse: which 16 columns of the row a piece is.
+template <class Format>
+__device__ unsigned piece_index(unsigned chunk, unsigned piece) {
+  return (chunk / Format::kGap * Format::kPieces + piece) * Format::kGap + chunk % Format::kGap;
 }
 
 }  // namespace gpubench::kernels

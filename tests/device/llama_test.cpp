@@ -232,7 +232,7 @@ TEST_F(LlamaModelTest, SixteenBitTypesStayNearFp32) {
   }
 }
 
-// Decode multiplies packed weights with int8 activations, and a longer prefill expands them.
+// One row and many take different kernels.
 TEST_F(LlamaModelTest, QuantizedDecodeAgreesWithQuantizedPrefill) {
   const Golden model{.config = kBlockConfig, .prompt = 10, .generate = 1, .seed = 2};
   for (const std::string weights : {"weights=q8_0", "weights=q4_0", "weights=q4_k", "weights=q6_k", "weights=q4_k_m"}) {
@@ -254,12 +254,13 @@ TEST_F(LlamaModelTest, FilesGiveTheTokensOfTheirWeights) {
   }
 }
 
-// The largest distance of a matrix on the device from its seeded values, relative to their bound.
-double error_of(const Generated& run, const std::string& name, std::uint64_t seed) {
+// The largest distance of the top matrix of a stack on the device from its seeded values, relative to their bound.
+double error_of(const Generated& run, const std::string& name, const std::string& top_name, std::uint64_t seed) {
   const Tensor& tensor = run.job.graph[run.named(name)];
-  const Seeded values = seeded_parameter(seed, name, tensor.shape);
+  const std::int64_t rows = name == top_name ? tensor.rows() : tensor.columns();  // q_proj is square.
+  const Seeded values = seeded_parameter(seed, top_name, {rows, tensor.columns()});
   double largest = 0;
-  for (std::int64_t row = 0; row < tensor.rows(); row += 7) {
+  for (std::int64_t row = 0; row < rows; row += 7) {
     const auto bytes = run.row<std::byte>(run.named(name), row);
     for (std::int64_t column = 0; column < tensor.columns(); ++column) {
       const double held = is_quantized(tensor.dtype)
@@ -291,10 +292,11 @@ TEST_F(LlamaModelTest, StoredAndConvertedWeightsArriveWithinOneStep) {
   for (const Words& words : cases) {
     const Generated run(words_for(model, words));
     for (const std::string name :
-         {"model.layers.0.self_attn.q_proj.weight", "model.layers.0.mlp.down_proj.weight", "lm_head.weight"}) {
+         {"model.layers.0.self_attn.qkv_proj.weight", "model.layers.0.mlp.down_proj.weight", "lm_head.weight"}) {
       const DType type = run.job.graph[run.named(name)].dtype;
       EXPECT_NE(type, DType::f32);
-      EXPECT_LE(error_of(run, name, model.seed), one_step(type)) << words.back() << " " << name;
+      const std::string top_name = name.ends_with("qkv_proj.weight") ? "model.layers.0.self_attn.q_proj.weight" : name;
+      EXPECT_LE(error_of(run, name, top_name, model.seed), one_step(type)) << words.back() << " " << name;
     }
   }
 }

@@ -2,6 +2,7 @@
 // captured, but never run, so no tensor needs memory.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -66,11 +67,15 @@ struct Counts {
   double operand_bytes = 0, second_read_bytes = 0, reported_bytes = 0;
 };
 
-// Of the last routine in an iteration.
+Job job_of(const std::vector<std::string>& words) {
+  return find_workload(words.front())->build(load_suite(words).cases.at(0), {kH100, [](Precision) {
+                                                                               return Layout::channels_last;
+                                                                             }});
+}
+
+// Of the last routine in an iteration, with each op's first plan.
 Counts counts_of(const std::vector<std::string>& words) {
-  const Job job = find_workload(words.front())->build(load_suite(words).cases.at(0), {kH100, [](Precision) {
-                                                                                        return Layout::channels_last;
-                                                                                      }});
+  const Job job = job_of(words);
   WithoutLibraries context(job.graph);
   Nowhere bindings;
   bindings.queue = {nullptr, kH100.sm_count, kH100.compute_capability};
@@ -108,15 +113,35 @@ using Row = decltype(row_of({}));
 
 TEST(Counts, ADecodeToken) {
   EXPECT_EQ(row_of({"llm", "model=llama3-8b", "dtype=fp16", "phase=decode", "prompt=128", "generate=1"}),
-            (Row{195, 195, 0, 15034, 0, 15027}));
+            (Row{163, 163, 0, 15033, 0, 15027}));
   EXPECT_EQ(
       row_of({"llm", "model=llama2-7b", "dtype=fp16", "weights=q4_0", "phase=decode", "prompt=128", "generate=1"}),
-      (Row{195, 195, 0, 3825, 0, 3818}));
+      (Row{163, 163, 0, 3823, 0, 3818}));
+}
+
+// Whichever of the quantized product's plans wins, with all of its workspace written and read once.
+TEST(Counts, AQuantizedBatchReadsItsWeightsAsStored) {
+  const std::vector<std::string> words = {"llm",      "model=llama3-8b", "weights=q4_0",
+                                          "batch=16", "prompt=128",      "generate=1"};
+  const Job job = job_of(words);
+  WithoutLibraries context(job.graph);
+  double moved = 0;
+  for (const Op& op : job.graph.routines.at(job.steps.front().back()).ops) {
+    moved += cost_of(job.graph, op).bytes;
+    const auto* linear = std::get_if<Linear>(&op);
+    if (linear == nullptr) continue;
+    const Plans plans = lower(context, *linear);
+    ASSERT_TRUE(plans.front().name.starts_with("mmq by mma")) << plans.front().name;
+    moved += 2 * static_cast<double>(std::ranges::max(plans, {}, &Plan::workspace_bytes).workspace_bytes);
+  }
+  EXPECT_LT(moved, 1.3 * *job.work.bytes);
+  EXPECT_EQ(std::llround(moved / 1e6), 5288);
+  EXPECT_EQ(row_of(words), (Row{163, 420, 0, 4716, 0, 4626}));
 }
 
 TEST(Counts, AWhisperToken) {
   const Counts counts = counts_of({"whisper", "model=large-v3", "dtype=fp16"});
-  EXPECT_EQ(counts.launches, 9 * 32 + 3);
+  EXPECT_EQ(counts.launches, 8 * 32 + 3);
   EXPECT_EQ(counts.library_calls, 0);
 }
 

@@ -1,4 +1,4 @@
-// A language model's linear layers: our matrix-vector kernel, or the library.
+// A language model's linear layers: our matrix-vector kernel, our quantized matrix product, or the library.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -10,12 +10,16 @@
 #include "gpubench/quantized.hpp"
 #include "graph/memory_plan.hpp"
 #include "kernels/matvec.hpp"
+#include "kernels/mmq.hpp"
+#include "kernels/product_loop.hpp"
 #include "kernels/rows.hpp"
 
 namespace gpubench::cuda {
 namespace {
 
 constexpr int kInt8Block = 32;
+
+std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 std::int64_t quantized_count(const Lowering& context, const Linear& op) {
   return std::ranges::count_if(op.weights, [&](TensorId weight) { return is_quantized(context[weight].dtype); });
@@ -60,6 +64,67 @@ Plans matvec_plans(const Lowering& context, const Linear& op, const LinearOperan
     Plan& plan = plans.emplace_back(matvec_plan(linear, pairs_span_matrices(op), {threads, most / threads}));
     plan.last_resort = linear.rows > kMostRowsWorthTiming;
     if (!quantized) plan.numerics = {};
+  }
+  return plans;
+}
+
+// ---- The quantized matrix product ----
+
+Plan mmq_plan(const Linear& op, const LinearOperands& linear, kernels::MmqShape shape) {
+  const bool direct =
+      shape.splits == 1 && !pairs_span_matrices(op) && op.activation == Activation::none && !op.append.k_cache;
+  const std::int64_t values = std::int64_t{linear.rows} * linear.k, scales_at = aligned_size(values);
+  const std::int64_t sums_at = scales_at + aligned_size(values / kInt8Block * 2 * size_of(DType::f32));
+  const auto launch = [=](const Bindings& at) {
+    const kernels::QuantizedRows x{reinterpret_cast<std::int8_t*>(at.workspace),
+                                   reinterpret_cast<float*>(at.workspace + scales_at)};
+    const kernels::Array sums{at.workspace + sums_at, DType::f32};
+    kernels::quantize_rows(at.queue, linear.input(at), x);
+    for (const kernels::WeightMatrix& matrix : linear.matrices(at)) {
+      kernels::mmq(at.queue, {x, linear.rows, linear.k, matrix, direct ? linear.epilogue(at) : linear.into(sums)},
+                   shape);
+    }
+    if (!direct) kernels::apply_epilogue(at.queue, sums, shape.splits, linear.rows, linear.n, linear.epilogue(at));
+  };
+  const kernels::MmqTile& tile = kernels::kMmqTiles[shape.tile];
+  return {.name = fmt::format("mmq by {}, {}x{} tiles{}", shape.tensor_cores ? "mma" : "dp4a", tile.weight_rows,
+                              tile.tokens, shape.splits > 1 ? ", split-K" : ""),
+          .launch = launch,
+          .workspace_bytes =
+              sums_at + (direct ? 0 : std::int64_t{shape.splits} * linear.rows * linear.n * size_of(DType::f32)),
+          .numerics = {.int8_block = kInt8Block}};
+}
+
+// The number that ends soonest, if a block's time follows its columns and blocks run in whole waves.
+int splits_for(const LinearOperands& linear, const kernels::MmqTile& tile, int sm_count) {
+  constexpr int kMostSplits = 8, kOverheadInSteps = 1;
+  const std::int64_t tiles = divide_up(linear.n, tile.weight_rows) * divide_up(linear.rows, tile.tokens);
+  const std::int64_t steps = divide_up(linear.k, tile.step_columns);
+  const auto cost = [&](int splits) {
+    return divide_up(tiles * splits, sm_count * tile.blocks_per_sm) * (divide_up(steps, splits) + kOverheadInSteps);
+  };
+  int best = 1;
+  for (int splits = 2; splits <= kMostSplits && splits <= steps; ++splits) {
+    if (10 * cost(splits) < 9 * cost(best)) best = splits;  // Their sums cost bytes, so a small gain is none.
+  }
+  return best;
+}
+
+Plans mmq_plans(const Lowering& context, const Linear& op, const LinearOperands& linear) {
+  if (quantized_count(context, op) < std::ssize(op.weights)) return {};
+  const int code = kernels::compiled_capability(context.device().compute_capability);
+  Plans plans;
+  for (const bool tensor_cores : {true, false}) {
+    const bool has_dp4a_kernel = code >= kernels::kFirstWithDp4aMmq && code <= kernels::kLastWithDp4aMmq;
+    if (tensor_cores ? code < kernels::kFirstWithMmaMmq : !has_dp4a_kernel) continue;
+    for (int index = 0; index < std::ssize(kernels::kMmqTiles); ++index) {
+      const kernels::MmqTile& tile = kernels::kMmqTiles[index];
+      // Not where a smaller tile holds all the rows, nor the smallest where it would unpack the weights many times.
+      if (index == 0 ? linear.rows > 3 * tile.tokens : linear.rows <= kernels::kMmqTiles[index - 1].tokens) continue;
+      const int splits = splits_for(linear, tile, context.device().sm_count);
+      if (splits > 1) plans.push_back(mmq_plan(op, linear, {index, tensor_cores, splits}));
+      plans.push_back(mmq_plan(op, linear, {index, tensor_cores}));
+    }
   }
   return plans;
 }
@@ -147,13 +212,17 @@ Plans library_plans(Lowering& context, const Linear& op, const LinearOperands& l
 Plans lower(Lowering& context, const Linear& op) {
   const LinearOperands linear(context, op);
   Plans plans = matvec_plans(context, op, linear);
+  const Plans tiled = linear.rows > 1 || plans.empty() ? mmq_plans(context, op, linear) : Plans{};
+  const bool many_rows = linear.rows > kernels::kMatVecRows;
+  plans.insert(many_rows ? plans.begin() : plans.end(), tiled.begin(), tiled.end());
+  // A missing library is then a skip: a rate from several passes of matvec would understate the card.
+  if (many_rows && tiled.empty()) context.cublaslt();
   // Expanding a matrix moves several times its bytes, which a few rows never make up for.
   const int fewest_rows = quantized_count(context, op) > 0 ? kernels::kMatVecRows + 1 : 2;
   if (!plans.empty() && linear.rows < fewest_rows) return plans;
   try {
     std::ranges::move(library_plans(context, op, linear), std::back_inserter(plans));
   } catch (const Unsupported&) {
-    // A rate from a last resort would say little about the card.
     if (std::ranges::all_of(plans, &Plan::last_resort)) throw;
   }
   return plans;
