@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include "graph/describe.hpp"
 #include "reference/estimates.hpp"
@@ -16,6 +17,13 @@ HeadIndex head_index(const AttentionSize& size, std::optional<DeviceTensor>& pos
   const std::int64_t sequence = row / size.queries;
   const std::int64_t position = positions ? positions->integer(sequence) + row % size.queries : size.capacity - 1;
   return {sequence, position, index / size.head_dim % size.heads, index % size.head_dim};
+}
+
+void softmax(std::vector<double>& scores) {
+  const double largest = *std::ranges::max_element(scores);
+  double total = 0;
+  for (double& score : scores) total += score = std::exp(score - largest);
+  for (double& score : scores) score /= total;
 }
 
 }  // namespace
@@ -51,28 +59,28 @@ void expect(Expectations& out, const Attention& op) {
   DeviceTensor values = out.read(op.v_cache);
   const double score_scale = 1 / std::sqrt(static_cast<double>(size.head_dim));
   const std::int64_t most_keys = positions ? op.max_position + size.queries : size.capacity;
+  std::map<std::int64_t, std::pair<std::vector<double>, double>> by_head;  // The outputs of a head share these.
   for (const std::int64_t i : out.sample(op.out, most_keys * size.head_dim / 4 + 1)) {
     const HeadIndex at = head_index(size, positions, i);
     const std::int64_t kv_head = at.head / (size.heads / size.kv_heads);
-    std::vector<double> scores;
-    double score_error = 0;
-    for (std::int64_t key = 0; key <= at.position; ++key) {
-      Sum score;
-      for (std::int64_t d = 0; d < size.head_dim; ++d) {
-        score.add(score_scale * q[i - at.feature + d] * keys(at.sequence, kv_head, key, d));
+    auto& [probabilities, score_error] = by_head[i / size.head_dim];
+    if (probabilities.empty()) {
+      for (std::int64_t key = 0; key <= at.position; ++key) {
+        Sum score;
+        for (std::int64_t d = 0; d < size.head_dim; ++d) {
+          score.add(score_scale * q[i - at.feature + d] * keys(at.sequence, kv_head, key, d));
+        }
+        probabilities.push_back(score.value());
+        score_error = std::max(score_error, score.as_product(type, DType::f32, Math::full).error);
       }
-      scores.push_back(score.value());
-      score_error = std::max(score_error, score.as_product(type, DType::f32, Math::full).error);
+      softmax(probabilities);
     }
-    const double largest = *std::ranges::max_element(scores);
-    double total = 0;
-    for (const double score : scores) total += std::exp(score - largest);
 
     Sum mixed;
     Sum unweighted;
     for (std::int64_t key = 0; key <= at.position; ++key) {
       const double value = values(at.sequence, kv_head, key, at.feature);
-      mixed.add(std::exp(scores[static_cast<std::size_t>(key)] - largest) / total * value);
+      mixed.add(probabilities[static_cast<std::size_t>(key)] * value);
       unweighted.add(value);
     }
     Estimate estimate = mixed.as_product(type, type, Math::full);
