@@ -13,12 +13,16 @@ constexpr int kThreads = 256, kWarps = kThreads / kWarpSize;
 // A lane takes 8 keys at a time, which the padding makes whole. ViT's 197 keys need one round, and Whisper's 1500 six.
 constexpr int kKeys = 8, kFewRounds = 1, kManyRounds = 6;
 
+__device__ std::int64_t block_head(const HeadSlice& slice) {
+  return slice.first + std::int64_t{blockIdx.y} * slice.step;
+}
+
 // Threads: the same word of every part, with the slice's heads along the grid's y.
 template <class Word, bool kStaging>
 __global__ void copy_heads(const HeadSlice slice, const StagedHeads heads, int width) {
   const int word = static_cast<int>(grid_thread()), token = word / width;
   if (token >= (kStaging ? slice.padded_tokens : slice.tokens)) return;
-  const std::int64_t head = slice.first + std::int64_t{blockIdx.y} * slice.step;
+  const std::int64_t head = block_head(slice);
   const std::int64_t row = head / slice.heads * slice.tokens + token,
                      column = head % slice.heads * width + word % width;
   const auto address = [&](const StagedHeads::Part& part, bool staged) {
@@ -92,7 +96,7 @@ __device__ T* warp_row_in(const HeadSlice& slice, ScoreMatrices matrices) {
 // Bytes: the scores and the probabilities, once each.
 template <class T, int kRounds>
 __global__ void __launch_bounds__(kThreads)
-    softmax_rows(const HeadSlice slice, ScoreMatrices scores, ScoreMatrices probabilities) {
+    softmax_rows(const HeadSlice slice, ScoreMatrices scores, ScoreMatrices probabilities, float* log_sum_exp) {
   if (warp_query() >= slice.tokens) return;
   const float* from = warp_row_in<float>(slice, scores);
   const auto row = warp_row<kKeys, kRounds>(slice.tokens, [from](int key) { return RawKeys<float>::at(from + key); });
@@ -111,7 +115,11 @@ __global__ void __launch_bounds__(kThreads)
 #pragma unroll
     for (const float value : values.item) total += weight(value);
   });
-  const float inverse = 1 / warp_reduce(total);
+  total = warp_reduce(total);
+  if (log_sum_exp && threadIdx.x % kWarpSize == 0) {
+    log_sum_exp[block_head(slice) * slice.tokens + warp_query()] = largest + logf(total);
+  }
+  const float inverse = 1 / total;
   visit([&](int key, Floats<kKeys> values) {
 #pragma unroll
     for (float& value : values.item) value = weight(value) * inverse;
@@ -119,39 +127,33 @@ __global__ void __launch_bounds__(kThreads)
   });
 }
 
+// Computes: p = exp(score - log_sum_exp), and d_score = p * (d_p - d_out . out).
+// Bytes:    the scores and the probabilities once, and the gradients both ways.
 template <class T>
-struct WeightedKeys {
-  RawKeys<T> weights, gradients;
-};
-
-// Computes: d_score = p * (d_p - the sum over the row of p * d_p).
-// Bytes:    the probabilities once, and the gradients both ways.
-template <class T>
-__global__ void __launch_bounds__(kThreads)
-    softmax_gradient(const HeadSlice slice, ScoreMatrices probabilities, ScoreMatrices gradients) {
+__global__ void __launch_bounds__(kThreads) softmax_gradient(const HeadSlice slice, const SoftmaxBackwardArgs args) {
   if (warp_query() >= slice.tokens) return;
-  const T* weights = warp_row_in<T>(slice, probabilities);
-  T* changed = warp_row_in<T>(slice, gradients);
-  const auto row = warp_row<kKeys, kFewRounds>(slice.tokens, [weights, changed](int key) {
-    return WeightedKeys<T>{RawKeys<T>::at(weights + key), RawKeys<T>::at(changed + key)};
-  });
-  const auto visit = [&](const auto& use) {
-    row.visit([&](int key, const WeightedKeys<T>& raw) {
-      use(key, raw.weights.widen(slice.tokens - key, 0), raw.gradients.widen(slice.tokens - key, 0));
-    });
-  };
+  const int lane = static_cast<int>(threadIdx.x % kWarpSize);
+  const std::int64_t head = block_head(slice), row = head / slice.heads * slice.tokens + warp_query();
+  const std::int64_t first = (row * slice.heads + head % slice.heads) * slice.head_dim;
+  const T *out = static_cast<const T*>(args.out) + first, *d_out = static_cast<const T*>(args.d_out) + first;
+  const float log_sum_exp = args.log_sum_exp[head * slice.tokens + warp_query()];
+  float delta = 0;
+  for (int d = lane; d < slice.head_dim; d += kWarpSize) delta = fmaf(to_float(out[d]), to_float(d_out[d]), delta);
+  delta = warp_reduce(delta);
 
-  float mean = 0;
-  visit([&](int, const Floats<kKeys>& p, const Floats<kKeys>& d) {
+  const float* scores = warp_row_in<float>(slice, args.scores);
+  T* gradients = warp_row_in<T>(slice, args.gradients);
+  for (int key = lane * kKeys; key < slice.tokens; key += kWarpSize * kKeys) {
+    Floats<kKeys> p = RawKeys<float>::at(scores + key).widen(slice.tokens - key, -INFINITY);
+    Floats<kKeys> d = RawKeys<T>::at(gradients + key).widen(slice.tokens - key, 0);
 #pragma unroll
-    for (int i = 0; i < kKeys; ++i) mean += p[i] * d[i];
-  });
-  mean = warp_reduce(mean);
-  visit([&](int key, const Floats<kKeys>& p, Floats<kKeys> d) {
-#pragma unroll
-    for (int i = 0; i < kKeys; ++i) d[i] = p[i] * (d[i] - mean);
-    RawKeys<T>::store(changed + key, d);
-  });
+    for (int i = 0; i < kKeys; ++i) {
+      p[i] = exp2f((p[i] - log_sum_exp) * kLog2E);
+      d[i] = p[i] * (d[i] - delta);
+    }
+    RawKeys<T>::store(warp_row_in<T>(slice, args.probabilities) + key, p);
+    RawKeys<T>::store(gradients + key, d);
+  }
 }
 
 dim3 query_grid(const HeadSlice& slice) { return dim3((slice.tokens + kWarps - 1) / kWarps, slice.count); }
@@ -166,19 +168,19 @@ void unstage_heads(const Queue& queue, const HeadSlice& slice, const StagedHeads
   launch_copy<false>(queue, slice, heads);
 }
 
-void softmax(const Queue& queue, const HeadSlice& slice, ScoreMatrices scores, ScoreMatrices probabilities) {
+void softmax(const Queue& queue, const HeadSlice& slice, ScoreMatrices scores, ScoreMatrices probabilities,
+             float* log_sum_exp) {
   with_real_type(slice.type, [&](auto zero) {
     using T = decltype(zero);
     const bool few = slice.tokens <= kFewRounds * kWarpSize * kKeys;
     launch(few ? softmax_rows<T, kFewRounds> : softmax_rows<T, kManyRounds>, query_grid(slice), kThreads, 0, queue,
-           slice, scores, probabilities);
+           slice, scores, probabilities, log_sum_exp);
   });
 }
 
-void softmax_backward(const Queue& queue, const HeadSlice& slice, ScoreMatrices probabilities,
-                      ScoreMatrices gradients) {
+void softmax_backward(const Queue& queue, const HeadSlice& slice, const SoftmaxBackwardArgs& args) {
   with_real_type(slice.type, [&](auto zero) {
-    launch(softmax_gradient<decltype(zero)>, query_grid(slice), kThreads, 0, queue, slice, probabilities, gradients);
+    launch(softmax_gradient<decltype(zero)>, query_grid(slice), kThreads, 0, queue, slice, args);
   });
 }
 

@@ -40,9 +40,17 @@ struct ScoreMatrices {
   std::int64_t stride = 0;  // In elements.
 };
 
-// The scores are fp32, and already scaled.
-void softmax(const Queue& queue, const HeadSlice& slice, ScoreMatrices scores, ScoreMatrices probabilities);
-// In place, the probabilities' gradients become the scores'.
-void softmax_backward(const Queue& queue, const HeadSlice& slice, ScoreMatrices probabilities, ScoreMatrices gradients);
+// The scores are fp32, and already scaled. `log_sum_exp` is optional, and the op's whole tensor.
+void softmax(const Queue& queue, const HeadSlice& slice, ScoreMatrices scores, ScoreMatrices probabilities,
+             float* log_sum_exp);
+
+struct SoftmaxBackwardArgs {
+  ScoreMatrices scores, probabilities;  // As for softmax.
+  ScoreMatrices gradients;              // In place, the probabilities' become the scores'.
+  // The op's whole tensors.
+  const float* log_sum_exp = nullptr;
+  const void *out = nullptr, *d_out = nullptr;
+};
+void softmax_backward(const Queue& queue, const HeadSlice& slice, const SoftmaxBackwardArgs& args);
 
 }  // namespace gpubench::kernels

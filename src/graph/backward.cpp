@@ -133,7 +133,12 @@ class Backward {
   void derive(const Gelu& op) { builder_.emit(ActivationBackward{op.x, gradient(op.y), new_part(op.x)}); }
 
   void derive(const SelfAttention& op) {
-    builder_.emit(SelfAttentionBackward{op.qkv, op.probabilities, gradient(op.out), new_part(op.qkv), op.math});
+    builder_.emit(SelfAttentionBackward{.qkv = op.qkv,
+                                        .d_out = gradient(op.out),
+                                        .d_qkv = new_part(op.qkv),
+                                        .math = op.math,
+                                        .out = op.out,
+                                        .log_sum_exp = op.log_sum_exp});
   }
 
   void derive(const FirstRows& op) { builder_.emit(FirstRowsBackward{gradient(op.out), new_part(op.x)}); }

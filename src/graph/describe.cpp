@@ -109,12 +109,13 @@ Outline outline(const ActivationBackward& op) {
 
 Outline outline(const SelfAttention& op) {
   return {"SelfAttention",
-          {{op.qkv}, {op.out, op.probabilities}},
+          {{op.qkv}, {op.out, op.log_sum_exp}},
           fmt::format("{} sequences {} heads {}", op.sequences, op.heads, name_of(op.math))};
 }
 
 Outline outline(const SelfAttentionBackward& op) {
-  return {"SelfAttentionBackward", {{op.qkv, op.probabilities, op.d_out}, {op.d_qkv}}, std::string(name_of(op.math))};
+  return {
+      "SelfAttentionBackward", {{op.qkv, op.out, op.log_sum_exp, op.d_out}, {op.d_qkv}}, std::string(name_of(op.math))};
 }
 
 Outline outline(const FirstRows& op) { return {"FirstRows", {{op.x}, {op.out}}}; }
@@ -288,8 +289,8 @@ SelfAttentionSize size_of(const Graph& graph, const SelfAttention& op) {
 }
 
 SelfAttentionSize size_of(const Graph& graph, const SelfAttentionBackward& op) {
-  const Shape& shape = graph[op.probabilities].shape;
-  return {shape[0], shape[1], shape[2], shape[3], graph[op.d_out].columns() / shape[1]};
+  const Shape& shape = graph[op.log_sum_exp].shape;
+  return size_of(graph, SelfAttention{.out = op.out, .sequences = shape[0], .heads = shape[1]});
 }
 
 }  // namespace gpubench

@@ -167,16 +167,25 @@ struct AttentionCase {
 };
 
 ::testing::AssertionResult self_attention_agrees(const AttentionCase& c, DType type, Math math = Math::full) {
-  constexpr std::int64_t kPadding = SelfAttention::kPadding;
   const Shape out = {c.sequences * c.tokens, c.heads * c.head_dim}, packed = {out[0], 3 * out[1]};
   OpCheck check;
   const TensorId qkv = check.input(type, packed, c.values);
-  const TensorId probabilities =
-      check.output(type, {c.sequences, c.heads, c.tokens, (c.tokens + kPadding - 1) / kPadding * kPadding});
-  for (const TensorId kept : {TensorId{}, probabilities}) {
-    check.add(SelfAttention{qkv, check.output(type, out), kept, c.sequences, c.heads, math});
+  const TensorId mixed = check.output(type, out),
+                 log_sum_exp = check.output(DType::f32, {c.sequences, c.heads, c.tokens});
+  for (const TensorId kept : {TensorId{}, log_sum_exp}) {
+    check.add(SelfAttention{.qkv = qkv,
+                            .out = kept ? mixed : check.output(type, out),
+                            .sequences = c.sequences,
+                            .heads = c.heads,
+                            .math = math,
+                            .log_sum_exp = kept});
   }
-  check.add(SelfAttentionBackward{qkv, probabilities, check.input(type, out), check.output(type, packed), math});
+  check.add(SelfAttentionBackward{.qkv = qkv,
+                                  .d_out = check.input(type, out),
+                                  .d_qkv = check.output(type, packed),
+                                  .math = math,
+                                  .out = mixed,
+                                  .log_sum_exp = log_sum_exp});
   return check.run();
 }
 

@@ -113,10 +113,14 @@ TEST_F(ReferenceTest, TellsTf32FromFp32InSelfAttention) {
 
 TEST_F(ReferenceTest, TellsTf32FromFp32InTheGradientOfSelfAttention) {
   const TensorId qkv = ops.filled("qkv", DType::f32, {48, 192}, {1, 2});
-  const TensorId probabilities = ops.persistent("probabilities", DType::f32, {1, 1, 48, 48});
+  const TensorId log_sum_exp = ops.persistent("log_sum_exp", DType::f32, {1, 1, 48});
   const TensorId out = ops.persistent("out", DType::f32, {48, 64});
-  ops.emit(SelfAttention{qkv, out, probabilities});
-  ops.emit(SelfAttentionBackward{qkv, probabilities, out, ops.persistent("d_qkv", DType::f32, {48, 192})});
+  ops.emit(SelfAttention{.qkv = qkv, .out = out, .log_sum_exp = log_sum_exp});
+  ops.emit(SelfAttentionBackward{.qkv = qkv,
+                                 .d_out = out,
+                                 .d_qkv = ops.persistent("d_qkv", DType::f32, {48, 192}),
+                                 .out = out,
+                                 .log_sum_exp = log_sum_exp});
   expect_true_fp32(qkv);
 }
 

@@ -60,11 +60,13 @@ endfunction()
 add_device_test(device-hopper test_device_virtual hopper *)
 add_device_test(device-pascal test_device_virtual pascal+reverse -*NetworkModelTest*)
 add_device_test(device-maxwell test_device_virtual maxwell *Op*)
-foreach(card volta turing ada)  # Each has tensor-core instructions of its own.
-  add_device_test(device-${card} test_device_virtual ${card} *ProductLoops*)
-endforeach()
+# Each of these has tensor-core instructions of its own, and a limit on shared memory.
+add_device_test(device-volta test_device_virtual volta *ProductLoops*)
+add_device_test(device-turing test_device_virtual turing+reverse *ProductLoops*:FlashAttention*)
+add_device_test(device-ada test_device_virtual ada *ProductLoops*:FlashAttention*HeadSize)
 add_device_test(sanitized-hopper test_device_sanitized hopper+reverse *Op*)
 add_device_test(sanitized-pascal test_device_sanitized pascal *Op*)
+add_device_test(sanitized-turing test_device_sanitized turing FlashAttention*)
 
 add_executable(test_doubles doubles/contracts_test.cpp doubles/fragments_test.cpp doubles/simt_test.cpp)
 set_source_files_properties(doubles/simt_test.cpp PROPERTIES COMPILE_OPTIONS "${as_kernel};${sanitizers}")

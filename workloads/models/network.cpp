@@ -148,8 +148,7 @@ TensorId Network::self_attention(const std::string& name, TensorId x, std::int64
                    .math = math_of(options_.precision)};
   if (options_.training) {
     const SelfAttentionSize size = size_of(forward_.graph(), op);
-    op.probabilities =
-        forward_.temporary(name + ".probabilities", type(), {size.sequences, heads, size.tokens, size.padded_tokens});
+    op.log_sum_exp = forward_.temporary(name + ".log_sum_exp", DType::f32, {size.sequences, heads, size.tokens});
   }
   forward_.emit(op);
   return op.out;

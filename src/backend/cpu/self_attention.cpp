@@ -1,6 +1,7 @@
 // Attention within sequences. A thread packs a head's keys and values once, and passes tiles of queries by them, so
 // that scores never leave its cache.
 #include <cmath>
+#include <span>
 #include <vector>
 
 #include "backend/cpu/lowering.hpp"
@@ -54,24 +55,46 @@ struct Thirds {
 
 float score_scale(const SelfAttentionSize& size) { return 1 / std::sqrt(static_cast<float>(size.head_dim)); }
 
-Range probabilities_of(const SelfAttentionSize& size, std::int64_t head, Range queries) {
-  return {(head * size.tokens + queries.begin) * size.padded_tokens,
-          (head * size.tokens + queries.end) * size.padded_tokens};
+Range in_log_sum_exp(const SelfAttentionSize& size, std::int64_t head, Range queries) {
+  return {head * size.tokens + queries.begin, head * size.tokens + queries.end};
+}
+
+struct Weights {
+  float largest, total;  // The largest product, and the sum of the weights.
+};
+
+// In place, a row's products become weights. It is cheaper to normalise the outputs, as there are fewer.
+Weights exponentiate(float* row, std::int64_t count, float scale) {
+  Weights weights{};
+  vectorized([=, &weights] {
+    float largest = row[0], total = 0;
+#pragma omp simd reduction(max : largest)
+    for (std::int64_t i = 0; i < count; ++i) largest = row[i] > largest ? row[i] : largest;
+#pragma omp simd reduction(+ : total)
+    for (std::int64_t i = 0; i < count; ++i) {
+      row[i] = exp_of_negative((row[i] - largest) * scale, kNegligibleExponent);
+      total += row[i];
+    }
+    weights = {largest, total};
+  });
+  return weights;
 }
 
 struct ForwardStep {
   SelfAttentionSize size;
-  Reals qkv, out, probabilities;
+  Reals qkv, out, log_sum_exp;
 
   std::int64_t tiles() const { return divide_up(size.tokens, kQueryTile); }
 
   // Items count through heads, then their tiles.
   void run(Range items) const {
-    const std::int64_t stride = Panels::padded(size.tokens);
+    const std::int64_t stride = Panels::padded(size.tokens), width = Panels::padded(size.head_dim);
+    const float scale = score_scale(size);
     Thirds in(size, qkv);
     const HeadColumns mixed_out(size, out);
     Panels keys, values;
-    std::vector<float> scores(kQueryTile * stride), mixed(kQueryTile * Panels::padded(size.head_dim));
+    std::vector<float> scores(kQueryTile * stride), mixed(kQueryTile * width);
+    std::vector<Weights> weights(kQueryTile);
     for (std::int64_t item = items.begin; item < items.end; ++item) {
       const std::int64_t head = item / tiles(), first = item % tiles() * kQueryTile;
       if (item == items.begin || first == 0) {
@@ -79,13 +102,17 @@ struct ForwardStep {
         values.pack(in.v.load(head, {0, size.tokens}));
       }
       const Range queries{first, std::min(first + kQueryTile, size.tokens)};
-      keys.multiply(in.q.load(head, queries), scores.data());  // The padding gets zeros.
-      for (std::int64_t q = queries.begin; q < queries.end; ++q) {
-        float* row = &scores[(q - first) * stride];
-        softmax(row, size.tokens, score_scale(size), kNegligibleExponent);
-        if (probabilities) probabilities.store(probabilities_of(size, head, {q, q + 1}), row);
-      }
+      keys.multiply(in.q.load(head, queries), scores.data());
+      for (std::int64_t r = 0; r < queries.size(); ++r)
+        weights[r] = exponentiate(&scores[r * stride], size.tokens, scale);
       values.multiply({scores.data(), queries.size(), size.tokens, stride}, mixed.data());
+      for (std::int64_t r = 0; r < queries.size(); ++r) {
+        const float share = 1 / weights[r].total;
+        for (float& value : std::span(&mixed[r * width], width)) value *= share;
+        if (!log_sum_exp) continue;
+        const float log = weights[r].largest * scale + std::log(weights[r].total);
+        log_sum_exp.store(in_log_sum_exp(size, head, {first + r, first + r + 1}), &log);
+      }
       mixed_out.store(head, queries, mixed);
     }
   }
@@ -95,30 +122,47 @@ struct ForwardStep {
   }
 };
 
-// In place: from the gradient of a row's probabilities to that of its unscaled scores.
-void softmax_backward(const float* probabilities, std::int64_t count, float scale, float* gradient) {
+// In place: a row's products become its probabilities, and their gradient becomes that of the products.
+// `delta` is d_out . out, which is the mean of that gradient under the probabilities.
+void softmax_backward(float* row, float* gradient, std::int64_t count, float scale, float log_sum_exp, float delta) {
   vectorized([=] {
-    const float mean = sum_over(count, [=](std::int64_t i) { return probabilities[i] * gradient[i]; });
 #pragma omp simd
-    for (std::int64_t i = 0; i < count; ++i) gradient[i] = scale * probabilities[i] * (gradient[i] - mean);
+    for (std::int64_t i = 0; i < count; ++i) {
+      row[i] = exp_of_negative(row[i] * scale - log_sum_exp, kNegligibleExponent);
+      gradient[i] = scale * row[i] * (gradient[i] - delta);
+    }
   });
 }
+
+float dot(const float* a, const float* b, std::int64_t count) {
+  float sum = 0;
+  vectorized([&] { sum = sum_over(count, [=](std::int64_t i) { return a[i] * b[i]; }); });
+  return sum;
+}
+
+struct BackwardTensors {
+  Reals qkv, out, log_sum_exp, d_out, d_qkv;
+};
 
 // For one thread.
 class HeadGradients {
  public:
-  HeadGradients(const SelfAttentionSize& size, Reals qkv, Reals probabilities, Reals d_out, Reals d_qkv)
+  HeadGradients(const SelfAttentionSize& size, const BackwardTensors& tensors)
       : size_(size),
-        in_(size, qkv),
-        gradients_(size, d_qkv),
-        d_out_(size, d_out),
-        probabilities_(probabilities),
-        d_scores_(kQueryTile * Panels::padded(size.tokens)),
+        in_(size, tensors.qkv),
+        gradients_(size, tensors.d_qkv),
+        out_(size, tensors.out),
+        d_out_(size, tensors.d_out),
+        log_sum_exp_(tensors.log_sum_exp),
+        weights_(kQueryTile * Panels::padded(size.tokens)),
+        d_scores_(weights_.size()),
         d_queries_(kQueryTile * Panels::padded(size.head_dim)) {}
 
   void run(std::int64_t head) {
     const Range all{0, size_.tokens};
-    keys_.pack(in_.k.load(head, all));
+    const Floats keys = in_.k.load(head, all);
+    keys_.pack(keys);
+    transposed_keys_.pack(keys.transposed());
     values_.pack(in_.v.load(head, all).transposed());
     d_keys_.assign(size_.tokens * Panels::padded(size_.head_dim), 0);
     d_values_.assign(d_keys_.size(), 0);
@@ -129,18 +173,20 @@ class HeadGradients {
 
  private:
   void add_tile(std::int64_t head, Range queries) {
-    const Floats weights{probabilities_.read(probabilities_of(size_, head, queries)), queries.size(), size_.tokens,
-                         size_.padded_tokens};
-    const Floats d_scores{d_scores_.data(), queries.size(), size_.tokens, Panels::padded(size_.tokens)};
-    const Floats d_mixed = d_out_.load(head, queries);
+    const std::int64_t stride = Panels::padded(size_.tokens), dim = size_.head_dim;
+    const Floats weights{weights_.data(), queries.size(), size_.tokens, stride};
+    const Floats d_scores{d_scores_.data(), queries.size(), size_.tokens, stride};
+    const Floats q = in_.q.load(head, queries), mixed = out_.load(head, queries), d_mixed = d_out_.load(head, queries);
+    const float* log_sum_exp = log_sum_exp_.read(in_log_sum_exp(size_, head, queries));
+    transposed_keys_.multiply(q, weights_.data());
     values_.multiply(d_mixed, d_scores_.data());
     for (std::int64_t r = 0; r < queries.size(); ++r) {
-      softmax_backward(weights.data + r * weights.row_stride, size_.tokens, score_scale(size_),
-                       &d_scores_[r * d_scores.row_stride]);
+      softmax_backward(&weights_[r * stride], &d_scores_[r * stride], size_.tokens, score_scale(size_), log_sum_exp[r],
+                       dot(mixed.data + r * dim, d_mixed.data + r * dim, dim));
     }
     keys_.multiply(d_scores, d_queries_.data());
     gradients_.q.store(head, queries, d_queries_);
-    tile_.pack(in_.q.load(head, queries));
+    tile_.pack(q);
     tile_.multiply_add(d_scores.transposed(), d_keys_.data());
     tile_.pack(d_mixed);
     tile_.multiply_add(weights.transposed(), d_values_.data());
@@ -148,10 +194,10 @@ class HeadGradients {
 
   SelfAttentionSize size_;
   Thirds in_, gradients_;
-  HeadColumns d_out_;
-  Reader probabilities_;
-  Panels keys_, values_, tile_;
-  std::vector<float> d_scores_, d_queries_, d_keys_, d_values_;
+  HeadColumns out_, d_out_;
+  Reader log_sum_exp_;
+  Panels keys_, transposed_keys_, values_, tile_;
+  std::vector<float> weights_, d_scores_, d_queries_, d_keys_, d_values_;
 };
 
 }  // namespace
@@ -160,15 +206,15 @@ Step lower(const Context& context, const SelfAttention& op) {
   return {ForwardStep{.size = size_of(context.graph, op),
                       .qkv = context.reals(op.qkv),
                       .out = context.reals(op.out),
-                      .probabilities = context.reals(op.probabilities)}};
+                      .log_sum_exp = context.reals(op.log_sum_exp)}};
 }
 
 Step lower(const Context& context, const SelfAttentionBackward& op) {
-  return {[size = size_of(context.graph, op), qkv = context.reals(op.qkv),
-           probabilities = context.reals(op.probabilities), d_out = context.reals(op.d_out),
-           d_qkv = context.reals(op.d_qkv)](std::byte*) {
+  const BackwardTensors tensors{context.reals(op.qkv), context.reals(op.out), context.reals(op.log_sum_exp),
+                                context.reals(op.d_out), context.reals(op.d_qkv)};
+  return {[size = size_of(context.graph, op), tensors](std::byte*) {
     split_over_threads(size.sequences * size.heads, 1, [&](int, Range heads) {
-      HeadGradients gradients(size, qkv, probabilities, d_out, d_qkv);
+      HeadGradients gradients(size, tensors);
       for (std::int64_t head = heads.begin; head < heads.end; ++head) gradients.run(head);
     });
   }};

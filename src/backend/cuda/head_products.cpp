@@ -22,6 +22,10 @@ HeadMatrices HeadMatrices::transposed() const {
   return result;
 }
 
+kernels::ScoreMatrices HeadMatrices::bound(const Bindings& at, const kernels::HeadSlice& slice) const {
+  return {address(at, slice.first), layout.batch_stride};
+}
+
 HeadMatrices HeadProducts::input(const HeadPart& part) { return part_matrices(part, in_place_ ? nullptr : &inputs_); }
 
 HeadMatrices HeadProducts::output(const HeadPart& part) {
@@ -52,19 +56,6 @@ HeadMatrices HeadProducts::part_matrices(const HeadPart& part, std::vector<Stage
 
 HeadMatrices HeadProducts::scores(DType type) {
   return in_workspace(type, slice_.tokens, slice_.padded_tokens, slice_.tokens);
-}
-
-HeadMatrices HeadProducts::scores(TensorId tensor) const {
-  const std::int64_t each = std::int64_t{slice_.tokens} * slice_.padded_tokens;
-  return {slice_.type,
-          slice_.tokens,
-          slice_.padded_tokens,
-          {.row_stride = slice_.padded_tokens,
-           .batch_stride = each * slice_.step,
-           .alignment = alignment_of(slice_.type, slice_.padded_tokens)},
-          [tensor, bytes = each * size_of(slice_.type)](const Bindings& at, std::int64_t head) {
-            return at.as<std::byte>(tensor) + head * bytes;
-          }};
 }
 
 HeadMatrices HeadProducts::in_workspace(DType type, std::int64_t rows, std::int64_t columns, std::int64_t stored_rows) {
@@ -99,13 +90,6 @@ void HeadProducts::multiply(const HeadMatrices& a, const HeadMatrices& b, const 
                                 .b = b.address(at, slice.first),
                                 .out = out.address(at, slice.first),
                                 .workspace = at.workspace + scratch});
-  });
-}
-
-void HeadProducts::apply(decltype(kernels::softmax)* kernel, const HeadMatrices& from, const HeadMatrices& to) {
-  steps_.emplace_back([=](const Bindings& at, const kernels::HeadSlice& slice) {
-    kernel(at.queue, slice, {from.address(at, slice.first), from.layout.batch_stride},
-           {to.address(at, slice.first), to.layout.batch_stride});
   });
 }
 

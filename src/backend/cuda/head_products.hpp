@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "backend/cuda/gemm.hpp"
@@ -18,6 +19,7 @@ struct HeadMatrices {
   std::function<std::byte*(const Bindings&, std::int64_t first_head)> address;
 
   HeadMatrices transposed() const;
+  kernels::ScoreMatrices bound(const Bindings& at, const kernels::HeadSlice& slice) const;
 };
 
 // q, k, v, the output, or one of their gradients.
@@ -39,13 +41,12 @@ class HeadProducts {
 
   HeadMatrices input(const HeadPart& part);
   HeadMatrices output(const HeadPart& part);
-  // [tokens, padded_tokens]: in the workspace, or in a tensor that has them for all heads.
+  // [tokens, padded_tokens], in the workspace.
   HeadMatrices scores(DType type);
-  HeadMatrices scores(TensorId tensor) const;
 
   // out = alpha * a * b^T
   void multiply(const HeadMatrices& a, const HeadMatrices& b, const HeadMatrices& out, float alpha = 1);
-  void apply(decltype(kernels::softmax)* kernel, const HeadMatrices& from, const HeadMatrices& to);
+  void apply(Step step) { steps_.push_back(std::move(step)); }
 
   std::int64_t workspace_bytes() const { return workspace_bytes_; }
   void launch(const Bindings& at, std::int64_t first_head) const;

@@ -1,9 +1,12 @@
-// Attention: our own kernel, and for many queries a sequence also library products around our softmax.
+// Attention: fused on tensor cores, by our kernel for one query at a time, or as library products around our softmax.
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <numeric>
+#include <utility>
 
+#include "backend/cuda/flash_plans.hpp"
 #include "backend/cuda/gemm.hpp"
 #include "backend/cuda/lowering.hpp"
 #include "gpubench/errors.hpp"
@@ -15,7 +18,7 @@ namespace {
 
 constexpr std::int64_t kAlignment = 256;
 constexpr std::int64_t kMostSplits = 64;
-// Beyond this many scores our own kernel cannot win against library products, and timing it would take long.
+// Beyond this many scores the kernel for one query cannot win against matrix products, and timing it would take long.
 constexpr double kMostScoresWorthTiming = 1 << 22;
 
 std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
@@ -51,7 +54,31 @@ struct Problem : AttentionSize {
   }
 };
 
-// ---- Our own kernel ----
+// ---- Fused ----
+
+Plans fused_plans(const Problem& problem, const DeviceInfo& device) {
+  const kernels::FlashArgs sizes{.type = problem.type,
+                                 .sequences = static_cast<int>(problem.sequences),
+                                 .queries = static_cast<int>(problem.queries),
+                                 .keys = static_cast<int>(problem.capacity),
+                                 .heads = static_cast<int>(problem.heads),
+                                 .kv_heads = static_cast<int>(problem.kv_heads),
+                                 .head_dim = static_cast<int>(problem.head_dim),
+                                 .query_stride = static_cast<int>(problem.heads * problem.head_dim),
+                                 .key_stride = static_cast<int>(problem.head_dim),
+                                 .kv_head_stride = problem.capacity * problem.head_dim,
+                                 .kv_sequence_stride = problem.kv_heads * problem.capacity * problem.head_dim};
+  return flash_plans(device, sizes, problem.keys_before(problem.queries),
+                     [op = problem.op](const Bindings& bound, kernels::FlashArgs& args) {
+                       args.q = bound.address(op.q);
+                       args.k = bound.address(op.k_cache);
+                       args.v = bound.address(op.v_cache);
+                       args.out = bound.address(op.out);
+                       args.positions = bound.as<std::int32_t>(op.positions);
+                     });
+}
+
+// ---- One query at a time ----
 
 Plan own_plan(const Problem& problem, int heads_per_block, std::int64_t splits) {
   const std::int64_t bundles = splits > 1 ? kernels::attention_bundles(problem.sizes(), heads_per_block) : 0;
@@ -66,19 +93,23 @@ Plan own_plan(const Problem& problem, int heads_per_block, std::int64_t splits) 
           .state_bytes = bundles * size_of(DType::i32)};
 }
 
-// As many as fill the card, which holds two blocks on each SM, without starting a second wave.
-std::int64_t splits_for(const Problem& problem, int heads_per_block, int sm_count) {
-  const std::int64_t room = 2 * sm_count / kernels::attention_bundles(problem.sizes(), heads_per_block);
+// As many as give the card that many blocks, and no more.
+std::int64_t splits_for(const Problem& problem, int heads_per_block, int blocks) {
+  const std::int64_t room = blocks / kernels::attention_bundles(problem.sizes(), heads_per_block);
   const std::int64_t useful = divide_up(problem.keys_before(problem.queries), kernels::kMinKeysPerSplit);
   return std::clamp<std::int64_t>(std::min(room, useful), 1, kMostSplits);
 }
 
-// Heads that share their reads move fewer bytes; heads apart give a short context more blocks.
+// Heads that share their reads move fewer bytes; heads apart give a short context more blocks. An SM holds two blocks.
+// One leaves fewer parts to merge, and several waves even out a number of bundles that does not suit the card.
 Plans own_plans(const Problem& problem, int sm_count) {
   Plans plans;
   for (const int heads_per_block : {kernels::kHeadsSharingReads, 1}) {
     if (heads_per_block > 1 && problem.group() == 1) continue;
-    plans.push_back(own_plan(problem, heads_per_block, splits_for(problem, heads_per_block, sm_count)));
+    for (const int blocks_per_sm : {2, 1, 8}) {
+      Plan plan = own_plan(problem, heads_per_block, splits_for(problem, heads_per_block, blocks_per_sm * sm_count));
+      if (std::ranges::find(plans, plan.name, &Plan::name) == plans.end()) plans.push_back(std::move(plan));
+    }
   }
   return plans;
 }
@@ -188,7 +219,8 @@ Plan library_plan(Lowering& context, const Problem& problem, const Tiling& tilin
   };
   return {.name = fmt::format("attention by matrix products, {} queries at a time", tiling.chunk),
           .launch = launch,
-          .workspace_bytes = tiling.library_at + library_bytes};
+          .workspace_bytes = tiling.library_at + library_bytes,
+          .library = true};
 }
 
 // Small chunks skip more masked keys and keep their scores in L2; large ones need fewer launches.
@@ -213,9 +245,17 @@ Plans lower(Lowering& context, const Attention& op) {
                                   kernels::kMaxHeadDim, problem.head_dim));
   }
   Plans own = own_plans(problem, context.device().sm_count);
-  if (problem.queries == 1) return own;
+  Plans plans = fused_plans(problem, context.device());
+  if (problem.queries == 1) {
+    // Tensor cores pay where heads share their keys, or a batch leaves the other kernel short of arithmetic.
+    if (problem.group() > 1 || problem.sequences > 1) own.insert(own.end(), plans.begin(), plans.end());
+    return own;
+  }
 
-  Plans plans = library_plans(context, problem);
+  // By the cache's size and not by this op's keys, since all the chunks of a prompt share one workspace.
+  if (plans.empty() || problem.capacity <= kMostKeysWithScores) {
+    std::ranges::move(library_plans(context, problem), std::back_inserter(plans));
+  }
   const double scores = static_cast<double>(problem.sequences * problem.heads * problem.queries) *
                         static_cast<double>(problem.keys_before(problem.queries));
   own.front().last_resort = scores > kMostScoresWorthTiming;

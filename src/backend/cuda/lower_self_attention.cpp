@@ -1,12 +1,15 @@
-// Self-attention as library products around our softmax, a slice of the heads at a time.
+// Self-attention: fused on tensor cores, or as library products around our softmax, a slice of the heads at a time.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <map>
 #include <memory>
 
+#include "backend/cuda/flash_plans.hpp"
 #include "backend/cuda/head_products.hpp"
+#include "gpubench/errors.hpp"
 #include "graph/describe.hpp"
 #include "kernels/images.hpp"
 
@@ -18,10 +21,13 @@ using kernels::pieces_of;
 struct Problem : SelfAttentionSize {
   DType type;
   Math math;
+  std::int64_t score_bytes;  // In the workspace, for each score.
   std::function<void(HeadProducts&)> describe;
 
+  // Tensor cores need aligned rows.
+  std::int64_t padded_keys() const { return pieces_of(tokens, 8) * 8; }
   // Those whose padding lies within the tensor.
-  std::int64_t sequences_with_room() const { return sequences + 1 - pieces_of(padded_tokens, tokens); }
+  std::int64_t sequences_with_room() const { return sequences + 1 - pieces_of(padded_keys(), tokens); }
 };
 
 class Slicing {
@@ -40,9 +46,11 @@ class Slicing {
 
   Plan plan(std::string_view manner) const {
     Plan plan{.name = fmt::format("attention by matrix products, {} in {} slices", manner, slices_.size()),
-              .launch = [slices = slices_](const Bindings& at) {
-                for (const Slice& slice : slices) slice.products->launch(at, slice.first);
-              }};
+              .launch =
+                  [slices = slices_](const Bindings& at) {
+                    for (const Slice& slice : slices) slice.products->launch(at, slice.first);
+                  },
+              .library = true};
     for (const auto& entry : products_)
       plan.workspace_bytes = std::max(plan.workspace_bytes, entry.second->workspace_bytes());
     return plan;
@@ -60,7 +68,7 @@ class Slicing {
     const kernels::HeadSlice slice{.type = problem_->type,
                                    .heads = static_cast<int>(problem_->heads),
                                    .tokens = static_cast<int>(problem_->tokens),
-                                   .padded_tokens = static_cast<int>(problem_->padded_tokens),
+                                   .padded_tokens = static_cast<int>(problem_->padded_keys()),
                                    .head_dim = static_cast<int>(problem_->head_dim),
                                    .step = static_cast<int>(step),
                                    .count = static_cast<int>(count)};
@@ -81,8 +89,8 @@ std::int64_t heads_within(const Problem& problem, std::int64_t budget) {
   constexpr std::int64_t kMostStagedParts = 7;
   const std::int64_t value_bytes = size_of(problem.type);
   const std::int64_t key_bytes =
-      problem.tokens * (size_of(DType::f32) + value_bytes) + kMostStagedParts * problem.head_dim * value_bytes;
-  return std::clamp<std::int64_t>(budget / (problem.padded_tokens * key_bytes), 1, kernels::HeadSlice::kMaxCount);
+      problem.tokens * problem.score_bytes + kMostStagedParts * problem.head_dim * value_bytes;
+  return std::clamp<std::int64_t>(budget / (problem.padded_keys() * key_bytes), 1, kernels::HeadSlice::kMaxCount);
 }
 
 Plan sliced_plan(Lowering& context, const Problem& problem, std::int64_t budget, std::int64_t in_place) {
@@ -94,7 +102,7 @@ Plan sliced_plan(Lowering& context, const Problem& problem, std::int64_t budget,
 
 // In place moves fewer bytes, but only with many sequences does one head of each fill the card. Small slices keep
 // their scores in L2; large ones need fewer launches.
-Plans plans_for(Lowering& context, const Problem& problem) {
+Plans library_plans(Lowering& context, const Problem& problem) {
   const std::int64_t cache = context.device().cache_bytes;
   Plans plans;
   const auto offer = [&](Plan plan) {
@@ -107,6 +115,40 @@ Plans plans_for(Lowering& context, const Problem& problem) {
     offer(sliced_plan(context, problem, budget, 0));
   }
   return plans;
+}
+
+Plans with_library_plans(Plans fused, Lowering& context, const Problem& problem) {
+  if (fused.empty()) return library_plans(context, problem);
+  if (problem.tokens > kMostKeysWithScores) return fused;
+  try {
+    std::ranges::move(library_plans(context, problem), std::back_inserter(fused));
+  } catch (const Unsupported&) {
+    return fused;  // They need no library.
+  }
+  return fused;
+}
+
+Plans fused_plans(const Lowering& context, const SelfAttention& op, const SelfAttentionSize& size) {
+  const DType type = context[op.qkv].dtype;
+  const std::int64_t width = size.heads * size.head_dim;
+  const kernels::FlashArgs sizes{.type = type,
+                                 .sequences = static_cast<int>(size.sequences),
+                                 .queries = static_cast<int>(size.tokens),
+                                 .keys = static_cast<int>(size.tokens),
+                                 .heads = static_cast<int>(size.heads),
+                                 .kv_heads = static_cast<int>(size.heads),
+                                 .head_dim = static_cast<int>(size.head_dim),
+                                 .query_stride = static_cast<int>(3 * width),
+                                 .key_stride = static_cast<int>(3 * width),
+                                 .kv_head_stride = size.head_dim,
+                                 .kv_sequence_stride = size.tokens * 3 * width};
+  return flash_plans(context.device(), sizes, size.tokens, [=](const Bindings& at, kernels::FlashArgs& args) {
+    args.q = at.address(op.qkv);
+    args.k = at.as<std::byte>(op.qkv) + width * size_of(type);
+    args.v = at.as<std::byte>(op.qkv) + 2 * width * size_of(type);
+    args.out = at.address(op.out);
+    args.log_sum_exp = at.as<float>(op.log_sum_exp);
+  });
 }
 
 float score_scale(const SelfAttentionSize& size) { return static_cast<float>(1 / std::sqrt(size.head_dim)); }
@@ -122,13 +164,16 @@ Plans lower(Lowering& context, const SelfAttention& op) {
   const DType type = context[op.qkv].dtype;
   const auto describe = [&](HeadProducts& slice) {
     const HeadMatrices q = slice.input(queries(op.qkv)), k = slice.input(keys(op.qkv)), v = slice.input(values(op.qkv));
-    const HeadMatrices scores = slice.scores(DType::f32);
-    const HeadMatrices probabilities = op.probabilities ? slice.scores(op.probabilities) : slice.scores(type);
+    const HeadMatrices scores = slice.scores(DType::f32), probabilities = slice.scores(type);
     slice.multiply(q, k, scores, score_scale(size));
-    slice.apply(kernels::softmax, scores, probabilities);
+    slice.apply([=](const Bindings& at, const kernels::HeadSlice& heads) {
+      kernels::softmax(at.queue, heads, scores.bound(at, heads), probabilities.bound(at, heads),
+                       at.as<float>(op.log_sum_exp));
+    });
     slice.multiply(probabilities, v.transposed(), slice.output({op.out}));
   };
-  return plans_for(context, {size, type, op.math, describe});
+  return with_library_plans(fused_plans(context, op, size), context,
+                            {size, type, op.math, size_of(DType::f32) + size_of(type), describe});
 }
 
 // The scale is applied last, so that small gradients of the scores keep their bits in fp16.
@@ -138,14 +183,25 @@ Plans lower(Lowering& context, const SelfAttentionBackward& op) {
   const auto describe = [&](HeadProducts& slice) {
     const HeadMatrices q = slice.input(queries(op.qkv)), k = slice.input(keys(op.qkv)), v = slice.input(values(op.qkv));
     const HeadMatrices d_out = slice.input({op.d_out});
-    const HeadMatrices probabilities = slice.scores(op.probabilities), gradients = slice.scores(type);
-    slice.multiply(probabilities.transposed(), d_out.transposed(), slice.output(values(op.d_qkv)));
+    const HeadMatrices scores = slice.scores(DType::f32), probabilities = slice.scores(type),
+                       gradients = slice.scores(type);
+    slice.multiply(q, k, scores, score_scale(size));
     slice.multiply(d_out, v, gradients);
-    slice.apply(kernels::softmax_backward, probabilities, gradients);
+    slice.apply([=](const Bindings& at, const kernels::HeadSlice& heads) {
+      kernels::softmax_backward(at.queue, heads,
+                                {.scores = scores.bound(at, heads),
+                                 .probabilities = probabilities.bound(at, heads),
+                                 .gradients = gradients.bound(at, heads),
+                                 .log_sum_exp = at.as<float>(op.log_sum_exp),
+                                 .out = at.address(op.out),
+                                 .d_out = at.address(op.d_out)});
+    });
+    slice.multiply(probabilities.transposed(), d_out.transposed(), slice.output(values(op.d_qkv)));
     slice.multiply(gradients, k.transposed(), slice.output(queries(op.d_qkv)), score_scale(size));
     slice.multiply(gradients.transposed(), q.transposed(), slice.output(keys(op.d_qkv)), score_scale(size));
   };
-  return plans_for(context, {size, type, op.math, describe});
+  return with_library_plans(flash_plans(context, op), context,
+                            {size, type, op.math, size_of(DType::f32) + 2 * size_of(type), describe});
 }
 
 }  // namespace gpubench::cuda
