@@ -5,6 +5,7 @@ The exit status is 1 if a case failed on either side. OMP_NUM_THREADS sets the C
 """
 
 import argparse
+import itertools
 import json
 import os
 import statistics
@@ -23,7 +24,9 @@ from harness import (
     run_process,
 )
 
-CPU_DECODE_TARGET = 0.8
+# Of the ratio, by phase and tokens. Any length of decoding has the same one.
+CPU_TARGETS = {("decode", None): 1.0, ("prefill", 8): 0.9, ("prefill", 9): 0.9, ("prefill", 16): 0.9, ("prefill", 256): 1.0}
+GPU_TARGETS = {("decode", None): 1.2, ("prefill", 512): 1.0, ("prefill", 8192): 1.0}
 
 
 def gpubench_case(model: Path, phase: str, tokens: int) -> Params:
@@ -44,16 +47,20 @@ def time_llama_bench(binary: Path, device: Params, model: Path, phase: str, toke
     return Figure(seconds=statistics.median(json.loads(finished.stdout)["samples_ns"]) * 1e-9)
 
 
-def compare(arguments: argparse.Namespace, model: Path) -> tuple[Figure, Figure, Params]:
+def compare(arguments: argparse.Namespace, model: Path, phase: str, tokens: int) -> tuple[Figure, Figure, Params]:
     ours, theirs = [], []
     for _ in range(arguments.rounds):
-        case = gpubench_case(model, arguments.phase, arguments.tokens)
+        case = gpubench_case(model, phase, tokens)
         run = run_gpubench(arguments.gpubench.absolute(), arguments.device, [case])
         if not run.figures[0].seconds:
             return run.figures[0], Figure(), run.device
         ours.append(run.figures[0])
-        theirs.append(time_llama_bench(arguments.llama_bench, run.device, model, arguments.phase, arguments.tokens))
+        theirs.append(time_llama_bench(arguments.llama_bench, run.device, model, phase, tokens))
     return best(ours), best(theirs), run.device
+
+
+def counts(text: str) -> list[int]:
+    return [int(count) for count in text.split(",")]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -63,7 +70,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--llama-bench", type=Path, required=True, metavar="BIN")
     parser.add_argument("--device", default="cpu", help="cuda:N or cpu (default: cpu)")
     parser.add_argument("--phase", choices=["decode", "prefill"], default="decode")
-    parser.add_argument("--tokens", type=int, default=128, help="generated, or in the prompt (default: 128)")
+    parser.add_argument("--tokens", type=counts, default=[128], metavar="N,...", help="generated, or in the prompt (default: 128)")
     parser.add_argument(
         "--rounds", type=int, choices=range(1, 10), default=1, help="turns for each side; the best counts"
     )
@@ -73,14 +80,15 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # So that cuda:N is the same card on both sides.
-    target = CPU_DECODE_TARGET if (arguments.device, arguments.phase) == ("cpu", "decode") else None
+    targets = CPU_TARGETS if arguments.device == "cpu" else GPU_TARGETS
     failed = False
     print_row("case", "gpubench", "peer", "ratio", "target", "")
-    for model in arguments.models:
-        name = f"{arguments.phase} {arguments.tokens} {model.name}"
-        ours, theirs, device = compare(arguments, model)
+    for model, tokens in itertools.product(arguments.models, arguments.tokens):
+        name = f"{arguments.phase} {tokens} {model.name}"
+        target = targets.get((arguments.phase, None if arguments.phase == "decode" else tokens))
+        ours, theirs, device = compare(arguments, model, arguments.phase, tokens)
         if ours.seconds and theirs.seconds:
-            rates = f"{arguments.tokens / ours.seconds:.1f} tok/s", f"{arguments.tokens / theirs.seconds:.1f} tok/s"
+            rates = f"{tokens / ours.seconds:.1f} tok/s", f"{tokens / theirs.seconds:.1f} tok/s"
             print_ratio(name, *rates, theirs.seconds / ours.seconds, target)
         else:
             failed |= print_problem(name, {"gpubench": ours, "llama-bench": theirs})

@@ -40,9 +40,19 @@ add_executable(test_device device/native_main.cpp)
 target_link_libraries(test_device PRIVATE device_test_objects test_support gpubench_host gpubench_native)
 install_program(test_device checks EXCLUDE_FROM_ALL)
 gpubench_add_test(device-cpu COMMAND test_device ENVIRONMENT GPUBENCH_TEST_DEVICE=cpu)
-# The loops that a processor without AVX2 runs.
-gpubench_add_test(device-cpu-portable COMMAND test_device --gtest_filter=*OpTest*
-  ENVIRONMENT GPUBENCH_TEST_DEVICE=cpu ONEDNN_MAX_CPU_ISA=SSE41)
+# That used the best instructions there are. Each set has kernels of its own, ours and oneDNN's, so the ops and the split
+# models run again under each that this processor has. SSE41 is our portable loops.
+foreach(entry SSE41:sse4_1 AVX2:avx2 AVX2_VNNI:avx_vnni AVX512_CORE:avx512bw AVX512_CORE_VNNI:avx512_vnni
+        AVX512_CORE_BF16:avx512_bf16)
+  string(REPLACE ":" ";" isa_and_flag ${entry})
+  list(GET isa_and_flag 0 isa)
+  string(TOLOWER ${isa} name)
+  set(capped ${CMAKE_CURRENT_SOURCE_DIR}/scripts/with_instruction_set.sh ${isa_and_flag})
+  gpubench_add_test(device-cpu-${name} COMMAND ${capped} $<TARGET_FILE:test_device> --gtest_filter=*OpTest*
+    ENVIRONMENT GPUBENCH_TEST_DEVICE=cpu)
+  gpubench_add_test(split-${name} COMMAND ${capped} $<TARGET_FILE:test_workloads> --gtest_filter=Split.*OfOneDevice)
+  set_tests_properties(device-cpu-${name} split-${name} PROPERTIES SKIP_RETURN_CODE 77)
+endforeach()
 
 gpubench_add_test(toolchain COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/toolchain_test.sh)
 gpubench_add_test(gpu-check COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/gpu_check_test.sh)

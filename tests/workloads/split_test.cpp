@@ -2,6 +2,8 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <cmath>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -37,31 +39,115 @@ Result measured(const std::string& words, int members) {
   return first;
 }
 
-void expect_same_tokens(const std::string& words) {
+// What a model went through: every row of logits that it picked from, and its tokens after each routine.
+struct Trace {
+  std::vector<std::vector<float>> logits;
+  std::vector<std::vector<std::int32_t>> tokens;
+};
+
+template <class T>
+std::vector<T> read_row(Program& program, const Graph& graph, TensorId tensor, std::int64_t row) {
+  std::vector<T> values(graph[tensor].columns());
+  program.read(tensor, row * std::ssize(values) * sizeof(T), std::as_writable_bytes(std::span(values)));
+  return values;
+}
+
+// The tokens of `leader`, if there is one, replace the model's own, so that a near tie cannot send it another way.
+Trace step_through(const Job& job, Program& program, const Trace* leader) {
+  const Graph& graph = job.graph;
+  Trace trace;
+  for (const RoutineId routine : job.steps.at(0)) {
+    program.run(routine);
+    for (const Op& op : graph.routines[routine].ops) {
+      const auto* pick = std::get_if<PickToken>(&op);
+      for (std::int64_t row = 0; pick != nullptr && row < graph[pick->logits].rows(); ++row) {
+        trace.logits.push_back(read_row<float>(program, graph, pick->logits, row));
+      }
+    }
+    for (TensorId id{0}; id.index < std::ssize(graph.tensors); ++id.index) {
+      if (graph[id].name != "tokens") continue;
+      if (leader != nullptr) program.write(id, 0, std::as_bytes(std::span(leader->tokens.at(trace.tokens.size()))));
+      program.read(id, 0, std::as_writable_bytes(std::span(trace.tokens.emplace_back(graph[id].elements()))));
+    }
+  }
+  return trace;
+}
+
+// Of the last member, which has the head however the model is split.
+Trace traced(const std::string& words, int members, const Trace* leader = nullptr) {
+  const Case benchmark = case_of(words);
+  Trace last;
+  run_as_team(members, [&](Team& team) {
+    const auto backend = cpu::open_backend(native_platform());
+    const Target target{.device = backend->device(),
+                        .team = std::vector<Member>(members, {backend->device(), std::int64_t{1} << 30}),
+                        .rank = team.rank()};
+    const Job job = find_workload("llm")->build(benchmark, target);
+    const auto program = backend->compile(job.graph, {.team = &team});
+    job.load(*program, [] {});
+    for (const Sequence& sequence : {job.setup, job.reset}) {
+      for (const RoutineId routine : sequence) program->run(routine);
+    }
+    const Trace trace = step_through(job, *program, leader);
+    if (team.rank() == members - 1) last = trace;
+  });
+  return last;
+}
+
+// For each row of logits, how far split=tensor is from one device, relative to the row's length. In ascending order.
+std::vector<double> tensor_split_errors(const std::string& words) {
+  const Trace whole = traced(words, 1), shared = traced(words + " split=tensor", 3, &whole);
+  EXPECT_EQ(shared.logits.size(), whole.logits.size());
+  std::vector<double> errors;
+  for (std::size_t row = 0; row < whole.logits.size(); ++row) {
+    double differences = 0, squares = 0;
+    for (std::size_t i = 0; i < whole.logits[row].size(); ++i) {
+      differences += std::pow(shared.logits.at(row).at(i) - whole.logits[row][i], 2);
+      squares += std::pow(whole.logits[row][i], 2);
+    }
+    EXPECT_FALSE(std::isnan(differences / squares));
+    errors.push_back(std::sqrt(differences / squares));
+  }
+  std::ranges::sort(errors);
+  return errors;
+}
+
+// split=tensor adds in another order. In fp32 that shows in the last bits. But once a value rounds the other way, to 16
+// bits or to int8, others follow, until the logits differ by as much as the rounding costs them: about 2%.
+constexpr double kLastBits = 1e-5, kRoundingNoise = 0.05;
+
+void expect_as_on_one_device(const std::string& words, double limit) {
   const Result whole = measured(words, 1);
   ASSERT_EQ(whole.status, Status::ok) << whole.reason;
   for (const std::string split : {"layer", "tensor"}) {
     SCOPED_TRACE(fmt::format("{} split={}", words, split));
     const Result shared = measured(fmt::format("{} split={}", words, split), 3);
     ASSERT_EQ(shared.status, Status::ok) << shared.reason;
-    EXPECT_EQ(shared.verification->tokens, whole.verification->tokens);
     EXPECT_EQ(shared.work.flops, whole.work.flops);
     EXPECT_EQ(shared.work.parameters, whole.work.parameters);
+    // split=layer does the very same arithmetic, so even a tie falls the same way.
+    if (split == "layer" || limit == kLastBits) {
+      EXPECT_EQ(shared.verification->tokens, whole.verification->tokens);
+    }
   }
+  EXPECT_LE(tensor_split_errors(words).back(), limit) << words;
 }
 
-TEST(Split, GeneratedWeightsGiveTheTokensOfOneDevice) {
+TEST(Split, GeneratedWeightsGiveTheLogitsOfOneDevice) {
   const TemporaryFolder folder;
   const std::string model = "llm model=" + folder.write("config.json", kUnevenConfig);
-  expect_same_tokens(model + " dtype=fp32 prompt=11 generate=6 batch=2");
-  expect_same_tokens(model + " dtype=fp16 weights=q8_0 prompt=3 generate=6");
-  expect_same_tokens(model + " dtype=bf16 phase=serve prompt=9 generate=3 batch=2 requests=3");
+  expect_as_on_one_device(model + " dtype=fp32 prompt=11 generate=6 batch=2", kLastBits);
+  expect_as_on_one_device(model + " dtype=fp16 weights=q8_0 prompt=3 generate=6", kRoundingNoise);
+  expect_as_on_one_device(model + " dtype=bf16 phase=serve prompt=9 generate=3 batch=2 requests=3", kRoundingNoise);
 }
 
-TEST(Split, AQuantizedFileGivesTheTokensOfOneDevice) {
+TEST(Split, AQuantizedFileGivesTheLogitsOfOneDevice) {
   const TemporaryFolder folder;
-  const std::string file = folder.write("model.gguf", seeded_gguf(kBlockConfig, 1, "q4_k_m").bytes());
-  expect_same_tokens("llm model=" + file + " prompt=10 generate=4");
+  const std::string model = "llm model=" + folder.write("model.gguf", seeded_gguf(kBlockConfig, 1, "q4_k_m").bytes());
+  expect_as_on_one_device(model + " prompt=10 generate=4", kRoundingNoise);
+  // In most short fp32 sequences nothing rounds the other way, whereas a fault would show in all of them.
+  const std::vector<double> errors = tensor_split_errors(model + " dtype=fp32 prompt=2 generate=1 batch=16");
+  EXPECT_LE(errors.at(errors.size() / 2), kLastBits);
 }
 
 // With no batch norm, the mean of the shards' gradients is the gradient of the whole batch.

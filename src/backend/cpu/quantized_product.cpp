@@ -11,32 +11,37 @@ namespace {
 
 constexpr int kPanelTiles = 2, kRowsAtOnce = 3;
 
-void quantize_block(const float* values, int first, int count, Int8Rows::Tile& to) {
+// The 32 values of group g of a tile.
+void quantize_group(const float* values, float d, int g, Int8Rows::Tile& to) {
   constexpr float kRounder = 0x1.8p23F;  // Adding it leaves the nearest integer in the low bits.
-  std::int32_t largest_bits = 0;         // Magnitudes order as their bits do, and so NaN wins.
-#pragma omp simd reduction(max : largest_bits)
-  for (int i = 0; i < count; ++i) {
-    const std::int32_t bits = std::bit_cast<std::int32_t>(values[first + i]) & 0x7FFFFFFF;
-    largest_bits = bits > largest_bits ? bits : largest_bits;
+  const float divisor = d == 0 ? 1 : d;
+  std::int32_t codes[kSmallBlock], low = 0, high = 0;
+  for (int i = 0; i < kSmallBlock; ++i) {
+    codes[i] = std::bit_cast<std::int32_t>(values[i] / divisor + kRounder) - std::bit_cast<std::int32_t>(kRounder);
   }
-  const float d = std::bit_cast<float>(largest_bits) / 127, divisor = d == 0 ? 1 : d;
-  for (int g = first / kSmallBlock; g < (first + count) / kSmallBlock; ++g) {
-    std::int8_t codes[kSmallBlock];
-    for (int i = 0; i < kSmallBlock; ++i) {
-      codes[i] =
-          static_cast<std::int8_t>(std::bit_cast<std::int32_t>(values[g * kSmallBlock + i] / divisor + kRounder));
+  for (int i = 0; i < kSmallBlock; ++i) to.codes[g * kSmallBlock + i] = static_cast<std::int8_t>(codes[i]);
+  for (int i = 0; i < 16; ++i) {
+    low += codes[i];
+    high += codes[16 + i];
+  }
+  to.sums_of_16[paired_place(2 * g)] = static_cast<std::int16_t>(low);
+  to.sums_of_16[paired_place(2 * g + 1)] = static_cast<std::int16_t>(high);
+  to.sums_of_32[paired_place(g)] = static_cast<std::int16_t>(low + high);
+  to.d[g] = d;
+  to.value_sums[g] = d * static_cast<float>(low + high);
+}
+
+template <int kBlock>
+void quantize_row(const float* values, std::int64_t count, Int8Rows::Tile* tiles, std::int64_t tile_stride) {
+  for (std::int64_t first = 0; first < count; first += kBlock) {
+    std::int32_t largest_bits = 0;  // Magnitudes order as their bits do, and so NaN wins.
+    for (int i = 0; i < kBlock; ++i) {
+      largest_bits = std::max(largest_bits, std::bit_cast<std::int32_t>(values[first + i]) & 0x7FFFFFFF);
     }
-    std::memcpy(to.codes + g * kSmallBlock, codes, sizeof codes);
-    std::int16_t low = 0, high = 0;
-    for (int i = 0; i < 16; ++i) {
-      low += codes[i];
-      high += codes[16 + i];
+    const float d = std::bit_cast<float>(largest_bits) / 127;
+    for (std::int64_t i = first; i < first + kBlock; i += kSmallBlock) {
+      quantize_group(values + i, d, i % kTileColumns / kSmallBlock, tiles[i / kTileColumns * tile_stride]);
     }
-    to.sums_of_16[paired_place(2 * g)] = low;
-    to.sums_of_16[paired_place(2 * g + 1)] = high;
-    to.sums_of_32[paired_place(g)] = low + high;
-    to.d[g] = d;
-    to.value_sums[g] = d * (low + high);
   }
 }
 
@@ -224,10 +229,8 @@ void multiply_with(const Int8Rows& x, Range rows, const Matrix& matrix, Range ou
 
 void Int8Rows::quantize(std::int64_t row, const float* values, std::int64_t count, int block) const {
   vectorized([&] {
-    for (std::int64_t first = 0; first < count; first += block) {
-      const std::int64_t tile = first / kTileColumns;
-      quantize_block(values + tile * kTileColumns, first % kTileColumns, block, tiles[tile * rows + row]);
-    }
+    block == kSmallBlock ? quantize_row<kSmallBlock>(values, count, tiles + row, rows)
+                         : quantize_row<kTileColumns>(values, count, tiles + row, rows);
   });
 }
 
