@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <memory>
 
+#include "gpubench/errors.hpp"
 #include "io/units.hpp"
+#include "results/engines.hpp"
 #include "workloads/files/upload.hpp"
 #include "workloads/llm_case.hpp"
-#include "workloads/model_case.hpp"
 #include "workloads/models/llama_batch.hpp"
-#include "workloads/models/llama_storage.hpp"
 #include "workloads/parameters.hpp"
 #include "workloads/serving.hpp"
 #include "workloads/team_case.hpp"
@@ -138,22 +138,6 @@ class Phases {
   Schedule step_;
 };
 
-Checkpoint prepare_checkpoint(const Case& benchmark, std::vector<std::string>& notes) {
-  const Params& params = benchmark.params;
-  Checkpoint checkpoint = open_llm_model(benchmark);
-  require_same_shape(params, checkpoint.fingerprint());
-  if (!checkpoint.is_quantized()) {
-    const auto note = choose_storage(checkpoint.weights, checkpoint.config, params.text("weights"));
-    if (note) notes.push_back(*note);
-  }
-  const std::int64_t trained = checkpoint.config.trained_context;
-  if (trained > 0 && llm_context(params) > trained) {
-    notes.push_back(fmt::format("the context of {} tokens is longer than the {} that the model is made for",
-                                llm_context(params), trained));
-  }
-  return checkpoint;
-}
-
 LlamaShare share_of(const Checkpoint& checkpoint, const Params& params, const Target& target) {
   const LlamaConfig& config = checkpoint.config;
   if (!params.has("split") || target.team.size() < 2) return LlamaShare::whole(config);
@@ -163,15 +147,15 @@ LlamaShare share_of(const Checkpoint& checkpoint, const Params& params, const Ta
   std::vector<std::int64_t> available;
   available.reserve(target.team.size());
   for (const Member& member : target.team) available.push_back(member.available_bytes);
-  const std::int64_t cache_bytes = 2 * params.integer("batch") * llm_context(params) * config.kv_heads *
-                                   config.head_dim * size_of(storage_of(params.precision()));
-  return LlamaShare::by_layer(config, checkpoint.weights, cache_bytes, available, target.rank);
+  return LlamaShare::by_layer(config, checkpoint.weights, llm_layer_cache_bytes(params, config), available,
+                              target.rank);
 }
 
 Job build(const Case& benchmark, const Target& target) {
   const Params& params = benchmark.params;
+  if (is_llama_cpp(params)) throw Unsupported("another program has no graph");
   Job job{.shared = params.has("split")};
-  const auto checkpoint = std::make_shared<const Checkpoint>(prepare_checkpoint(benchmark, job.notes));
+  const auto checkpoint = std::make_shared<const Checkpoint>(prepare_llm_model(benchmark, job.notes));
   const Builder setup(job.graph, "setup");
   const Llama model(setup, checkpoint->config, checkpoint->weights, storage_of(params.precision()),
                     checkpoint->has_weights() ? std::nullopt : std::optional(seed_of(benchmark)),
@@ -198,12 +182,17 @@ Job build(const Case& benchmark, const Target& target) {
   return job;
 }
 
+std::vector<Case> spread(const Case& benchmark, const Fleet& fleet) {
+  if (fleet.mpi && is_llama_cpp(benchmark.params)) throw Unsupported("llama.cpp is not started under MPI");
+  return spread_if_set("split")(benchmark, fleet);
+}
+
 const Registration llm{Workload{.name = "llm",
                                 .summary = "Prefill, decode or serving with a Llama, Mistral or Qwen2 model",
                                 .parameters = llm_parameters(),
                                 .resolve = resolve_llm,
                                 .build = build,
-                                .spread = spread_if_set("split")}};
+                                .spread = spread}};
 
 }  // namespace
 }  // namespace gpubench

@@ -6,8 +6,11 @@
 
 #include "gpubench/configs.hpp"
 #include "gpubench/errors.hpp"
+#include "results/engines.hpp"
+#include "workloads/files/foreign_gguf.hpp"
 #include "workloads/model_case.hpp"
 #include "workloads/models/llama_batch.hpp"
+#include "workloads/models/llama_storage.hpp"
 #include "workloads/parameters.hpp"
 #include "workloads/team_case.hpp"
 
@@ -77,12 +80,30 @@ void check_model(const Params& params, const Checkpoint& model) {
     throw BadInput(fmt::format("{} is quantized as {} and cannot become {}; leave out weights, or use a 16-bit file",
                                name, model.scheme, params.text("weights")));
   }
+  if (is_llama_cpp(params) && model.is_gguf && params.text("weights") == model.scheme) return;
   if (model.config.window > 0 && llm_context(params) > model.config.window) {
     throw BadInput(
         fmt::format("{}: sliding window attention is not supported, and its window of {} tokens is shorter "
                     "than this context of {}; lower depth, prompt or generate",
                     name, model.config.window, llm_context(params)));
   }
+}
+
+// Its file is passed on as it is.
+void settle_foreign_model(Params& params, const ForeignGguf& model) {
+  params.set("shape", model.fingerprint);
+  set_default(params, "weights", model.scheme);
+  if (params.text("weights") == model.scheme) return;
+  throw BadInput(fmt::format("{} holds {}, which gpubench cannot turn into {}; leave out weights",
+                             in_quotes(params.text("model")), model.scheme, params.text("weights")));
+}
+
+void settle_model(Case& benchmark) {
+  Params& params = benchmark.params;
+  const Checkpoint model = open_llm_model(benchmark);
+  if (!benchmark.path.empty()) params.set("shape", model.fingerprint());
+  set_default(params, "weights", model.has_weights() ? model.scheme : params.text("dtype"));
+  check_model(params, model);
 }
 
 }  // namespace
@@ -104,7 +125,9 @@ std::vector<Parameter> llm_parameters() {
           {.name = "requests", .help = "Requests to serve; by default four batches", .max = kMostRequests},
           graph_parameter(),
           sharing_parameter("split", {"layer", "tensor"}, "Share one model among the devices"),
-          gpus_parameter()};
+          gpus_parameter(),
+          choice_parameter("engine", {"gpubench", std::string(kLlamaCpp)},
+                           "Who runs the model; llama.cpp is your llama-bench, and is not verified")};
 }
 
 void resolve_llm(Case& benchmark) {
@@ -112,11 +135,17 @@ void resolve_llm(Case& benchmark) {
   settle_phase(params);
   settle_sharing(params, "split", "layer");
   check_sizes(params);
+  if (!is_llama_cpp(params)) params.erase("engine");  // So that ids and results are those of a case without the key.
   set_path_aside(benchmark, "models");
-  const Checkpoint model = open_llm_model(benchmark);
-  if (!benchmark.path.empty()) params.set("shape", model.fingerprint());
-  set_default(params, "weights", model.has_weights() ? model.scheme : params.text("dtype"));
-  check_model(params, model);
+  try {
+    settle_model(benchmark);
+  } catch (const BadInput& error) {
+    const std::optional<ForeignGguf> foreign = open_foreign_gguf(benchmark.path);
+    if (!foreign) throw;
+    if (!is_llama_cpp(params))
+      throw BadInput(fmt::format("{}. With engine=llama.cpp alone, it is passed on", error.what()));
+    settle_foreign_model(params, *foreign);
+  }
 }
 
 Checkpoint open_llm_model(const Case& benchmark) {
@@ -124,9 +153,30 @@ Checkpoint open_llm_model(const Case& benchmark) {
   return checkpoint_from_config(builtin_model(benchmark.params, "models").value());
 }
 
+Checkpoint prepare_llm_model(const Case& benchmark, std::vector<std::string>& notes) {
+  const Params& params = benchmark.params;
+  Checkpoint checkpoint = open_llm_model(benchmark);
+  require_same_shape(params, checkpoint.fingerprint());
+  if (!checkpoint.is_quantized()) {
+    const auto note = choose_storage(checkpoint.weights, checkpoint.config, params.text("weights"));
+    if (note) notes.push_back(*note);
+  }
+  const std::int64_t trained = checkpoint.config.trained_context;
+  if (trained > 0 && llm_context(params) > trained) {
+    notes.push_back(fmt::format("the context of {} tokens is longer than the {} that the model is made for",
+                                llm_context(params), trained));
+  }
+  return checkpoint;
+}
+
 std::int64_t llm_context(const Params& params) {
   return params.integer("depth") + params.integer("prompt") +
          (params.has("generate") ? params.integer("generate") - 1 : 0);
+}
+
+std::int64_t llm_layer_cache_bytes(const Params& params, const LlamaConfig& config) {
+  return 2 * params.integer("batch") * llm_context(params) * config.kv_heads * config.head_dim *
+         size_of(storage_of(params.precision()));
 }
 
 }  // namespace gpubench

@@ -65,8 +65,7 @@ Command doctor_command() {
                    .help = "What to put under load; none only reads facts",
                    .choices = {"all", "cards", "host", "none"}},
                   {"--label", "TEXT", "A name for this machine in comparisons and reports"},
-                  {"--max-temp", "CELSIUS",
-                   "Stop loading a card at this temperature (default: just under its slowdown point)"}},
+                  {"--max-temp", "CELSIUS", "Stop loading a card at this temperature (default: its slowdown point)"}},
       .action = doctor};
 }
 

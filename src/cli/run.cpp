@@ -14,6 +14,7 @@
 #include "io/filter.hpp"
 #include "io/log.hpp"
 #include "io/text.hpp"
+#include "results/engines.hpp"
 #include "results/run_output.hpp"
 #include "results/table.hpp"
 #include "results/teams.hpp"
@@ -25,6 +26,7 @@
 #include "runner/mpi_runner.hpp"
 #include "runner/session.hpp"
 #include "suite/suite.hpp"
+#include "tools/llama_cpp_command.hpp"
 
 namespace gpubench {
 namespace {
@@ -104,6 +106,12 @@ Request request_of(const Arguments& arguments) {
   if (arguments.has("SUITE")) request.suite = suite_of(arguments.texts("SUITE"));
   if (request.suite && !request.suite->built_in && !request.options.allow_external && !arguments.has("--dry-run"))
     refuse_external(request.suite->cases, request.filter);
+  if (arguments.has("--llama-bench")) {
+    request.options.llama_bench = tools::named_llama_bench(arguments.text("--llama-bench"));
+    const auto uses_it = [](const Case& benchmark) { return is_llama_cpp(benchmark.params); };
+    if (!request.suite || std::ranges::none_of(request.suite->cases, uses_it))
+      log_warning("--llama-bench adds nothing without a case of llm with engine=llama.cpp");
+  }
   request.limits = gate_options(arguments);
   std::vector<std::string> inputs = baseline_paths(arguments.texts("--baseline"));
   request.baselines = load_baselines(inputs);
@@ -172,7 +180,7 @@ int run(const Arguments& arguments, const Platform& platform) {
                              : select_devices(machine, request.choice),
                     launcher.has_value()};
   if (arguments.has("--dry-run")) {
-    print(dry_run(tasks_of(request, fleet), fleet.devices, arguments.text("--format")));
+    print(dry_run(tasks_of(request, fleet), fleet.devices, request.options, arguments.text("--format")));
     return kExitSuccess;
   }
   LocalRunner runner(fleet.devices, request.options);
@@ -187,6 +195,7 @@ Command run_command() {
       .summary = "Measure a suite or one workload",
       .examples = {"gpubench run quick -o mine.json", "gpubench run my-suite.yaml --filter fp16 --dry-run",
                    "gpubench run gemm size=4096,8192 dtype=fp16 -d cuda:0",
+                   "gpubench run llm model=llama3-8b weights=q4_0 engine=gpubench,llama.cpp",
                    "gpubench run quick -d all --baseline baselines/ -o new.json",
                    "gpubench run quick -d all --concurrent"},
       .options = with_gate_options(
@@ -199,11 +208,11 @@ Command run_command() {
            format_option(),
            {"--concurrent", "", "After each card alone, run the cases on all at once"},
            {"--allow-external", "", "Let cases of the workload external start other programs"},
+           {"--llama-bench", "PATH", "The llama-bench that engine=llama.cpp starts (default: the one on the PATH)"},
            {"--filter", "REGEX", "Run only the cases whose id matches"},
            {"--dry-run", "", "List the cases, the memory they need and a rough duration"},
            {"--label", "TEXT", "A name for this run in comparisons and reports"},
-           {"--max-temp", "CELSIUS",
-            "Stop loading a card at this temperature (default: just under its slowdown point)"},
+           {"--max-temp", "CELSIUS", "Stop loading a card at this temperature (default: its slowdown point)"},
            {"--profile", "", "Also time each op, against the roofline"},
            {"--trace", "FILE", "Profile, and save a trace for chrome://tracing or Perfetto"}}),
       .action = run};

@@ -31,7 +31,7 @@ std::string verdict_words(const Judgement& one) {
 // Unique within a file.
 std::string full_name(const Judgement& one, const ResultFile& file) {
   const std::string name = file.devices.size() > 1 ? fmt::format("{} on {}", one.id, one.device) : one.id;
-  return marked(name, one.workload);
+  return marked(name, one.id);
 }
 
 std::string as_text(const GateReport& report, const ResultFile& file, std::string_view format) {

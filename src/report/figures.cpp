@@ -8,6 +8,7 @@
 #include "io/units.hpp"
 #include "report/html.hpp"
 #include "report/sections.hpp"
+#include "results/engines.hpp"
 #include "results/other_tools.hpp"
 #include "results/rates.hpp"
 #include "results/team_output.hpp"
@@ -22,10 +23,11 @@ constexpr std::size_t kMostSamples = 200;
 constexpr std::size_t kMostProfileBars = 10;
 
 std::string kind_of(const Result& result) {
-  if (!result.tool.empty()) return marked(result.tool, result.workload);
+  if (result.workload == kExternalWorkload && !result.tool.empty()) return marked(result.tool, result.id);
   const Value* variant = result.params.find(result.workload == "p2p" ? "kind" : "phase");
-  const std::string kind = variant != nullptr ? result.workload + " " + to_text(*variant) : result.workload;
-  return is_team_rate(result) ? kind + ", together" : kind;
+  const std::string name = is_llama_cpp(result.params) ? std::string(kLlamaCpp) : result.workload;
+  const std::string kind = variant != nullptr ? name + " " + to_text(*variant) : name;
+  return marked(is_team_rate(result) ? kind + ", together" : kind, result.id);
 }
 
 // There are too many pairs of devices for a bar or a panel each.

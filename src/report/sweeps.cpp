@@ -8,6 +8,7 @@
 #include "report/html.hpp"
 #include "report/plot.hpp"
 #include "report/sections.hpp"
+#include "results/engines.hpp"
 #include "results/identity.hpp"
 #include "results/other_tools.hpp"
 #include "results/rates.hpp"
@@ -96,6 +97,7 @@ std::string chart_of(const ReportData& data, const ChartKey& key, std::span<cons
   for (const Curve* curve : curves) {
     std::vector<std::string> name = settings_of(key, *curve, curves, false);
     if (data.featured.size() > 1) name.insert(name.begin(), curve->run->name);
+    if (is_llama_cpp(curve->others)) name.emplace_back("(not verified)");
     Plot::Series& series =
         plot.series.emplace_back(Plot::Series{.name = joined(name, " "), .colour = plot.series.size()});
     for (const auto& [value, result] : curve->results) {

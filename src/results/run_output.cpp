@@ -9,6 +9,7 @@
 
 #include "io/text.hpp"
 #include "io/units.hpp"
+#include "results/engine_output.hpp"
 #include "results/other_tools.hpp"
 #include "results/rates.hpp"
 #include "results/table.hpp"
@@ -48,9 +49,21 @@ std::string further_metrics(const Result& result) {
   return joined(figures);
 }
 
+// What goes below a result's row.
+std::vector<std::string> remarks_on(const ResultFile& file, const Result& result) {
+  std::vector<std::string> notes = notes_of(result);
+  if (result.status != Status::ok) return notes;
+  const std::vector<std::string> on_team = team_notes(file, result);
+  notes.insert(notes.begin(), on_team.begin(), on_team.end());
+  notes.insert(notes.begin(), further_metrics(result));
+  notes.push_back(further_conditions(result));
+  std::erase(notes, "");
+  return notes;
+}
+
 Table::Row row_of(const ResultFile& file, const Result& result) {
   Table::Row row{{case_title(result.id), result.work.parameters ? human_count(*result.work.parameters) : ""},
-                 notes_of(result)};
+                 remarks_on(file, result)};
   if (result.status != Status::ok) {
     row.cells.emplace_back(result.status == Status::skipped ? "skipped" : "FAILED");
     return row;
@@ -61,12 +74,6 @@ Table::Row row_of(const ResultFile& file, const Result& result) {
        spread_text(result.time.value_or(Timing{})), percent_text(result, "percent_of_peak"), hardware_rate(result),
        related_figure(result, "alone_"), percent_text(result, "percent_of_alone"), related_figure(result, "total_"),
        percent_text(result, "scaling_efficiency_percent")});
-  const std::vector<std::string> on_team = team_notes(file, result);
-  row.notes.insert(row.notes.begin(), on_team.begin(), on_team.end());
-  if (std::string figures = further_metrics(result); !figures.empty())
-    row.notes.insert(row.notes.begin(), std::move(figures));
-  if (std::string conditions = further_conditions(result); !conditions.empty())
-    row.notes.push_back(std::move(conditions));
   return row;
 }
 
@@ -94,13 +101,7 @@ std::string labelled(const std::string& title, const ResultFile& file) {
   return file.label.empty() ? title : fmt::format("{} ({})", title, file.label);
 }
 
-std::string section(const ResultFile& file, const std::string& title, const std::function<bool(const Result&)>& has,
-                    std::string_view format) {
-  std::vector<const Result*> results;
-  for (const Result& result : file.results) {
-    if (!is_in_link_table(result) && has(result)) results.push_back(&result);
-  }
-  if (results.empty()) return "";
+Table table_of(const ResultFile& file, const std::vector<const Result*>& results) {
   Table table{{{"Case"},
                {"Params", Align::right},
                {"Rate", Align::right},
@@ -114,9 +115,32 @@ std::string section(const ResultFile& file, const std::string& title, const std:
                {"Scaling", Align::right}}};
   for (const Result* result : results) table.rows.push_back(row_of(file, *result));
   drop_empty_columns(table);
+  return table;
+}
+
+std::string section(const ResultFile& file, const std::string& title, const std::function<bool(const Result&)>& has,
+                    std::string_view format) {
+  std::vector<const Result*> results;
+  for (const Result& result : file.results) {
+    if (!is_in_link_table(result) && has(result)) results.push_back(&result);
+  }
+  if (results.empty()) return "";
+
+  std::vector<EnginePair> pairs = engine_pairs(file.results);
+  std::erase_if(pairs, [&](const EnginePair& pair) { return !has(file.results[pair.llama_cpp]); });
+  std::set<const Result*> paired;
+  for (const EnginePair& pair : pairs)
+    paired.insert({&file.results[pair.llama_cpp], &file.results[pair.gpubench.value_or(pair.llama_cpp)]});
+  std::vector<const Result*> others = results;
+  std::erase_if(others, [&](const Result* result) { return paired.contains(result); });
 
   std::string text = render_line(labelled(title, file), format);
-  text += render(table, format);
+  if (!others.empty()) text += render(table_of(file, others), format);
+  if (!others.empty() && !pairs.empty() && format != "markdown") text += '\n';
+  if (!pairs.empty()) {
+    text += format_engine_pairs(
+        file.results, pairs, [&](const Result& result) { return remarks_on(file, result); }, format);
+  }
   if (const std::string sensors = sensor_summary(results); !sensors.empty()) text += render_line(sensors, format);
   for (const Result* result : results) text += format_profile(*result, format);
   return text;

@@ -7,7 +7,6 @@
 namespace gpubench {
 namespace {
 
-constexpr std::size_t kLineWidth = 120;
 constexpr std::size_t kNarrowestWrap = 24;
 constexpr std::string_view kGap = "  ";
 
@@ -59,7 +58,7 @@ std::vector<std::size_t> column_widths(const Table& table, const std::vector<Cel
     if (table.columns[i].align == Align::right) least[i] = widths[i];
     total += widths[i] + (i > 0 ? kGap.size() : 0);
   }
-  for (; total > kLineWidth; --total) {
+  for (; total > table.width; --total) {
     std::size_t* widest = nullptr;
     for (std::size_t i = 0; i < widths.size(); ++i) {
       if (widths[i] > least[i] && (widest == nullptr || widths[i] > *widest)) widest = &widths[i];
@@ -103,7 +102,8 @@ std::string to_aligned_text(const Table& table) {
   for (std::size_t row = 0; row < table.rows.size(); ++row) {
     text += aligned_row(table, grid[row + 1], widths);
     for (const std::string& note : table.rows[row].notes) {
-      for (const std::string& line : wrapped(printable(note), kLineWidth - 4)) text.append("    ").append(line) += '\n';
+      for (const std::string& line : wrapped(printable(note), table.width - 4))
+        text.append("    ").append(line) += '\n';
     }
   }
   return text;
@@ -132,10 +132,9 @@ std::string render(const Table& table, std::string_view format) {
   return format == "markdown" ? to_markdown(table) + '\n' : to_aligned_text(table);
 }
 
-std::string render_line(std::string_view text, std::string_view format) {
+std::string render_line(std::string_view text, std::string_view format, std::size_t width) {
   if (format == "csv") return "";
-  return format == "markdown" ? markdown_escaped(text) + "\n\n"
-                              : joined(wrapped(printable(text), kLineWidth), "\n") + '\n';
+  return format == "markdown" ? markdown_escaped(text) + "\n\n" : joined(wrapped(printable(text), width), "\n") + '\n';
 }
 
 }  // namespace gpubench

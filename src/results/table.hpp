@@ -10,6 +10,8 @@ namespace gpubench {
 
 enum class Align : std::uint8_t { left, right };
 
+inline constexpr std::size_t kLineWidth = 120;
+
 struct Table {
   struct Column {
     std::string title;
@@ -21,11 +23,12 @@ struct Table {
   };
   std::vector<Column> columns;
   std::vector<Row> rows;
+  std::size_t width = kLineWidth;
 };
 
 void drop_empty_columns(Table& table);
 
-// Columns that are aligned left wrap at spaces, the widest first, so that lines fit 120 columns where they can.
+// Columns that are aligned left wrap at spaces, the widest first, so that lines fit its width where they can.
 std::string to_aligned_text(const Table& table);
 std::string to_csv(const Table& table);
 std::string to_markdown(const Table& table);
@@ -33,6 +36,6 @@ std::string to_markdown(const Table& table);
 // By the value of --format: "csv", "markdown", or else aligned text.
 std::string render(const Table& table, std::string_view format);
 // A paragraph to go above or below a table in that format: wrapped or escaped, and nothing in CSV.
-std::string render_line(std::string_view text, std::string_view format);
+std::string render_line(std::string_view text, std::string_view format, std::size_t width = kLineWidth);
 
 }  // namespace gpubench

@@ -12,9 +12,12 @@
 #include "graph/memory_plan.hpp"
 #include "io/text.hpp"
 #include "io/units.hpp"
+#include "results/engines.hpp"
 #include "results/result_json.hpp"
 #include "results/table.hpp"
 #include "results/wording.hpp"
+#include "runner/llama_cpp.hpp"
+#include "runner/scratch_models.hpp"
 #include "tools/external_case.hpp"
 
 namespace gpubench {
@@ -35,7 +38,8 @@ struct Planned {
   std::optional<std::int64_t> memory_bytes;
   double seconds = 0;
   std::string problem;  // Why it would not run.
-  std::string command;  // Of an external case.
+  std::string command;  // Of a case that starts another program.
+  std::optional<std::int64_t> scratch_bytes;
 };
 
 double rough_seconds(const Case& benchmark, const Job& job, const DeviceInfo& device, std::int64_t memory_bytes) {
@@ -71,12 +75,38 @@ void plan_command(Planned& planned) {
   planned.seconds = benchmark.params.number("repeats") * std::min(kUsualRunS, benchmark.params.number("timeout"));
 }
 
-Planned plan(const Task& task, const std::vector<int>& places, const std::vector<DeviceInfo>& devices) {
+void plan_llama_cpp(Planned& planned, const Target& target, const RunOptions& options) {
+  constexpr double kWrittenBytesPerS = 2e8;
+  const Case& benchmark = *planned.benchmark;
+  std::vector<DeviceInfo> devices;
+  devices.reserve(target.team.size());
+  for (const Member& member : target.team) devices.push_back(member.device);
+  const LlamaCppCase llama_cpp(benchmark, devices, options.llama_bench);
+  const bool is_written = llama_cpp.model.must_be_written();
+  planned.command = llama_cpp.shown_command(is_written ? "MODEL.gguf" : benchmark.path);
+  if (const auto bytes = llama_cpp.model.memory_bytes()) planned.memory_bytes = *bytes / std::ssize(devices);
+  if (is_written) {
+    planned.scratch_bytes = llama_cpp.model.bytes();
+    require_scratch_room(*planned.scratch_bytes);
+  }
+  const tools::LlamaCppCommand& command = llama_cpp.command;
+  const Job like{.work = {.flops = 2 * llama_cpp.model.parameters().value_or(0) *
+                                   static_cast<double>(command.batch * command.tokens),
+                          .bytes = static_cast<double>(llama_cpp.model.memory_bytes().value_or(0) *
+                                                       (command.decodes ? command.tokens : 1))},
+                 .compute_unit = "fp16"};
+  planned.seconds = rough_seconds(benchmark, like, devices.front(), 0) +
+                    static_cast<double>(planned.scratch_bytes.value_or(0)) / kWrittenBytesPerS;
+}
+
+Planned plan(const Task& task, const std::vector<int>& places, const std::vector<DeviceInfo>& devices,
+             const RunOptions& options) {
   Planned planned{.benchmark = &task.benchmark, .device = &devices.at(places.front()), .problem = task.why_not};
   Target target{.image_layout = [](Precision) { return Layout::channels_last; }};
   for (const int place : places) target.team.push_back({devices[place], devices[place].memory_bytes});
   try {
     if (planned.problem.empty() && tools::is_external(task.benchmark)) plan_command(planned);
+    if (planned.problem.empty() && is_llama_cpp(task.benchmark.params)) plan_llama_cpp(planned, target, options);
     for (; planned.problem.empty() && planned.command.empty() && target.rank < std::ssize(places); ++target.rank) {
       target.device = target.team[target.rank].device;
       plan_member(planned, target);
@@ -89,17 +119,29 @@ Planned plan(const Task& task, const std::vector<int>& places, const std::vector
 }
 
 // Adds an entry for each result that the task would give, and returns how long it would take.
-double add_plans(std::vector<Planned>& plans, const Task& task, const std::vector<DeviceInfo>& devices) {
-  if (!task.is_concurrent()) return plans.emplace_back(plan(task, task.places, devices)).seconds;
+double add_plans(std::vector<Planned>& plans, const Task& task, const std::vector<DeviceInfo>& devices,
+                 const RunOptions& options) {
+  if (!task.is_concurrent()) return plans.emplace_back(plan(task, task.places, devices, options)).seconds;
   double seconds = 0;
   for (const int place : task.places)
-    seconds = std::max(seconds, plans.emplace_back(plan(task, {place}, devices)).seconds);
+    seconds = std::max(seconds, plans.emplace_back(plan(task, {place}, devices, options)).seconds);
   return seconds;
 }
 
 std::string duration_text(double seconds) {
   if (seconds < 100) return fmt::format("{:.0f} s", std::ceil(seconds));
   return seconds < 6000 ? fmt::format("{:.0f} min", seconds / 60) : fmt::format("{:.1f} h", seconds / 3600);
+}
+
+std::vector<std::string> notes_on(const Planned& planned) {
+  std::vector<std::string> notes;
+  if (!planned.problem.empty()) notes.push_back(planned.problem);
+  if (!planned.command.empty())
+    notes.push_back((tools::is_external(*planned.benchmark) ? "with --allow-external: " : "") + planned.command);
+  if (planned.scratch_bytes && planned.problem.empty())
+    notes.push_back(
+        fmt::format("MODEL.gguf is a temporary file of {}", human_bytes(static_cast<double>(*planned.scratch_bytes))));
+  return notes;
 }
 
 std::string as_json(const std::vector<Planned>& plans, double total_s) {
@@ -111,6 +153,7 @@ std::string as_json(const std::vector<Planned>& plans, double total_s) {
                 {"params", encode(planned.benchmark->params)}};
     if (planned.memory_bytes) one["memory_bytes"] = *planned.memory_bytes;
     if (!planned.command.empty()) one["command"] = planned.command;
+    if (planned.scratch_bytes) one["scratch_bytes"] = *planned.scratch_bytes;
     one["estimated_s"] = planned.seconds;
     if (!planned.problem.empty()) one["reason"] = planned.problem;
     cases.push_back(std::move(one));
@@ -130,10 +173,11 @@ std::string as_csv(const std::vector<Planned>& plans) {
 
 }  // namespace
 
-std::string dry_run(const std::vector<Task>& tasks, const std::vector<DeviceInfo>& devices, std::string_view format) {
+std::string dry_run(const std::vector<Task>& tasks, const std::vector<DeviceInfo>& devices, const RunOptions& options,
+                    std::string_view format) {
   std::vector<Planned> plans;
   double total_s = 0;
-  for (const Task& task : tasks) total_s += add_plans(plans, task, devices);
+  for (const Task& task : tasks) total_s += add_plans(plans, task, devices, options);
   if (format == "json") return as_json(plans, total_s);
   if (format == "csv") return as_csv(plans);
 
@@ -145,8 +189,7 @@ std::string dry_run(const std::vector<Task>& tasks, const std::vector<DeviceInfo
       table.rows.push_back({{case_title(planned.benchmark->id),
                              planned.memory_bytes ? human_bytes(static_cast<double>(*planned.memory_bytes)) : "",
                              planned.problem.empty() ? duration_text(planned.seconds) : "skipped"}});
-      if (!planned.problem.empty()) table.rows.back().notes = {planned.problem};
-      if (!planned.command.empty()) table.rows.back().notes.push_back("with --allow-external: " + planned.command);
+      table.rows.back().notes = notes_on(planned);
     }
     if (!table.rows.empty()) text += render_line(device_title(device), format) + render(table, format);
   }

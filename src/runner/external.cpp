@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <list>
 #include <nlohmann/json.hpp>
 
 #include "gpubench/errors.hpp"
@@ -12,10 +13,11 @@
 #include "io/log.hpp"
 #include "io/text.hpp"
 #include "measure/rates.hpp"
-#include "results/other_tools.hpp"
+#include "results/engines.hpp"
 #include "results/result_json.hpp"
 #include "runner/case_worker.hpp"
 #include "runner/interrupt.hpp"
+#include "runner/llama_cpp.hpp"
 #include "system/monitor.hpp"
 #include "tools/external_case.hpp"
 #include "tools/external_run.hpp"
@@ -27,7 +29,7 @@ constexpr double kSliceS = 0.05;
 constexpr int kSlicesToRead = 1200;  // A pattern can take for ever to match.
 constexpr int kSlicesToStop = 60;
 
-Json await_answer(Worker& worker, const std::function<void(std::string_view)>& show) {
+Json await_answer(Worker& worker, const Case& benchmark, const std::function<void(std::string_view)>& show) {
   bool stopping = false;
   for (int silent = 0; silent < (stopping ? kSlicesToStop : kSlicesToRead); ++silent) {
     if (interrupted() && !stopping) {
@@ -42,14 +44,76 @@ Json await_answer(Worker& worker, const std::function<void(std::string_view)>& s
     silent = 0;
   }
   worker.kill();
-  throw WorkerLost("its output could not be searched within a minute; try a simpler pattern");
+  throw WorkerLost(benchmark.params.has("pattern")
+                       ? "its output could not be searched within a minute; try a simpler pattern"
+                       : "the worker was silent for a minute, and was stopped");
 }
 
-void select_device(const DeviceInfo& device, const tools::Tool* tool) {
+void show_only(const std::vector<DeviceInfo>& devices, const tools::Tool* tool) {
   const bool with_others = tool != nullptr && tool->needs_other_cards;
-  const std::string visible = tools::visible_devices(device, std::getenv("CUDA_VISIBLE_DEVICES"), with_others);
-  setenv("CUDA_VISIBLE_DEVICES", visible.c_str(), 1);
+  std::vector<std::string> visible;
+  visible.reserve(devices.size());
+  for (const DeviceInfo& device : devices)
+    visible.push_back(tools::visible_devices(device, std::getenv("CUDA_VISIBLE_DEVICES"), with_others));
+  setenv("CUDA_VISIBLE_DEVICES", joined(visible, ",").c_str(), 1);
   setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);  // In which the device got its number.
+}
+
+// The cards that the program loads.
+class Watch {
+ public:
+  Watch(const Platform& platform, const std::vector<DeviceInfo>& devices, const MonitorOptions& options) {
+    for (const DeviceInfo& device : devices) {
+      const std::optional<NvmlCard> card = device.is_gpu() ? Nvml(platform).card(device.pci_address) : std::nullopt;
+      if (card) cards_.emplace_back(*card, platform, options).monitor.start();
+    }
+  }
+
+  // "" unless one has overheated.
+  std::string overheating_report() const {
+    const auto hot = std::ranges::find_if(cards_, [](const Card& card) { return card.monitor.overheated(); });
+    return hot == cards_.end() ? "" : hot->monitor.overheating_report();
+  }
+
+  // The result gets the warnings of every card, and the telemetry of the first.
+  void finish(Result& result) {
+    for (Card& card : cards_) {
+      Result seen{.telemetry = card.monitor.stop()};
+      if (seen.telemetry) seen.telemetry->other_processes = card.others;  // The monitor takes one of them for ours.
+      if (result.status == Status::ok) warn_of_telemetry(seen);
+      for (const std::string& warning : seen.warnings) {
+        if (std::ranges::count(result.warnings, warning) == 0) result.warnings.push_back(warning);
+      }
+      if (!result.telemetry) result.telemetry = std::move(seen.telemetry);
+    }
+  }
+
+ private:
+  struct Card {
+    Card(const NvmlCard& card, const Platform& platform, const MonitorOptions& options)
+        : others(card.compute_processes()), monitor(card, platform.now, options) {}
+    std::optional<int> others;
+    Monitor monitor;
+  };
+  std::list<Card> cards_;
+};
+
+// They would be means over loading the model too, and would flatter llama.cpp's tokens per watt.
+void drop_means(Telemetry& telemetry) {
+  for (std::optional<double>* mean : {&telemetry.power_w, &telemetry.sm_clock_mhz, &telemetry.memory_clock_mhz})
+    mean->reset();
+}
+
+ExternalRun ask_worker(const Json& request, const Case& benchmark, const DeviceInfo& device, const Progress& progress) {
+  Worker worker("external");
+  worker.send(request);
+  const Json answer =
+      await_answer(worker, benchmark, [&](std::string_view stage) { progress(benchmark, device, stage); });
+  if (interrupted()) throw Interrupted();
+  ExternalRun run{decode<Result>(answer["result"]), answer["overheated"]};
+  if (const std::string log = answer["log"]; !log.empty())
+    log_warning(fmt::format("the output of {} ends with:\n{}", run.result.tool, log));
+  return run;
 }
 
 }  // namespace
@@ -67,39 +131,37 @@ void refuse_external(const std::vector<Case>& cases, const IdFilter& filter) {
                   joined(commands, "\n")));
 }
 
-ExternalRun run_external(const Case& benchmark, const DeviceInfo& device, const RunOptions& options,
-                         const Progress& progress) {
+bool starts_program(const Case& benchmark) { return tools::is_external(benchmark) || is_llama_cpp(benchmark.params); }
+
+ExternalRun ExternalRunner::run(const Case& benchmark, const std::vector<DeviceInfo>& devices,
+                                const RunOptions& options, const Progress& progress) {
   const auto not_measured = [&](Status status, std::string reason) {
-    return ExternalRun{result_without_measurement(benchmark, device, status, std::move(reason))};
+    return ExternalRun{result_without_measurement(benchmark, devices.front(), status, std::move(reason))};
   };
-  if (!options.allow_external) return not_measured(Status::skipped, "it starts another program: pass --allow-external");
-  Json request = {{"device", encode(device)},
-                  {"params", encode(benchmark.params)},
-                  {"path", benchmark.path},
-                  {"id", benchmark.id},
-                  {"words", benchmark.words}};
+  if (tools::is_external(benchmark) && !options.allow_external)
+    return not_measured(Status::skipped, "it starts another program: pass --allow-external");
+  Json request = {{"workload", benchmark.workload}, {"params", encode(benchmark.params)},
+                  {"path", benchmark.path},         {"id", benchmark.id},
+                  {"words", benchmark.words},       {"llama_bench", options.llama_bench}};
+  for (const DeviceInfo& device : devices) request["devices"].push_back(encode(device));
   if (options.max_temperature_c) request["max_temp"] = *options.max_temperature_c;
-  log_debug("starting " + tools::shown_command(benchmark, device.is_gpu()));
-  Worker worker("external");
-  worker.send(request);
   try {
-    const Json answer = await_answer(worker, [&](std::string_view stage) { progress(benchmark, device, stage); });
-    if (interrupted()) throw Interrupted();
-    ExternalRun run{decode<Result>(answer["result"]), answer["overheated"]};
-    if (const std::string log = answer["log"]; !log.empty())
-      log_warning(fmt::format("the output of {} ends with:\n{}", run.result.tool, log));
-    return run;
+    if (tools::is_external(benchmark)) {
+      log_debug("starting " + tools::shown_command(benchmark, devices.front().is_gpu()));
+    } else {
+      const LlamaCppCase planned(benchmark, devices, options.llama_bench);
+      if (planned.model.must_be_written()) request["scratch_model"] = models_.path_for(planned.model);
+      log_debug("starting " + planned.shown_command(request.value("scratch_model", benchmark.path)));
+    }
+    return ask_worker(request, benchmark, devices.front(), progress);
+  } catch (const Unsupported& obstacle) {
+    return not_measured(Status::skipped, obstacle.what());
+  } catch (const BadInput& changed) {
+    return not_measured(Status::failed, changed.what());
   } catch (const WorkerLost& lost) {
     if (interrupted()) throw Interrupted();
     return not_measured(Status::failed, lost.what());
   }
-}
-
-bool starts_program(const Case& benchmark) { return tools::is_external(benchmark); }
-
-ExternalRun ExternalRunner::run(const Case& benchmark, const std::vector<DeviceInfo>& devices,
-                                const RunOptions& options, const Progress& progress) {
-  return run_external(benchmark, devices.front(), options, progress);
 }
 
 void serve_external(Channel& parent, const Platform& platform) {
@@ -109,41 +171,41 @@ void serve_external(Channel& parent, const Platform& platform) {
   catch_interrupts();
   fcntl(parent.descriptor(), F_SETFD, FD_CLOEXEC);
   const Json& sent = *request;
-  const Case benchmark{std::string(kExternalWorkload), decode<Params>(sent["params"]), sent["path"], sent["id"],
-                       sent["words"]};
-  const auto device = decode<DeviceInfo>(sent["device"]);
+  const Case benchmark{sent["workload"], decode<Params>(sent["params"]), sent["path"], sent["id"], sent["words"]};
+  std::vector<DeviceInfo> devices;
+  for (const Json& device : sent["devices"]) devices.push_back(decode<DeviceInfo>(device));
   const tools::Tool* tool = tools::tool_of(benchmark);
-  const bool loads_card = device.is_gpu() && (tool == nullptr || !tool->on_host);
-  const std::optional<NvmlCard> card = loads_card ? Nvml(platform).card(device.pci_address) : std::nullopt;
-  select_device(device, tool);
-
-  const std::optional<int> others = card ? card->compute_processes() : std::nullopt;
   MonitorOptions options;
   if (sent.contains("max_temp")) options.max_temperature_c = sent["max_temp"].get<double>();
-  std::optional<Monitor> monitor;
-  if (card) monitor.emplace(*card, platform.now, options).start();
-  const auto overheated = [&] { return monitor && monitor->overheated(); };
+  Watch watch(platform, tool != nullptr && tool->on_host ? std::vector<DeviceInfo>() : devices, options);
+  show_only(devices, tool);
 
   auto last_heartbeat = std::chrono::steady_clock::time_point();
-  tools::ExternalOutcome outcome = tools::measure_external(benchmark, device, [&](int repeat) -> std::string {
-    if (parent.receive(0) || parent.closed() || interrupted() || overheated()) return "was stopped";
+  const tools::Supervisor supervise = [&](std::string_view stage) -> std::string {
+    if (parent.receive(0) || parent.closed() || interrupted() || !watch.overheating_report().empty())
+      return "was stopped";
     if (const auto now = std::chrono::steady_clock::now(); now - last_heartbeat > std::chrono::milliseconds(200)) {
-      parent.send({{"stage", fmt::format("run {} of {}", repeat, benchmark.params.integer("repeats"))}});
+      parent.send({{"stage", stage}});
       last_heartbeat = now;
     }
     return "";
-  });
+  };
+  tools::ExternalOutcome outcome =
+      tools::is_external(benchmark)
+          ? tools::measure_external(benchmark, devices.front(), supervise)
+          : run_llama_cpp(benchmark, devices, sent["llama_bench"], sent.value("scratch_model", ""), supervise);
   Result& result = outcome.result;
-  if (monitor && result.status != Status::skipped) result.telemetry = monitor->stop();
-  if (result.telemetry) result.telemetry->other_processes = others;  // The monitor takes one of them for ours.
-  if (result.status == Status::ok) warn_of_telemetry(result);
-  const bool too_hot = overheated();
-  if (too_hot) {
+  if (result.status != Status::skipped) watch.finish(result);
+  if (result.telemetry && is_llama_cpp(benchmark.params)) drop_means(*result.telemetry);
+  const std::string too_hot = watch.overheating_report();
+  if (!too_hot.empty()) {
     result.status = Status::failed;
-    result.reason = monitor->overheating_report();
+    result.reason = too_hot;
     result.metrics.clear();
   }
-  parent.send({{"result", encode(result)}, {"overheated", too_hot}, {"log", too_hot ? "" : outcome.last_words}});
+  parent.send({{"result", encode(result)},
+               {"overheated", !too_hot.empty()},
+               {"log", too_hot.empty() ? outcome.last_words : ""}});
 }
 
 }  // namespace gpubench

@@ -1,4 +1,4 @@
-// Cases that start another program. Each has a worker of its own, which holds no CUDA context, watches the card, and
+// Cases that start another program. Each has a worker of its own, which holds no CUDA context, watches the cards, and
 // ends the program and all that it started if the parent goes.
 #pragma once
 
@@ -7,6 +7,7 @@
 
 #include "gpubench/platform.hpp"
 #include "runner/runner.hpp"
+#include "runner/scratch_models.hpp"
 #include "runner/worker.hpp"
 
 namespace gpubench {
@@ -14,26 +15,28 @@ namespace gpubench {
 // Without --allow-external. Throws BadInput, showing the commands, if a case that passes the filter is external.
 void refuse_external(const std::vector<Case>& cases, const IdFilter& filter);
 
+// Whether its figure is another program's, so that an ExternalRunner takes it.
+bool starts_program(const Case& benchmark);
+
 struct ExternalRun {
   Result result;
   bool overheated = false;
 };
-// Starts nothing unless the options allow it. Throws Interrupted on Ctrl-C.
-ExternalRun run_external(const Case& benchmark, const DeviceInfo& device, const RunOptions& options,
-                         const Progress& progress);
-
-// Whether its figure is another program's, so that an ExternalRunner takes it.
-bool starts_program(const Case& benchmark);
 
 class ExternalRunner {
  public:
-  // Several devices share one case. Starts nothing unless the options allow it. Throws Interrupted on Ctrl-C.
+  // Several devices share one case. A suite's own command starts only if the options allow it. Throws Interrupted on
+  // Ctrl-C.
   ExternalRun run(const Case& benchmark, const std::vector<DeviceInfo>& devices, const RunOptions& options,
                   const Progress& progress);
+
+ private:
+  ScratchModels models_;
 };
 
 // The task "external". Its messages, where > goes to the worker:
-//   > {device, max_temp, params, path, id, words}    < {stage} any number of times, then {result, overheated, log}
+//   > {devices, max_temp, workload, params, path, id, words, llama_bench, scratch_model}
+//   < {stage} any number of times, then {result, overheated, log}
 // Any further message asks it to stop.
 void serve_external(Channel& parent, const Platform& platform);
 

@@ -4,6 +4,7 @@
 
 #include "io/log.hpp"
 #include "io/text.hpp"
+#include "results/engines.hpp"
 #include "results/rates.hpp"
 #include "results/wording.hpp"
 #include "runner/concurrent.hpp"
@@ -48,6 +49,7 @@ void Session::run(const std::vector<Task>& tasks, Runner& runner) {
   } catch (const Interrupted&) {
     cut_short_ = true;
   }
+  add_engine_ratios(file_.results);
   runner.rest();
   show_status("");
 }

@@ -8,7 +8,7 @@
 #include "gpubench/errors.hpp"
 #include "io/filter.hpp"
 #include "io/text.hpp"
-#include "results/other_tools.hpp"
+#include "runner/external.hpp"
 #include "suite/cases.hpp"
 
 namespace gpubench {
@@ -76,8 +76,8 @@ std::vector<Task> plan_tasks(const std::vector<Case>& cases, const Fleet& fleet,
   std::vector<Task> at_once;
   for (const Task& task : all) {
     bool wanted = filter.passes(task.benchmark.id);
-    const std::string& workload = task.benchmark.workload;
-    if (concurrent && runs_on_each(task) && !find_workload(workload)->on_host && workload != kExternalWorkload) {
+    const bool loads_device = !find_workload(task.benchmark.workload)->on_host;
+    if (concurrent && runs_on_each(task) && loads_device && !starts_program(task.benchmark)) {
       Task together{with(task.benchmark, "concurrent", true), all_places(fleet), task.benchmark.id};
       if (filter.passes(together.benchmark.id)) {
         at_once.push_back(std::move(together));

@@ -124,13 +124,13 @@ std::optional<std::string> ending_of(pid_t child) {
 }
 
 void watch(pid_t child, std::array<Pipe, 2>& streams, ChildOutput& output,
-           const std::function<std::string(double)>& why_stop) {
+           const std::function<std::string(const ChildOutput&)>& why_stop) {
   const auto start = std::chrono::steady_clock::now();
   while (!output.stopped && !is_too_long(output)) {
     read_some(streams, output, streams[0].reader || streams[1].reader ? kPollMs : 2);
     output.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     const std::optional<std::string> ending = ending_of(child);
-    output.problem = ending ? *ending : why_stop(output.seconds);
+    output.problem = ending ? *ending : why_stop(output);
     if (ending) return;
     output.stopped = !output.problem.empty();
   }
@@ -153,7 +153,7 @@ std::optional<fs::path> find_program(const std::string& name, const fs::path& fo
 }
 
 ChildOutput run_child(const std::vector<std::string>& words, const fs::path& folder,
-                      const std::function<std::string(double)>& why_stop) {
+                      const std::function<std::string(const ChildOutput&)>& why_stop) {
   std::vector<std::string> copies = words;
   std::vector<char*> argv;
   for (std::string& word : copies) argv.push_back(word.data());

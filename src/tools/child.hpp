@@ -20,9 +20,9 @@ struct ChildOutput {
 };
 
 // The first word is the program's path. It runs in `folder`, unless that is empty, with nothing to read. `why_stop` is
-// asked many times a second, with the seconds so far: the first answer that is not empty ends it, and is the problem.
-// Every descendant of the caller is killed at the end, so this is for a process that has no other children.
+// asked many times a second, with the output and seconds so far: the first answer that is not empty ends it, and is the
+// problem. Every descendant of the caller is killed at the end, so this is for a process that has no other children.
 ChildOutput run_child(const std::vector<std::string>& words, const std::filesystem::path& folder,
-                      const std::function<std::string(double seconds)>& why_stop);
+                      const std::function<std::string(const ChildOutput&)>& why_stop);
 
 }  // namespace gpubench::tools

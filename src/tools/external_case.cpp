@@ -178,6 +178,11 @@ Words command_of(const Case& benchmark, bool on_gpu) {
   return words;
 }
 
+std::string shown_command(Words words) {
+  std::ranges::transform(words, words.begin(), quoted_for_shell);
+  return joined(words, " ");
+}
+
 std::string shown_command(const Case& benchmark, bool on_gpu) {
   Words words = benchmark.words;
   if (!benchmark.params.has("command")) {
@@ -189,8 +194,7 @@ std::string shown_command(const Case& benchmark, bool on_gpu) {
     }
     words.insert(words.begin(), tool.programs.front());
   }
-  std::ranges::transform(words, words.begin(), quoted_for_shell);
-  return joined(words, " ");
+  return shown_command(std::move(words));
 }
 
 std::string visible_devices(const DeviceInfo& device, const char* visible, bool with_others) {

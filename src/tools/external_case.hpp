@@ -22,6 +22,7 @@ const Tool* tool_of(const Case& benchmark);
 // With the program's path first. Throws Unsupported if that is not installed, or a tool lacks an argument.
 Words command_of(const Case& benchmark, bool on_gpu);
 // As a shell would take it, for a person to judge.
+std::string shown_command(Words words);
 std::string shown_command(const Case& benchmark, bool on_gpu);
 
 // The value of CUDA_VISIBLE_DEVICES that makes the device number 0. `visible` is our own, if we have one.

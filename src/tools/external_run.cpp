@@ -11,7 +11,6 @@
 #include "io/text.hpp"
 #include "results/other_tools.hpp"
 #include "results/statistics.hpp"
-#include "tools/child.hpp"
 #include "tools/external_case.hpp"
 #include "tools/pattern.hpp"
 #include "tools/records.hpp"
@@ -105,15 +104,6 @@ void check_device(Reading& reading, const Tool& tool, const DeviceInfo& device) 
   reading.warnings.push_back(fmt::format("it names its device as {}, which is not {}", reading.device, device.id));
 }
 
-std::string last_words_of(const std::string& out, const std::string& err) {
-  constexpr std::size_t kMostBytes = 400;
-  Words ends;
-  for (const std::string_view text : {trimmed(out), trimmed(err)}) {
-    if (!text.empty()) ends.emplace_back(text.substr(text.size() - std::min(text.size(), kMostBytes)));
-  }
-  return joined(ends, "\n");
-}
-
 struct Attempt {
   Reading reading;
   double seconds = 0;
@@ -128,16 +118,15 @@ Attempt attempt(const Case& benchmark, const DeviceInfo& device, const std::func
   const bool moves = tool != nullptr && tool->runs_in_its_folder && !benchmark.params.has("command");
   const fs::path folder = moves ? fs::canonical(words.front()).parent_path() : fs::path(benchmark.path);
   const double timeout = benchmark.params.number("timeout");
-  const ChildOutput child = run_child(scratch.filled_in(words), folder, [&](double seconds) {
-    return seconds > timeout ? fmt::format("did not end within {:g} s (timeout), and was stopped", timeout)
-                             : supervise();
+  const ChildOutput child = run_child(scratch.filled_in(words), folder, [&](const ChildOutput& so_far) {
+    return so_far.seconds > timeout ? fmt::format("did not end within {:g} s (timeout), and was stopped", timeout)
+                                    : supervise();
   });
 
   const std::string out = plain_text(child.out), err = plain_text(child.err);
   Attempt made{.seconds = child.seconds, .last_words = last_words_of(out, err)};
   if (!child.problem.empty()) {
-    const std::string error = child.stopped ? "" : error_in(Output(made.last_words));
-    made.reading.fail(fmt::format("it {}{}", child.problem, error.empty() ? "" : fmt::format(" ({})", error)));
+    made.reading.fail("it " + problem_of(child, made.last_words));
   } else if (tool == nullptr) {
     made.reading = reading_of_figure(benchmark.params, out, err);
   } else {
@@ -171,6 +160,20 @@ Reading summary_of(const std::vector<Attempt>& attempts) {
 
 }  // namespace
 
+std::string last_words_of(const std::string& out, const std::string& err) {
+  constexpr std::size_t kMostBytes = 400;
+  Words ends;
+  for (const std::string_view text : {trimmed(out), trimmed(err)}) {
+    if (!text.empty()) ends.emplace_back(text.substr(text.size() - std::min(text.size(), kMostBytes)));
+  }
+  return joined(ends, "\n");
+}
+
+std::string problem_of(const ChildOutput& child, std::string_view printed) {
+  const std::string error = child.stopped ? "" : error_in(Output(printed));
+  return error.empty() ? child.problem : fmt::format("{} ({})", child.problem, error);
+}
+
 ExternalOutcome measure_external(const Case& benchmark, const DeviceInfo& device, const Supervisor& supervise) {
   ExternalOutcome outcome{
       {.id = benchmark.id, .workload = benchmark.workload, .device = device.id, .params = benchmark.params}};
@@ -178,8 +181,8 @@ ExternalOutcome measure_external(const Case& benchmark, const DeviceInfo& device
   try {
     std::vector<Attempt> attempts;
     while (reading.status == Status::ok && std::ssize(attempts) < benchmark.params.integer("repeats")) {
-      const int repeat = static_cast<int>(attempts.size()) + 1;
-      attempts.push_back(attempt(benchmark, device, [&] { return supervise(repeat); }));
+      const std::string stage = fmt::format("run {} of {}", attempts.size() + 1, benchmark.params.integer("repeats"));
+      attempts.push_back(attempt(benchmark, device, [&] { return supervise(stage); }));
       reading = attempts.back().reading;
     }
     if (reading.status == Status::ok) reading = summary_of(attempts);

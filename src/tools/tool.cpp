@@ -164,10 +164,11 @@ const Tool* find_tool(std::string_view name) {
 
 std::string error_in(const Output& output) {
   if (has_any(output, {"out of memory", "Out of memory", "OutOfMemory", "OOM when"})) return "it ran out of memory";
-  if (output.has("failed to load model")) return "it could not load the model";
+  if (has_any(output, {"failed to load model", "unable to load model"})) return "it could not load the model";
   if (const std::string_view name = exception_in(output); !name.empty()) return fmt::format("Python raised {}", name);
   if (has_any(output, {"Segmentation fault", "core dumped"})) return "it crashed";
-  if (output.has("invalid option:")) return "it was given an option that it lacks";
+  if (has_any(output, {"invalid option:", "invalid parameter for argument:", "invalid argument:"}))
+    return "it was given an option that it lacks";
   const bool any = has_any(output, {"Traceback (most recent call last)", "FATAL:", "ERROR:", "Error:", "error:"});
   return any ? "it reported an error" : "";
 }

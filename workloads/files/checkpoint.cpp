@@ -10,6 +10,7 @@
 
 #include "gpubench/errors.hpp"
 #include "gpubench/seeded.hpp"
+#include "workloads/files/gguf_types.hpp"
 
 namespace gpubench {
 namespace {
@@ -57,14 +58,10 @@ void divide_frequencies(std::vector<float>& frequencies, const StoredTensor& div
 
 // A mix cannot be told from its commonest type, so it is taken from general.file_type.
 std::optional<std::string> declared_mix(const ModelSettings& settings) {
-  switch (settings.integer("general.file_type", 0, std::int64_t{1} << 32, 0)) {
-    case 14: return "q4_k_s";
-    case 15: return "q4_k_m";
-    case 16: return "q5_k_s";
-    case 17: return "q5_k_m";
-    case 18: return "q6_k";
-    default: return std::nullopt;
-  }
+  const std::string name(
+      gguf::name_at(gguf::kFileTypes, settings.integer("general.file_type", 0, std::int64_t{1} << 32, 0)));
+  const bool is_mix = name.starts_with("q4_k") || name.starts_with("q5_k") || name == "q6_k";
+  return is_mix ? std::optional(name) : std::nullopt;
 }
 
 Checkpoint open_folder(const fs::path& folder) {
@@ -116,6 +113,7 @@ Checkpoint checkpoint_from_gguf(std::string_view file) {
     throw BadInput("is one part of a split model; join the parts with `llama-gguf-split --merge`");
   }
   Checkpoint checkpoint{.config = config_from_gguf(settings),
+                        .is_gguf = true,
                         .pairs_adjacent = settings.text("general.architecture") == "llama"};
   StoredTensors tensors = header.tensors();
 

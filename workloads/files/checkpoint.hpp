@@ -16,8 +16,9 @@ struct Checkpoint {
   std::vector<LlamaWeight> weights;  // Matrices have the types of their stored tensors.
   std::vector<StoredTensor> stored;  // One for each weight, or none if they are to be generated.
   std::string scheme;                // What `weights` calls the stored types: "bf16", "q4_k_m".
-  bool pairs_adjacent = false;       // Rows of Q and K are in the order that lets RoPE turn neighbours.
-  std::vector<MappedFile> files;     // What `stored` points into.
+  bool is_gguf = false;
+  bool pairs_adjacent = false;    // Rows of Q and K are in the order that lets RoPE turn neighbours.
+  std::vector<MappedFile> files;  // What `stored` points into.
 
   bool has_weights() const { return !stored.empty(); }
   bool is_quantized() const;

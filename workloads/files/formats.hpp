@@ -8,6 +8,8 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "gpubench/tensor.hpp"
 #include "workloads/files/settings.hpp"
@@ -31,14 +33,25 @@ void add_tensor(StoredTensors& tensors, std::string_view name, StoredTensor tens
 // Tensors that shared bytes would let a small file ask for any amount of memory.
 void require_disjoint(const StoredTensors& tensors);
 
+// A tensor of any type, as a GGUF header lists it.
+struct GgufRecord {
+  std::string_view name;
+  Shape shape;
+  std::uint32_t type = 0;
+  std::uint64_t offset = 0;
+};
+
 // Reads the settings at once and the tensors on request, so that an architecture is refused before its types are.
 class GgufHeader {
  public:
   explicit GgufHeader(std::string_view file);
   const ModelSettings& settings() const { return settings_; }
+  std::vector<GgufRecord> records() const { return records_and_data().first; }
   StoredTensors tensors() const;
 
  private:
+  std::pair<std::vector<GgufRecord>, std::string_view> records_and_data() const;
+
   std::string_view file_, tensor_records_;
   std::uint64_t tensor_count_ = 0;
   ModelSettings settings_;

@@ -2,12 +2,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstring>
 
 #include "gpubench/errors.hpp"
 #include "workloads/files/formats.hpp"
+#include "workloads/files/gguf_types.hpp"
 
 namespace gpubench {
 namespace {
@@ -19,14 +19,7 @@ constexpr std::uint32_t kMostAxes = 4;
 // Longer texts are chat templates and tokenizers, which a benchmark does not use.
 constexpr std::size_t kLongestText = 256;
 
-enum class ValueType : std::uint32_t { u8, i8, u16, i16, u32, i32, f32, boolean, text, list, u64, i64, f64 };
-
-// By their numbers in a file. Those that ggml has retired are empty.
-constexpr std::array<std::string_view, 40> kTensorTypes = {
-    "fp32",   "fp16",  "q4_0",  "q4_1",   "",      "",      "q5_0",    "q5_1",   "q8_0",    "q8_1",
-    "q2_k",   "q3_k",  "q4_k",  "q5_k",   "q6_k",  "q8_k",  "iq2_xxs", "iq2_xs", "iq3_xxs", "iq1_s",
-    "iq4_nl", "iq3_s", "iq2_s", "iq4_xs", "i8",    "i16",   "i32",     "i64",    "f64",     "iq1_m",
-    "bf16",   "",      "",      "",       "tq1_0", "tq2_0", "",        "",       "",        "mxfp4"};
+using gguf::ValueType;
 
 class Cursor {
  public:
@@ -88,15 +81,8 @@ ModelSettings::Entry read_entry(Cursor& cursor) {
   return ModelSettings::Group{};
 }
 
-struct TensorRecord {
-  std::string_view name;
-  Shape shape;
-  std::uint32_t type = 0;
-  std::uint64_t offset = 0;
-};
-
-TensorRecord read_record(Cursor& cursor) {
-  TensorRecord record{.name = cursor.text()};
+GgufRecord read_record(Cursor& cursor) {
+  GgufRecord record{.name = cursor.text()};
   const auto axes = cursor.read<std::uint32_t>();
   if (axes > kMostAxes) throw BadInput(fmt::format("is damaged: tensor {} has {} axes", in_quotes(record.name), axes));
   for (std::uint32_t axis = 0; axis < axes; ++axis) record.shape.push_back(cursor.read<std::int64_t>());
@@ -106,8 +92,8 @@ TensorRecord read_record(Cursor& cursor) {
   return record;
 }
 
-DType dtype_of(const TensorRecord& record) {
-  const std::string_view name = record.type < kTensorTypes.size() ? kTensorTypes.at(record.type) : "";
+DType dtype_of(const GgufRecord& record) {
+  const std::string_view name = gguf::name_at(gguf::kTensorTypes, record.type);
   if (const std::optional<DType> dtype = dtype_named(name)) return *dtype;
   throw BadInput(fmt::format(
       "tensor {} has type {}, which is not supported; use fp32, fp16, bf16, q8_0, q4_0, q5_0, q4_k, q5_k or q6_k",
@@ -137,22 +123,29 @@ GgufHeader::GgufHeader(std::string_view file) : file_(file) {
   tensor_records_ = cursor.rest();
 }
 
-StoredTensors GgufHeader::tensors() const {
+std::pair<std::vector<GgufRecord>, std::string_view> GgufHeader::records_and_data() const {
   Cursor cursor(tensor_records_);
-  std::vector<TensorRecord> records(tensor_count_);
-  for (TensorRecord& record : records) record = read_record(cursor);
+  std::vector<GgufRecord> records(tensor_count_);
+  for (GgufRecord& record : records) record = read_record(cursor);
 
-  const std::uint64_t alignment = settings_.integer("general.alignment", 1, 1 << 30, 32);
-  cursor.take((alignment - (file_.size() - cursor.rest().size()) % alignment) % alignment);
-
-  StoredTensors tensors;
-  for (const TensorRecord& record : records) {
+  const std::uint64_t alignment = settings_.integer("general.alignment", 1, 1 << 30, gguf::kAlignment);
+  if (!records.empty()) cursor.take((alignment - (file_.size() - cursor.rest().size()) % alignment) % alignment);
+  for (const GgufRecord& record : records) {
     if (record.offset % alignment != 0) {
       throw BadInput(fmt::format("is damaged: tensor {} is not aligned", in_quotes(record.name)));
     }
-    add_tensor(tensors, record.name,
-               locate_tensor(record.name, dtype_of(record), record.shape, cursor.rest(), record.offset));
+    if (record.offset > cursor.rest().size()) {
+      throw BadInput(fmt::format("is truncated or damaged: tensor {} runs past its end", in_quotes(record.name)));
+    }
   }
+  return {std::move(records), cursor.rest()};
+}
+
+StoredTensors GgufHeader::tensors() const {
+  const auto [records, data] = records_and_data();
+  StoredTensors tensors;
+  for (const GgufRecord& record : records)
+    add_tensor(tensors, record.name, locate_tensor(record.name, dtype_of(record), record.shape, data, record.offset));
   require_disjoint(tensors);
   return tensors;
 }

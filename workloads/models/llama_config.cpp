@@ -50,12 +50,15 @@ BadInput unknown_scaling(const std::string& type) {
 }
 
 // transformers 4 writes rope_theta and rope_scaling; version 5 gathers them in rope_parameters.
-std::vector<float> json_frequencies(const ModelSettings& settings, std::int64_t head_dim) {
-  const std::string group = settings.has("rope_scaling") ? "rope_scaling." : "rope_parameters.";
+std::string rope_group(const ModelSettings& settings) {
+  return settings.has("rope_scaling") ? "rope_scaling." : "rope_parameters.";
+}
+
+std::vector<float> json_frequencies(const ModelSettings& settings, std::int64_t head_dim, double theta) {
+  const std::string group = rope_group(settings);
   for (const std::string& key : {group + "partial_rotary_factor", std::string("partial_rotary_factor")}) {
     if (settings.positive(key, 1) != 1) throw BadInput("a 'partial_rotary_factor' other than 1 is not supported");
   }
-  const double theta = settings.positive(group + "rope_theta", settings.positive("rope_theta", kDefaultTheta));
   const std::string type = settings.text(group + "rope_type", settings.text(group + "type", "default"));
   if (type == "default") return rope_frequencies(head_dim, theta, [](double) { return 1.0; });
   if (type != "linear" && type != "llama3") throw unknown_scaling(type);
@@ -107,7 +110,9 @@ LlamaConfig config_from_json(const ModelSettings& settings) {
   config.output_bias = family == "llama" && settings.flag("attention_bias", false);
   config.qkv_bias = family == "qwen2" || config.output_bias;
   config.mlp_bias = family == "llama" && settings.flag("mlp_bias", false);
-  config.frequencies = json_frequencies(settings, config.head_dim);
+  config.rope_theta =
+      settings.positive(rope_group(settings) + "rope_theta", settings.positive("rope_theta", kDefaultTheta));
+  config.frequencies = json_frequencies(settings, config.head_dim, config.rope_theta);
   return config;
 }
 
@@ -142,8 +147,8 @@ LlamaConfig config_from_gguf(const ModelSettings& settings) {
   const double factor =
       scaling == "none" ? 1
                         : settings.positive(key("rope.scaling.factor"), settings.positive(key("rope.scale_linear"), 1));
-  config.frequencies = rope_frequencies(config.head_dim, settings.positive(key("rope.freq_base"), kDefaultTheta),
-                                        [&](double) { return 1 / factor; });
+  config.rope_theta = settings.positive(key("rope.freq_base"), kDefaultTheta);
+  config.frequencies = rope_frequencies(config.head_dim, config.rope_theta, [&](double) { return 1 / factor; });
   return config;
 }
 

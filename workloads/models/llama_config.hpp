@@ -18,6 +18,7 @@ struct LlamaConfig {
   float epsilon = 0;
   bool tied = false;  // The head is the embedding table.
   bool qkv_bias = false, output_bias = false, mlp_bias = false;
+  double rope_theta = 0;
   std::vector<float> frequencies;  // RoPE's angle per position for each pair, after any scaling.
 };
 

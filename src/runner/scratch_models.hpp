@@ -1,0 +1,33 @@
+// The GGUF files that a run writes for llama.cpp. They have no names, so they go with this process however it ends.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "io/files.hpp"
+#include "workloads/llm_gguf.hpp"
+
+namespace gpubench {
+
+// Throws Unsupported if the folder for them, TMPDIR or else /var/tmp, lacks the room.
+void require_scratch_room(std::int64_t bytes);
+
+class ScratchModels {
+ public:
+  // A path by which the user's other processes can open the model's file, which is empty until one has filled it.
+  // Earlier files give way if room is short. Throws Unsupported if none can be made.
+  std::string path_for(const LlmGguf& model);
+
+ private:
+  std::map<std::string, Descriptor> files_;
+};
+
+// Writes the model to such a path, unless that was done for an earlier case.
+void fill_scratch_model(const std::string& path, const LlmGguf& model, const std::function<void()>& heartbeat);
+
+// The same kind of path for any open file.
+std::string path_of(const Descriptor& file);
+
+}  // namespace gpubench

@@ -1,0 +1,34 @@
+// The numbers that stand for types in a GGUF file.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace gpubench::gguf {
+
+enum class ValueType : std::uint32_t { u8, i8, u16, i16, u32, i32, f32, boolean, text, list, u64, i64, f64 };
+
+inline constexpr std::int64_t kAlignment = 32;  // Unless general.alignment says otherwise.
+
+// By their numbers in a file. Those that ggml has retired are empty.
+inline constexpr std::array<std::string_view, 40> kTensorTypes = {
+    "fp32",   "fp16",  "q4_0",  "q4_1",   "",      "",      "q5_0",    "q5_1",   "q8_0",    "q8_1",
+    "q2_k",   "q3_k",  "q4_k",  "q5_k",   "q6_k",  "q8_k",  "iq2_xxs", "iq2_xs", "iq3_xxs", "iq1_s",
+    "iq4_nl", "iq3_s", "iq2_s", "iq4_xs", "i8",    "i16",   "i32",     "i64",    "f64",     "iq1_m",
+    "bf16",   "",      "",      "",       "tq1_0", "tq2_0", "",        "",       "",        "mxfp4"};
+
+// The values of general.file_type, which name a whole file's mix of types.
+inline constexpr std::array<std::string_view, 39> kFileTypes = {
+    "fp32",   "fp16",   "q4_0",   "q4_1",    "",       "",       "",       "q8_0",   "q5_0",  "q5_1",
+    "q2_k",   "q3_k_s", "q3_k_m", "q3_k_l",  "q4_k_s", "q4_k_m", "q5_k_s", "q5_k_m", "q6_k",  "iq2_xxs",
+    "iq2_xs", "q2_k_s", "iq3_xs", "iq3_xxs", "iq1_s",  "iq4_nl", "iq3_s",  "iq3_m",  "iq2_s", "iq2_m",
+    "iq4_xs", "iq1_m",  "bf16",   "",        "",       "",       "tq1_0",  "tq2_0",  "mxfp4"};
+
+// "" for a number that has no name here.
+template <std::size_t kCount>
+constexpr std::string_view name_at(const std::array<std::string_view, kCount>& names, std::uint64_t number) {
+  return number < kCount ? names.at(number) : "";
+}
+
+}  // namespace gpubench::gguf
