@@ -6,6 +6,9 @@
 // Threads:  a block has a tile of weight rows and tokens, and walks along k. At each step it unpacks the weights into
 //           shared memory as int8 with their scales, so that one inner loop serves every type. The next step's loads
 //           are in flight, in registers, while the warps multiply.
+#include <algorithm>
+#include <type_traits>
+
 #include "kernels/epilogue.cuh"
 #include "kernels/launch.cuh"
 #include "kernels/mmq_products.cuh"
@@ -70,18 +73,17 @@ class Loader {
       raw_[i] = {};
       if (chunk * kChunkColumns<Format> < args.k) raw_[i] = Format::fetch({rows_[i], args.k, args.weights.type}, chunk);
     }
-    const int column = step * T::kColumns + static_cast<int>(threadIdx.x % T::kPieces) * 16;
+    const int piece = step * T::kPieces + static_cast<int>(threadIdx.x % T::kPieces), pieces = args.k / 16;
 #pragma unroll
     for (int i = 0; i < kPieceLoads; ++i) {
-      const std::int64_t token = min(first_token_ + item(i) / T::kPieces, args.rows - 1);
-      x_[i] = column < args.k ? __ldg(reinterpret_cast<const uint4*>(args.x.codes + token * args.k + column)) : uint4{};
+      const unsigned at = min(first_token_ + item(i) / T::kPieces, args.rows - 1) * pieces + piece;
+      x_[i] = piece < pieces ? __ldg(reinterpret_cast<const uint4*>(args.x.codes) + at) : uint4{};
     }
 #pragma unroll
     for (int i = 0; i < kScaleLoads; ++i) {
-      const std::int64_t block = step * T::kBlocks + item(i) / T::kTokens;
-      const int token = min(first_token_ + item(i) % T::kTokens, args.rows - 1);
-      const float2* scales = reinterpret_cast<const float2*>(args.x.scales);
-      x_scales_[i] = block * 32 < args.k ? __ldg(scales + block * args.rows + token) : float2{};
+      const int block = step * T::kBlocks + item(i) / T::kTokens;
+      const unsigned at = block * args.rows + min(first_token_ + item(i) % T::kTokens, args.rows - 1);
+      x_scales_[i] = 2 * block < pieces ? __ldg(reinterpret_cast<const float2*>(args.x.scales) + at) : float2{};
     }
   }
 
@@ -139,45 +141,45 @@ class Loader {
 // with kRounder is exact.
 __device__ float scaled(int dot, float scale) { return fmaf(__int_as_float(dot), scale, -kRounder * scale); }
 
-// 16 rows by 8 tokens.
+// 16 rows by 8 tokens. A row has its scale and its minimum.
 template <class Format, class Product>
-__device__ void accumulate(const typename Product::Weights& weights, const float2 (&scales)[2],
+__device__ void accumulate(const typename Product::Weights& weights, const float2 (&rows)[2],
                            const typename Product::Tokens& x, int eight, float4 x_scales, float (&sums)[4]) {
-  constexpr int kParts = Format::kScalePerPiece ? 2 : 1;
+  const int start = __float_as_int(kRounder);
+  int dots[4] = {start, start, start, start};
+  Format::kScalePerPiece ? Product::add_half(weights, x, eight, 0, dots) : Product::add(weights, x, eight, dots);
 #pragma unroll
-  for (int part = 0; part < kParts; ++part) {
-    const int start = __float_as_int(kRounder);
-    int dots[4] = {start, start, start, start};
-    kParts == 2 ? Product::add_half(weights, x, eight, part, dots) : Product::add(weights, x, eight, dots);
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const float2 row = scales[i / 2];
-      sums[i] = fmaf(scaled(dots[i], part == 0 ? row.x : row.y), i % 2 == 0 ? x_scales.x : x_scales.z, sums[i]);
-      if (Format::kHasMinimum) sums[i] = fmaf(-row.y, i % 2 == 0 ? x_scales.y : x_scales.w, sums[i]);
-    }
+  for (int i = 0; i < 4; ++i) {
+    sums[i] = fmaf(scaled(dots[i], rows[i / 2].x), i % 2 == 0 ? x_scales.x : x_scales.z, sums[i]);
+    if (Format::kHasMinimum) sums[i] = fmaf(-rows[i / 2].y, i % 2 == 0 ? x_scales.y : x_scales.w, sums[i]);
   }
 }
 
+// The columns that share a scale, from `piece` on. Where those are 16, the next piece or the padding is loaded too, and
+// not used.
 template <class Format, class T, class Product>
-__device__ void multiply_block(const typename T::Step& step, int block, int row, int token, int lane,
+__device__ void multiply_block(const typename T::Step& step, int piece, int row, int token, int lane,
                                typename T::Sums& sums) {
   constexpr int kRowTiles = T::kWarpRows / 16;
   typename Product::Weights weights[kRowTiles];
-  float2 scales[kRowTiles][2];
+  float2 rows[kRowTiles][2];
 #pragma unroll
   for (int m = 0; m < kRowTiles; ++m) {
-    Product::load(weights[m], &step.weights[0][0] + (row + 16 * m) * T::kStride + 2 * block, T::kStride, lane);
-    scales[m][0] = step.weight_scales[block][row + 16 * m + lane / 4];
-    scales[m][1] = step.weight_scales[block][row + 16 * m + lane / 4 + 8];
+    Product::load(weights[m], &step.weights[0][0] + (row + 16 * m) * T::kStride + piece, T::kStride, lane);
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      const float2& scales = step.weight_scales[piece / 2][row + 16 * m + 8 * i + lane / 4];
+      rows[m][i] = Format::kScalePerPiece ? float2{reinterpret_cast<const float*>(&scales)[piece % 2], 0} : scales;
+    }
   }
   typename Product::Tokens x;
 #pragma unroll
   for (int n = 0; n < T::kWarpTokens / 8; ++n) {
-    if (n % 2 == 0) Product::load(x, &step.x[0][0] + (token + 8 * n) * T::kStride + 2 * block, T::kStride, lane);
-    const float4 x_scales = *reinterpret_cast<const float4*>(&step.x_scales[block][token + 8 * n + lane % 4 * 2]);
+    if (n % 2 == 0) Product::load(x, &step.x[0][0] + (token + 8 * n) * T::kStride + piece, T::kStride, lane);
+    const float4 x_scales = *reinterpret_cast<const float4*>(&step.x_scales[piece / 2][token + 8 * n + lane % 4 * 2]);
 #pragma unroll
     for (int m = 0; m < kRowTiles; ++m)
-      accumulate<Format, Product>(weights[m], scales[m], x, n % 2, x_scales, sums[m][n]);
+      accumulate<Format, Product>(weights[m], rows[m], x, n % 2, x_scales, sums[m][n]);
   }
 }
 
@@ -228,24 +230,31 @@ __device__ void run_tile(const MmqArgs& args, const Schedule& schedule) {
 
   Loader<Format, T> loader(args, schedule, corner);
   typename T::Sums sums = {};
-  loader.fetch(args, begin);
+  // Beside the largest tile's operands for dp4a, the largest format has no registers to wait in.
+  constexpr bool kAhead = !std::is_same_v<Product, Dp4aProduct> || T::kBlocksPerSm > 1 || Format::kRegisters < 12;
+  if (kAhead) loader.fetch(args, begin);
 #pragma unroll 1
   for (int step = begin; step < end; ++step) {
+    if (!kAhead) loader.fetch(args, step);
     __syncthreads();
     loader.store(shared, step);
     __syncthreads();
-    if (step + 1 < end) loader.fetch(args, step + 1);
+    if (kAhead && step + 1 < end) loader.fetch(args, step + 1);
     if (corner.token + token >= args.rows) continue;
 #pragma unroll(T::kBlocks / 4)  // Any further, and the sums would spill.
-    for (int block = 0; block < T::kBlocks; ++block)
-      multiply_block<Format, T, Product>(shared, block, row, token, lane, sums);
+    for (int piece = 0; piece < T::kPieces; piece += Format::kScalePerPiece ? 1 : 2) {
+      multiply_block<Format, T, Product>(shared, piece, row, token, lane, sums);
+    }
   }
   finish_tile<T>(args, schedule, corner, row, token, lane, sums);
 }
 
+template <class T, class Product>
+constexpr int kBlocksPerSm = std::min(T::kBlocksPerSm, Product::kMostBlocksPerSm);
+
 // Where the card's code does not hold it, the kernel is empty and no plan launches it.
 template <class Format, class T, class Product>
-__global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm)
+__global__ void __launch_bounds__(T::kThreads, kBlocksPerSm<T, Product>)
     mmq_kernel(const MmqArgs args, const Schedule schedule) {
 #ifdef __CUDA_ARCH__
   if constexpr (Product::kFirst * 10 <= __CUDA_ARCH__ && __CUDA_ARCH__ <= Product::kLast * 10)

@@ -16,7 +16,7 @@ inline constexpr int kFirstWithDp4aMmq = 61, kLastWithDp4aMmq = 75, kFirstWithMm
 
 struct MmqArgs {
   QuantizedRows x;
-  int rows = 0, k = 0;
+  int rows = 0, k = 0;  // Their product is under 2^34, so that 32 bits count the pieces of x.
   WeightMatrix weights;
   Epilogue epilogue;  // Plain, or gated with both halves in this matrix.
 };

@@ -10,7 +10,7 @@
 namespace gpubench::kernels {
 
 struct MmaProduct {
-  static constexpr int kFirst = kFirstWithMmaMmq, kLast = 1000;
+  static constexpr int kFirst = kFirstWithMmaMmq, kLast = 1000, kMostBlocksPerSm = 3;
   struct Weights {
     unsigned words[4];  // [half][8 rows]
   };
@@ -50,6 +50,7 @@ struct MmaProduct {
 
 struct Dp4aProduct {
   static constexpr int kFirst = kFirstWithDp4aMmq, kLast = kLastWithDp4aMmq;
+  static constexpr int kMostBlocksPerSm = 2;  // Its operands take more registers.
   struct Weights {
     uint4 halves[2][2];  // [row][half]
   };
