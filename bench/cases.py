@@ -94,12 +94,22 @@ def train(settings: Settings) -> list[Batch]:
     return [[case("resnet50", 1.25)], [case("mobilenet_v2", 1.5)]]
 
 
+def infer(settings: Settings) -> list[Batch]:
+    return [
+        [
+            Case(each.name.replace("train", "infer"), each.params | {"workload": "infer"}, 1.0)
+            for (each,) in train(settings)
+        ]
+    ]
+
+
 def vit(settings: Settings) -> list[Batch]:
     batch, image = 64 if settings.gpu else settings.batch, 64 if settings.quick and not settings.gpu else 224
     params = {"model": "vit_b_16", "batch": batch, "image": image, "classes": 1000, "dtype": settings.dtype}
     params["max_time"] = 1 if settings.quick else 3
+    target = 1.1 if settings.gpu else 1.0
     return [
-        [Case(f"{workload} vit_b_16 {batch}x{image} {settings.dtype}", params | {"workload": workload}, 1.0)]
+        [Case(f"{workload} vit_b_16 {batch}x{image} {settings.dtype}", params | {"workload": workload}, target)]
         for workload in ("train", "infer")
     ]
 
@@ -119,9 +129,13 @@ def whisper(settings: Settings) -> list[Batch]:
     ]
 
 
-def compiled(settings: Settings) -> Batch:
-    resnet50 = train(settings)[0][0]
-    return [replace(resnet50, name=f"{resnet50.name} / torch.compile", target=settings.gpu_target(1.0))]
+def compiled(settings: Settings) -> list[Batch]:
+    """Each has a process of its own, as compiling takes much of one's time limit."""
+    resnet50, mobilenet_v2 = infer(settings)[0]
+    chosen = [train(settings)[0][0], resnet50]
+    if not settings.quick:
+        chosen += [mobilenet_v2, vit(settings)[1][0]]
+    return [[replace(each, name=f"{each.name} / torch.compile", target=settings.gpu_target(1.0))] for each in chosen]
 
 
 def decode(settings: Settings) -> Batch:
@@ -137,4 +151,13 @@ def decode(settings: Settings) -> Batch:
     return [read, case(wide, "fp16", 0.8), case(narrow, "q4_0", 0.5)]
 
 
-AGAINST_PYTORCH = {"gemm": gemm, "conv": conv, "copy": copy, "train": train, "vit": vit, "vae": vae, "whisper": whisper}
+AGAINST_PYTORCH = {
+    "gemm": gemm,
+    "conv": conv,
+    "copy": copy,
+    "train": train,
+    "infer": infer,
+    "vit": vit,
+    "vae": vae,
+    "whisper": whisper,
+}

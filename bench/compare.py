@@ -9,6 +9,7 @@ import argparse
 import json
 import os
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
@@ -85,25 +86,35 @@ class Comparison:
                 self.failed |= print_problem(case.name, {"decode": decode, "read": read})
 
 
-def groups(text: str) -> list[str]:
-    chosen = text.split(",")
-    if not set(chosen) <= set(GROUPS):
-        raise argparse.ArgumentTypeError(f"choose from {','.join(GROUPS)}")
-    return chosen
+def some_of(choices: list[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        chosen = text.split(",")
+        if not set(chosen) <= set(choices):
+            raise argparse.ArgumentTypeError(f"choose from {','.join(choices)}")
+        return chosen
+
+    return parse
+
+
+def in_each_dtype(batches: Callable[[Settings], list[Batch]], settings: list[Settings]) -> list[Batch]:
+    """Cases that fix their own type come once."""
+    return list({batch[0].name: batch for each in settings for batch in batches(each)}.values())
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gpubench", type=Path, required=True, metavar="BIN")
     parser.add_argument("--device", default="cuda:0", help="cuda:N or cpu (default: cuda:0)")
-    parser.add_argument("--only", type=groups, default=GROUPS, help=f"some of {','.join(GROUPS)}")
+    parser.add_argument("--only", type=some_of(GROUPS), default=GROUPS, help=f"some of {','.join(GROUPS)}")
     parser.add_argument(
-        "--dtype", choices=["fp32", "fp16", "bf16"], help="of conv and the larger models (default: bf16; CPU fp32)"
+        "--dtype",
+        type=some_of(["fp32", "fp16", "bf16"]),
+        help="of conv and the larger models (default: fp16,bf16; with --quick fp16; CPU fp32)",
     )
     parser.add_argument(
         "--rounds", type=int, choices=range(1, 10), default=1, help="turns for each side; the best counts"
     )
-    parser.add_argument("--compile", action="store_true", help="finish with ResNet-50 against torch.compile")
+    parser.add_argument("--compile", action="store_true", help="finish with train and infer against torch.compile")
     parser.add_argument("--quick", action="store_true", help="fewer and shorter cases")
     return parser.parse_args()
 
@@ -117,17 +128,18 @@ def main() -> int:
         return 2
     os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # So that cuda:N is the same card on both sides.
     gpu = arguments.device != "cpu"
-    settings = Settings(gpu, arguments.quick, arguments.dtype or ("bf16" if gpu else "fp32"))
+    gpu_dtypes = ["fp16"] if arguments.quick else ["fp16", "bf16"]  # Every card has fp16, and the quick suite runs it.
+    settings = [Settings(gpu, arguments.quick, dtype) for dtype in arguments.dtype or (gpu_dtypes if gpu else ["fp32"])]
     comparison = Comparison(arguments.gpubench.absolute(), arguments.device, arguments.rounds)
 
     print_row("case", "gpubench", "peer", "ratio", "target", "")
     for group, batches in cases.AGAINST_PYTORCH.items():
-        for batch in batches(settings) if group in arguments.only else []:
+        for batch in in_each_dtype(batches, settings) if group in arguments.only else []:
             comparison.against_pytorch(batch)
     if "decode" in arguments.only:
-        comparison.against_read_bandwidth(cases.decode(settings))
-    if arguments.compile:
-        comparison.against_pytorch(cases.compiled(settings), compiled=True)
+        comparison.against_read_bandwidth(cases.decode(settings[0]))
+    for batch in in_each_dtype(cases.compiled, settings) if arguments.compile else []:
+        comparison.against_pytorch(batch, compiled=True)
     print_conditions(comparison.device_info, peer)
     return int(comparison.failed)
 

@@ -103,13 +103,14 @@ def train(case: Params, device: torch.device) -> Step:
 
 
 def infer(case: Params, device: torch.device) -> Step:
-    """The weights are stored in the case's type, as gpubench's are."""
+    """The weights are stored in the case's type, as gpubench's are. Freezing them lets the compiler fold batch norm."""
     net, dtype = network(case, device), STORAGE[case["dtype"]]
     model, inputs = net.model.to(dtype).eval(), [each.to(dtype) for each in net.inputs]
+    forward = torch.compile(model, options={"freezing": True}) if case["compile"] else model
 
     def step() -> None:
         with torch.inference_mode():
-            model(*inputs)
+            forward(*inputs)
 
     return step
 

@@ -12,16 +12,15 @@ struct Normalizer {
   __device__ float operator()(int i, float x) const { return fmaf(x - mean[i], scale[i], bias[i]); }
 };
 
-template <int N, class InverseDeviation>
-__device__ Normalizer<N> normalizer_of(const Sweeper<N>& sweeper, const float* means, const float* gain,
-                                       const float* bias, const InverseDeviation& inverse_deviation) {
+template <int N, class Args>
+__device__ Normalizer<N> saved_normalizer(const ChannelSweep& sweep, const Sweeper<N>& sweeper, const Args& args) {
   Normalizer<N> normalizer;
 #pragma unroll
   for (int i = 0; i < N; ++i) {
     const int channel = sweeper.channel(i);
-    normalizer.mean[i] = means[channel];
-    normalizer.scale[i] = gain[channel] * inverse_deviation(channel);
-    normalizer.bias[i] = bias[channel];
+    normalizer.mean[i] = args.saved[channel];
+    normalizer.scale[i] = args.gain[channel] * args.saved[sweep.channels + channel];
+    normalizer.bias[i] = args.bias[channel];
   }
   return normalizer;
 }
@@ -77,11 +76,7 @@ __global__ void __launch_bounds__(ChannelSweep::kMaxThreads, 1)
 template <class T, int N>
 __global__ void __launch_bounds__(ChannelSweep::kMaxThreads, 1) normalize(ChannelSweep sweep, BatchNormArgs args) {
   const Sweeper<N> sweeper(sweep);
-  const float* moments = args.saved != nullptr ? args.saved : args.running;
-  const Normalizer<N> normalizer = normalizer_of(sweeper, moments, args.gain, args.bias, [&](int channel) {
-    const float second = moments[sweep.channels + channel];
-    return args.saved != nullptr ? second : rsqrtf(second + args.epsilon);
-  });
+  const Normalizer<N> normalizer = saved_normalizer(sweep, sweeper, args);
 
   struct Loaded {
     RawPack<T, N> x, add;
@@ -96,12 +91,7 @@ __global__ void __launch_bounds__(ChannelSweep::kMaxThreads, 1) normalize(Channe
     const Floats<N> x = loaded.x.widen(), add = loaded.add.widen();
     Floats<N> y;
 #pragma unroll
-    for (int i = 0; i < N; ++i) {
-      // Comparisons, since fmaxf and fminf would hide a NaN.
-      const float value = normalizer(i, x[i]) + add[i];
-      const float raised = value < args.range.low ? args.range.low : value;
-      y[i] = raised > args.range.high ? args.range.high : raised;
-    }
+    for (int i = 0; i < N; ++i) y[i] = args.range.clamp(normalizer(i, x[i]) + add[i]);
     store_rounded(static_cast<T*>(args.y) + at, y);
   });
 }
@@ -144,13 +134,6 @@ struct BackwardInputs {
     return g;
   }
 };
-
-template <int N>
-__device__ Normalizer<N> saved_normalizer(const ChannelSweep& sweep, const Sweeper<N>& sweeper,
-                                          const BatchNormBackwardArgs& args) {
-  return normalizer_of(sweeper, args.saved, args.gain, args.bias,
-                       [&](int channel) { return args.saved[sweep.channels + channel]; });
-}
 
 // Computes: d_bias, d_gain and, for a residual, d_add.
 // Bytes:    x, dy and dy_other once; for a residual also y and d_add.
@@ -227,7 +210,7 @@ void batch_norm(const Queue& queue, const ChannelSweep& sweep, SweepScratch scra
   with_pack(sweep.type, sweep.pack > 1, [&](auto zero, auto size) {
     using T = decltype(zero);
     constexpr int N = decltype(size)::value;
-    if (args.saved != nullptr) launch_sweep(statistics<T, N>, sweep, sweep.shared_bytes(), queue, scratch, args);
+    launch_sweep(statistics<T, N>, sweep, sweep.shared_bytes(), queue, scratch, args);
     launch_sweep(normalize<T, N>, sweep, 0, queue, args);
   });
 }

@@ -1,18 +1,11 @@
 // Batch norm fused with its residual and activation, as ops.hpp defines it. Images are of the sweep's type.
 #pragma once
 
-#include <limits>
-
 #include "kernels/channel_sweep.hpp"
+#include "kernels/linear_range.hpp"
 #include "kernels/queue.hpp"
 
 namespace gpubench::kernels {
-
-// The activation: values are clamped to this range, and gradients pass strictly inside it.
-struct LinearRange {
-  static constexpr float kUnbounded = std::numeric_limits<float>::infinity();
-  float low = -kUnbounded, high = kUnbounded;
-};
 
 struct BatchNormArgs {
   const void* x = nullptr;
@@ -21,12 +14,12 @@ struct BatchNormArgs {
   const float* gain = nullptr;
   const float* bias = nullptr;
   float* running = nullptr;
-  float* saved = nullptr;  // Null for inference, which needs no scratch.
+  float* saved = nullptr;
   LinearRange range;
   float epsilon = 0, momentum = 0;
 };
 
-// Training takes two launches and reads x twice; inference takes one.
+// Two launches, which both read x.
 void batch_norm(const Queue& queue, const ChannelSweep& sweep, SweepScratch scratch, const BatchNormArgs& args);
 
 struct BatchNormBackwardArgs {

@@ -93,15 +93,18 @@ __device__ void load_filters(Floats<N> (&taps)[kTaps], const T* w, int channel, 
 template <class T, int N, int kStride>
 using Patch = RawPack<T, N>[(Depthwise::tile_height(kStride) - 1) * kStride + 3][(kWidth - 1) * kStride + 3];
 
-// Computes: y = x correlated with w. With `flipped`, that is the data gradient at stride 1.
-// Bytes:    x and y once. The borders that tiles share come from the caches.
-template <class T, int N, int kStride>
+// Computes: y = x correlated with w, then the epilogue. With `flipped`, that is the data gradient at stride 1.
+// Bytes:    x, y and the epilogue's `add` once. The borders that tiles share come from the caches.
+template <class T, int N, int kStride, bool kEpilogue>
 __global__ void __launch_bounds__(kThreads, kResidentBlocks<T, N>)
-    correlate(Depthwise shape, const T* __restrict__ x, const T* __restrict__ w, T* __restrict__ y, bool flipped) {
+    correlate(Depthwise shape, const T* __restrict__ x, const T* __restrict__ w, T* __restrict__ y, bool flipped,
+              ConvEpilogue epilogue) {
   const Walker walker = this_walker<N>(shape);
   if (walker.idle) return;
   Floats<N> taps[kTaps];
   load_filters(taps, w, walker.channel, flipped);
+  RawPack<T, N> bias;
+  if constexpr (kEpilogue) bias.load(static_cast<const T*>(epilogue.bias) + walker.channel);
   for (unsigned number = walker.number; number < shape.tiles; number += shape.walkers) {
     const Tile tile = tile_at<kStride>(shape, number);
     Patch<T, N, kStride> patch;
@@ -112,9 +115,19 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks<T, N>)
     for (int pixel = 0; pixel < Depthwise::tile_height(kStride) * kWidth; ++pixel) {
       const int row = pixel / kWidth, column = pixel % kWidth;
       Floats<N> sum;
+      if constexpr (kEpilogue) sum = bias.widen();
 #pragma unroll
       for (int tap = 0; tap < kTaps; ++tap) {
         add_product(sum, taps[tap], patch[row * kStride + tap / 3][column * kStride + tap % 3].widen());
+      }
+      if constexpr (kEpilogue) {
+        RawPack<T, N> raw;
+        if (epilogue.add != nullptr && out.holds(row, column)) {
+          raw.load(static_cast<const T*>(epilogue.add) + (out.at(row, column) - y));
+        }
+        const Floats<N> add = raw.widen();
+#pragma unroll
+        for (int i = 0; i < N; ++i) sum[i] = epilogue.range.clamp(sum[i] + add[i]);
       }
       out.store(row, column, sum);
     }
@@ -214,12 +227,15 @@ Depthwise::Depthwise(const Images& input, int step, int sm_count, int blocks_per
       tiles(static_cast<unsigned>(x.batch) * tiles_down * tiles_across),
       walkers(std::clamp(sm_count * blocks_per_sm * kThreads / packs, 1U, tiles)) {}
 
-void depthwise_forward(const Queue& queue, const Depthwise& shape, const void* x, const void* w, void* y) {
+void depthwise_forward(const Queue& queue, const Depthwise& shape, const void* x, const void* w,
+                       const ConvEpilogue& epilogue, void* y) {
   with_kernel_shape(shape, [&](auto zero, auto size, unsigned blocks) {
     using T = decltype(zero);
     constexpr int N = decltype(size)::value;
-    launch(shape.stride == 1 ? correlate<T, N, 1> : correlate<T, N, 2>, blocks, kThreads, 0, queue, shape,
-           static_cast<const T*>(x), static_cast<const T*>(w), static_cast<T*>(y), false);
+    const auto plain = shape.stride == 1 ? correlate<T, N, 1, false> : correlate<T, N, 2, false>;
+    const auto fused = shape.stride == 1 ? correlate<T, N, 1, true> : correlate<T, N, 2, true>;
+    launch(epilogue.bias != nullptr ? fused : plain, blocks, kThreads, 0, queue, shape, static_cast<const T*>(x),
+           static_cast<const T*>(w), static_cast<T*>(y), false, epilogue);
   });
 }
 
@@ -229,7 +245,8 @@ void depthwise_data(const Queue& queue, const Depthwise& shape, const void* dy, 
     constexpr int N = decltype(size)::value;
     const T *in = static_cast<const T*>(dy), *filters = static_cast<const T*>(w);
     if (shape.stride == 1) {
-      launch(correlate<T, N, 1>, blocks, kThreads, 0, queue, shape, in, filters, static_cast<T*>(dx), true);
+      launch(correlate<T, N, 1, false>, blocks, kThreads, 0, queue, shape, in, filters, static_cast<T*>(dx), true,
+             ConvEpilogue{});
     } else {
       launch(spread<T, N>, blocks, kThreads, 0, queue, shape, in, filters, static_cast<T*>(dx));
     }

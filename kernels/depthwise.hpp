@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "kernels/conv_epilogue.hpp"
 #include "kernels/images.hpp"
 #include "kernels/queue.hpp"
 
@@ -27,7 +28,8 @@ struct Depthwise {
   unsigned packs, tiles_down, tiles_across, tiles, walkers;
 };
 
-void depthwise_forward(const Queue& queue, const Depthwise& shape, const void* x, const void* w, void* y);
+void depthwise_forward(const Queue& queue, const Depthwise& shape, const void* x, const void* w,
+                       const ConvEpilogue& epilogue, void* y);
 void depthwise_data(const Queue& queue, const Depthwise& shape, const void* dy, const void* w, void* dx);
 // Writes [walkers, C * 9] floats, whose column sums are the filters' gradient.
 void depthwise_filter_parts(const Queue& queue, const Depthwise& shape, const void* x, const void* dy, float* parts);

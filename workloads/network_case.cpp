@@ -59,10 +59,8 @@ const Architecture& architecture_of(const Params& params) {
 }
 
 // Means of 0 and variances of 1, as in a new PyTorch model.
-void write_running_statistics(Program& program, TensorId running, std::int64_t channels) {
-  std::vector<float> values(static_cast<std::size_t>(2 * channels));
-  std::fill(values.begin() + channels, values.end(), 1.0F);
-  program.write(running, 0, std::as_bytes(std::span(values)));
+RunningStatistics untrained_statistics(const std::string& /*norm_name*/, std::int64_t channels) {
+  return {std::vector(channels, 0.0F), std::vector(channels, 1.0F)};
 }
 
 }  // namespace
@@ -97,11 +95,7 @@ Model add_model(Job& job, const Case& benchmark, const Target& target, bool trai
                                  .first_example = first_example})};
   model.outputs = architecture.add(model.network, params);
 
-  std::vector<std::pair<TensorId, std::int64_t>> running;
-  for (const TensorId id : model.network.running_statistics()) running.emplace_back(id, job.graph[id].columns());
-  job.load = [running](Program& program, const Heartbeat& /*heartbeat*/) {
-    for (const auto& [tensor, channels] : running) write_running_statistics(program, tensor, channels);
-  };
+  job.load = model.network.loader(untrained_statistics);
   job.work = {.examples = params.number("batch"), .parameters = model.network.parameter_count()};
   job.headline = "examples_per_s";
   job.compute_unit = params.text("dtype");

@@ -8,6 +8,7 @@ benchmarks:
   - {workload: peak, dtype: [fp32, fp16, int8]}
   - {workload: latency, kind: [launch, graph]}
   - {workload: conv, dtype: [fp32, fp16], pass: [forward, data, filter]}
+  - {workload: conv, batch: 256, channels: 256, filters: 256, dtype: fp16}
   - {workload: bandwidth, kind: [copy, read, write, triad], size: 1GiB}
   - {workload: bandwidth, kind: [h2d, d2h], size: 256MiB}
   - {workload: train, model: [resnet50, mobilenet_v2], batch: 64, dtype: [fp32, fp16]}

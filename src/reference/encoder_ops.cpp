@@ -66,6 +66,7 @@ void expect_parameter_gradients(Expectations& out, const LayerNormBackward& op) 
 Estimate activated(Activation activation, const Estimate& x) {
   if (activation == Activation::none) return x;
   if (activation == Activation::relu) return {std::max(x.value, 0.0), x.error, x.scale};
+  if (activation == Activation::relu6) return {std::clamp(x.value, 0.0, 6.0), x.error, x.scale};
   constexpr double kSteepestSlope = 1.13;
   // For a negative x, 1 + erf cancels: the error follows x, not the result.
   const Estimate y = in_fp32(x.value * share_below(x.value), std::abs(x.value));

@@ -15,7 +15,7 @@ inline Estimate rounded_to(DType type, Estimate estimate) {
   return estimate;
 }
 
-// For none, relu and gelu. In fp32, gelu's approximation by tanh is hundreds of tolerances away.
+// In fp32, gelu's approximation by tanh is hundreds of tolerances away.
 Estimate activated(Activation activation, const Estimate& x);
 
 }  // namespace gpubench::reference

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "graph/describe.hpp"
 #include "reference/estimates.hpp"
@@ -78,6 +79,22 @@ class ConvSums {
   DeviceTensor x_, w_, y_;
 };
 
+// Each partial sum is rounded as it is added, and those errors add like a random walk of about 0.3 roundings a step.
+double reduction_error(const Sum& sum, DType type) {
+  constexpr double kMostParts = 256;
+  return 1.5 * unit_roundoff(type) * std::sqrt(std::min(sum.count(), kMostParts)) * sum.scale();
+}
+
+// Winograd and FFT spread their roundings over a whole tile, so this is relative to the largest sum around. Going back
+// from the transform magnifies them by the root mean square of its coefficients, at the worst place in the tile.
+double transform_error(const Numerics& numerics, DType type, Math math, std::int64_t terms) {
+  if (numerics.winograd_tile == 0 && !numerics.fft) return 0;
+  const double gain = numerics.winograd_tile == 6 ? 32 : numerics.winograd_tile == 4 ? 2 : 1;
+  // Both transformed operands and their product may be stored in the op's type.
+  const double stored = math == Math::tf32 ? 0x1p-10 : unit_roundoff(type);
+  return gain * (3 * stored + (16 + std::sqrt(static_cast<double>(terms)) / 2) * kFloatRoundoff);
+}
+
 }  // namespace
 
 void expect(Expectations& out, const Matmul& op) {
@@ -109,18 +126,39 @@ void expect(Expectations& out, const Conv& op) {
   const auto sum_at = op.pass == ConvPass::forward ? &ConvSums::forward
                       : op.pass == ConvPass::data  ? &ConvSums::data
                                                    : &ConvSums::filter;
+  const ConvSize size = size_of(out.graph(), op);
+  const std::int64_t unpadded_terms = op.pass == ConvPass::data ? terms * size.filters / size.channels : terms;
   ConvSums sums(out, op);
+  std::optional<DeviceTensor> bias = out.read_if(op.bias);
+  std::optional<DeviceTensor> add = out.read_if(op.add);
   const std::vector<std::int64_t> indices = out.sample(result, terms);
   std::vector<Estimate> estimates;
-  double largest = 0;
+  double largest = 0, largest_unpadded = 0;
   for (const std::int64_t i : indices) {
-    estimates.push_back((sums.*sum_at)(image_index(tensor.shape, i)).as_product(tensor.dtype, tensor.dtype, op.math));
-    largest = std::max(largest, estimates.back().scale);
+    const ImageIndex at = image_index(tensor.shape, i);
+    Sum sum = (sums.*sum_at)(at);
+    // A transform also takes in the weights that meet only padding.
+    const double padding = std::sqrt(static_cast<double>(unpadded_terms) / std::max(sum.count(), 1.0));
+    largest_unpadded = std::max(largest_unpadded, padding * sum.scale());
+    double stored_on_the_way = 0;
+    const auto then_add = [&](double term) {
+      stored_on_the_way += std::abs(sum.value());
+      sum.add(term);
+    };
+    if (add) then_add((*add)[i]);
+    if (bias) then_add((*bias)[at.c]);
+    Estimate estimate = sum.as_product(tensor.dtype, tensor.dtype, op.math);
+    estimate.error += unit_roundoff(tensor.dtype) * stored_on_the_way;
+    if (out.numerics().reduced_precision_reduction) estimate.error += reduction_error(sum, tensor.dtype);
+    largest = std::max(largest, estimate.scale);
+    estimates.push_back(estimate);
   }
+  // The first part is for a library that transforms without saying so. It is a tenth of what tf32 would cost.
+  const double shared_error =
+      0x1p-16 * largest + transform_error(out.numerics(), tensor.dtype, op.math, unpadded_terms) * largest_unpadded;
   for (std::size_t i = 0; i < indices.size(); ++i) {
-    // Winograd and FFT spread their rounding over a whole tile. This is still a tenth of what tf32 would cost.
-    estimates[i].error += 0x1p-16 * largest;
-    out.add(result, indices[i], estimates[i]);
+    estimates[i].error += shared_error;
+    out.add(result, indices[i], activated(op.activation, estimates[i]));
   }
 }
 

@@ -47,7 +47,7 @@ double upper_corner(Activation activation) {
 
 struct Statistics {
   double mean = 0, variance = 0;
-  double roundoff = 8 * kFloatRoundoff;  // Relative, of a sum over the channel.
+  double roundoff = 0;  // Relative, of a sum over the channel.
 
   double inverse_deviation() const { return 1 / std::sqrt(variance + BatchNorm::kEpsilon); }
   // A mean that is large beside the deviation costs digits, however the variance is computed.
@@ -123,12 +123,11 @@ void expect(Expectations& out, const BatchNorm& op) {
   DeviceTensor x = out.read(op.x);
   DeviceTensor gain = out.read(op.gain);
   DeviceTensor bias = out.read(op.bias);
-  DeviceTensor running = out.read(op.running);
   std::optional<DeviceTensor> add = out.read_if(op.add);
   for (const Channel& channel : sample_channels(out, out[op.x].shape, 1)) {
     const std::int64_t c = channel.c;
-    const Statistics stats = op.saved ? batch_statistics(x, channel) : Statistics{running(0, c), running(1, c)};
-    if (op.saved) expect_statistics(out, op, channel, stats);
+    const Statistics stats = batch_statistics(x, channel);
+    expect_statistics(out, op, channel, stats);
     for (const std::int64_t i : channel.sample(out)) {
       const double normalized = (x[i] - stats.mean) * stats.inverse_deviation();
       const double added = add ? (*add)[i] : 0;

@@ -131,6 +131,11 @@ std::set<Layer> resnet50_layers() {
   return layers;
 }
 
+struct Fusion {
+  bool bias = false, add = false;
+  Activation activation = Activation::none;
+};
+
 struct Profile {
   const char* name;
   int compute_capability;
@@ -158,13 +163,15 @@ class PlanningWithoutGpu : public ::testing::TestWithParam<Profile> {
   }
 
   // In the layout that the backend picks.
-  std::vector<ConvPlan> plan(const Layer& layer, Precision precision, ConvPass pass, int most) const {
+  std::vector<ConvPlan> plan(const Layer& layer, Precision precision, ConvPass pass, int most,
+                             const Fusion& fusion = {}) const {
     return plan_in(suits_tensor_cores(precision) ? Layout::channels_last : Layout::row_major, layer, precision, pass,
-                   most);
+                   most, fusion);
   }
 
   // At batch 64.
-  std::vector<ConvPlan> plan_in(Layout layout, const Layer& layer, Precision precision, ConvPass pass, int most) const {
+  std::vector<ConvPlan> plan_in(Layout layout, const Layer& layer, Precision precision, ConvPass pass, int most,
+                                const Fusion& fusion = {}) const {
     Graph graph;
     const auto tensor = [&](const Shape& shape) {
       return graph.add_tensor({"", storage_of(precision), shape, layout});
@@ -176,7 +183,10 @@ class PlanningWithoutGpu : public ::testing::TestWithParam<Profile> {
                   .pass = pass,
                   .stride = layer.stride,
                   .pad = static_cast<int>(layer.kernel / 2),
-                  .math = math_of(precision)};
+                  .math = math_of(precision),
+                  .bias = fusion.bias ? tensor({layer.filters}) : TensorId{},
+                  .add = fusion.add ? tensor({64, layer.filters, out, out}) : TensorId{},
+                  .activation = fusion.activation};
     return plan_convolution(api_, target_, graph, op, most);
   }
 
@@ -209,6 +219,45 @@ TEST_P(PlanningWithoutGpu, EveryConvolutionOfResNet50UsesTheArithmeticItNames) {
       // With no driver, cuDNN 9.10 lists no tf32 engine at all for some of Blackwell's data gradients.
       if (GetParam().compute_capability == 120 && precision == Precision::tf32 && pass == ConvPass::data) return;
       EXPECT_EQ(std::ranges::any_of(plans, &ConvPlan::tensor_cores), suits_tensor_cores(precision));
+    });
+  }
+}
+
+// With no driver there are no engines that compile at run time, so these are all precompiled.
+TEST_P(PlanningWithoutGpu, EveryConvolutionOfResNet50HasAnEngineWithItsEpilogue) {
+  for (const Layer& layer : resnet50_layers()) {
+    // A block's last convolution takes the residual, and the one on its shortcut has no activation.
+    const bool widens = layer.kernel == 1 && layer.filters > layer.channels;
+    std::vector<Fusion> fusions = {{true, widens, Activation::relu}};
+    if (widens) fusions.push_back({true});
+    for_each_pass_and_type(layer, [&](Precision precision, ConvPass pass) {
+      if (pass != ConvPass::forward) return;
+      for (const Fusion& fusion : fusions) {
+        const std::vector<ConvPlan> plans = plan(layer, precision, pass, precision == Precision::tf32 ? 10 : 1, fusion);
+        EXPECT_FALSE(plans.front().last_resort) << plans.front().name;
+        if (layer.channels == 3 && suits_tensor_cores(precision)) continue;
+        EXPECT_EQ(std::ranges::any_of(plans, &ConvPlan::tensor_cores), suits_tensor_cores(precision));
+      }
+    });
+  }
+}
+
+TEST_P(PlanningWithoutGpu, OnlyTheGenericEngineIsPrecompiledWithRelu6) {
+  const std::vector<ConvPlan> plans =
+      plan({24, 56, 144, 1}, Precision::fp16, ConvPass::forward, 10, {true, false, Activation::relu6});
+  const auto precompiled = std::ranges::find(plans, true, &ConvPlan::last_resort);
+  ASSERT_NE(precompiled, plans.end());
+  EXPECT_LE(plans.size(), 2);  // A driver adds one that is compiled at run time.
+}
+
+TEST_P(PlanningWithoutGpu, TheFirstChoiceInFp16IsKeptAndTheGenericEngineIsNotRaced) {
+  for (const Layer& layer : resnet50_layers()) {
+    for_each_pass_and_type(layer, [&](Precision precision, ConvPass pass) {
+      // Only 1x1 filters have the same list with a driver, which adds engines that we pass over.
+      if (precision != Precision::fp16 || layer.kernel > 1) return;
+      const std::vector<ConvPlan> plans = plan(layer, precision, pass, 10);
+      EXPECT_TRUE(plans.front().name.starts_with("cuDNN choice 1 ")) << plans.front().name;
+      for (const ConvPlan& each : plans) EXPECT_TRUE(each.last_resort || !each.name.ends_with("(engine 0)"));
     });
   }
 }

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <fstream>
 #include <map>
@@ -148,6 +149,63 @@ TEST_P(NetworkModelTest, InfersAsPyTorchDoes) {
 
 INSTANTIATE_TEST_SUITE_P(, NetworkModelTest, ::testing::Values("resnet50", "mobilenet_v2", "vit_b_16", "vae"),
                          [](const auto& model) { return model.param; });
+
+// A residual block of each kind of convolution, on batch statistics or on given ones.
+class SmallBlock {
+ public:
+  SmallBlock(Precision precision, bool training, const Network::StatisticsOf& statistics_of) {
+    const Builder ops(graph_, "ops");
+    Network net(
+        {ops, ops, ops},
+        {.precision = precision, .layout = test_backend().image_layout(precision), .training = training, .batch = 2});
+    const TensorId x = net.conv_norm("conv0", "norm0", net.images(7), {8, 3}, {Activation::relu, {}, 3, 2});
+    out_ = net.conv_norm("conv1", "norm1", x, {8, 3, 1, true}, {Activation::relu6, {}, 1.5, 3});
+    out_ = net.conv_norm("conv2", "norm2", out_, {8}, {.add = x});
+    for (Tensor& tensor : graph_.tensors) tensor.storage = Storage::persistent;
+    program_ = test_backend().compile(graph_, {});
+    net.loader(statistics_of)(*program_, [] {});
+    program_->run(ops.routine());
+  }
+
+  reference::DeviceTensor out() const { return {graph_, *program_, out_}; }
+  std::int64_t elements() const { return graph_[out_].elements(); }
+
+  RunningStatistics batch_statistics(const std::string& norm, std::int64_t channels) const {
+    const auto found = std::ranges::find(graph_.tensors, norm + ".saved", &Tensor::name);
+    reference::DeviceTensor saved(graph_, *program_, {static_cast<std::int32_t>(found - graph_.tensors.begin())});
+    RunningStatistics statistics;
+    for (std::int64_t c = 0; c < channels; ++c) {
+      statistics.means.push_back(static_cast<float>(saved(0, c)));
+      statistics.variances.push_back(static_cast<float>(std::pow(saved(1, c), -2) - BatchNorm::kEpsilon));
+    }
+    return statistics;
+  }
+
+ private:
+  Graph graph_;
+  TensorId out_;
+  std::unique_ptr<Program> program_;
+};
+
+// The goldens have only means of 0 and variances of 1.
+TEST(NetworkOpTest, FoldingABatchsOwnStatisticsGivesWhatTrainingDoes) {
+  const SmallBlock trained(Precision::fp32, true, [](const std::string&, std::int64_t channels) {
+    return RunningStatistics{std::vector(channels, 0.0F), std::vector(channels, 1.0F)};
+  });
+  const RunningStatistics second = trained.batch_statistics("norm1", 8);
+  ASSERT_GT(std::ranges::max(second.means), 1);
+  ASSERT_GT(std::ranges::max(second.variances), 2);
+  reference::DeviceTensor wanted = trained.out();
+  for (const DType type : real_types()) {
+    if (type != DType::f32 && !test_backend().device().is_gpu()) continue;  // It may multiply, yet not convolve.
+    const SmallBlock folded(
+        *precision_named(name_of(type)), false,
+        [&](const std::string& norm, std::int64_t channels) { return trained.batch_statistics(norm, channels); });
+    reference::DeviceTensor got = folded.out();
+    const double tolerance = std::max(1e-4, 64 * reference::unit_roundoff(type));  // Values reach 12.
+    for (std::int64_t i = 0; i < folded.elements(); ++i) ASSERT_NEAR(got[i], wanted[i], tolerance) << name_of(type);
+  }
+}
 
 // ViT's layers at a size that a virtual card has time for, each op of both passes against the reference.
 TEST(NetworkOpTest, ATinyTransformerRunsBothWaysInEveryPrecision) {

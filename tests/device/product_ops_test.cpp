@@ -85,11 +85,19 @@ struct ConvCase {
   std::int64_t batch, channels, height, width, filters, kernel, stride, pad, groups;
 };
 
-::testing::AssertionResult all_passes_agree(const ConvCase& c, DType type, Layout layout, Math math = Math::full) {
+struct ConvShapes {
+  Shape x, w, y;
+};
+
+ConvShapes shapes_of(const ConvCase& c) {
   const auto side = [&](std::int64_t size) { return (size + 2 * c.pad - c.kernel) / c.stride + 1; };
-  const Shape x = {c.batch, c.channels, c.height, c.width};
-  const Shape w = {c.filters, c.channels / c.groups, c.kernel, c.kernel};
-  const Shape y = {c.batch, c.filters, side(c.height), side(c.width)};
+  return {{c.batch, c.channels, c.height, c.width},
+          {c.filters, c.channels / c.groups, c.kernel, c.kernel},
+          {c.batch, c.filters, side(c.height), side(c.width)}};
+}
+
+::testing::AssertionResult all_passes_agree(const ConvCase& c, DType type, Layout layout, Math math = Math::full) {
+  const auto [x, w, y] = shapes_of(c);
   OpCheck check;
   for (const ConvPass pass : {ConvPass::forward, ConvPass::data, ConvPass::filter}) {
     const auto tensor = [&](const Shape& shape, ConvPass written_by) {
@@ -111,6 +119,50 @@ TEST(ConvOpTest, DenseAndGroupedInBothLayouts) {
     }
   }
   EXPECT_TRUE(all_passes_agree({2, 8, 6, 6, 8, 3, 1, 1, 1}, DType::f32, Layout::channels_last, Math::tf32));
+}
+
+// Shapes that cuDNN has Winograd and FFT engines for, one of them mostly padding, and a sum long enough to be split.
+TEST(ConvOpTest, InexactEnginesStayWithinWhatTheyState) {
+  for (const DType type : real_types()) {
+    for (const ConvCase& shape : {ConvCase{2, 48, 9, 10, 16, 3, 1, 1, 1}, ConvCase{2, 8, 12, 11, 16, 5, 1, 2, 1},
+                                  ConvCase{3, 16, 1, 1, 8, 3, 1, 1, 1}, ConvCase{16, 8, 28, 28, 8, 1, 2, 0, 1}}) {
+      EXPECT_TRUE(all_passes_agree(shape, type, Layout::row_major));
+    }
+  }
+}
+
+::testing::AssertionResult every_epilogue_agrees(const ConvCase& c, DType type, Layout layout, Math math = Math::full) {
+  const auto [x, w, y] = shapes_of(c);
+  OpCheck check;
+  // The inputs put values beyond both corners of ReLU6.
+  Conv op{.x = check.input(type, x, {.scale = 2}, layout),
+          .w = check.input(type, w, {}, layout),
+          .stride = static_cast<int>(c.stride),
+          .pad = static_cast<int>(c.pad),
+          .math = math,
+          .bias = check.input(type, {c.filters}, {.scale = 3, .shift = 2})};
+  for (const TensorId add : {TensorId{}, check.input(type, y, {.scale = 2}, layout)}) {
+    for (const Activation activation : {Activation::none, Activation::relu, Activation::relu6}) {
+      op.y = check.output(type, y, layout);
+      op.add = add;
+      op.activation = activation;
+      check.add(op);
+    }
+  }
+  return check.run();
+}
+
+TEST(ConvOpTest, AppliesBiasResidualAndActivation) {
+  for (const DType type : real_types()) {
+    for (const Layout layout : {Layout::row_major, Layout::channels_last}) {
+      for (const ConvCase& shape : {ConvCase{2, 8, 4, 6, 16, 3, 1, 1, 1}, ConvCase{2, 16, 5, 3, 24, 1, 1, 0, 1},
+                                    ConvCase{1, 3, 7, 9, 5, 3, 2, 1, 1}, ConvCase{1, 16, 1, 1, 8, 1, 1, 0, 1},
+                                    ConvCase{2, 8, 5, 7, 8, 3, 1, 1, 8}, ConvCase{2, 5, 6, 5, 5, 3, 2, 1, 5}}) {
+        EXPECT_TRUE(every_epilogue_agrees(shape, type, layout));
+      }
+    }
+  }
+  EXPECT_TRUE(every_epilogue_agrees({2, 8, 5, 3, 8, 1, 1, 0, 1}, DType::f32, Layout::channels_last, Math::tf32));
 }
 
 TEST(ConvOpTest, Depthwise) {

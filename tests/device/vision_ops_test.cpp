@@ -13,7 +13,7 @@ const std::vector<Shape> kImages = {{2, 8, 1, 1}, {3, 5, 7, 6}, {2, 24, 4, 4}, {
 
 template <class Body>
 void for_each_type_layout_and_shape(const Body& body) {
-  for (const DType type : real_types()) {
+  for (const DType type : {DType::f32, DType::f16, DType::bf16}) {
     for (const Layout layout : {Layout::channels_last, Layout::row_major}) {
       for (const Shape& shape : kImages) {
         OpCheck check;
@@ -31,6 +31,7 @@ BatchNorm batch_norm(OpCheck& check, DType type, Layout layout, const Shape& sha
           .bias = check.input(DType::f32, {shape[1]}, {.shift = 2}),
           .running = check.input(DType::f32, {2, shape[1]}, {.scale = 0.5, .shift = 1}),
           .y = check.output(type, shape, layout),
+          .saved = check.output(DType::f32, {2, shape[1]}),
           .activation = activation};
 }
 
@@ -46,7 +47,6 @@ TEST(BatchNormOpTest, TrainsWithEveryFusion) {
       const auto image = [&](bool wanted) { return wanted ? check.input(type, shape, {}, layout) : TensorId{}; };
       BatchNorm op = batch_norm(check, type, layout, shape, fusion.activation);
       op.add = image(fusion.add);
-      op.saved = check.output(DType::f32, {2, shape[1]});
       check.add(op);
       check.add(BatchNormBackward{
           op.x, op.y, op.gain, op.bias, op.saved, image(true), image(fusion.two_gradients),
@@ -56,21 +56,12 @@ TEST(BatchNormOpTest, TrainsWithEveryFusion) {
   });
 }
 
-TEST(BatchNormOpTest, InfersFromRunningStatistics) {
-  for_each_type_layout_and_shape([](OpCheck& check, DType type, Layout layout, const Shape& shape) {
-    BatchNorm op = batch_norm(check, type, layout, shape, Activation::relu6);
-    op.add = check.input(type, shape, {}, layout);
-    check.add(op);
-  });
-}
-
 TEST(BatchNormOpTest, KeepsItsDigitsUnderALargeMean) {
   const Layout layout = test_backend().image_layout(Precision::fp32);
   const Shape shape = {4, 8, 16, 16};
   OpCheck check;
   BatchNorm op = batch_norm(check, DType::f32, layout, shape, Activation::none);
   op.x = check.input(DType::f32, shape, {.shift = 1000}, layout);
-  op.saved = check.output(DType::f32, {2, shape[1]});
   check.add(op);
   EXPECT_TRUE(check.run());
 }
@@ -84,7 +75,6 @@ TEST(BatchNormOpTest, SumsAcrossBlocks) {
                                       {Shape{101, 1, 7, 7}, Layout::row_major}}) {
     OpCheck check;
     BatchNorm op = batch_norm(check, type, layout, shape, Activation::relu);
-    op.saved = check.output(DType::f32, {2, shape[1]});
     check.add(op);
     check.add(BatchNormBackward{op.x,
                                 op.y,
@@ -109,7 +99,6 @@ TEST(BatchNormOpTest, KeepsItsDigitsWhenTheFirstValueIsFarOut) {
   OpCheck check;
   BatchNorm op = batch_norm(check, DType::f32, Layout::row_major, {kCount, 1, 1, 1}, Activation::none);
   op.x = check.input_floats({kCount, 1, 1, 1}, values);
-  op.saved = check.output(DType::f32, {2, 1});
   check.add(op);
   EXPECT_TRUE(check.run());
 }
@@ -120,7 +109,6 @@ TEST(BatchNormOpTest, SumsAGradientThatIsTheSameAllOverEachImage) {
   const Shape shape = {16, 512, 8, 8};
   OpCheck check;
   BatchNorm op = batch_norm(check, DType::f32, layout, shape, Activation::none);
-  op.saved = check.output(DType::f32, {2, shape[1]});
   check.add(op);
   const TensorId dy = check.output(DType::f32, shape, layout);
   check.add(AveragePoolBackward{check.input(DType::f32, {shape[0], shape[1]}), dy});

@@ -47,10 +47,6 @@ Offsets steps(int64_t count, int64_t stride, int64_t first = 0) {
   return offsets;
 }
 
-float as_input(float value, Rounding rounding) {
-  return rounding.tf32 ? std::bit_cast<float>(std::bit_cast<std::uint32_t>(value) & ~0x1FFFU) : value;
-}
-
 template <class T>
 Matrix<T> gather(const View& view, const Offsets& rows, const Offsets& columns, Rounding rounding) {
   Matrix<T> matrix{std::ssize(rows), std::ssize(columns)};
@@ -71,7 +67,9 @@ template <class T>
 Matrix<T> multiply(const Matrix<T>& a, const Matrix<T>& b, Rounding rounding) {
   Matrix<T> product{a.rows, b.columns};
   const int64_t depth = a.columns, width = b.columns;
-  const int64_t run = rounding.fp16_sum_every > 0 ? rounding.fp16_sum_every : 64;  // 64 rows of b stay in the cache.
+  const int64_t part =
+      rounding.parts > 0 ? std::max<int64_t>((depth - 1) / rounding.parts + 1, 8) : rounding.fp16_sum_every;
+  const int64_t run = part > 0 ? part : 64;  // 64 rows of b stay in the cache.
   for (int64_t first = 0; first < depth; first += run) {
     for (int64_t i = 0; i < a.rows; ++i) {
       T* __restrict sums = &product(i, 0);
@@ -80,7 +78,8 @@ Matrix<T> multiply(const Matrix<T>& a, const Matrix<T>& b, Rounding rounding) {
         const T* __restrict terms = b.row(k);
         for (int64_t j = 0; j < width; ++j) sums[j] += factor * terms[j];
       }
-      for (int64_t j = 0; j < width && rounding.fp16_sum_every > 0; ++j) sums[j] = __half2float(__float2half(sums[j]));
+      for (int64_t j = 0; j < width && part > 0; ++j)
+        sums[j] = rounded_to(rounding.part_type, static_cast<float>(sums[j]));
     }
   }
   return product;
@@ -224,7 +223,30 @@ class Group {
   Offsets x_pixels_, x_channels_, y_pixels_, y_channels_, filters_, taps_;
 };
 
+void run_with_epilogue(const Convolution& of) {
+  std::vector<float> sums(of.y.span_bytes() / bytes_of(of.y.type));
+  Convolution plain = of;
+  plain.bias = {};
+  plain.y.data = sums.data();
+  plain.y.type = CUDA_R_32F;
+  plain.run();
+  for (int64_t i = 0; i < of.y.elements(); ++i) {
+    const int64_t at = of.y.offset_of(i), channel = i / (of.y.extent[2] * of.y.extent[3]) % of.y.extent[1];
+    const double added = of.add.data != nullptr ? load(of.add.data, of.add.type, at) : 0;
+    const double value = sums[at] + added + load(of.bias.data, of.bias.type, of.bias.offset(0, channel, 0));
+    store(of.y.data, of.y.type, at, std::clamp(value, of.low, of.high));
+  }
+}
+
 }  // namespace
+
+float as_input(float value, Rounding rounding) {
+  return rounding.tf32 ? std::bit_cast<float>(std::bit_cast<std::uint32_t>(value) & ~0x1FFFU) : value;
+}
+
+float rounded_to(cudaDataType type, float value) {
+  return with_type(type, [&]<class Stored>(Stored) { return static_cast<float>(static_cast<Stored>(value)); });
+}
 
 std::size_t bytes_of(cudaDataType type) {
   return with_type(type, [](auto value) { return sizeof value; });
@@ -251,6 +273,8 @@ void Product::run() const {
 }
 
 void Convolution::run() const {
+  if (bias.data != nullptr) return run_with_epilogue(*this);
+  if (transform.tile > 0) return run_transformed(*this);
   for (int64_t group = 0; group < x.extent[1] / w.extent[1]; ++group) Group(*this, group).run();
 }
 

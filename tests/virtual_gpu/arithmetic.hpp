@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 
 namespace gpubench::virtual_gpu {
 
@@ -16,7 +17,12 @@ void store(void* array, cudaDataType type, std::int64_t index, double value);
 struct Rounding {
   bool tf32 = false;       // Inputs lose their 13 lowest bits.
   int fp16_sum_every = 0;  // If set, the running sum is rounded to fp16 after this many terms.
+  int parts = 0;           // If set, a sum is split into up to this many, which are added up in `part_type`.
+  cudaDataType part_type = CUDA_R_16F;
 };
+
+float as_input(float value, Rounding rounding);
+float rounded_to(cudaDataType type, float value);
 
 // A matrix or an N, C, H, W tensor. Strides count elements; unused dimensions have an extent of 1.
 struct View {
@@ -47,7 +53,14 @@ struct Product {
 
 enum class Pass : std::uint8_t { forward, data, filter };
 
-// The pass writes y, x or w: alpha times the sum, plus beta times what was there.
+// Winograd's or the FFT, if there is a tile. For square filters at stride 1, with no groups and no scaling.
+struct Transform {
+  int tile = 0;
+  bool fft = false;
+};
+
+// The pass writes y, x or w: alpha times the sum, plus beta times what was there. With a bias, which is [1, K, 1, 1],
+// that and any `add` are added to y, which is then clamped.
 struct Convolution {
   Pass pass = Pass::forward;
   View x, w, y;
@@ -55,10 +68,15 @@ struct Convolution {
   bool flip_filter = false;
   double alpha = 1, beta = 0;
   Rounding rounding;
+  Transform transform;
+  View bias, add;
+  double low = -std::numeric_limits<double>::infinity(), high = std::numeric_limits<double>::infinity();
 
   const View& output() const { return pass == Pass::forward ? y : pass == Pass::data ? x : w; }
   double flops() const { return 2.0 * y.elements() * w.extent[1] * w.extent[2] * w.extent[3]; }
   void run() const;
 };
+
+void run_transformed(const Convolution& convolution);
 
 }  // namespace gpubench::virtual_gpu

@@ -1,4 +1,4 @@
-// cuDNN: the calls of the backend API, for graphs of one convolution.
+// cuDNN: the calls of the backend API, for graphs of one convolution and its epilogue.
 #include <cuda_runtime_api.h>
 
 #include <algorithm>
@@ -14,7 +14,12 @@ namespace {
 
 using Schema = std::map<cudnnBackendAttributeName_t, cudnnBackendAttributeType_t>;
 
-// The attributes that each descriptor needs before it can be finalized.
+bool is_optional(cudnnBackendAttributeName_t name) {
+  return name == CUDNN_ATTR_TENSOR_IS_VIRTUAL || name == CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP ||
+         name == CUDNN_ATTR_OPERATION_POINTWISE_BDESC;
+}
+
+// The attributes that each descriptor takes, and unless they are optional needs before it can be finalized.
 const Schema& schema_of(cudnnBackendDescriptorType_t type) {
   constexpr auto kInteger = CUDNN_TYPE_INT64, kChild = CUDNN_TYPE_BACKEND_DESCRIPTOR;
 #define GPUBENCH_OPERATION(prefix, x, w, y)                                                     \
@@ -30,6 +35,7 @@ const Schema& schema_of(cudnnBackendDescriptorType_t type) {
         {CUDNN_ATTR_TENSOR_DIMENSIONS, kInteger},
         {CUDNN_ATTR_TENSOR_STRIDES, kInteger},
         {CUDNN_ATTR_TENSOR_UNIQUE_ID, kInteger},
+        {CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN},
         {CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, kInteger}}},
       {CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR,
        {{CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE},
@@ -45,6 +51,17 @@ const Schema& schema_of(cudnnBackendDescriptorType_t type) {
        GPUBENCH_OPERATION(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_, DX, W, DY)},
       {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
        GPUBENCH_OPERATION(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_, X, DW, DY)},
+      {CUDNN_BACKEND_POINTWISE_DESCRIPTOR,
+       {{CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE},
+        {CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE},
+        {CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, CUDNN_TYPE_DOUBLE}}},
+      {CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR,
+       {{CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, kChild},
+        {CUDNN_ATTR_OPERATION_POINTWISE_XDESC, kChild},
+        {CUDNN_ATTR_OPERATION_POINTWISE_BDESC, kChild},
+        {CUDNN_ATTR_OPERATION_POINTWISE_YDESC, kChild},
+        {CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, CUDNN_TYPE_FLOAT},
+        {CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2, CUDNN_TYPE_FLOAT}}},
       {CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR,
        {{CUDNN_ATTR_OPERATIONGRAPH_OPS, kChild}, {CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE}}},
       {CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR,
@@ -63,7 +80,8 @@ const Schema& schema_of(cudnnBackendDescriptorType_t type) {
 
 std::size_t element_bytes(cudnnBackendAttributeType_t type) {
   const bool wide = type == CUDNN_TYPE_INT64 || type == CUDNN_TYPE_BACKEND_DESCRIPTOR || type == CUDNN_TYPE_HANDLE ||
-                    type == CUDNN_TYPE_VOID_PTR;
+                    type == CUDNN_TYPE_VOID_PTR || type == CUDNN_TYPE_DOUBLE;
+  if (type == CUDNN_TYPE_BOOLEAN) return sizeof(bool);
   return wide ? 8 : 4;
 }
 
@@ -106,16 +124,19 @@ struct Request {
   }
 };
 
-// Gives x, w and y their addresses.
+// Gives the tensors their addresses.
 cudnnStatus_t bind(Convolution& convolution, const Resolved& plan, const Descriptor& pack) {
   const auto ids = pack.values<std::int64_t>(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
   const auto pointers = pack.values<void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS);
-  const std::array views{&convolution.x, &convolution.w, &convolution.y};
-  for (std::size_t i = 0; i < views.size(); ++i) {
-    const std::size_t position = std::ranges::find(ids, plan.ids[i]) - ids.begin();
-    if (position >= ids.size() || ids.size() != pointers.size()) return bad_parameter("the pack lacks a tensor");
-    views[i]->data = pointers[position];
-    if (!is_aligned(views[i]->data, plan.alignment)) return bad_parameter("a tensor is less aligned than declared");
+  if (ids.size() != plan.tensors.size() || pointers.size() != ids.size()) {
+    return bad_parameter("the pack must hold each tensor that is not virtual, and no other");
+  }
+  for (const TensorInfo& tensor : plan.tensors) {
+    const std::size_t position = std::ranges::find(ids, tensor.id) - ids.begin();
+    if (position >= ids.size() || pointers[position] == nullptr) return bad_parameter("the pack lacks a tensor");
+    if (!is_aligned(pointers[position], tensor.alignment))
+      return bad_parameter("a tensor is less aligned than declared");
+    (convolution.*tensor.role).data = pointers[position];
   }
   return CUDNN_STATUS_SUCCESS;
 }
@@ -196,8 +217,9 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t handle, cudnnBac
 cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t handle) {
   Descriptor* descriptor = live_descriptor(handle);
   if (descriptor == nullptr || descriptor->final) return bad_parameter("a descriptor is finalized twice");
-  if (descriptor->attributes.size() < schema_of(descriptor->type).size())
-    return bad_parameter("an attribute is missing");
+  for (const auto& [name, type] : schema_of(descriptor->type)) {
+    if (!descriptor->has(name) && !is_optional(name)) return bad_parameter("an attribute is missing");
+  }
   const cudnnStatus_t status = resolve(*descriptor);
   descriptor->final = status == CUDNN_STATUS_SUCCESS;
   return status;
@@ -225,7 +247,8 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t const handle, cu
     return request.answer(CUDNN_TYPE_NUMERICAL_NOTE, resolved.engines.front().notes);
   }
   if (asks(CUDNN_BACKEND_ENGINE_DESCRIPTOR, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE)) {
-    return request.answer(CUDNN_TYPE_BEHAVIOR_NOTE, std::vector<cudnnBackendBehaviorNote_t>{});
+    return request.answer(CUDNN_TYPE_BEHAVIOR_NOTE, std::vector(resolved.engines.front().compiles ? 1 : 0,
+                                                                CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION));
   }
   if (asks(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE)) {
     return request.answer(CUDNN_TYPE_INT64, std::vector{resolved.engines.front().workspace_bytes});
@@ -243,18 +266,17 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
   const Engine& engine = plan->resolved.engines.front();
   Convolution convolution = plan->resolved.convolution;
   convolution.rounding = engine.rounding;
+  convolution.transform = engine.transform;
   if (const cudnnStatus_t status = bind(convolution, plan->resolved, *pack); status != CUDNN_STATUS_SUCCESS)
     return status;
   void* const workspace = pack->value<void*>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE);
   if (!is_aligned(workspace, 16)) return bad_parameter("the workspace is misaligned");
-  const Outcome outcome = queue_library_work(handle->device, handle->stream,
-                                             {[convolution] { convolution.run(); },
-                                              {convolution.x, convolution.w, convolution.y},
-                                              convolution.output(),
-                                              convolution.flops(),
-                                              engine.rank,
-                                              workspace,
-                                              static_cast<std::size_t>(engine.workspace_bytes)});
+  std::vector<View> operands;
+  for (const TensorInfo& tensor : plan->resolved.tensors) operands.push_back(convolution.*tensor.role);
+  const Outcome outcome =
+      queue_library_work(handle->device, handle->stream,
+                         {[convolution] { convolution.run(); }, operands, convolution.output(), convolution.flops(),
+                          engine.rank, workspace, static_cast<std::size_t>(engine.workspace_bytes)});
   if (outcome == Outcome::declined) return CUDNN_STATUS_NOT_SUPPORTED_SHARED_MEMORY_INSUFFICIENT;
   return outcome == Outcome::queued ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_EXECUTION_FAILED_CUDART;
 }

@@ -1,4 +1,4 @@
-// What finalizing checks, and which engines the heuristics list.
+// What finalizing checks.
 #include "tests/virtual_gpu/cudnn_descriptor.hpp"
 
 #include <algorithm>
@@ -8,15 +8,6 @@ namespace gpubench::virtual_gpu {
 namespace {
 
 using std::int64_t;
-
-// Null unless the attribute holds a final descriptor of that type.
-const Resolved* child(const Descriptor& parent, cudnnBackendAttributeName_t name,
-                      const std::set<cudnnBackendDescriptorType_t>& types) {
-  const Descriptor* found = live_descriptor(parent.value<cudnnBackendDescriptor_t>(name));
-  return found != nullptr && found->final && types.contains(found->type) ? &found->resolved : nullptr;
-}
-
-cudnnStatus_t bad_child() { return bad_parameter("a child descriptor is destroyed, not final or of the wrong type"); }
 
 cudnnStatus_t resolve_tensor(Descriptor& tensor) {
   static const std::map<cudnnDataType_t, cudaDataType> types = {
@@ -28,13 +19,15 @@ cudnnStatus_t resolve_tensor(Descriptor& tensor) {
   if (extent.size() != 4 || stride.size() != 4 || std::ranges::min(extent) < 1 || std::ranges::min(stride) < 1) {
     return bad_parameter("a tensor needs four positive dimensions and strides");
   }
-  View& view = tensor.resolved.convolution.x;
+  TensorInfo& info = tensor.resolved.tensors.emplace_back();
+  View& view = info.view;
   view.type = type->second;
   std::ranges::copy(extent, view.extent.begin());
   std::ranges::copy(stride, view.stride.begin());
-  tensor.resolved.ids[0] = tensor.value<int64_t>(CUDNN_ATTR_TENSOR_UNIQUE_ID);
-  tensor.resolved.alignment = tensor.value<int64_t>(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT);
-  return tensor.resolved.alignment > 0 ? CUDNN_STATUS_SUCCESS : bad_parameter("a tensor needs an alignment");
+  info.id = tensor.value<int64_t>(CUDNN_ATTR_TENSOR_UNIQUE_ID);
+  info.is_virtual = tensor.has(CUDNN_ATTR_TENSOR_IS_VIRTUAL) && tensor.value<char>(CUDNN_ATTR_TENSOR_IS_VIRTUAL) != 0;
+  info.alignment = tensor.value<int64_t>(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT);
+  return info.alignment > 0 ? CUDNN_STATUS_SUCCESS : bad_parameter("a tensor needs an alignment");
 }
 
 cudnnStatus_t resolve_convolution(Descriptor& descriptor) {
@@ -83,47 +76,14 @@ cudnnStatus_t resolve_operation(Descriptor& operation, const OperationNames& nam
   Resolved& resolved = operation.resolved = *geometry;
   Convolution& convolution = resolved.convolution;
   convolution.pass = names.pass;
-  convolution.x = x->convolution.x;
-  convolution.w = w->convolution.x;
-  convolution.y = y->convolution.x;
+  for (const auto& [tensor, role] : {std::pair{x, &Convolution::x}, {w, &Convolution::w}, {y, &Convolution::y}}) {
+    resolved.tensors.push_back(tensor->tensors.front());
+    resolved.tensors.back().role = role;
+    convolution.*role = resolved.tensors.back().view;
+  }
   convolution.alpha = operation.value<float>(names.alpha);
   convolution.beta = operation.value<float>(names.beta);
-  resolved.ids = {x->ids[0], w->ids[0], y->ids[0]};
-  resolved.alignment = std::min({x->alignment, w->alignment, y->alignment});
-  if (std::set(resolved.ids.begin(), resolved.ids.end()).size() != 3) return bad_parameter("two tensors share an id");
   return shapes_agree(convolution) ? CUDNN_STATUS_SUCCESS : bad_parameter("the tensors' shapes do not agree");
-}
-
-cudnnStatus_t resolve_graph(Descriptor& graph) {
-  const Resolved* operation = child(graph, CUDNN_ATTR_OPERATIONGRAPH_OPS,
-                                    {CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
-                                     CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
-                                     CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR});
-  if (operation == nullptr) return bad_child();
-  graph.resolved = *operation;
-  graph.resolved.device = graph.value<cudnnHandle_t>(CUDNN_ATTR_OPERATIONGRAPH_HANDLE)->device;
-  return CUDNN_STATUS_SUCCESS;
-}
-
-// As on a real card, the engines that give up precision come first, and tf32 ones have no note but TENSOR_CORE.
-std::vector<Engine> preferred_engines(const Resolved& graph) {
-  const int capability = graph.device->card.compute_capability;
-  const cudaDataType type = graph.convolution.x.type;
-  std::vector<Engine> engines;
-  if (graph.alignment < 16) return engines;
-  if (type == CUDA_R_32F && capability >= 80) {
-    engines.push_back({38, 0, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}, {.tf32 = true}, 131});
-  }
-  if (type == CUDA_R_16F) {
-    engines.push_back({57, 0, {CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION}, {.fp16_sum_every = 1}});
-  }
-  engines.push_back({.index = 12, .plans = false});
-  if (type != CUDA_R_32F && capability >= 70) {
-    engines.push_back({46, 0, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}, {}, 131});
-  } else {
-    engines.push_back({.index = 28, .rank = type == CUDA_R_32F && capability >= 80 ? 1 : 0, .workspace_bytes = 4099});
-  }
-  return engines;
 }
 
 cudnnStatus_t resolve_heuristics(Descriptor& heuristics) {
@@ -131,15 +91,8 @@ cudnnStatus_t resolve_heuristics(Descriptor& heuristics) {
       child(heuristics, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, {CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR});
   if (graph == nullptr) return bad_child();
   heuristics.resolved = *graph;
-  const Convolution& convolution = graph->convolution;
-  const cudaDataType type = convolution.x.type;
-  if (graph->compute_type != CUDNN_DATA_FLOAT || convolution.w.type != type || convolution.y.type != type ||
-      (type == CUDA_R_16BF && graph->device->card.compute_capability < 80)) {
-    return CUDNN_STATUS_SUCCESS;  // With no engines.
-  }
-  const bool fallback =
-      heuristics.value<cudnnBackendHeurMode_t>(CUDNN_ATTR_ENGINEHEUR_MODE) == CUDNN_HEUR_MODE_FALLBACK;
-  heuristics.resolved.engines = fallback ? std::vector<Engine>{{.index = 0, .rank = 3}} : preferred_engines(*graph);
+  heuristics.resolved.engines =
+      engines_for(*graph, heuristics.value<cudnnBackendHeurMode_t>(CUDNN_ATTR_ENGINEHEUR_MODE));
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -151,6 +104,14 @@ cudnnStatus_t resolve_plan(Descriptor& plan) {
 }
 
 }  // namespace
+
+const Resolved* child(const Descriptor& parent, cudnnBackendAttributeName_t name,
+                      const std::set<cudnnBackendDescriptorType_t>& types, std::size_t place) {
+  const Descriptor* found = live_descriptor(parent.values<cudnnBackendDescriptor_t>(name).at(place));
+  return found != nullptr && found->final && types.contains(found->type) ? &found->resolved : nullptr;
+}
+
+cudnnStatus_t bad_child() { return bad_parameter("a child descriptor is destroyed, not final or of the wrong type"); }
 
 cudnnStatus_t resolve(Descriptor& descriptor) {
 #define GPUBENCH_NAMES(pass, prefix, x, w, y) \
@@ -165,6 +126,8 @@ cudnnStatus_t resolve(Descriptor& descriptor) {
     case CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR:
       return resolve_operation(descriptor,
                                GPUBENCH_NAMES(filter, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_, X, DW, DY));
+    case CUDNN_BACKEND_POINTWISE_DESCRIPTOR: return resolve_pointwise(descriptor);
+    case CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR: return resolve_pointwise_operation(descriptor);
     case CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR: return resolve_graph(descriptor);
     case CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR: return resolve_heuristics(descriptor);
     case CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR: return resolve_plan(descriptor);

@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <map>
+#include <set>
 #include <string_view>
 #include <vector>
 
@@ -17,21 +18,35 @@ struct cudnnContext {
 
 namespace gpubench::virtual_gpu {
 
+using Notes = std::vector<cudnnBackendNumericalNote_t>;
+
 struct Engine {
   std::int64_t index = 0;
   int rank = 0;
-  std::vector<cudnnBackendNumericalNote_t> notes;
+  Notes notes;
   Rounding rounding;
   std::int64_t workspace_bytes = 0;
-  bool plans = true;  // A listed engine may still refuse to be planned.
+  bool plans = true;      // A listed engine may still refuse to be planned.
+  bool compiles = false;  // At run time.
+  Transform transform;
+};
+
+struct TensorInfo {
+  View view;
+  std::int64_t id = 0, alignment = 0;
+  bool is_virtual = false;
+  View Convolution::*role = nullptr;  // Once it is an operand of a convolution or a graph.
 };
 
 // What a descriptor knows once it is final. Each takes it over from its child, and adds its own part.
 struct Resolved {
-  Convolution convolution;            // A tensor is its x.
-  std::array<std::int64_t, 3> ids{};  // Of x, w and y.
-  std::int64_t alignment = 0;         // The least that any tensor declares.
+  Convolution convolution;
+  std::vector<TensorInfo> tensors;  // Of a convolution x, w and y; of a pointwise operation x, y and any b.
   cudnnDataType_t compute_type{};
+  cudnnPointwiseMode_t mode{};
+  bool clipped = false;  // A ReLU has an upper bound.
+  bool fused = false, known_pattern = false;
+  std::int64_t alignment = 0;  // The least that any tensor declares.
   const Device* device = nullptr;
   std::vector<Engine> engines;  // The heuristic's list, or the one engine of a configuration or plan.
 };
@@ -42,6 +57,7 @@ struct Descriptor {
   bool final = false;
   Resolved resolved;
 
+  bool has(cudnnBackendAttributeName_t name) const { return attributes.contains(name); }
   template <class T>
   std::vector<T> values(cudnnBackendAttributeName_t name) const {
     const std::vector<std::byte>& bytes = attributes.at(name);
@@ -57,9 +73,20 @@ struct Descriptor {
 
 // Null unless it was created and not yet destroyed.
 Descriptor* live_descriptor(cudnnBackendDescriptor_t handle);
-// Every attribute has been set, with the right type.
+// Null unless that place of the attribute holds a final descriptor of such a type.
+const Resolved* child(const Descriptor& parent, cudnnBackendAttributeName_t name,
+                      const std::set<cudnnBackendDescriptorType_t>& types, std::size_t place = 0);
+
+// Every required attribute has been set, with the right type.
 cudnnStatus_t resolve(Descriptor& descriptor);
+cudnnStatus_t resolve_pointwise(Descriptor& function);
+cudnnStatus_t resolve_pointwise_operation(Descriptor& operation);
+cudnnStatus_t resolve_graph(Descriptor& graph);
+
+std::vector<Engine> engines_for(const Resolved& graph, cudnnBackendHeurMode_t mode);
+
 // Keeps the reason for cudnnGetLastErrorString.
 cudnnStatus_t bad_parameter(std::string_view why);
+cudnnStatus_t bad_child();
 
 }  // namespace gpubench::virtual_gpu

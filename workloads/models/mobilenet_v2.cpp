@@ -17,8 +17,8 @@ constexpr std::array<Stage, 7> kStages = {
 
 // The seeded gain and bias are moved so that values reach both corners of ReLU6.
 TensorId conv_norm_relu6(Network& net, const std::string& name, TensorId x, const Network::ConvShape& shape) {
-  return net.batch_norm(name + ".1", net.conv(name + ".0", x, shape),
-                        {.activation = Activation::relu6, .gain_factor = 1.5, .bias_shift = 3});
+  return net.conv_norm(name + ".0", name + ".1", x, shape,
+                       {.activation = Activation::relu6, .gain_factor = 1.5, .bias_shift = 3});
 }
 
 TensorId inverted_residual(Network& net, int number, TensorId x, const Stage& stage, int stride) {
@@ -27,9 +27,9 @@ TensorId inverted_residual(Network& net, int number, TensorId x, const Stage& st
   const std::int64_t hidden = net.channels(x) * stage.expansion;
   TensorId y = stage.expansion == 1 ? x : conv_norm_relu6(net, next_name(), x, {hidden});
   y = conv_norm_relu6(net, next_name(), y, {.filters = hidden, .kernel = 3, .stride = stride, .depthwise = true});
-  y = net.conv(next_name(), y, {stage.channels});
+  const std::string conv_name = next_name(), norm_name = next_name();
   const bool residual = stride == 1 && net.channels(x) == stage.channels;
-  return net.batch_norm(next_name(), y, {.add = residual ? x : TensorId{}});
+  return net.conv_norm(conv_name, norm_name, y, {stage.channels}, {.add = residual ? x : TensorId{}});
 }
 
 }  // namespace

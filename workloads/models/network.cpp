@@ -12,11 +12,17 @@ Shape after_window(const Shape& input, std::int64_t channels, int window, int st
 
 }  // namespace
 
-// Vectors stay in fp32, as they do under PyTorch's autocast.
-TensorId Network::parameter(const std::string& name, const Shape& shape, double factor, double shift) {
+Seeded Network::parameter_values(const std::string& name, const Shape& shape, double factor, double shift) {
+  parameter_count_ += Tensor{.shape = shape}.elements();
   Seeded values = seeded_parameter(options_.seed, name, shape);
   values.scale *= factor;
   values.shift = values.shift * factor + shift;
+  return values;
+}
+
+// Vectors stay in fp32, as they do under PyTorch's autocast.
+TensorId Network::parameter(const std::string& name, const Shape& shape, double factor, double shift) {
+  const Seeded values = parameter_values(name, shape, factor, shift);
   const Layout layout = shape.size() == 4 ? options_.layout : Layout::row_major;
   const DType stored = shape.size() == 1 ? DType::f32 : type();
   const TensorId used = initial_.filled(name, stored, shape, values, layout);
@@ -25,10 +31,10 @@ TensorId Network::parameter(const std::string& name, const Shape& shape, double 
   return used;
 }
 
-std::int64_t Network::parameter_count() const {
-  std::int64_t count = 0;
-  for (const Parameter& each : parameters_) count += initial_[each.master].elements();
-  return count;
+std::function<void(Program&, const Heartbeat&)> Network::loader(const StatisticsOf& statistics_of) const {
+  return [norms = norms_, statistics_of](Program& program, const Heartbeat& heartbeat) {
+    for (const NormLayer& norm : norms) norm.load(program, statistics_of(norm.name, norm.channels), heartbeat);
+  };
 }
 
 // Every value that belongs to an example comes from here, so that a batch can be any stretch of a larger one.
@@ -48,28 +54,54 @@ TensorId Network::binary_pixels(std::int64_t count) {
   return input("input", type(), {count}, {.key = stream_key(options_.seed, "input"), .binary = true});
 }
 
-TensorId Network::conv(const std::string& name, TensorId x, const ConvShape& shape) {
-  const TensorId w =
-      parameter(name + ".weight", {shape.filters, shape.depthwise ? 1 : channels(x), shape.kernel, shape.kernel});
-  const TensorId y = forward_.temporary(
-      name, type(), after_window(forward_[x].shape, shape.filters, shape.kernel, shape.stride), options_.layout);
-  forward_.emit(Conv{x, w, y, ConvPass::forward, shape.stride, shape.kernel / 2, math_of(options_.precision)});
-  return y;
+TensorId Network::conv_norm(const std::string& conv_name, const std::string& norm_name, TensorId x,
+                            const ConvShape& shape, const Norm& norm) {
+  const Shape filters = {shape.filters, shape.depthwise ? 1 : channels(x), shape.kernel, shape.kernel};
+  const Shape images = after_window(forward_[x].shape, shape.filters, shape.kernel, shape.stride);
+  Conv op{.x = x,
+          .y = forward_.temporary(conv_name, type(), images, options_.layout),
+          .stride = shape.stride,
+          .pad = shape.kernel / 2,
+          .math = math_of(options_.precision)};
+  if (options_.training) {
+    op.w = parameter(conv_name + ".weight", filters);
+    forward_.emit(op);
+    return batch_norm(norm_name, op.y, norm);
+  }
+
+  op.w = initial_.persistent(conv_name + ".weight", type(), filters, options_.layout);
+  op.bias = initial_.persistent(conv_name + ".bias", type(), {shape.filters});
+  op.add = norm.add;
+  op.activation = norm.activation;
+  forward_.emit(op);
+  const ConvNormWeights weights{parameter_values(conv_name + ".weight", filters),
+                                parameter_values(norm_name + ".weight", {shape.filters}, norm.gain_factor),
+                                parameter_values(norm_name + ".bias", {shape.filters}, 1, norm.bias_shift)};
+  const auto load = [op, weights, stored = initial_[op.w]](Program& program, const RunningStatistics& running,
+                                                           const Heartbeat& heartbeat) {
+    write_folded(program, op, stored, weights, running, heartbeat);
+  };
+  norms_.push_back({norm_name, shape.filters, load});
+  return op.y;
 }
 
 TensorId Network::batch_norm(const std::string& name, TensorId x, const Norm& norm) {
   const std::int64_t width = channels(x);
-  const BatchNorm op{
-      .x = x,
-      .gain = parameter(name + ".weight", {width}, norm.gain_factor),
-      .bias = parameter(name + ".bias", {width}, 1, norm.bias_shift),
-      .running = initial_.persistent(name + ".running", DType::f32, {2, width}),
-      .add = norm.add,
-      .y = forward_.temporary_like(x, name),
-      .saved = options_.training ? forward_.temporary(name + ".saved", DType::f32, {2, width}) : TensorId{},
-      .activation = norm.activation};
+  const BatchNorm op{.x = x,
+                     .gain = parameter(name + ".weight", {width}, norm.gain_factor),
+                     .bias = parameter(name + ".bias", {width}, 1, norm.bias_shift),
+                     .running = initial_.persistent(name + ".running", DType::f32, {2, width}),
+                     .add = norm.add,
+                     .y = forward_.temporary_like(x, name),
+                     .saved = forward_.temporary(name + ".saved", DType::f32, {2, width}),
+                     .activation = norm.activation};
   forward_.emit(op);
-  running_statistics_.push_back(op.running);
+  const auto load = [tensor = op.running](Program& program, const RunningStatistics& running, const Heartbeat&) {
+    const auto means = std::as_bytes(std::span(running.means));
+    program.write(tensor, 0, means);
+    program.write(tensor, std::ssize(means), std::as_bytes(std::span(running.variances)));
+  };
+  norms_.push_back({name, width, load});
   return op.y;
 }
 

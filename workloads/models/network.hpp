@@ -3,11 +3,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "graph/backward.hpp"
 #include "graph/builder.hpp"
+#include "workloads/models/fold_batch_norm.hpp"
 
 namespace gpubench {
 
@@ -73,8 +75,9 @@ class Network {
   TensorId images(std::int64_t side);
   TensorId binary_pixels(std::int64_t count);
 
-  TensorId conv(const std::string& name, TensorId x, const ConvShape& shape);
-  TensorId batch_norm(const std::string& name, TensorId x, const Norm& norm);
+  // A convolution and its batch norm: two ops in training, and one in inference.
+  TensorId conv_norm(const std::string& conv_name, const std::string& norm_name, TensorId x, const ConvShape& shape,
+                     const Norm& norm);
   TensorId max_pool(TensorId x);
   TensorId average_pool(TensorId x);
   TensorId linear(const std::string& name, TensorId x, std::int64_t outputs) { return linear(name, x, outputs, {}); }
@@ -97,15 +100,26 @@ class Network {
   std::int64_t channels(TensorId x) const { return forward_[x].shape[1]; }
   // The examples themselves come first, then their noise or labels.
   const std::vector<Input>& inputs() const { return inputs_; }
+  // In inference, without those of convolutions and batch norms, which the count includes.
   const std::vector<Parameter>& parameters() const { return parameters_; }
-  std::int64_t parameter_count() const;
-  // BatchNorm::running of every layer, which `initial` leaves unwritten.
-  const std::vector<TensorId>& running_statistics() const { return running_statistics_; }
+  std::int64_t parameter_count() const { return parameter_count_; }
+
+  // Writes what `initial` leaves out: each batch norm's running statistics, or the convolution they are folded into.
+  using StatisticsOf = std::function<RunningStatistics(const std::string& norm_name, std::int64_t channels)>;
+  std::function<void(Program&, const Heartbeat&)> loader(const StatisticsOf& statistics_of) const;
 
  private:
+  struct NormLayer {
+    std::string name;
+    std::int64_t channels = 0;
+    std::function<void(Program&, const RunningStatistics&, const Heartbeat&)> load;
+  };
+
   DType type() const { return storage_of(options_.precision); }
+  Seeded parameter_values(const std::string& name, const Shape& shape, double factor = 1, double shift = 0);
   TensorId parameter(const std::string& name, const Shape& shape, double factor = 1, double shift = 0);
   TensorId input(const std::string& name, DType dtype, Shape example, const Seeded& values);
+  TensorId batch_norm(const std::string& name, TensorId x, const Norm& norm);
   TensorId affine(const std::string& prefix, TensorId x, std::int64_t outputs, const Dense& dense);
   Outputs with_loss(TensorId logits, const std::vector<TensorId>& operands);
 
@@ -113,7 +127,8 @@ class Network {
   Options options_;
   std::vector<Input> inputs_;
   std::vector<Parameter> parameters_;
-  std::vector<TensorId> running_statistics_;
+  std::int64_t parameter_count_ = 0;
+  std::vector<NormLayer> norms_;
 };
 
 // Each returns the logits, [batch, classes].

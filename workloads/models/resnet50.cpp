@@ -16,20 +16,20 @@ constexpr std::array<Stage, 4> kStages = {{{64, 3, 1}, {128, 4, 2}, {256, 6, 2},
 constexpr std::int64_t kExpansion = 4;
 
 TensorId bottleneck(Network& net, const std::string& name, TensorId x, std::int64_t width, int stride) {
-  TensorId y = net.batch_norm(name + "bn1", net.conv(name + "conv1", x, {width}), {Activation::relu});
-  y = net.batch_norm(name + "bn2", net.conv(name + "conv2", y, {width, 3, stride}), {Activation::relu});
-  y = net.conv(name + "conv3", y, {kExpansion * width});
-  if (net.channels(x) != net.channels(y)) {
-    x = net.batch_norm(name + "downsample.1", net.conv(name + "downsample.0", x, {kExpansion * width, 1, stride}), {});
-  }
+  const std::int64_t wide = kExpansion * width;
+  TensorId y = net.conv_norm(name + "conv1", name + "bn1", x, {width}, {Activation::relu});
+  y = net.conv_norm(name + "conv2", name + "bn2", y, {width, 3, stride}, {Activation::relu});
+  if (net.channels(x) != wide)
+    x = net.conv_norm(name + "downsample.0", name + "downsample.1", x, {wide, 1, stride}, {});
   // A small last gain starts each block near the identity, which keeps the first steps stable.
-  return net.batch_norm(name + "bn3", y, {.activation = Activation::relu, .add = x, .gain_factor = 0.1});
+  return net.conv_norm(name + "conv3", name + "bn3", y, {wide},
+                       {.activation = Activation::relu, .add = x, .gain_factor = 0.1});
 }
 
 }  // namespace
 
 TensorId resnet50(Network& net, TensorId images, std::int64_t classes) {
-  TensorId x = net.max_pool(net.batch_norm("bn1", net.conv("conv1", images, {64, 7, 2}), {Activation::relu}));
+  TensorId x = net.max_pool(net.conv_norm("conv1", "bn1", images, {64, 7, 2}, {Activation::relu}));
   int number = 0;
   for (const Stage& stage : kStages) {
     ++number;

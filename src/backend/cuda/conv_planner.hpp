@@ -1,4 +1,4 @@
-// Execution plans for one convolution, through cuDNN's backend API. Planning needs no GPU.
+// Execution plans for one convolution and its epilogue, through cuDNN's backend API. Planning needs no GPU.
 #pragma once
 
 #include <cstdint>
@@ -20,13 +20,12 @@ struct ConvPlan {
   std::int64_t workspace_bytes = 0;
   bool tensor_cores = false;
   bool last_resort = false;
+  Numerics numerics;
 };
 
-// The ids by which a plan knows Conv's tensors.
-inline constexpr std::int64_t kConvX = 'x', kConvW = 'w', kConvY = 'y';
-
 // Up to `most` plans in the heuristic's order, all of which do the op's arithmetic and no cheaper one. If each needs
-// a large workspace, one more follows that does not. Throws Unsupported if there is none.
+// a large workspace, one more follows that does not; a lone plan gets a last resort. Throws Unsupported if there is
+// none.
 std::vector<ConvPlan> plan_convolution(const CudnnApi& api, const ConvTarget& target, const Graph& graph,
                                        const Conv& op, int most);
 

@@ -2,17 +2,15 @@
 
 #include <fmt/format.h>
 
-#include <array>
 #include <utility>
 
+#include "backend/cuda/conv_graph.hpp"
 #include "backend/cuda/setup_problems.hpp"
 #include "gpubench/errors.hpp"
 #include "graph/describe.hpp"
 
 namespace gpubench::cuda {
 namespace {
-
-constexpr int kCandidates = 10;
 
 // Every release of cuDNN 9, for CUDA 12 and for 13, has the same file name.
 void require_suitable(const CudnnApi& api, const DeviceInfo& card) {
@@ -66,18 +64,24 @@ Cudnn::Cudnn(const Platform& platform, const DeviceInfo& card, cudaStream_t stre
   }
 }
 
-const std::vector<ConvPlan>& Cudnn::plans(const Graph& graph, const Conv& op) {
-  std::string key = signature(graph, op);
+const std::vector<ConvPlan>& Cudnn::plans(const Graph& graph, const Conv& op, int most) {
+  std::string key = fmt::format("{} {}", signature(graph, op), most);
   if (const auto found = known_.find(key); found != known_.end()) return found->second;
-  return known_.emplace(std::move(key), plan_convolution(api_, handle_.get(), graph, op, kCandidates)).first->second;
+  return known_.emplace(std::move(key), plan_convolution(api_, handle_.get(), graph, op, most)).first->second;
 }
 
-void Cudnn::execute(const ConvPlan& plan, void* x, void* w, void* y, void* workspace) const {
-  const std::array pointers = {x, w, y};
+void Cudnn::execute(const ConvPlan& plan, const Conv& op, const Bindings& at) const {
+  std::vector<std::int64_t> uids;
+  std::vector<void*> pointers;
+  for (const auto& [uid, tensor] : conv_operands(op)) {
+    uids.push_back(uid);
+    pointers.push_back(at.address(tensor));
+  }
   Descriptor operands(api_, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
-  operands.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, Shape{kConvX, kConvW, kConvY})
-      .set_array(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, std::ssize(pointers), &pointers)
-      .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace)
+  operands.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, uids)
+      .set_array(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, std::ssize(pointers),
+                 static_cast<const void*>(pointers.data()))
+      .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, static_cast<void*>(at.workspace))
       .finalize();
   api_.check(api_.cudnnBackendExecute(handle_.get(), plan.plan.raw(), operands.raw()), "cudnnBackendExecute");
 }

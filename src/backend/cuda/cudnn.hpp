@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backend/cuda/conv_planner.hpp"
+#include "backend/cuda/lowering.hpp"
 #include "gpubench/device.hpp"
 
 namespace gpubench::cuda {
@@ -16,10 +17,10 @@ class Cudnn {
   // For the current card, and for work on this one stream. Throws Unsupported.
   Cudnn(const Platform& platform, const DeviceInfo& card, cudaStream_t stream);
 
-  // The library is asked once for each signature. Throws Unsupported.
-  const std::vector<ConvPlan>& plans(const Graph& graph, const Conv& op);
+  // The library is asked once for each signature and number. Throws Unsupported.
+  const std::vector<ConvPlan>& plans(const Graph& graph, const Conv& op, int most);
   // Throws PlanRefused.
-  void execute(const ConvPlan& plan, void* x, void* w, void* y, void* workspace) const;
+  void execute(const ConvPlan& plan, const Conv& op, const Bindings& at) const;
 
  private:
   CudnnApi api_;

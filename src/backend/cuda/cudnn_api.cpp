@@ -45,9 +45,13 @@ Descriptor& Descriptor::set(Name name, const std::vector<std::int64_t>& values) 
   return set_array(name, CUDNN_TYPE_INT64, std::ssize(values), values.data());
 }
 
-Descriptor& Descriptor::set(Name name, const Descriptor& child) {
-  shared_->referred.push_back(child.shared_);
-  return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, child.raw());
+Descriptor& Descriptor::set(Name name, const std::vector<Descriptor>& children) {
+  std::vector<cudnnBackendDescriptor_t> raws;
+  for (const Descriptor& child : children) {
+    shared_->referred.push_back(child.shared_);
+    raws.push_back(child.raw());
+  }
+  return set_array(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, std::ssize(raws), static_cast<const void*>(raws.data()));
 }
 
 Descriptor& Descriptor::finalize() {

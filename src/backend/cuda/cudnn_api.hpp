@@ -50,7 +50,8 @@ class Descriptor {
     return set_array(name, type, 1, static_cast<const void*>(&value));
   }
   Descriptor& set(Name name, const std::vector<std::int64_t>& values);
-  Descriptor& set(Name name, const Descriptor& child);
+  Descriptor& set(Name name, const Descriptor& child) { return set(name, std::vector<Descriptor>{child}); }
+  Descriptor& set(Name name, const std::vector<Descriptor>& children);
   Descriptor& finalize();
 
   std::int64_t integer(Name name) const;

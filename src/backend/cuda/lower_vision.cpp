@@ -1,8 +1,10 @@
+#include "backend/cuda/lower_vision.hpp"
+
 #include <fmt/format.h>
 
 #include <array>
+#include <utility>
 
-#include "backend/cuda/lowering.hpp"
 #include "backend/cuda/sweep_plans.hpp"
 #include "gpubench/errors.hpp"
 #include "kernels/batch_norm.hpp"
@@ -43,6 +45,10 @@ kernels::LinearRange range_of(Activation activation) {
   return {.low = 0, .high = 6};
 }
 
+kernels::ConvEpilogue epilogue_of(const Conv& op, const Bindings& at) {
+  return {at.address(op.bias), at.address(op.add), range_of(op.activation)};
+}
+
 bool is_depthwise_3x3(const Lowering& context, const Conv& op) {
   const Tensor& x = context[op.x];
   return context[op.w].shape == Shape{x.shape[1], 1, 3, 3} && op.pad == 1 &&
@@ -69,7 +75,8 @@ Plan depthwise_plan(const Lowering& context, const Conv& op, const Depthwise& sh
   if (op.pass == ConvPass::filter) return depthwise_filter_plan(context, op, shape);
   return {.launch = [=](const Bindings& at) {
     if (op.pass == ConvPass::forward) {
-      kernels::depthwise_forward(at.queue, shape, at.address(op.x), at.address(op.w), at.address(op.y));
+      kernels::depthwise_forward(at.queue, shape, at.address(op.x), at.address(op.w), epilogue_of(op, at),
+                                 at.address(op.y));
     } else {
       kernels::depthwise_data(at.queue, shape, at.address(op.y), at.address(op.w), at.address(op.x));
     }
@@ -102,6 +109,18 @@ Plans depthwise_plans(Lowering& context, const Conv& op) {
   return plans;
 }
 
+Plans with_epilogue_pass(const Lowering& context, const Conv& op, Plans plans) {
+  const ChannelSweep sweep(images_of(context[op.y]), context.device().sm_count, kSweepShapes.back());
+  for (Plan& plan : plans) {
+    plan.name += ", then the epilogue";
+    plan.launch = [op, sweep, convolve = std::move(plan.launch)](const Bindings& at) {
+      convolve(at);
+      kernels::conv_epilogue(at.queue, sweep, epilogue_of(op, at), at.address(op.y));
+    };
+  }
+  return plans;
+}
+
 Plans lower(Lowering& context, const BatchNorm& op) {
   Plans plans =
       sweep_plans(context, "batch norm", images_of(context[op.x]), [op](const Bindings& at, const ChannelSweep& sweep) {
@@ -117,7 +136,7 @@ Plans lower(Lowering& context, const BatchNorm& op) {
                              .epsilon = BatchNorm::kEpsilon,
                              .momentum = BatchNorm::kMomentum});
       });
-  if (op.saved) plans.resize(1);  // Trying several would move the running statistics more than once.
+  plans.resize(1);  // Trying several would move the running statistics more than once.
   return plans;
 }
 

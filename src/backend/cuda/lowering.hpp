@@ -83,7 +83,6 @@ Plans lower(Lowering& context, const Matmul& op);
 // lower_conv.cpp
 Plans lower(Lowering& context, const Conv& op);
 // lower_vision.cpp
-Plans depthwise_plans(Lowering& context, const Conv& op);  // Empty if our kernels do not cover the op.
 Plans lower(Lowering& context, const BatchNorm& op);
 Plans lower(Lowering& context, const BatchNormBackward& op);
 Plans lower(Lowering& context, const MaxPool& op);
