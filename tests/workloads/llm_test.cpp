@@ -29,8 +29,10 @@ constexpr double kCacheRowBytes = 32 * 2 * 4096 * 2;
 
 Job job_of(const Words& words, const DeviceInfo& device = {}) { return llm_job(llm_case(words), device); }
 
-DType type_of(const Job& job, const std::string& name) {
-  return std::ranges::find(job.graph.tensors, name + ".weight", &Tensor::name)->dtype;
+DType type_of(const Words& words, const std::string& name) {
+  Words notes;
+  const std::vector<LlamaWeight> weights = prepare_llm_model(llm_case(words), notes).weights;
+  return weights.at(std::ranges::find(weights, name + ".weight", &LlamaWeight::name) - weights.begin()).dtype;
 }
 
 int count_ops(const Job& job, std::string_view kind) {
@@ -125,32 +127,32 @@ TEST(LlmTest, ActivationsStayBoundedAndEveryChunkIsWithinItsPlan) {
 }
 
 TEST(LlmTest, TheMixFollowsLlamaCpp) {
-  const Job job = job_of({"model=llama3-8b", "weights=q4_k_m"});
+  const Words mix = {"model=llama3-8b", "weights=q4_k_m"};
   std::string wider;
   for (int layer = 0; layer < 32; ++layer) {
-    const DType down = type_of(job, fmt::format("model.layers.{}.mlp.down_proj", layer));
-    EXPECT_EQ(type_of(job, fmt::format("model.layers.{}.self_attn.v_proj", layer)), down);
-    EXPECT_EQ(type_of(job, fmt::format("model.layers.{}.self_attn.k_proj", layer)), DType::q4_k);
+    const DType down = type_of(mix, fmt::format("model.layers.{}.mlp.down_proj", layer));
+    EXPECT_EQ(type_of(mix, fmt::format("model.layers.{}.self_attn.v_proj", layer)), down);
+    EXPECT_EQ(type_of(mix, fmt::format("model.layers.{}.self_attn.k_proj", layer)), DType::q4_k);
     wider += down == DType::q6_k ? '6' : '.';
   }
   EXPECT_EQ(wider, "6666..6..6..6..6..6..6..6..66666");
-  EXPECT_EQ(type_of(job, "model.embed_tokens"), DType::q4_k);
-  EXPECT_EQ(type_of(job, "lm_head"), DType::q6_k);
-  EXPECT_EQ(type_of(job_of({"model=llama3-70b", "weights=q4_k_m"}), "model.layers.10.self_attn.v_proj"), DType::q5_k);
-  EXPECT_EQ(type_of(job_of({"model=llama3-8b", "weights=q8_0"}), "lm_head"), DType::q8_0);
+  EXPECT_EQ(type_of(mix, "model.embed_tokens"), DType::q4_k);
+  EXPECT_EQ(type_of(mix, "lm_head"), DType::q6_k);
+  EXPECT_EQ(type_of({"model=llama3-70b", "weights=q4_k_m"}, "model.layers.10.self_attn.v_proj"), DType::q5_k);
+  EXPECT_EQ(type_of({"model=llama3-8b", "weights=q8_0"}, "lm_head"), DType::q8_0);
 }
 
 TEST(LlmTest, WidthsThatBlocksDoNotDivideFallBackWithANote) {
-  const Job job = job_of({"model=smollm2-135m", "weights=q4_k_m"});
-  EXPECT_EQ(type_of(job, "model.embed_tokens"), DType::q8_0);
-  EXPECT_EQ(type_of(job, "model.layers.0.self_attn.q_proj"), DType::q5_0);
-  EXPECT_EQ(type_of(job, "model.layers.0.mlp.down_proj"), DType::q6_k);
-  EXPECT_CONTAINS(job.notes.at(0), "q5_0 or q8_0 is used for 181 of the 211 matrices");
+  const Words mix = {"model=smollm2-135m", "weights=q4_k_m"};
+  EXPECT_EQ(type_of(mix, "model.embed_tokens"), DType::q8_0);
+  EXPECT_EQ(type_of(mix, "model.layers.0.self_attn.q_proj"), DType::q5_0);
+  EXPECT_EQ(type_of(mix, "model.layers.0.mlp.down_proj"), DType::q6_k);
+  EXPECT_CONTAINS(job_of(mix).notes.at(0), "q5_0 or q8_0 is used for 181 of the 211 matrices");
 
   const TemporaryFolder folder;
   const std::string odd = folder.write("odd.json", R"({"hidden_size": 64, "intermediate_size": 176,
       "num_hidden_layers": 1, "num_attention_heads": 4, "vocab_size": 9})");
-  EXPECT_EQ(type_of(job_of({"model=" + odd, "weights=q4_0"}), "model.layers.0.mlp.down_proj"), DType::f16);
+  EXPECT_EQ(type_of({"model=" + odd, "weights=q4_0"}, "model.layers.0.mlp.down_proj"), DType::f16);
 }
 
 TEST(LlmTest, NotesSayWhenTheCacheOrTheContextMisleads) {
