@@ -16,6 +16,7 @@
 #include "io/files.hpp"
 #include "io/text.hpp"
 #include "io/units.hpp"
+#include "system/affinity.hpp"
 #include "system/system_files.hpp"
 #include "tools/output.hpp"
 
@@ -160,12 +161,16 @@ ChildOutput run_child(const std::vector<std::string>& words, const fs::path& fol
   argv.push_back(nullptr);
   std::array<Pipe, 2> streams;
   Pipe failure;
+  const OpenMpPlaces places;
   ChildOutput output;
   {
     Custody custody;
     custody.group = fork();
     if (custody.group < 0) throw std::system_error(errno, std::generic_category(), "cannot start a process");
-    if (custody.group == 0) become_program(argv.data(), folder.c_str(), streams, failure.writer.get());
+    if (custody.group == 0) {
+      places.unbind();
+      become_program(argv.data(), folder.c_str(), streams, failure.writer.get());
+    }
     for (Pipe* pipe : {&streams.front(), &streams.back(), &failure}) pipe->writer = Descriptor();
     if (int cause = 0; read(failure.reader.get(), &cause, sizeof cause) > 0)
       return {.problem = fmt::format("could not be started: {}", std::strerror(cause)), .stopped = true};
