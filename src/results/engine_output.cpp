@@ -137,7 +137,8 @@ std::string format_engine_pairs(std::span<const Result> results, std::span<const
     our_notes.push_back(ours != nullptr ? remarks_on(*ours) : Texts());
     std::erase(their_notes.emplace_back(notes_of(theirs)), kNotVerified);
   }
-  Texts lines = add_footnotes(table, attributed(our_notes, their_notes));
+  const bool has_both = std::ranges::any_of(pairs, [](const EnginePair& pair) { return pair.gpubench.has_value(); });
+  Texts lines = add_footnotes(table, has_both ? attributed(our_notes, their_notes) : their_notes);
   if (std::string line = disclaimer(results, pairs); !line.empty()) lines.insert(lines.begin(), std::move(line));
   drop_empty_columns(table);
 

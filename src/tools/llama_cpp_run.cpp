@@ -97,6 +97,8 @@ class LlamaCppRun {
     const auto is_a_time = [](double seconds) { return seconds > 0; };
     if (std::ssize(reading.samples_s) != repetitions || !std::ranges::all_of(reading.samples_s, is_a_time))
       fail(fmt::format("did not give the {} times that it was asked for", repetitions));
+    if (has(child.err, "performance may be affected"))
+      reading.warnings.push_back(fmt::format("this {} is a debug build, or has assertions on", command_.name()));
     return reading;
   }
 
