@@ -32,7 +32,7 @@ GPU_TARGETS = {("decode", None): 1.2, ("prefill", 512): 1.0, ("prefill", 8192): 
 def gpubench_case(model: Path, phase: str, tokens: int) -> Params:
     """Like llama-bench, decoding starts from an empty cache, which holds fp16."""
     lengths = {"prompt": 1, "generate": tokens} if phase == "decode" else {"prompt": tokens}
-    return {"workload": "llm", "model": str(model.absolute()), "dtype": "fp16", "phase": phase, "max_time": 2} | lengths
+    return {"workload": "llm", "model": str(model.absolute()), "dtype": "fp16", "phase": phase, "max_time": 1} | lengths
 
 
 def time_llama_bench(binary: Path, device: Params, model: Path, phase: str, tokens: int) -> Figure:
