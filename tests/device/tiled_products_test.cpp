@@ -74,6 +74,14 @@ TEST(LinearOpTest, EachEndingOfManyRowsOfRealWeights) {
   }
 }
 
+TEST(LinearOpTest, ManyLongRowsOfRealWeights) {
+  OpCheck check;
+  check.add(Linear{.x = check.input(DType::f32, {33, 1064}),
+                   .weights = {check.input(DType::f16, {5, 1064})},
+                   .out = check.output(DType::f32, {33, 5})});
+  EXPECT_TRUE(check.run());
+}
+
 TEST(AttentionOpTest, TilesOfQueriesInSeveralSequences) {
   constexpr std::int64_t kQueries = 27, kCapacity = 50, kHeadDim = 24;
   for (const bool causal : {true, false}) {

@@ -113,7 +113,8 @@ class LinearStep {
   }
 
   void compute(const Input& input, Range rows, Range share) const {
-    const std::int64_t width = divide_up(rows.size() > kPrivateRows ? 64 : 256, epilogue_.grain()) * epilogue_.grain();
+    // With few rows, long stretches of weights keep memory streaming. With many, the sums have to stay in the cache.
+    const std::int64_t width = divide_up(rows.size() > 8 ? 64 : 1024, epilogue_.grain()) * epilogue_.grain();
     const std::int64_t half = Sums::padded(width) + Sums::kPadding, stride = gated_ ? 2 * half + Sums::kPadding : half;
     thread_local Buffer memory;
     const Sums sums{reinterpret_cast<float*>(memory.at_least(rows.size() * stride * size_of(DType::f32))), stride};

@@ -17,6 +17,7 @@ struct Matrix {
   std::int64_t stride = row_bytes(type, columns);
 
   const std::byte* row(std::int64_t index) const { return data + index * stride; }
+  Matrix from(std::int64_t first_row) const { return {row(first_row), type, columns, stride}; }
 };
 
 // Where a product goes: a row for each row of x. It may overwrite a row up to padded(its outputs).
@@ -45,26 +46,5 @@ void for_each_run(Range rows, const Body& body) {
     body(rows.begin, std::integral_constant<int, 1>{});
   }
 }
-
-// Fetches the next weights a little at a time, so that memory and arithmetic are busy together.
-// A prefetch never faults, so it may run past the matrix.
-class Prefetcher {
- public:
-  // Covers `bytes` in `steps` calls.
-  Prefetcher(const std::byte* first, std::int64_t bytes, std::int64_t steps)
-      : next_(first), step_(divide_up(bytes, steps)) {}
-
-  // A step is at most kBytes. Asking for a line twice is cheaper than a branch.
-  template <int kBytes>
-  void advance() {
-#pragma GCC unroll 8
-    for (int offset = 0; offset < kBytes; offset += 64) __builtin_prefetch(next_ + offset);
-    next_ += step_;
-  }
-
- private:
-  const std::byte* next_;
-  std::int64_t step_;
-};
 
 }  // namespace gpubench::cpu

@@ -1,6 +1,7 @@
 // Each lane of a vector is another output, so no sum ever crosses lanes, and x is broadcast four codes at a time.
 #include "backend/cpu/quantized_product.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <vector>
 
@@ -134,6 +135,27 @@ class Accumulator {
   Floats totals_[kRows][kTiles] = {};
 };
 
+// Fetches the next weights a little at a time, so that memory and arithmetic are busy together.
+// A prefetch never faults, so it may run past the matrix.
+class Prefetcher {
+ public:
+  // Covers `bytes` in `steps` calls.
+  Prefetcher(const std::byte* first, std::int64_t bytes, std::int64_t steps)
+      : next_(first), step_(divide_up(bytes, steps)) {}
+
+  // A step is at most kBytes. Asking for a line twice is cheaper than a branch.
+  template <int kBytes>
+  void advance() {
+#pragma GCC unroll 8
+    for (int offset = 0; offset < kBytes; offset += 64) __builtin_prefetch(next_ + offset);
+    next_ += step_;
+  }
+
+ private:
+  const std::byte* next_;
+  std::int64_t step_;
+};
+
 // kPanelTiles * Isa::kLanes rows of a matrix, and the rows of x to multiply them with.
 struct Panel {
   Matrix weights;
@@ -142,16 +164,16 @@ struct Panel {
   Range rows;
   Sums sums;
 
-  Matrix from_row(std::int64_t row) const { return {weights.row(row), weights.type, weights.columns, weights.stride}; }
   const Int8Rows::Tile* inputs(Range columns) const {
     return x.tiles + columns.begin / kTileColumns * x.rows + rows.begin;
   }
 };
 
 // The stored size of one group of a tile.
-template <class Isa, DType kType>
-constexpr int kGroupBytes = divide_up(Isa::kLanes* block_format(kType).bytes* coding_of(kType).group,
-                                      block_format(kType).weights);
+constexpr int group_bytes(DType type, int lanes) {
+  const BlockFormat format = block_format(type);
+  return divide_up(lanes * format.bytes * coding_of(type).group, format.weights);
+}
 
 // Codes go straight from the decoder to the product.
 template <class Isa, DType kType>
@@ -163,9 +185,9 @@ void multiply_one_row(const Panel panel) {
     for_each_tile({0, panel.weights.columns}, kTileColumns, [&](Range columns) {
       Scales<typename Isa::Base> scales;
       Accumulator<Isa, kCoding, 1, 1> sums(&scales, panel.inputs(columns));
-      decode(StoredBlocks<typename Isa::Base, kType>(panel.from_row(t * Isa::kLanes), columns), scales,
+      decode(StoredBlocks<typename Isa::Base, kType>(panel.weights.from(t * Isa::kLanes), columns), scales,
              [&](int group, const auto* codes) {
-               prefetcher.advance<kGroupBytes<Isa, kType>>();
+               prefetcher.advance<group_bytes(kType, Isa::kLanes)>();
                sums.add_group(group, codes, 0);
              });
       sums.add_to(panel.sums.from(0, t * Isa::kLanes));
@@ -178,7 +200,7 @@ template <class Isa, DType kType>
 void multiply_rows(const Panel panel) {
   static constexpr Coding kCoding = coding_of(kType);
   constexpr int kTileSteps = kTileColumns / 4, kGroupSteps = kCoding.group / 4;
-  constexpr int kPrefetchBytes = kPanelTiles * kGroupBytes<Isa, kType> / (kPanelTiles + 1);
+  constexpr int kPrefetchBytes = kPanelTiles * group_bytes(kType, Isa::kLanes) / (kPanelTiles + 1);
   Prefetcher prefetcher(
       panel.next, kPanelTiles * Isa::kLanes * panel.weights.stride,
       (kPanelTiles + divide_up(panel.rows.size(), kRowsAtOnce)) * panel.weights.columns / kCoding.group);
@@ -186,7 +208,7 @@ void multiply_rows(const Panel panel) {
   alignas(64) typename Isa::Words codes[kPanelTiles * kTileSteps];
   for_each_tile({0, panel.weights.columns}, kTileColumns, [&](Range columns) {
     for (int t = 0; t < kPanelTiles; ++t) {
-      decode(StoredBlocks<typename Isa::Base, kType>(panel.from_row(t * Isa::kLanes), columns), scales[t],
+      decode(StoredBlocks<typename Isa::Base, kType>(panel.weights.from(t * Isa::kLanes), columns), scales[t],
              [&](int group, const auto* decoded) {
                prefetcher.advance<kPrefetchBytes>();
 #pragma GCC unroll 8
@@ -210,8 +232,7 @@ void multiply_with(const Int8Rows& x, Range rows, const Matrix& matrix, Range ou
   static_assert(Sums::kPadding % kOutputs == 0);
   std::vector<std::byte> padded;
   for_each_tile(outputs, kOutputs, [&](Range part) {
-    Panel panel{matrix, matrix.row(part.end), x, rows, sums.from(0, part.begin - outputs.begin)};
-    panel.weights.data = matrix.row(part.begin);
+    Panel panel{matrix.from(part.begin), matrix.row(part.end), x, rows, sums.from(0, part.begin - outputs.begin)};
     if (part.size() < kOutputs) {
       padded.assign(matrix.row(part.begin), matrix.row(part.end));
       padded.resize(kOutputs * matrix.stride);

@@ -1,5 +1,5 @@
-// Both operands are read as they lie, along their rows. A few rows of x stay in the first-level cache while a panel of
-// the matrix passes by from the second.
+// Both operands are read as they lie, along their rows: a few rows of x at a time, with one row from each quarter of
+// the outputs, since memory is fastest in several streams.
 #include "backend/cpu/real_product.hpp"
 
 #include "backend/cpu/simd.hpp"
@@ -7,7 +7,7 @@
 namespace gpubench::cpu {
 namespace {
 
-constexpr int kOutputs = 4;  // At a time.
+// Columns at a time, so that a few rows of x fit in the first-level cache.
 constexpr std::int64_t kDepth = 1024;
 
 // As many as leave registers for the operands. Only AVX-512 has 32.
@@ -16,57 +16,53 @@ constexpr int kRowsAtOnce = Isa::kLanes == 16 ? 6 : 3;
 
 // Lane i is the total of vector i.
 template <class Isa>
-simd::FourFloats totals(const typename Isa::Floats (&sums)[kOutputs]) {
+simd::FourFloats totals(const typename Isa::Floats (&sums)[kStreams]) {
   const auto halve = [](simd::FourFloats a, simd::FourFloats b) {
     return __builtin_shufflevector(a, b, 0, 2, 4, 6) + __builtin_shufflevector(a, b, 1, 3, 5, 7);
   };
   return halve(halve(Isa::fold(sums[0]), Isa::fold(sums[1])), halve(Isa::fold(sums[2]), Isa::fold(sums[3])));
 }
 
-// Adds the products over `depth`, which is whole vectors, of kRows rows of x and kOutputs of the matrix. `ahead` moves
-// on by `pace` bytes with each vector.
+// Adds the products over `depth`, which is whole vectors, of kRows rows of x and row i of each stream.
 template <class Isa, DType kType, int kRows>
-void add_products(const Matrix& x, const Streams& weights, const Matrix& matrix, Range depth, Sums sums,
-                  const std::byte*& ahead, std::int64_t pace) {
-  typename Isa::Floats dots[kRows][kOutputs] = {};
+void add_products(const Matrix& x, const Matrix& matrix, std::int64_t outputs, std::int64_t i, Range depth, Sums sums) {
+  const Streams chosen = across_streams({0, outputs}, i);
+  typename Isa::Floats dots[kRows][kStreams] = {};
 #pragma GCC unroll 2
-  for (std::int64_t k = depth.begin; k < depth.end; k += Isa::kLanes, ahead += pace) {
-    __builtin_prefetch(ahead);
+  for (std::int64_t k = depth.begin; k < depth.end; k += Isa::kLanes) {
     typename Isa::Floats inputs[kRows], weight;
 #pragma GCC unroll 6
-    for (int r = 0; r < kRows; ++r) {
-      Isa::template load_reals<DType::f32>(x.row(r) + k * sizeof(float), inputs[r]);
-    }
+    for (int r = 0; r < kRows; ++r) Isa::template load_reals<DType::f32>(x.row(r) + k * sizeof(float), inputs[r]);
 #pragma GCC unroll 4
-    for (int i = 0; i < kOutputs; ++i) {
-      Isa::template load_reals<kType>(matrix.row(weights[i]) + k * size_of(kType), weight);
+    for (int s = 0; s < kStreams; ++s) {
+      Isa::template load_reals<kType>(matrix.row(chosen[s]) + k * size_of(kType), weight);
 #pragma GCC unroll 6
-      for (int r = 0; r < kRows; ++r) dots[r][i] += inputs[r] * weight;
+      for (int r = 0; r < kRows; ++r) dots[r][s] += inputs[r] * weight;
     }
   }
 #pragma GCC unroll 6
   for (int r = 0; r < kRows; ++r) {
-    simd::FourFloats total = totals<Isa>(dots[r]);
-    if (depth.begin > 0) total += simd::load_unaligned<simd::FourFloats>(sums.row(r));
-    std::memcpy(sums.row(r), &total, sizeof total);
+    const simd::FourFloats products = totals<Isa>(dots[r]);
+    // Past the last output, the products are repeats, and land in the padding.
+#pragma GCC unroll 4
+    for (int s = 0; s < kStreams; ++s) {
+      float& sum = sums.row(r)[s * divide_up(outputs, kStreams) + i];
+      sum = depth.begin > 0 ? sum + products[s] : products[s];
+    }
   }
 }
 
 template <class Isa, DType kType>
-void multiply_panel(const Matrix x, Range rows, const Matrix matrix, Range outputs, std::int64_t columns, Sums sums) {
-  const std::int64_t steps =
-      divide_up(rows.size(), kRowsAtOnce<Isa>) * divide_up(outputs.size(), kOutputs) * (columns / Isa::kLanes);
-  const std::int64_t pace = divide_up(outputs.size() * matrix.stride, steps);
-  const std::byte* ahead = matrix.row(outputs.end);
-  for_each_tile({0, columns}, kDepth, [&](Range depth) {
-    for_each_run<kRowsAtOnce<Isa>>(rows, [&](std::int64_t first, auto count) {
-      const Matrix inputs{x.row(first), x.type, x.columns, x.stride};
-      for (std::int64_t i = outputs.begin; i < outputs.end; i += kOutputs) {
-        const std::int64_t last = outputs.end - 1;
-        const Streams weights = {i, std::min(i + 1, last), std::min(i + 2, last), std::min(i + 3, last)};
-        add_products<Isa, kType, count.value>(inputs, weights, matrix, depth,
-                                              sums.from(first - rows.begin, i - outputs.begin), ahead, pace);
-      }
+void multiply_whole_vectors(const Matrix x, std::int64_t rows, const Matrix matrix, std::int64_t outputs,
+                            std::int64_t columns, Sums sums) {
+  // Many rows of x come from further away, and should be used more often once they are here.
+  for_each_tile({0, divide_up(outputs, kStreams)}, rows > 32 ? 8 : 1, [&](Range panel) {
+    for_each_tile({0, columns}, kDepth, [&](Range depth) {
+      for_each_run<kRowsAtOnce<Isa>>({0, rows}, [&](std::int64_t first, auto count) {
+        for (std::int64_t i = panel.begin; i < panel.end; ++i) {
+          add_products<Isa, kType, count.value>(x.from(first), matrix, outputs, i, depth, sums.from(first, 0));
+        }
+      });
     });
   });
 }
@@ -121,11 +117,8 @@ void multiply(const Matrix& x, Range rows, const Matrix& matrix, Range outputs, 
   std::int64_t done = 0;
   with_isa_and_type(matrix.type, [&]<class Isa, DType kType>() {
     done = matrix.columns / Isa::kLanes * Isa::kLanes;
-    if (done == 0) return;
-    // Many rows of x come from further away, and should be used more often once they are here.
-    for_each_tile(outputs, rows.size() > 32 ? 32 : 16, [&](Range panel) {
-      multiply_panel<Isa, kType>(x, rows, matrix, panel, done, sums.from(0, panel.begin - outputs.begin));
-    });
+    multiply_whole_vectors<Isa, kType>(x.from(rows.begin), rows.size(), matrix.from(outputs.begin), outputs.size(),
+                                       done, sums);
   });
   if (done < matrix.columns) add_last_columns(x, rows, matrix, outputs, done, sums);
 }
