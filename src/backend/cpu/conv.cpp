@@ -30,10 +30,12 @@ Descs describe_operands(const ConvSize& size, DType type, Tag images, Tag filter
           {{size.filters}, data_type, Tag::x}};
 }
 
-// The sum adds what the output held before.
-dnnl::post_ops epilogue_of(const Conv& op) {
+// A binary post-op reads `add` where it lies, and needs y's layout to be known. Otherwise a sum adds what y held
+// before.
+dnnl::post_ops epilogue_of(const Conv& op, const Desc& y) {
   dnnl::post_ops post_ops;
-  if (op.add) post_ops.append_sum();
+  if (op.add)
+    onednn::has_any_layout(y) ? post_ops.append_sum() : post_ops.append_binary(dnnl::algorithm::binary_add, y);
   if (op.activation == Activation::relu) onednn::append_eltwise(post_ops, dnnl::algorithm::eltwise_relu, 0, 0);
   if (op.activation == Activation::relu6) onednn::append_eltwise(post_ops, dnnl::algorithm::eltwise_clip, 0, 6);
   return post_ops;
@@ -42,7 +44,7 @@ dnnl::post_ops epilogue_of(const Conv& op) {
 dnnl::primitive_desc plan_pass(const Conv& op, const Descs& descs) {
   const dnnl::memory::dims stride = {op.stride, op.stride}, pad = {op.pad, op.pad};
   const auto direct = dnnl::algorithm::convolution_direct;
-  auto forward = onednn::planner<dnnl::convolution_forward>(epilogue_of(op))(
+  auto forward = onednn::planner<dnnl::convolution_forward>(epilogue_of(op, descs.y))(
       op.bias ? dnnl::prop_kind::forward_inference : dnnl::prop_kind::forward_training, direct, descs.x, descs.w,
       op.bias ? descs.bias : Desc(), descs.y, stride, pad, pad);
   if (op.pass == ConvPass::forward || !forward) return forward;
@@ -103,6 +105,7 @@ class Convolution {
 
   void bind_addend(const Desc& stored, const void* data) {
     addend_ = onednn::view(stored, data);
+    if (plan_.get_primitive_attr().get_post_ops().kind(0) != dnnl::primitive::kind::sum) return;
     copy_addend_ = reorder_between(stored, plan_.query_md(dnnl::query::exec_arg_md, DNNL_ARG_DST));
   }
 
@@ -117,7 +120,11 @@ class Convolution {
       if (!each.reorder || each.is_output) continue;
       onednn::execute(each.reorder, {{DNNL_ARG_FROM, each.stored}, {DNNL_ARG_TO, arguments[each.argument]}});
     }
-    if (addend_) onednn::execute(copy_addend_, {{DNNL_ARG_FROM, addend_}, {DNNL_ARG_TO, arguments[DNNL_ARG_DST]}});
+    if (copy_addend_) {
+      onednn::execute(copy_addend_, {{DNNL_ARG_FROM, addend_}, {DNNL_ARG_TO, arguments[DNNL_ARG_DST]}});
+    } else if (addend_) {
+      arguments[DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1] = addend_;
+    }
     onednn::execute(primitive_, arguments);
     for (const Operand& each : operands_) {
       if (!each.reorder || !each.is_output) continue;

@@ -36,6 +36,14 @@ inline dnnl::primitive_attr attributes(const dnnl::post_ops& post_ops) {
   return result;
 }
 
+inline bool has_any_layout(const Desc& desc) {
+#if DNNL_VERSION_MAJOR >= 3
+  return desc.get_format_kind() == dnnl::memory::format_kind::any;
+#else
+  return desc.data.format_kind == dnnl_format_kind_any;
+#endif
+}
+
 inline void append_eltwise(dnnl::post_ops& post_ops, dnnl::algorithm algorithm, float alpha, float beta) {
 #if DNNL_VERSION_MAJOR >= 3
   post_ops.append_eltwise(algorithm, alpha, beta);
