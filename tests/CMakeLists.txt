@@ -76,3 +76,4 @@ if(GPUBENCH_CUDA)
 
   add_subdirectory(virtual_gpu)
 endif()
+add_subdirectory(llama_cpp)
