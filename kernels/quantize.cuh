@@ -22,10 +22,11 @@ struct QuantizedOctet {
 
 // Four neighbouring lanes hold a block of 32.
 __device__ inline QuantizedOctet quantize_octet(const Octet& x) {
-  float largest = 0;
+  unsigned largest_bits = 0;  // Magnitudes order as their bits do, and so NaN wins, which fmaxf would drop.
 #pragma unroll
-  for (const float value : x.item) largest = fmaxf(largest, fabsf(value));
-  largest = warp_reduce(largest, Max{}, 4);
+  for (const float value : x.item) largest_bits = max(largest_bits, __float_as_uint(value) & 0x7FFFFFFFU);
+  const float largest = __uint_as_float(warp_reduce(
+      largest_bits, [](unsigned a, unsigned b) { return max(a, b); }, 4));
   const float inverse = largest > 1e-36F ? __fdividef(127, largest) : 0;
   QuantizedOctet result{{}, largest * (1.0F / 127)};
 #pragma unroll

@@ -12,7 +12,7 @@ target_link_libraries(test_support PUBLIC test_options)
 # Tests find tests/data and the binaries through the environment, so that a bundle can carry them elsewhere.
 function(gpubench_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "COMMAND;ENVIRONMENT")
-  add_test(NAME ${name} COMMAND ${arg_COMMAND})
+  add_test(NAME ${name} COMMAND ${arg_COMMAND} COMMAND_EXPAND_LISTS)
   set_tests_properties(${name} PROPERTIES TIMEOUT 1200 ENVIRONMENT
     "GPUBENCH_TEST_DATA=${PROJECT_SOURCE_DIR}/tests/data;GPUBENCH_TEST_BIN=${PROJECT_BINARY_DIR};${arg_ENVIRONMENT}")
 endfunction()
@@ -72,7 +72,9 @@ if(GPUBENCH_CUDA)
 
   gpubench_add_test(peak-instructions COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/peak_instructions_test.sh
     ${CUDAToolkit_BIN_DIR} $<FILTER:$<TARGET_OBJECTS:gpubench_kernels>,INCLUDE,product_loop>)
-  set_tests_properties(peak-instructions PROPERTIES SKIP_RETURN_CODE 77)
+  gpubench_add_test(sass COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/sass_test.sh
+    ${CUDAToolkit_BIN_DIR} $<TARGET_OBJECTS:gpubench_kernels>)
+  set_tests_properties(peak-instructions sass PROPERTIES SKIP_RETURN_CODE 77)
 
   add_subdirectory(virtual_gpu)
 endif()

@@ -48,13 +48,16 @@ Verdict compare_every_byte(const Graph& graph, Program& program, const Copy& cop
   return {};
 }
 
-// Only some rows of a cache are written, and a plan that ran before may have left the right values there.
-void poison_appended(const Graph& graph, Program& program, const Linear& op, const std::vector<Expected>& expected) {
-  constexpr std::uint32_t kNan = ~0U;
+// Sets the sampled places of the caches that a Linear appends to. A plan that ran before may have left the right values
+// there, and attention may read any row, so the poison must not outlast a plan that failed to overwrite it.
+void set_appended(const Graph& graph, Program& program, const Op& op, const std::vector<Expected>& expected,
+                  std::uint32_t bits) {
+  const Linear* linear = std::get_if<Linear>(&op);
+  if (linear == nullptr) return;
   for (const Expected& element : expected) {
-    if (element.tensor != op.append.k_cache && element.tensor != op.append.v_cache) continue;
+    if (element.tensor != linear->append.k_cache && element.tensor != linear->append.v_cache) continue;
     const int bytes = size_of(graph[element.tensor].dtype);
-    program.write(element.tensor, element.index * bytes, std::as_bytes(std::span(&kNan, 1)).first(bytes));
+    program.write(element.tensor, element.index * bytes, std::as_bytes(std::span(&bits, 1)).first(bytes));
   }
 }
 
@@ -84,13 +87,15 @@ Verdict run_and_check(const Graph& graph, Program& program, OpRef op, const Effo
   const std::vector<Expected> expected = expect(graph, program, graph[op], effort, team, program.numerics(op));
   const Operands used = operands(graph[op]);
   for (const TensorId output : used.writes) program.poison(output);
-  if (const Linear* linear = std::get_if<Linear>(&graph[op])) poison_appended(graph, program, *linear, expected);
+  set_appended(graph, program, graph[op], expected, ~0U);
   program.run(op);
   program.finish();
   if (const Copy* copy = std::get_if<Copy>(&graph[op])) {
     if (Verdict whole = compare_every_byte(graph, program, *copy); !whole.passed()) return whole;
   }
-  return compare(graph, program, expected, used.writes);
+  Verdict verdict = compare(graph, program, expected, used.writes);
+  if (!verdict.passed()) set_appended(graph, program, graph[op], expected, 0);
+  return verdict;
 }
 
 std::vector<std::int64_t> sample_indices(const Shape& shape, std::int64_t count) {

@@ -17,7 +17,9 @@ struct InputRow {
 void quantize(InputRow& row, std::size_t block) {
   for (std::size_t first = 0; first + block <= row.plain.size(); first += block) {
     double largest = 0;
-    for (std::size_t k = first; k < first + block; ++k) largest = std::max(largest, std::abs(row.plain[k]));
+    for (std::size_t k = first; k < first + block; ++k) {
+      if (std::isnan(row.plain[k]) || std::abs(row.plain[k]) > largest) largest = std::abs(row.plain[k]);
+    }
     const double step = largest / 127;
     for (std::size_t k = first; k < first + block; ++k) {
       const double steps = step == 0 ? 0 : row.plain[k] / step;

@@ -294,6 +294,28 @@ TEST(LinearOpTest, ABlockOfZerosHasNoScale) {
   }
 }
 
+// Or a model that overflowed would end in finite logits, and pass.
+TEST(LinearOpTest, QuantizingKeepsANan) {
+  for (const std::int64_t rows : {1, 9}) {
+    Graph graph;
+    const Builder ops(graph, "ops");
+    const Linear op{.x = ops.filled("x", DType::f32, {rows, 256}, {1}),
+                    .weights = {ops.filled("weights", DType::q6_k, {2, 256}, {2})},
+                    .out = ops.persistent("out", DType::f32, {rows, 2})};
+    ops.emit(op);
+    const std::unique_ptr<Program> program = test_backend().compile(graph, {});
+    program->run(ops.routine());
+    float value = NAN;
+    program->write(op.x, 40, std::as_bytes(std::span(&value, 1)));
+    const OpRef linear{ops.routine(), 2};
+    do {
+      program->run(linear);
+      program->read(op.out, 0, std::as_writable_bytes(std::span(&value, 1)));
+      EXPECT_TRUE(std::isnan(value)) << program->plan(linear);
+    } while (program->reject_plan(linear));
+  }
+}
+
 TEST(LinearOpTest, AtTheSizesOfRealModels) {
   if (!test_backend().device().is_gpu() || device_is_virtual()) GTEST_SKIP() << "needs a real GPU";
   for (const DType type : {DType::f16, DType::q4_0, DType::q4_k, DType::q6_k}) {

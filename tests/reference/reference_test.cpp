@@ -124,6 +124,17 @@ TEST_F(ReferenceTest, TellsTf32FromFp32InTheGradientOfSelfAttention) {
   expect_true_fp32(qkv);
 }
 
+TEST_F(ReferenceTest, AllowsOnlyTheNumericsThatALinearPlanStates) {
+  ops.emit(Linear{.x = ops.filled("x", DType::f32, {4, 4096}, {1}),
+                  .weights = {ops.filled("weights", DType::q4_0, {16, 4096}, {2})},
+                  .out = ops.persistent("out", DType::f32, {4, 16})});
+  const std::vector<Expected> unrounded = prepare();
+  EXPECT_TRUE(run_and_check(graph, *program, last(), {}).passed());
+  EXPECT_GT(compare(graph, *program, unrounded, {}).share_of_tolerance, 10);
+  const std::vector<Expected> other_blocks = expect(graph, *program, graph[last()], {}, nullptr, {.int8_block = 64});
+  EXPECT_GT(compare(graph, *program, other_blocks, {}).share_of_tolerance, 2);
+}
+
 TEST_F(ReferenceTest, TellsGeluFromItsApproximationByTanh) {
   const Seeded values{1, 3};
   const TensorId y = ops.persistent("y", DType::f32, {64});

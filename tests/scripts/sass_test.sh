@@ -34,7 +34,7 @@ for object in "${products[@]}"; do cuobjdump -sass "$object"; done | awk '
     wanted = ""
     if (/mmq_kernel.*Dp4aProduct/ && arch >= 61 && arch <= 75) wanted = "IDP"
     if (/mmq_kernel.*MmaProduct/ && arch >= 75) wanted = "IMMA"
-    if (/flash_[a-z_]*kernel/ && (arch >= 80 || (arch >= 75 && !/bfloat16/))) wanted = "HMMA"
+    if (/flash_attention_(forward|gradients)/ && (arch >= 80 || (arch >= 75 && !/bfloat16/))) wanted = "HMMA"
     kernel = $3 " on sm_" arch
     if (wanted != "") { lacks[kernel] = wanted; ++expected[wanted " on sm_" arch] }
   }
