@@ -159,13 +159,9 @@ struct Forward {
   }
 
   void operator()(std::byte* /*scratch*/) const {
-    if (saved != nullptr) update_statistics();
-    const float* statistics = saved != nullptr ? saved : running;
-    const auto mean = tiling.repeat([&](std::int64_t c) { return statistics[c]; });
-    const auto scale = tiling.repeat([&](std::int64_t c) {
-      const float spread = statistics[tiling.channels + c];
-      return gain[c] * (saved != nullptr ? spread : inverse_deviation(spread));
-    });
+    update_statistics();
+    const auto mean = tiling.repeat([&](std::int64_t c) { return saved[c]; });
+    const auto scale = tiling.repeat([&](std::int64_t c) { return gain[c] * saved[tiling.channels + c]; });
     const auto shift = tiling.repeat([&](std::int64_t c) { return bias[c]; });
     parallel_for(tiling.elements(), tiling.grain(),
                  [&](Range range) { normalize(range, mean.data(), scale.data(), shift.data()); });
