@@ -82,17 +82,19 @@ class ConvSums {
 // Each partial sum is rounded as it is added, and those errors add like a random walk of about 0.3 roundings a step.
 double reduction_error(const Sum& sum, DType type) {
   constexpr double kMostParts = 256;
-  return 1.5 * unit_roundoff(type) * std::sqrt(std::min(sum.count(), kMostParts)) * sum.scale();
+  return 1.5 * std::sqrt(std::min(sum.count(), kMostParts)) * (unit_roundoff(type) * sum.scale() + smallest_step(type));
 }
 
-// Winograd and FFT spread their roundings over a whole tile, so this is relative to the largest sum around. Going back
+// Winograd and FFT spread their roundings over a whole tile, so this follows the largest sum around. Going back
 // from the transform magnifies them by the root mean square of its coefficients, at the worst place in the tile.
-double transform_error(const Numerics& numerics, DType type, Math math, std::int64_t terms) {
+double transform_error(const Numerics& numerics, DType type, Math math, std::int64_t terms, double largest) {
   if (numerics.winograd_tile == 0 && !numerics.fft) return 0;
   const double gain = numerics.winograd_tile == 6 ? 32 : numerics.winograd_tile == 4 ? 2 : 1;
   // Both transformed operands and their product may be stored in the op's type.
   const double stored = math == Math::tf32 ? 0x1p-10 : unit_roundoff(type);
-  return gain * (3 * stored + (16 + std::sqrt(static_cast<double>(terms)) / 2) * kFloatRoundoff);
+  const double walk = std::sqrt(static_cast<double>(terms));
+  const double underflow = (3 + walk) * smallest_step(type);  // Of one operand, beside another of about 1.
+  return gain * ((3 * stored + (16 + walk / 2) * kFloatRoundoff) * largest + underflow);
 }
 
 }  // namespace
@@ -155,7 +157,7 @@ void expect(Expectations& out, const Conv& op) {
   }
   // The first part is for a library that transforms without saying so. It is a tenth of what tf32 would cost.
   const double shared_error =
-      0x1p-16 * largest + transform_error(out.numerics(), tensor.dtype, op.math, unpadded_terms) * largest_unpadded;
+      0x1p-16 * largest + transform_error(out.numerics(), tensor.dtype, op.math, unpadded_terms, largest_unpadded);
   for (std::size_t i = 0; i < indices.size(); ++i) {
     estimates[i].error += shared_error;
     out.add(result, indices[i], activated(op.activation, estimates[i]));

@@ -131,6 +131,16 @@ TEST(ConvOpTest, InexactEnginesStayWithinWhatTheyState) {
   }
 }
 
+// Gradients can be so small that fp16 rounds them to a fixed step.
+TEST(ConvOpTest, InexactEnginesMayUnderflow) {
+  const auto [x, w, y] = shapes_of({4, 8, 12, 12, 48, 3, 1, 1, 1});
+  OpCheck check;
+  const TensorId dy = check.input(DType::f16, y, {.scale = 1e-6});
+  check.add(Conv{check.output(DType::f16, x), check.input(DType::f16, w, {.scale = 0.1}), dy, ConvPass::data, 1, 1});
+  check.add(Conv{check.input(DType::f16, x), check.output(DType::f16, w), dy, ConvPass::filter, 1, 1});
+  EXPECT_TRUE(check.run());
+}
+
 ::testing::AssertionResult every_epilogue_agrees(const ConvCase& c, DType type, Layout layout, Math math = Math::full) {
   const auto [x, w, y] = shapes_of(c);
   OpCheck check;
