@@ -94,6 +94,7 @@ Verdict throttling(const Subject& subject) {
 
 Verdict temperature(const Subject& subject) {
   constexpr double kMarginC = 5;
+  constexpr double kUsualC = 80;  // A P100 works at this, 2 C under its slowdown point.
   std::optional<double> hottest = subject.number("idle_temperature_c");
   const Result* stopped = nullptr;
   for (const Result* probe : subject.probes()) {
@@ -113,7 +114,7 @@ Verdict temperature(const Subject& subject) {
   const std::string evidence =
       fmt::format("{:.0f} C at most{}{}", *hottest, subject.probes().empty() ? ", with no load" : "",
                   slowdown ? fmt::format("; it slows down at {:.0f} C", *slowdown) : "");
-  if (!slowdown || *hottest < *slowdown - kMarginC) return Passed{evidence};
+  if (!slowdown || *hottest <= kUsualC || *hottest < *slowdown - kMarginC) return Passed{evidence};
   return Finding{.severity = Severity::warning,
                  .summary = "The card is close to overheating",
                  .evidence = evidence,

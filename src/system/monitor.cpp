@@ -8,24 +8,16 @@
 namespace gpubench {
 namespace {
 
-constexpr double kSlowdownMarginC = 2;
-// The energy counter moves in steps of up to a tenth of a second, which would swamp a shorter span.
-constexpr double kShortestEnergySpanS = 1;
-
-std::optional<double> temperature_limit(const NvmlCard& card, std::optional<double> chosen) {
-  if (chosen) return chosen;
-  const std::optional<double> slowdown = card.slowdown_temperature_c();
-  if (!slowdown) return std::nullopt;
-  return *slowdown - kSlowdownMarginC;
-}
+// The energy counter moves in steps of a tenth of a second, which is 1% of this. A shorter span takes the mean of
+// the power readings.
+constexpr double kShortestEnergySpanS = 10;
+// For a card that names no slowdown point. The highest are about this.
+constexpr double kFallbackLimitC = 95;
 
 }  // namespace
 
 Monitor::Monitor(NvmlCard card, std::function<double()> now, const MonitorOptions& options)
-    : card_(std::move(card)),
-      now_(std::move(now)),
-      options_(options),
-      limit_c_(temperature_limit(card_, options.max_temperature_c)) {
+    : card_(std::move(card)), now_(std::move(now)), options_(options) {
   take_reading();
   thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
 }
@@ -35,12 +27,19 @@ void Monitor::watch(const std::stop_token& stop) {
   while (!pause_.wait_for(lock, stop, options_.period, [&] { return stop.stop_requested(); })) take_reading();
 }
 
+// Healthy cards hold themselves just under the slowdown point: a P100 works at 80 C, and slows down at 82.
+void Monitor::guard(double celsius) {
+  const double limit_c = options_.max_temperature_c ? *options_.max_temperature_c
+                                                    : card_.slowdown_temperature_c().value_or(kFallbackLimitC);
+  if (celsius < limit_c || celsius <= hottest_c_) return;
+  hottest_c_ = celsius;
+  limit_c_ = limit_c;
+  overheated_ = true;
+}
+
 void Monitor::take_reading() {
   const std::optional<double> celsius = card_.temperature_c();
-  if (celsius && limit_c_ && *celsius >= *limit_c_) {
-    hottest_c_ = std::max(hottest_c_, *celsius);
-    overheated_ = true;
-  }
+  if (celsius) guard(*celsius);
   if (!recording_) return;
   const SensorReading sensors{now_() - recording_->started_s, card_.sm_clock_mhz(), card_.memory_clock_mhz(),
                               card_.power_w(), celsius};
@@ -87,7 +86,7 @@ std::string Monitor::overheating_report() const {
   return fmt::format(
       "poor cooling: the card reached {:g} C and the limit (--max-temp) is {:g} C, so its load was stopped. Check its "
       "fans, dust and airflow; a server card has no fan of its own and needs air forced through it",
-      hottest_c_, *limit_c_);
+      hottest_c_, limit_c_);
 }
 
 }  // namespace gpubench

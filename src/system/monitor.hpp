@@ -19,7 +19,7 @@
 namespace gpubench {
 
 struct MonitorOptions {
-  std::optional<double> max_temperature_c;  // If absent, just under the card's slowdown point.
+  std::optional<double> max_temperature_c;  // If absent, the card's slowdown point.
   std::size_t max_series = 120;
   std::chrono::milliseconds period{100};
 };
@@ -35,6 +35,8 @@ class Monitor {
   // Takes a reading and gives the recording so far, which goes on.
   std::optional<Telemetry> peek();
 
+  const NvmlCard& card() const { return card_; }
+
   // Cheap enough for every iteration. Once the limit was reached, it stays true.
   bool overheated() const { return overheated_.load(std::memory_order_relaxed); }
   // What was seen, and what to do. Empty unless overheated.
@@ -49,14 +51,14 @@ class Monitor {
   };
   void watch(const std::stop_token& stop);
   void take_reading();
+  void guard(double celsius);
 
   NvmlCard card_;
   std::function<double()> now_;
   MonitorOptions options_;
-  std::optional<double> limit_c_;
   std::atomic<bool> overheated_ = false;
   mutable std::mutex mutex_;
-  double hottest_c_ = 0;
+  double hottest_c_ = 0, limit_c_ = 0;  // Once overheated.
   std::optional<Recording> recording_;
   std::condition_variable_any pause_;
   std::jthread thread_;  // Last, so that it ends before the rest does.

@@ -21,14 +21,15 @@ class NvmlCard {
   std::optional<double> memory_clock_mhz() const;
   std::optional<double> max_sm_clock_mhz() const;
   std::optional<double> temperature_c() const;
-  std::optional<double> slowdown_temperature_c() const;
+  std::optional<double> slowdown_temperature_c() const;  // Where its hardware halves the clocks. It may move.
   std::optional<double> power_w() const;
   std::optional<double> power_limit_w() const;
   std::optional<double> energy_j() const;             // Since the driver was loaded.
   std::optional<nvml::Counter> clock_events() const;  // nvml::kEvent bits.
   std::optional<int> pcie_generation() const;         // Now: an idle link slows down.
   std::optional<int> pcie_width() const;
-  std::optional<int> compute_processes() const;                // Ours included, if it has a context.
+  // Those that compute and draw nothing. Ours is one, if it has a context.
+  std::optional<int> compute_processes() const;
   std::optional<std::int64_t> uncorrected_ecc_errors() const;  // Since the driver was loaded.
   bool lost() const;                                           // It has fallen off the bus.
 

@@ -34,6 +34,8 @@ inline constexpr unsigned kDriverVersionSize = 80;
 inline constexpr unsigned kMostNvLinks = 18;
 inline constexpr unsigned kRemoteSwitch = 2;
 inline constexpr unsigned kTopologyStep = 10, kTopologySystem = 50;  // The levels run from 0, one board, in steps.
+inline constexpr unsigned kFieldPowerInstant = 186, kFieldSlowdownTLimit = 194;
+inline constexpr unsigned kValueUnsigned = 1, kValueSigned = 5;
 inline constexpr Counter kXidEvents = 0x8;
 
 inline constexpr Counter kEventIdle = 0x1;
@@ -47,6 +49,19 @@ struct Temperature {
   unsigned version = sizeof(Temperature) | 1U << 24U;
   unsigned sensor = kSensorGpu;
   int celsius = 0;
+};
+
+struct MarginTemperature {
+  unsigned version = sizeof(MarginTemperature) | 1U << 24U;
+  int celsius = 0;
+};
+
+struct FieldValue {
+  unsigned field = 0, scope = 0;
+  long long timestamp_us = 0, latency_us = 0;
+  unsigned type = 0;
+  Status status = kFunctionNotFound;
+  int value = 0, rest_of_value = 0;  // A union, of which only the 32-bit members are read.
 };
 
 struct Process {
@@ -82,6 +97,8 @@ struct Event {
   CALL(nvmlDeviceGetTemperatureV, Device, Temperature*)                               \
   CALL(nvmlDeviceGetTemperature, Device, unsigned, unsigned*)                         \
   CALL(nvmlDeviceGetTemperatureThreshold, Device, unsigned, unsigned*)                \
+  CALL(nvmlDeviceGetMarginTemperature, Device, MarginTemperature*)                    \
+  CALL(nvmlDeviceGetFieldValues, Device, int, FieldValue*)                            \
   CALL(nvmlDeviceGetCurrentClocksEventReasons, Device, Counter*)                      \
   CALL(nvmlDeviceGetCurrentClocksThrottleReasons, Device, Counter*)                   \
   CALL(nvmlDeviceGetPowerUsage, Device, unsigned*)                                    \
@@ -114,6 +131,8 @@ struct Event {
   CALL(nvmlDeviceRegisterEvents, Device, Counter, EventSet)                           \
   CALL(nvmlEventSetWait_v2, EventSet, Event*, unsigned)                               \
   CALL(nvmlEventSetFree, EventSet)                                                    \
+  CALL(nvmlDeviceGetGraphicsRunningProcesses_v3, Device, unsigned*, Process*)         \
+  CALL(nvmlDeviceGetGraphicsRunningProcesses_v2, Device, unsigned*, Process*)         \
   CALL(nvmlDeviceGetComputeRunningProcesses_v3, Device, unsigned*, Process*)          \
   CALL(nvmlDeviceGetComputeRunningProcesses_v2, Device, unsigned*, Process*)
 

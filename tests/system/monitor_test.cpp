@@ -109,8 +109,8 @@ TEST_F(MonitorTest, RecordsWhatAnOldDriverOffers) {
   Monitor watcher = monitor();
   EXPECT_FALSE(watcher.stop());
   watcher.start();
-  driver_.now_s += 2;
-  driver_.millijoules += 500'000;
+  driver_.now_s += 20;
+  driver_.millijoules += 5'000'000;
   driver_.celsius = 71;
   driver_.processes = 3;
   const Telemetry telemetry = watcher.stop().value();
@@ -123,15 +123,15 @@ TEST_F(MonitorTest, RecordsWhatAnOldDriverOffers) {
   EXPECT_FALSE(telemetry.power_limit_w);
   EXPECT_FALSE(telemetry.pcie_width);
   ASSERT_EQ(telemetry.series.size(), 2U);
-  EXPECT_EQ(telemetry.series[1].time_s, 2);
+  EXPECT_EQ(telemetry.series[1].time_s, 20);
 }
 
 TEST_F(MonitorTest, DistrustsAShortEnergySpanAndAHiddenProcessList) {
   driver_.processes = 0;
   Monitor watcher = monitor();
   watcher.start();
-  driver_.now_s += 0.1;
-  driver_.millijoules += 500'000;
+  driver_.now_s += 1.01;
+  driver_.millijoules += 11 * 15'000;  // Eleven steps of a tenth of a second can fall within that.
   const Telemetry telemetry = watcher.stop().value();
   EXPECT_EQ(telemetry.power_w, 150);
   EXPECT_FALSE(telemetry.other_processes);
@@ -144,15 +144,43 @@ TEST_F(MonitorTest, ACardWithoutSensorsGivesNoTelemetry) {
   EXPECT_FALSE(watcher.stop());
 }
 
-TEST_F(MonitorTest, TheLimitIsJustUnderTheSlowdownPointUnlessChosen) {
-  driver_.celsius = 89;
+TEST_F(MonitorTest, TheLimitIsTheSlowdownPointUnlessChosen) {
+  driver_.celsius = 91;
   EXPECT_FALSE(monitor().overheated());
   EXPECT_TRUE(monitor(80).overheated());
-  driver_.celsius = 90;
+  driver_.celsius = 92;
   EXPECT_TRUE(monitor().overheated());
   EXPECT_FALSE(monitor(95).overheated());
+}
+
+TEST_F(MonitorTest, ACardThatNamesNoSlowdownPointIsStillGuarded) {
   driver_.slowdown_c = 4;  // A margin, not a temperature.
+  driver_.celsius = 94;
   EXPECT_FALSE(monitor().overheated());
+  driver_.celsius = 95;
+  EXPECT_TRUE(monitor().overheated());
+}
+
+// An H100: T.Limit reaches 0 at 87 C, and the slowdown is at a T.Limit of -2.
+TEST_F(MonitorTest, FromAdaOnTheSlowdownPointAndThePowerComeFromFieldValues) {
+  driver_.symbols.erase("nvmlDeviceGetTemperatureThreshold");
+  offer(
+      "nvmlDeviceGetMarginTemperature", +[](Device, nvml::MarginTemperature* out) {
+        return give(&out->celsius, 87 - static_cast<int>(driver->celsius));
+      });
+  offer(
+      "nvmlDeviceGetFieldValues", +[](Device, int, nvml::FieldValue* out) {
+        const bool power = out->field == nvml::kFieldPowerInstant;
+        out->type = power ? nvml::kValueUnsigned : nvml::kValueSigned;
+        out->status = nvml::kSuccess;
+        return give(&out->value, power ? 690'000 : -2);
+      });
+  EXPECT_EQ(card().power_w(), 690);
+  EXPECT_EQ(card().slowdown_temperature_c(), 89);
+  driver_.celsius = 88;
+  EXPECT_FALSE(monitor().overheated());
+  driver_.celsius = 89;
+  EXPECT_TRUE(monitor().overheated());
 }
 
 TEST_F(MonitorTest, SeesHeatBetweenRecordingsAndRemembersIt) {
@@ -163,7 +191,7 @@ TEST_F(MonitorTest, SeesHeatBetweenRecordingsAndRemembersIt) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   driver_.celsius = 50;
-  EXPECT_NE(watcher.overheating_report().find("reached 97 C and the limit (--max-temp) is 90 C"), std::string::npos);
+  EXPECT_NE(watcher.overheating_report().find("reached 97 C and the limit (--max-temp) is 92 C"), std::string::npos);
 }
 
 Names throttling_after(const std::vector<Counter>& events) {

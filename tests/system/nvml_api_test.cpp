@@ -31,6 +31,8 @@ struct Ours<T*> {
   }
 SPELLED(nvmlDevice_t, Device);
 SPELLED(nvmlTemperature_t, Temperature);
+SPELLED(nvmlMarginTemperature_t, MarginTemperature);
+SPELLED(nvmlFieldValue_t, FieldValue);
 SPELLED(nvmlProcessInfo_t, Process);
 SPELLED(nvmlMemory_t, Memory);
 SPELLED(nvmlPciInfo_t, PciInfo);
@@ -52,6 +54,12 @@ TEST(NvmlApi, StructsMatchTheRealHeader) {
   EXPECT_EQ(Temperature{}.version, nvmlTemperature_v1);
   EXPECT_EQ(offsetof(Temperature, sensor), offsetof(nvmlTemperature_t, sensorType));
   EXPECT_EQ(offsetof(Temperature, celsius), offsetof(nvmlTemperature_t, temperature));
+  EXPECT_EQ(MarginTemperature{}.version, nvmlMarginTemperature_v1);
+  EXPECT_EQ(offsetof(MarginTemperature, celsius), offsetof(nvmlMarginTemperature_t, marginTemperature));
+  EXPECT_EQ(sizeof(FieldValue), sizeof(nvmlFieldValue_t));
+  EXPECT_EQ(offsetof(FieldValue, type), offsetof(nvmlFieldValue_t, valueType));
+  EXPECT_EQ(offsetof(FieldValue, status), offsetof(nvmlFieldValue_t, nvmlReturn));
+  EXPECT_EQ(offsetof(FieldValue, value), offsetof(nvmlFieldValue_t, value));
   EXPECT_EQ(sizeof(Process), sizeof(nvmlProcessInfo_t));
   EXPECT_EQ(offsetof(Process, memory_bytes), offsetof(nvmlProcessInfo_t, usedGpuMemory));
   EXPECT_EQ(sizeof(Memory), sizeof(nvmlMemory_t));
@@ -73,6 +81,10 @@ TEST(NvmlApi, ConstantsMatchTheRealHeader) {
   EXPECT_EQ(kClockMemory, NVML_CLOCK_MEM);
   EXPECT_EQ(kSensorGpu, NVML_TEMPERATURE_GPU);
   EXPECT_EQ(kThresholdSlowdown, NVML_TEMPERATURE_THRESHOLD_SLOWDOWN);
+  EXPECT_EQ(kFieldPowerInstant, unsigned{NVML_FI_DEV_POWER_INSTANT});
+  EXPECT_EQ(kFieldSlowdownTLimit, unsigned{NVML_FI_DEV_TEMPERATURE_SLOWDOWN_TLIMIT});
+  EXPECT_EQ(kValueUnsigned, NVML_VALUE_TYPE_UNSIGNED_INT);
+  EXPECT_EQ(kValueSigned, NVML_VALUE_TYPE_SIGNED_INT);
   EXPECT_EQ(kErrorsUncorrected, NVML_MEMORY_ERROR_TYPE_UNCORRECTED);
   EXPECT_EQ(kCounterVolatile, NVML_VOLATILE_ECC);
   EXPECT_EQ(kClockGraphics, NVML_CLOCK_GRAPHICS);

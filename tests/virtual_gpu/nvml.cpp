@@ -2,7 +2,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
+#include <span>
 
 #include "tests/virtual_gpu/library.hpp"
 #include "tests/virtual_gpu/platform.hpp"
@@ -23,9 +25,10 @@ enum Status : int {
   kTimeout = 10,
   kGpuIsLost = 15,
   kVersionMismatch = 18,
+  kArgumentVersionMismatch = 25,
 };
 
-constexpr unsigned kSlowdownCelsius = 90;
+constexpr int kSlowdownTLimit = -2;
 constexpr unsigned kPowerLimitMw = 250'000, kWorkingPowerMw = 200'000;
 
 std::atomic<int> users = 0;
@@ -89,18 +92,60 @@ Status nvmlDeviceGetClockInfo(const Device* device, unsigned clock, unsigned* mh
                                        : (full + 4) / 5);
 }
 
+bool is_p100(const Device* device) { return device->card.compute_capability == 60; }
+bool has_t_limit(const Device* device) { return device->card.compute_capability >= 89; }
+bool names_thresholds(const Device* device) { return !device->card.has(Fault::no_threshold); }
+int slowdown_celsius(const Device* device) { return !names_thresholds(device) ? 97 : is_p100(device) ? 82 : 90; }
+
 // Each card has a temperature of its own, so that a reading from the wrong one shows: 50 C, 51 C and so on.
-Status nvmlDeviceGetTemperature(const Device* device, unsigned /*sensor*/, unsigned* celsius) {
-  const unsigned usual = 50 + (device->card.pci_bus / machine().devices.front().card.pci_bus - 1);
-  return answer(device, celsius,
-                device->has_developed(Fault::overheat) ? kSlowdownCelsius
-                : is_throttled(device)                 ? 85
-                                                       : usual);
+int celsius_of(const Device* device) {
+  if (device->has_developed(Fault::overheat)) return slowdown_celsius(device);
+  if (is_p100(device) && is_loaded(device)) return 80;
+  return is_throttled(device) ? 85 : 50 + device->card.place;
 }
 
+Status nvmlDeviceGetTemperature(const Device* device, unsigned /*sensor*/, unsigned* celsius) {
+  return answer(device, celsius, celsius_of(device));
+}
+
+// From Ada on it is withdrawn, as nvml.h announces.
 Status nvmlDeviceGetTemperatureThreshold(const Device* device, unsigned threshold, unsigned* celsius) {
   constexpr unsigned kShutdown = 0, kSlowdown = 1;
-  return answer(device, celsius, kSlowdownCelsius + (threshold == kShutdown ? 5 : 0), threshold <= kSlowdown);
+  return answer(device, celsius, slowdown_celsius(device) + (threshold == kShutdown ? 3 : 0),
+                threshold <= kSlowdown && names_thresholds(device) && !has_t_limit(device));
+}
+
+struct MarginTemperature {
+  unsigned version;
+  int celsius;
+};
+
+Status nvmlDeviceGetMarginTemperature(const Device* device, MarginTemperature* margin) {
+  if (margin->version != (sizeof(MarginTemperature) | 1U << 24U)) return kArgumentVersionMismatch;
+  return answer(device, &margin->celsius, slowdown_celsius(device) + kSlowdownTLimit - celsius_of(device),
+                has_t_limit(device));
+}
+
+unsigned milliwatts_of(const Device* device) { return is_loaded(device) ? kWorkingPowerMw : kWorkingPowerMw / 10; }
+
+struct FieldValue {
+  unsigned field, scope;
+  long long timestamp, latency;
+  unsigned type;
+  Status status;
+  int value, rest_of_value;
+};
+
+// The call succeeds even where a field does not.
+Status nvmlDeviceGetFieldValues(const Device* device, int count, FieldValue* values) {
+  constexpr unsigned kPowerInstant = 186, kSlowdown = 194, kUnsigned = 1, kSigned = 5;
+  for (FieldValue& one : std::span(values, count)) {
+    const bool power = one.field == kPowerInstant;
+    one.type = power ? kUnsigned : kSigned;
+    one.status = answer(device, &one.value, power ? static_cast<int>(milliwatts_of(device)) : kSlowdownTLimit,
+                        power || (one.field == kSlowdown && has_t_limit(device) && names_thresholds(device)));
+  }
+  return kSuccess;
 }
 
 Status nvmlDeviceGetCurrentClocksThrottleReasons(const Device* device, Counter* reasons) {
@@ -108,16 +153,20 @@ Status nvmlDeviceGetCurrentClocksThrottleReasons(const Device* device, Counter* 
   return answer(device, reasons, is_throttled(device) ? kSoftwareThermal : is_loaded(device) ? 0 : kIdle);
 }
 
+// After the A100 it is the mean of the last second.
 Status nvmlDeviceGetPowerUsage(const Device* device, unsigned* milliwatts) {
-  return answer(device, milliwatts, is_loaded(device) ? kWorkingPowerMw : kWorkingPowerMw / 10);
+  const double share = device->card.compute_capability > 80 ? std::clamp<double>(device->seconds_worked, 0.1, 1) : 1;
+  return answer(device, milliwatts, std::max<unsigned>(milliwatts_of(device) * share, kWorkingPowerMw / 10));
 }
 
 Status nvmlDeviceGetEnforcedPowerLimit(const Device* device, unsigned* milliwatts) {
   return answer(device, milliwatts, kPowerLimitMw);
 }
 
+// It moves every tenth of a second.
 Status nvmlDeviceGetTotalEnergyConsumption(const Device* device, Counter* millijoules) {
-  return answer(device, millijoules, device->seconds_worked * kWorkingPowerMw, device->card.compute_capability >= 70);
+  const double counted_s = std::floor(device->seconds_worked * 10) / 10;
+  return answer(device, millijoules, counted_s * kWorkingPowerMw, device->card.compute_capability >= 70);
 }
 
 Status nvmlDeviceGetCurrPcieLinkGeneration(const Device* device, unsigned* generation) {
@@ -273,10 +322,7 @@ struct Process {
   unsigned gpu_instance, compute_instance;
 };
 
-Status nvmlDeviceGetComputeRunningProcesses_v3(const Device* device, unsigned* count, Process* list) {
-  std::vector<Process> running;
-  if (device->card.has(Fault::busy)) running.push_back({1, 100 << 20});
-  if (device->has_context) running.push_back({static_cast<unsigned>(getpid()), 100 << 20});
+Status list_processes(const Device* device, const std::vector<Process>& running, unsigned* count, Process* list) {
   const unsigned room = *count;
   if (const Status status = answer(device, count, running.size()); status != kSuccess) return status;
   if (room < running.size()) return kInsufficientSize;
@@ -284,9 +330,25 @@ Status nvmlDeviceGetComputeRunningProcesses_v3(const Device* device, unsigned* c
   return kSuccess;
 }
 
+constexpr Process kOtherJob{1, 100 << 20}, kDisplayServer{2, 1 << 20}, kCompositor{3, 1 << 20}, kBrowser{4, 1 << 20};
+
+Status nvmlDeviceGetComputeRunningProcesses_v3(const Device* device, unsigned* count, Process* list) {
+  std::vector<Process> running;
+  if (device->card.has(Fault::desktop)) running = {kCompositor, kBrowser};
+  if (device->card.has(Fault::busy)) running.push_back(kOtherJob);
+  if (device->has_context) running.push_back({static_cast<unsigned>(getpid()), 100 << 20});
+  return list_processes(device, running, count, list);
+}
+
+Status nvmlDeviceGetGraphicsRunningProcesses_v3(const Device* device, unsigned* count, Process* list) {
+  std::vector<Process> running;
+  if (device->card.has(Fault::desktop)) running = {kDisplayServer, kCompositor, kBrowser};
+  return list_processes(device, running, count, list);
+}
+
 }  // namespace
 
-// The newest calls are missing, as they are from older drivers.
+// Some of the newest calls are missing, as they are from older drivers.
 const Symbols& nvml_symbols() {
   static const Symbols symbols = {
       GPUBENCH_SYMBOL(nvmlInit_v2),
@@ -297,6 +359,8 @@ const Symbols& nvml_symbols() {
       GPUBENCH_SYMBOL(nvmlDeviceGetClockInfo),
       GPUBENCH_SYMBOL(nvmlDeviceGetTemperature),
       GPUBENCH_SYMBOL(nvmlDeviceGetTemperatureThreshold),
+      GPUBENCH_SYMBOL(nvmlDeviceGetMarginTemperature),
+      GPUBENCH_SYMBOL(nvmlDeviceGetFieldValues),
       GPUBENCH_SYMBOL(nvmlDeviceGetCurrentClocksThrottleReasons),
       GPUBENCH_SYMBOL(nvmlDeviceGetPowerUsage),
       GPUBENCH_SYMBOL(nvmlDeviceGetEnforcedPowerLimit),
@@ -328,6 +392,7 @@ const Symbols& nvml_symbols() {
       GPUBENCH_SYMBOL(nvmlEventSetWait_v2),
       GPUBENCH_SYMBOL(nvmlEventSetFree),
       GPUBENCH_SYMBOL(nvmlDeviceGetComputeRunningProcesses_v3),
+      GPUBENCH_SYMBOL(nvmlDeviceGetGraphicsRunningProcesses_v3),
   };
   return symbols;
 }

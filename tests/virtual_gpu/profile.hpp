@@ -37,13 +37,15 @@ enum class Fault : std::uint8_t {
   stuck_bit,        // In the middle of the largest allocation.
   aliased_memory,   // Two pages of each allocation of 1 MiB or more are one.
   throttle,
-  overheat,     // After N seconds of work.
-  narrow_link,  // x1
-  lost_card,    // After N seconds of work.
-  ecc_error,    // Uncorrectable, after N seconds of work.
-  busy,         // Another process is on it, and holds most of its memory.
-  retired,      // N pages or rows of memory have been set aside.
-  xid,          // The driver sends Xid N.
+  overheat,      // After N seconds of work.
+  narrow_link,   // x1
+  lost_card,     // After N seconds of work.
+  ecc_error,     // Uncorrectable, after N seconds of work.
+  busy,          // Another process is on it, and holds most of its memory.
+  desktop,       // No fault: it draws a desktop, some of whose programs are also listed as computing.
+  no_threshold,  // It names no temperature at which it slows down.
+  retired,       // N pages or rows of memory have been set aside.
+  xid,           // The driver sends Xid N.
 
   // Where a card sits. Only the first is a fault.
   no_peer_access,
@@ -63,10 +65,16 @@ enum class Fault : std::uint8_t {
   sticky_error,
   crash,
   hang,
+  faulty_algorithm,  // No fault: the three above, and `sticky_later`, strike only the fastest algorithm or engine.
+
+  // Of our own kernels: of those whose blocks have N threads.
+  faulty_kernel,  // A sticky error.
+  hung_kernel,
 
   // Of products and convolutions, once N of them have run.
   wrong_later,
   nan_later,
+  sticky_later,
   flipped_bit,  // Once only: the lowest bit of one element.
 
   // Of what a card sends to card N, counted from 0 in PCI order.
