@@ -35,6 +35,9 @@ expect 1 "no test matches" models
 stand_in test_device <<<'sleep 60'
 expect 1 "FAILED: out of time" --budget 1 ops
 
+stand_in test_cuda <<<'exit 0'
+expect 1 " s  passed" --budget 7 models libraries # A stage that hangs leaves the next its share.
+
 stand_in compute-sanitizer <<<'echo "========= Error: Device not supported."; exit 1'
 expect 0 "skipped: compute-sanitizer refuses this machine" sanitizer
 stand_in compute-sanitizer <<<'echo "========= Invalid __global__ write of size 4 bytes"; exit 1'
@@ -48,6 +51,20 @@ echo "ran $2"
 [[ $2 != p2p ]]
 SCRIPT
 expect 1 "ran llm" peers
+
+stand_in gpubench <<'SCRIPT'
+echo "{\"dropped_plans\": [{\"library\": $LIBRARY}]}" >"${*: -1}"
+[[ ! -f $2 ]] || cat "$2"
+echo "$*"
+SCRIPT
+LIBRARY=true expect 0 "weights: q4_k_m" quick quantized
+for stage in quick quantized; do LIBRARY=false expect 1 "a kernel of gpubench was dropped" "$stage"; done
+stand_in llama-bench <<<'echo "Available devices:"'
+expect 0 "skipped: llama-bench finds no CUDA device" llamacpp
+stand_in llama-bench <<<'echo "  CUDA0: a card"'
+LIBRARY=true expect 0 "prompt: [512, 8192], engine: [gpubench, llama.cpp]" llamacpp
+LIBRARY=true expect 0 "--llama-bench bin/llama-bench" llamacpp --llama-bench bin/llama-bench
+expect 2 "is not a program" --llama-bench bin
 
 expect 0 "skipped: false has no PyTorch" bench
 expect 2 "no stage or option 'opps'" opps
