@@ -56,6 +56,30 @@ __global__ void __launch_bounds__(kThreads)
   report(tally, found);
 }
 
+template <class Bits>
+struct alignas(kPackBytes) BitPack {
+  static constexpr int kSize = kPackBytes / sizeof(Bits);
+  Bits elements[kSize];
+};
+
+// Computes: the number of elements in which some bit of `mask` is clear. No compiler option changes a test of bits.
+// Bytes:    x once.
+// Threads:  16 bytes at a time, and then one of the elements that are left over.
+template <class Bits>
+__global__ void __launch_bounds__(kThreads)
+    count_not_all_set(const Bits* x, std::int64_t elements, Bits mask, unsigned long long* count) {
+  using Pack = BitPack<Bits>;
+  const std::int64_t packs = elements / Pack::kSize;
+  unsigned long long found = 0;
+  for (std::int64_t i = grid_thread(); i < packs; i += grid_threads()) {
+    const Pack pack = reinterpret_cast<const Pack*>(x)[i];
+    for (const Bits bits : pack.elements) found += (bits & mask) != mask;
+  }
+  if (const std::int64_t i = packs * Pack::kSize + grid_thread(); i < elements) found += (x[i] & mask) != mask;
+  found = block_reduce(found);
+  if (threadIdx.x == 0) atomicAdd(count, found);
+}
+
 }  // namespace
 
 void test_memory(const Queue& queue, const MemoryTestArgs& args) {
@@ -65,6 +89,21 @@ void test_memory(const Queue& queue, const MemoryTestArgs& args) {
 void compare_bits(const Queue& queue, const void* x, const void* expected, std::int64_t bytes, Tally* tally) {
   launch(compare, queue.blocks_for(bytes / kPackBytes, kThreads, 4), kThreads, 0, queue, static_cast<const uint4*>(x),
          static_cast<const uint4*>(expected), bytes / kPackBytes, tally);
+}
+
+void count_finite(const Queue& queue, Array x, std::int64_t elements, unsigned long long* count) {
+  const auto count_without = [&](auto mask) {
+    using Bits = decltype(mask);
+    launch(count_not_all_set<Bits>, queue.blocks_for(elements / BitPack<Bits>::kSize, 16 * kThreads), kThreads, 0,
+           queue, static_cast<const Bits*>(x.data), elements, mask, count);
+  };
+  switch (x.type) {
+    case DType::f64: return count_without(std::uint64_t{0x7FF0000000000000});
+    case DType::f32: return count_without(std::uint32_t{0x7F800000});
+    case DType::f16: return count_without(std::uint16_t{0x7C00});
+    case DType::bf16: return count_without(std::uint16_t{0x7F80});
+    default: return count_without(std::uint8_t{0x7F});  // E4M3 has no infinity, and only these NaNs.
+  }
 }
 
 }  // namespace gpubench::kernels

@@ -96,7 +96,8 @@ void run_probes(ResultFile& file, const DeviceInfo& device, const std::vector<Ca
   const auto show = [](const Case& probe, const DeviceInfo& on, std::string_view stage) {
     show_status(fmt::format("{} {}: {}", on.id, stage, case_title(probe.id)));
   };
-  LocalRunner runner({device}, {.max_temperature_c = examination.max_temperature_c});
+  // A fault is a finding here, whatever caused it.
+  LocalRunner runner({device}, {.max_temperature_c = examination.max_temperature_c, .retry = false});
   std::vector<Result>& results = file.results;
   for (const Case& probe : probes) {
     const bool repeat = !results.empty() && results.back().id == probe.id && results.back().device == device.id;

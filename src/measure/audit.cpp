@@ -25,14 +25,29 @@ void for_each_step_op(const Job& job, const Body& body) {
   }
 }
 
+// cuDNN may add up as many as 256 parts of a gradient in the output's type, with atomics. Each addition rounds.
+bool adds_rounded_parts(const Trial& trial) {
+  for (const RoutineId routine : std::set(trial.job().steps.front().begin(), trial.job().steps.front().end())) {
+    for (OpRef op{routine, 0}; op.index < trial.graph().routines[routine].ops.size(); ++op.index) {
+      const Conv* conv = std::get_if<Conv>(&trial.graph()[op]);
+      if (conv != nullptr && conv->pass != ConvPass::forward &&
+          trial.program().numerics(op).reduced_precision_reduction)
+        return true;
+    }
+  }
+  return false;
+}
+
 // Some library kernels add with atomics, in an order that changes from run to run. A backward pass hands such
 // differences on through every layer.
-double repeatability(const Job& job) {
+double repeatability(const Trial& trial) {
+  const Job& job = trial.job();
   double roundoff = 0;
   for_each_step_op(job, [&](const Operands& used) {
     for (const TensorId id : used.writes) roundoff = std::max(roundoff, reference::unit_roundoff(job.graph[id].dtype));
   });
-  return job.training ? std::max(32 * roundoff, 0x1p-6) : std::max(16 * roundoff, 0x1p-12);
+  const double roundings = adds_rounded_parts(trial) ? 48 : job.training ? 32 : 16;
+  return std::max(roundings * roundoff, job.training ? 0x1p-6 : 0x1p-12);
 }
 
 // The answers that an iteration overwrites without looking at them first.
@@ -78,7 +93,7 @@ void require_equal_replicas(const Trial& trial) {
 }
 
 std::vector<reference::Expected> record_answers(const Trial& trial) {
-  const double relative = repeatability(trial.job());
+  const double relative = repeatability(trial);
   std::vector<reference::Expected> answers;
   for (const TensorId id : trial.job().answers) {
     const Tensor& tensor = trial.graph()[id];

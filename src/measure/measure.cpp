@@ -111,11 +111,14 @@ class CaseRun {
       throw;
     }
     measurement.report(result_, true);
+    const Arithmetic arithmetic = arithmetic_of(job, measurement.trial().program());
+    result_.fp16_sums = arithmetic.fp16_sums;
+    const Limits limits = limits_of(job, arithmetic, backend_.device(), surroundings_);
     const std::vector<double> ends_s =
         job.needs_timeline ? record_timeline(measurement.trial()) : std::vector<double>{};
     const Result before_rates = result_;
     const Timing& time = job.shared || all_do_the_same(consensus_, job.work) ? sampled.slowest : sampled.own;
-    result_ = rated(before_rates, job, time, ends_s);
+    result_ = rated(before_rates, job, limits, time, ends_s);
     // One device is its own baseline; a second measurement would only pass noise off as communication.
     if (job.alone && !baseline) baseline = {result_.metrics, time.median_s, result_.metrics.at(job.headline)};
     if (baseline) add_scaling(*baseline, time);
@@ -125,7 +128,7 @@ class CaseRun {
 
     RankResult own{.median_s = sampled.own.median_s};
     if (baseline) own.metrics = baseline->own;
-    if (!job.shared) own.metrics = rated(before_rates, job, sampled.own, ends_s).metrics;
+    if (!job.shared) own.metrics = rated(before_rates, job, limits, sampled.own, ends_s).metrics;
     own.metrics["memory_bytes"] = static_cast<double>(result_.memory_bytes.value_or(0));
     merge_with_others(std::move(own), job.shared);
   }
@@ -133,8 +136,8 @@ class CaseRun {
  private:
   double max_time_s() const { return benchmark_.params.number("max_time"); }
 
-  Result rated(Result result, const Job& job, const Timing& time, const std::vector<double>& ends_s) {
-    const Limits own = limits_of(job, backend_.device(), surroundings_);
+  Result rated(Result result, const Job& job, const Limits& own, const Timing& time,
+               const std::vector<double>& ends_s) {
     result.time = time;
     add_rates(result, job, time, job.shared ? pooled(own, consensus_) : own);
     if (job.extra_metrics) job.extra_metrics(result.metrics, time, ends_s);
@@ -144,9 +147,11 @@ class CaseRun {
   Baseline measure_alone(const Job& job) {
     Measurement measurement(job, backend_, surroundings_, consensus_);
     const Sampled together = measurement.run(max_time_s());
+    const Limits limits =
+        limits_of(job, arithmetic_of(job, measurement.trial().program()), backend_.device(), surroundings_);
     const auto figures = [&](const Timing& time) {
       Result result;
-      add_rates(result, job, time, limits_of(job, backend_.device(), surroundings_));
+      add_rates(result, job, time, limits);
       return result.metrics;
     };
     Baseline baseline{figures(together.own), together.slowest.median_s};
@@ -179,7 +184,7 @@ class CaseRun {
   std::optional<double> try_out(const Job& job) const {
     constexpr double kGlimpseS = 0.05;
     try {
-      const std::unique_ptr<Program> program = backend_.compile(job.graph, {});
+      const std::unique_ptr<Program> program = backend_.compile(job.graph, surroundings_.compile_options(nullptr));
       Consensus nobody;
       Trial trial(job, *program, surroundings_, nobody);
       trial.enter_stage("searching");

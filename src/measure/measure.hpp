@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "gpubench/backend.hpp"
@@ -22,6 +23,9 @@ struct Surroundings {
   std::function<void()> start_telemetry;
   std::function<std::optional<Telemetry>()> stop_telemetry;
   bool profile = false;  // Also time each op.
+  // As in CompileOptions. While a job is timed, the observer is told of its plan if it has only one.
+  std::string excluded_plan;
+  PlanObserver plan_observer;
 
   // If set, all its members measure the case together: they agree on skips, failures and iteration counts, the slowest
   // sets each time, and each gets the same result but for `device`, its own telemetry and the profile.
@@ -30,6 +34,10 @@ struct Surroundings {
   // and waits for the others. The second is called once it has its samples, and it keeps working while that is true.
   std::function<void()> await_start;
   std::function<bool()> others_sampling;
+
+  CompileOptions compile_options(Team* members) const {
+    return {.team = members, .excluded_plan = excluded_plan, .observer = plan_observer};
+  }
 };
 
 // Builds the case's job and measures it. Unsupported becomes a skipped result and CaseFailed a failed one;

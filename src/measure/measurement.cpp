@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "measure/audit.hpp"
+#include "results/wording.hpp"
 
 namespace gpubench {
 namespace {
@@ -36,7 +37,7 @@ Measurement::Measurement(const Job& job, Backend& backend, const Surroundings& s
     : job_(job),
       surroundings_(surroundings),
       warm_up_s_(backend.device().is_gpu() ? kGpuWarmUpS : kCpuWarmUpS),
-      program_(backend.compile(job.graph, {.team = consensus.team()})),
+      program_(backend.compile(job.graph, surroundings.compile_options(consensus.team()))),
       trial_(job, *program_, surroundings, consensus),
       warnings_(job.notes) {
   if (const auto& peer = job.graph.peer)
@@ -74,11 +75,26 @@ void Measurement::report(Result& result, bool passed) const {
   if (std::isfinite(verifier_.worst().error)) verification.error = verifier_.worst().error;
   if (std::isfinite(verifier_.worst().tolerance)) verification.tolerance = verifier_.worst().tolerance;
   result.telemetry = telemetry_;
-  for (const auto& list : {warnings_, verifier_.warnings(), program_->warnings()}) {
+  for (const auto& list : {warnings_, program_->warnings()}) {
     result.warnings.insert(result.warnings.end(), list.begin(), list.end());
   }
+  for (const auto& list : {program_->refused_plans(), verifier_.wrong_plans()}) {
+    for (const DroppedPlan& dropped : list) add_dropped_plan(result, dropped);
+  }
+  if (const std::optional<OpRef> op = only_op()) result.plan = program_->plan(*op);
+}
+
+std::optional<OpRef> Measurement::only_op() const {
   const Sequence& step = job_.steps.front();
-  if (step.size() == 1 && job_.graph.routines[step[0]].ops.size() == 1) result.plan = program_->plan({step[0], 0});
+  if (step.size() != 1 || job_.graph.routines[step[0]].ops.size() != 1) return std::nullopt;
+  return OpRef{step[0], 0};
+}
+
+// Timed ops are not waited for one by one, so among several there is no telling which faulted.
+void Measurement::report_timed_plan(bool running) const {
+  const std::optional<OpRef> op = only_op();
+  if (op && surroundings_.plan_observer)
+    surroundings_.plan_observer(running ? program_->droppable_plan(*op) : std::nullopt);
 }
 
 // At a scale of 1 there is nothing left to try, and verification can name the op that is to blame.
@@ -99,6 +115,7 @@ std::optional<Sampled> Measurement::verify_sample_and_audit(double max_time_s) {
   const std::vector<reference::Expected> answers = record_answers(trial_);
   record_outputs();
 
+  report_timed_plan(true);
   trial_.enter_stage("warming up");
   const double iteration_s = warm_up(trial_, warm_up_s_);
   if (!std::exchange(started_, true) && surroundings_.await_start) surroundings_.await_start();
@@ -108,6 +125,7 @@ std::optional<Sampled> Measurement::verify_sample_and_audit(double max_time_s) {
     const TelemetryRecording recording(surroundings_, telemetry_);
     sampled = sample(trial_, iteration_s, max_time_s);
   }
+  report_timed_plan(false);
 
   trial_.enter_stage("auditing");
   require_equal_replicas(trial_);

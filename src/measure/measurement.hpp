@@ -21,12 +21,14 @@ class Measurement {
   // After run(): samples again, with no regard to the team.
   Timing sample_alone(double max_time_s);
 
-  // The verification, telemetry, warnings and plan, which are worth knowing whether or not the case passed.
+  // The verification, telemetry, warnings and plans, which are worth knowing whether or not the case passed.
   void report(Result& result, bool passed) const;
   const Trial& trial() const { return trial_; }
 
  private:
   reference::DeviceTensor read(TensorId tensor) const { return {job_.graph, *program_, tensor}; }
+  std::optional<OpRef> only_op() const;
+  void report_timed_plan(bool running) const;
   void try_loss_scale(float scale);
   std::optional<Sampled> verify_sample_and_audit(double max_time_s);
   bool audit(const std::vector<reference::Expected>& answers);

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <tuple>
 #include <utility>
 
+#include "graph/cost.hpp"
 #include "measure/audit.hpp"
 
 namespace gpubench {
@@ -42,7 +44,7 @@ void hold_against_peaks(Result& result, const Job& job, double seconds, const Li
   };
   if (limits.compute && job.work.flops) {
     const double tflops = result.metrics.at("tflops");
-    hold(*limits.compute, tflops, tflops, job.may_skip_multiplications);
+    hold(*limits.compute, tflops, tflops, limits.may_exceed_compute);
   }
   if (limits.memory && job.work.bytes) {
     const double past_cache = std::max(*job.work.bytes - limits.cache_bytes, 0.0);
@@ -85,18 +87,52 @@ void warn_of_telemetry(Result& result) {
   }
 }
 
-Limits limits_of(const Job& job, const DeviceInfo& device, const Surroundings& surroundings) {
+Arithmetic arithmetic_of(const Job& job, Program& program) {
+  std::map<RoutineId, double> runs;
+  for (const RoutineId routine : job.steps.front()) ++runs[routine];
+  Arithmetic arithmetic;
+  for (const auto& [routine, count] : runs) {
+    for (OpRef op{routine, 0}; op.index < job.graph.routines[routine].ops.size(); ++op.index) {
+      const Numerics numerics = program.numerics(op);
+      const std::string unit = numerics.int8_block > 0 ? "int8" : numerics.fp16_sums ? "fp16_acc16" : job.compute_unit;
+      arithmetic.flops_by_unit[unit] += count * cost_of(job.graph, job.graph[op]).flops;
+      arithmetic.fp16_sums = arithmetic.fp16_sums || numerics.fp16_sums;
+      if (numerics.winograd_tile > 0 || numerics.fft) arithmetic.skips_multiplications = true;
+    }
+  }
+  return arithmetic;
+}
+
+Limits limits_of(const Job& job, const Arithmetic& arithmetic, const DeviceInfo& device,
+                 const Surroundings& surroundings) {
   constexpr int kVolta = 70;
+  std::string busiest = job.compute_unit;
+  double most_flops = 0;
+  for (const auto& [unit, flops] : arithmetic.flops_by_unit) {
+    if (flops > most_flops && !job.compute_unit.empty()) std::tie(busiest, most_flops) = std::tie(unit, flops);
+  }
   Limits limits{.cache_bytes = static_cast<double>(device.cache_bytes),
-                .fp16_is_storage = device.is_gpu() && device.compute_capability < kVolta && job.compute_unit == "fp16"};
-  if (surroundings.peak && !job.compute_unit.empty()) limits.compute = surroundings.peak(job.compute_unit);
-  if (surroundings.peak && job.memory_bound) limits.memory = surroundings.peak("memory");
+                .fp16_is_storage = device.is_gpu() && device.compute_capability < kVolta && busiest == "fp16",
+                .may_exceed_compute = job.may_skip_multiplications || arithmetic.skips_multiplications};
+  if (!surroundings.peak) return limits;
+  if (job.memory_bound) limits.memory = surroundings.peak("memory");
+  if (job.compute_unit.empty()) return limits;
+
+  limits.compute = surroundings.peak(busiest);
+  if (!limits.compute) limits.compute = surroundings.peak(job.compute_unit);  // The card emulates that unit.
+  for (const auto& [unit, flops] : arithmetic.flops_by_unit) {
+    const std::optional<Peak> peak = flops > 0 ? surroundings.peak(unit) : std::nullopt;
+    if (!limits.compute || !peak || peak->ceiling <= limits.compute->ceiling) continue;
+    limits.compute->ceiling = peak->ceiling;
+    limits.compute->certain = peak->certain;
+  }
   return limits;
 }
 
 Limits pooled(Limits own, Consensus& consensus) {
   own.compute = pooled(own.compute, consensus);
   own.memory = pooled(own.memory, consensus);
+  own.may_exceed_compute = consensus.any(own.may_exceed_compute);
   own.cache_bytes = sum_over(consensus, own.cache_bytes);
   return own;
 }

@@ -1,20 +1,33 @@
 // From work and time to the figures of a result.
 #pragma once
 
+#include <map>
 #include <optional>
+#include <string>
 
 #include "measure/consensus.hpp"
 #include "measure/measure.hpp"
 
 namespace gpubench {
 
+// What the chosen plans compute with, which may be faster than the job's type.
+struct Arithmetic {
+  std::map<std::string, double> flops_by_unit;  // Of one iteration. Units are named as in Job::compute_unit.
+  bool fp16_sums = false;
+  bool skips_multiplications = false;  // A Winograd or FFT convolution does.
+};
+Arithmetic arithmetic_of(const Job& job, Program& program);
+
 // What bounds a job's rates.
 struct Limits {
   std::optional<Peak> compute, memory;
   double cache_bytes = 0;
   bool fp16_is_storage = false;
+  bool may_exceed_compute = false;
 };
-Limits limits_of(const Job& job, const DeviceInfo& device, const Surroundings& surroundings);
+// The rated compute peak is that of the unit that does most of the work, and its ceiling that of the fastest in use.
+Limits limits_of(const Job& job, const Arithmetic& arithmetic, const DeviceInfo& device,
+                 const Surroundings& surroundings);
 // Those of all the members, added up.
 Limits pooled(Limits own, Consensus& consensus);
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <set>
+#include <utility>
 
 #include "results/rates.hpp"
 #include "results/statistics.hpp"
@@ -38,6 +40,17 @@ std::vector<std::string> merged_warnings(const std::vector<Result>& parts, const
     }
   }
   return warnings;
+}
+
+std::vector<DroppedPlan> merged_dropped_plans(const std::vector<Result>& parts) {
+  std::vector<DroppedPlan> all;
+  std::set<std::pair<std::string, std::string>> seen;
+  for (const Result& part : parts) {
+    for (const DroppedPlan& dropped : part.dropped_plans) {
+      if (seen.emplace(dropped.plan.op, dropped.plan.name).second) all.push_back(dropped);
+    }
+  }
+  return all;
 }
 
 double share_of_tolerance(const Result& part) {
@@ -92,6 +105,8 @@ Result merge_ranks(const std::vector<Result>& parts, const std::vector<std::stri
   result.memory_bytes = std::ranges::max_element(parts, {}, &Result::memory_bytes)->memory_bytes;
   result.telemetry.reset();
   result.warnings = merged_warnings(parts, names);
+  result.fp16_sums = std::ranges::any_of(parts, &Result::fp16_sums);
+  result.dropped_plans = merged_dropped_plans(parts);
   result.ranks = std::move(ranks);
   return result;
 }

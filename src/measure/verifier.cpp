@@ -9,8 +9,10 @@
 namespace gpubench {
 
 void Verifier::verify(const Sequence& sequence) {
+  trial_->program().set_launch_blocking(true);
   bool passed = false;
   while (!passed) passed = step_through(sequence);
+  trial_->program().set_launch_blocking(false);
 }
 
 // A routine that repeats is checked on its first and last run: the last token has the longest context.
@@ -67,13 +69,12 @@ bool Verifier::check(OpRef op, const std::string& occasion) {
     verified_.insert(subject + plan);
     return true;
   }
-  const std::string culprit = fmt::format("{} ({})", describe(graph, graph[op]), plan);
-  if (program.reject_plan(op)) {
-    warnings_.push_back(fmt::format("{} gave a wrong answer, so the next best plan ran", culprit));
+  if (const std::optional<PlanId> wrong = program.droppable_plan(op); wrong && program.reject_plan(op)) {
+    wrong_plans_.push_back({*wrong, DroppedPlan::Cause::wrong_answer, verdict.mismatch});
     return false;
   }
   worst_ = verdict;
-  throw CaseFailed(fmt::format("wrong answer from {}: {}", culprit, verdict.mismatch));
+  throw CaseFailed(fmt::format("wrong answer from {} ({}): {}", describe(graph, graph[op]), plan, verdict.mismatch));
 }
 
 }  // namespace gpubench

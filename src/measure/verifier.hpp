@@ -19,7 +19,7 @@ class Verifier {
   void verify(const Sequence& sequence);
 
   const reference::Verdict& worst() const { return worst_; }
-  const std::vector<std::string>& warnings() const { return warnings_; }
+  const std::vector<DroppedPlan>& wrong_plans() const { return wrong_plans_; }
 
  private:
   bool step_through(const Sequence& sequence);
@@ -29,7 +29,7 @@ class Verifier {
   const Trial* trial_;
   std::set<std::string> verified_;
   reference::Verdict worst_;
-  std::vector<std::string> warnings_;
+  std::vector<DroppedPlan> wrong_plans_;
 };
 
 }  // namespace gpubench

@@ -38,6 +38,7 @@ void DeviceTensor::fetch(std::int64_t page_index, std::vector<std::byte>& page) 
 
 bool DeviceTensor::all_finite() {
   if (is_integer(tensor_->dtype) || is_quantized(tensor_->dtype)) return true;
+  if (const std::optional<bool> on_device = program_->all_finite(id_)) return *on_device;
   const std::int64_t bytes = tensor_->bytes();
   if (in_place_ != nullptr) return find_non_finite(tensor_->dtype, {in_place_, static_cast<std::size_t>(bytes)}) < 0;
   constexpr std::int64_t kPieceBytes = 4 << 20;

@@ -88,6 +88,18 @@ void fields(auto& field, MaybeConst<RankResult> auto& rank) {
   field("telemetry", rank.telemetry);
 }
 
+void fields(auto& field, MaybeConst<PlanId> auto& plan) {
+  field("op", plan.op);
+  field.needed("plan", plan.name);
+  field.always("library", plan.library);
+}
+
+void fields(auto& field, MaybeConst<DroppedPlan> auto& dropped) {
+  fields(field, dropped.plan);
+  field.needed("cause", dropped.cause);
+  field("detail", dropped.detail);
+}
+
 void fields(auto& field, MaybeConst<Result> auto& result) {
   field.needed("id", result.id);
   field.needed("workload", result.workload);
@@ -101,6 +113,8 @@ void fields(auto& field, MaybeConst<Result> auto& result) {
   field("metrics", result.metrics);
   field("peak", result.peak);
   field("plan", result.plan);
+  field("fp16_sums", result.fp16_sums);
+  field("dropped_plans", result.dropped_plans);
   field("memory_bytes", result.memory_bytes);
   field("verification", result.verification);
   field("telemetry", result.telemetry);

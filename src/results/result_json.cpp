@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
@@ -12,6 +14,9 @@
 
 namespace gpubench {
 namespace {
+
+// In the order of DroppedPlan::Cause.
+constexpr std::array<std::string_view, 4> kCauses = {"refused", "wrong_answer", "fault", "hang"};
 
 // Null stands for what is not known, and is left out.
 struct Writer {
@@ -35,6 +40,7 @@ struct Writer {
   static Json write(const std::string& value) { return value; }
   static Json write(Status status) { return name_of(status); }
   static Json write(Severity severity) { return name_of(severity); }
+  static Json write(DroppedPlan::Cause cause) { return kCauses.at(static_cast<std::size_t>(cause)); }
   static Json write(const Value& value) {
     return std::visit([](const auto& held) { return Json(held); }, value);
   }
@@ -146,6 +152,13 @@ struct Reader {
     }
     expect(false, "fault, warning or note");
   }
+  void read(DroppedPlan::Cause& cause) const {
+    std::string name;
+    read(name);
+    const auto* const found = std::ranges::find(kCauses, name);
+    expect(found != kCauses.end(), "refused, wrong_answer, fault or hang");
+    cause = static_cast<DroppedPlan::Cause>(found - kCauses.begin());
+  }
   void read(Capability<int> capability) const {
     double number = 0;
     read(number);
@@ -226,6 +239,7 @@ T decode(const Json& json) {
 template Json encode(const ResultFile&);
 template Json encode(const Result&);
 template Json encode(const Params&);
+template Json encode(const PlanId&);
 template Json encode(const Telemetry&);
 template Json encode(const DeviceInfo&);
 template Json encode(const HostInfo&);
@@ -233,6 +247,7 @@ template Json encode(const BuildInfo&);
 template ResultFile decode(const Json&);
 template Result decode(const Json&);
 template Params decode(const Json&);
+template PlanId decode(const Json&);
 template Telemetry decode(const Json&);
 template DeviceInfo decode(const Json&);
 template HostInfo decode(const Json&);

@@ -6,7 +6,7 @@
 
 namespace gpubench {
 
-// T is ResultFile, Result, Params, Telemetry, DeviceInfo, HostInfo or BuildInfo.
+// T is ResultFile, Result, Params, PlanId, Telemetry, DeviceInfo, HostInfo or BuildInfo.
 template <class T>
 Json encode(const T& value);
 

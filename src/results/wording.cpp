@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "io/text.hpp"
 #include "io/units.hpp"
@@ -30,6 +31,17 @@ bool speaks_for_itself(const std::string& key) {
   constexpr std::string_view kKeys[] = {"",     "model", "dtype", "kind", "phase",  "pass",
                                         "size", "tool",  "test",  "name", "command"};
   return std::ranges::count(kKeys, key) > 0;
+}
+
+std::string warning_of(const DroppedPlan& dropped) {
+  const auto& [op, name, library] = dropped.plan;
+  if (dropped.cause == DroppedPlan::Cause::refused)
+    return fmt::format("{} was refused for {} ({}), so another plan ran", name, op, dropped.detail);
+  if (dropped.cause == DroppedPlan::Cause::wrong_answer)
+    return fmt::format("{} ({}) gave a wrong answer, so the next best plan ran", op, name);
+  return fmt::format(
+      "{} ({}) {} the device, so the case ran again without it and its variants; `gpubench burn` tests the card", op,
+      name, dropped.cause == DroppedPlan::Cause::hang ? "hung" : "faulted");
 }
 
 }  // namespace
@@ -66,8 +78,14 @@ std::string device_title(const DeviceInfo& device) {
   return title;
 }
 
+void add_dropped_plan(Result& result, DroppedPlan dropped) {
+  result.warnings.push_back(warning_of(dropped));
+  result.dropped_plans.push_back(std::move(dropped));
+}
+
 std::vector<std::string> notes_of(const Result& result) {
   std::vector<std::string> notes = result.warnings;
+  if (result.fp16_sums) notes.emplace_back("some products were summed in fp16, which was faster and is less exact");
   if (!result.reason.empty()) notes.insert(notes.begin(), result.reason);
   return notes;
 }

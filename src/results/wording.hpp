@@ -17,7 +17,10 @@ std::string case_title(std::string_view id);
 // "cuda:0: Tesla P40, 23.9 GiB"
 std::string device_title(const DeviceInfo& device);
 
-// The reason and the warnings.
+// Records it, and warns of it.
+void add_dropped_plan(Result& result, DroppedPlan dropped);
+
+// The reason, the warnings, and whether sums were in fp16.
 std::vector<std::string> notes_of(const Result& result);
 
 }  // namespace gpubench

@@ -26,10 +26,14 @@ bool Attendance::all_finished() const {
   return std::ranges::all_of(seats_, [](const Seat& seat) { return seat.result.has_value(); });
 }
 
+bool Attendance::any_spoiled() const { return std::ranges::any_of(seats_, &Seat::is_spoiled); }
+
 void Attendance::hear(std::size_t seat, const Json& message) {
   Seat& heard = seats_.at(seat);
   heard.heard_s = clock_.now();
   if (message.contains("stage")) heard.stage = message["stage"];
+  if (message.contains("plan"))
+    heard.plan = message["plan"].is_null() ? std::nullopt : std::optional(decode<PlanId>(message["plan"]));
   if (!message.contains("result")) return;
   heard.result = decode<Result>(message["result"]);
   heard.poisoned = message["poisoned"];

@@ -27,8 +27,9 @@ class Attendance {
   struct Seat {
     std::string name;
     std::string stage = "preparing";
-    double heard_s = 0;    // When it last made progress.
-    bool waiting = false;  // For the others.
+    double heard_s = 0;          // When it last made progress.
+    bool waiting = false;        // For the others.
+    std::optional<PlanId> plan;  // That is to blame if it faults or hangs now.
     std::optional<Result> result;
     bool poisoned = false, overheated = false;
 
@@ -40,6 +41,7 @@ class Attendance {
   Seat& operator[](std::size_t seat) { return seats_.at(seat); }
   std::size_t size() const { return seats_.size(); }
   bool all_finished() const;
+  bool any_spoiled() const;
 
   // Any message of a worker counts as progress.
   void hear(std::size_t seat, const Json& message);

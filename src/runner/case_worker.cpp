@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/cuda/cuda_backend.hpp"
@@ -85,11 +86,22 @@ class CaseServer {
     surroundings_.others_sampling = [this] { return ask(parent_, {{"sampled", true}}).get<bool>(); };
   }
 
+  void watch_plans(const Json& request) {
+    surroundings_.excluded_plan = request.value("without", "");
+    surroundings_.plan_observer = nullptr;
+    if (request.contains("without")) surroundings_.plan_observer = [this](const auto& plan) { note_plan(plan); };
+  }
+
+  Json opening_reply() const {
+    if (!info_.is_gpu() || (device_.monitor && device_.monitor->card().temperature_c())) return Json::object();
+    return {{"warning", "its temperature cannot be read, so --max-temp cannot guard it"}};
+  }
+
   Json answer(const Case& benchmark) {
     heartbeat_period_ = std::chrono::duration<double>(std::min(kHeartbeatS, benchmark.params.number("timeout") / 10));
     stage_.clear();
     Result result = result_without_measurement(benchmark, info_, Status::failed, "");
-    bool poisoned = true;
+    bool poisoned = true, may_blame_plan = false;
     try {
       note_progress("preparing");
       result = measure(benchmark, *device_.backend, surroundings_);
@@ -99,9 +111,15 @@ class CaseServer {
       result.telemetry = device_.monitor->stop();
     } catch (const std::bad_alloc&) {
       result.reason = "the host ran out of memory; try a smaller size";
+    } catch (const HardwareFault& fault) {
+      result.reason = fault.what();
+    } catch (const DeviceFault& fault) {
+      result.reason = fault.what();
+      may_blame_plan = !device_.monitor || !device_.monitor->card().lost();
     } catch (const std::exception& error) {
       result.reason = error.what();
     }
+    if (!may_blame_plan || overheated()) note_plan(std::nullopt);
     if (overheated()) {
       result.status = Status::failed;
       result.reason = device_.monitor->overheating_report();
@@ -121,6 +139,10 @@ class CaseServer {
         fmt::format("the processor was busy: this waited for it {:.0f}% of the time", *wait_percent_));
   }
 
+  void note_plan(const std::optional<PlanId>& plan) {
+    if (std::exchange(plan_named_, plan.has_value()) || plan) parent_.send({{"plan", plan ? encode(*plan) : Json()}});
+  }
+
   void note_progress(std::string_view stage) {
     if (overheated()) throw Overheated();
     const Clock::time_point now = Clock::now();
@@ -137,6 +159,7 @@ class CaseServer {
   std::optional<CpuWait> cpu_wait_;
   std::optional<double> wait_percent_;  // While the last case was sampled.
   std::string stage_;
+  bool plan_named_ = false;
   Clock::time_point last_heartbeat_;
   std::chrono::duration<double> heartbeat_period_{};
 };
@@ -169,7 +192,7 @@ void serve_cases_in_teams(Channel& parent, const Platform& platform, const TeamM
     parent.send({{"unusable", error.what()}});
     return;
   }
-  parent.send(Json::object());
+  parent.send(server->opening_reply());
   opening["device"] = encode(DeviceInfo{.id = "cpu"});
   while ((request = parent.receive())) {
     const Json& sent = *request;
@@ -180,6 +203,7 @@ void serve_cases_in_teams(Channel& parent, const Platform& platform, const TeamM
     if (on_host && !host) host.emplace(parent, platform, opening);
     CaseServer& serving = on_host ? *host : *server;
     serving.set_company(team.get(), sent["concurrent"]);
+    serving.watch_plans(sent);
     parent.send(serving.answer(benchmark));
   }
 }

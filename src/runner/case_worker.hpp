@@ -47,8 +47,9 @@ class LinedUpTeam : public Team {
 using TeamMaker = std::function<std::unique_ptr<Team>(Lineup)>;
 
 // The task "cases". Its messages, where > goes to the worker:
-//   > opening_request                 < {} or {unusable: why}
+//   > opening_request                 < {}, {warning} or {unusable: why}
 //   > case_request                    < {stage} any number of times, then {result, poisoned, overheated}
+// A request with {without: a plan's name, or ""} also gets {plan: the one to blame for a fault or a hang, or null}.
 // Before its result, a worker may ask these, and then waits:
 //   < {gather: bytes}                 > every member's bytes
 //   < {ready}                         > anything, once it may start to sample

@@ -7,6 +7,7 @@
 
 #include "gpubench/errors.hpp"
 #include "io/log.hpp"
+#include "results/wording.hpp"
 #include "runner/attendance.hpp"
 #include "runner/case_worker.hpp"
 #include "runner/concurrent.hpp"
@@ -21,43 +22,58 @@ constexpr std::string_view kOverheated = "the card had overheated (poor cooling)
 // One case on the workers of a task's devices, from the request to the last result.
 class LocalRunner::Round {
  public:
-  Round(const Task& task, std::vector<Post>& posts, const Progress& progress)
+  Round(const Task& task, std::vector<Post>& posts, const Exclusions& without, const Progress& progress)
       : task_(task),
         posts_(posts),
         progress_(progress),
         names_(names_of(task, posts)),
         seats_(names_, task.benchmark.params.number("timeout")),
         start_(names_.size()),
-        gathered_(names_.size()) {
-    for (const int place : task.places) posts[place].worker->send(case_request(task, place, names_));
+        gathered_(names_.size()),
+        culprits_(names_.size()) {
+    for (const int place : task.places) {
+      Json request = case_request(task, place, names_);
+      request["without"] = without.contains(place) ? without.at(place) : "";
+      posts[place].worker->send(request);
+    }
   }
 
-  Result finish_as_team() {
+  Outcome finish_as_team() {
     while (!seats_.all_finished() && fault_.empty()) {
       listen();
-      if (fault_.empty()) fault_ = seats_.team_fault();
+      if (!fault_.empty()) break;
+      fault_ = seats_.team_fault();
+      if (fault_.empty() || seats_.any_spoiled()) continue;
+      for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
+        if (!seats_[seat].waiting) blame_plan(seat, DroppedPlan::Cause::hang, seats_.silence_of(seat));
+      }
     }
-    if (fault_.empty()) return *seats_[0].result;
+    if (fault_.empty()) return {*seats_[0].result};
     for (std::size_t seat = 0; seat < seats_.size(); ++seat) dismiss(seat);
-    return result_without_measurement(task_.benchmark, post(0).device, Status::failed, fault_);
+    const auto culprit = std::ranges::find_if(culprits_, [](const auto& one) { return one.has_value(); });
+    return {result_without_measurement(task_.benchmark, post(0).device, Status::failed, fault_),
+            culprit != culprits_.end() ? *culprit : std::nullopt};
   }
 
-  std::vector<Result> finish_each() {
+  std::vector<Outcome> finish_each() {
     while (!seats_.all_finished()) {
       listen();
       for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
-        if (const std::string silence = seats_.silence_of(seat); !silence.empty()) lose(seat, silence);
+        if (const std::string silence = seats_.silence_of(seat); !silence.empty()) {
+          blame_plan(seat, DroppedPlan::Cause::hang, silence);
+          lose(seat, silence);
+        }
         if (seats_[seat].result) start_.sampled(seat);
       }
       for (const std::size_t seat : start_.release()) answer(seat, true);
     }
-    std::vector<Result> results;
+    std::vector<Outcome> outcomes;
     for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
-      Result& result = results.emplace_back(*seats_[seat].result);
+      Result& result = outcomes.emplace_back(Outcome{*seats_[seat].result, culprits_[seat]}).result;
       if (start_.restarted(seat)) result.warnings.emplace_back("it was sampled anew, when the others may have stopped");
       if (seats_[seat].is_spoiled()) dismiss(seat);
     }
-    return results;
+    return outcomes;
   }
 
  private:
@@ -83,6 +99,7 @@ class LocalRunner::Round {
         for (std::optional<Json> message; !seats_[seat].result && (message = post(seat).worker->poll(0));)
           take(seat, *message);
       } catch (const WorkerLost& lost) {
+        if (lost.crashed) blame_plan(seat, DroppedPlan::Cause::fault, lost.what());
         lose(seat, lost.what());
       }
     }
@@ -91,6 +108,8 @@ class LocalRunner::Round {
   void take(std::size_t seat, const Json& message) {
     seats_.hear(seat, message);
     if (message.contains("stage")) progress_(task_.benchmark, post(seat).device, seats_[seat].stage);
+    if (const std::optional<Result>& result = seats_[seat].result)
+      blame_plan(seat, DroppedPlan::Cause::fault, result->reason);
     if (message.contains("gather")) gather(seat, message["gather"]);
     if (message.contains("ready")) {
       seats_[seat].waiting = true;
@@ -115,6 +134,12 @@ class LocalRunner::Round {
     seats_.stop_waiting(seat);
   }
 
+  // If the worker had named one.
+  void blame_plan(std::size_t seat, DroppedPlan::Cause cause, const std::string& detail) {
+    if (const std::optional<PlanId>& plan = seats_[seat].plan)
+      culprits_[seat] = DroppedPlan{*plan, cause, fmt::format("while {}, {}", seats_[seat].stage, detail)};
+  }
+
   void lose(std::size_t seat, const std::string& cause) {
     dismiss(seat);
     if (fault_.empty()) fault_ = seats_.blame(seat, cause);
@@ -135,6 +160,7 @@ class LocalRunner::Round {
   Attendance seats_;
   CommonStart start_;
   std::vector<Json> gathered_;
+  std::vector<std::optional<DroppedPlan>> culprits_;
   std::size_t arrivals_ = 0;
   std::string fault_;  // The first, which ends a team's case.
 };
@@ -167,7 +193,10 @@ void LocalRunner::staff(const std::vector<int>& places) {
 void LocalRunner::await_opening(Post& post) {
   std::string cause;
   try {
-    cause = post.worker->receive(kOpenTimeoutS).value("unusable", "");
+    const Json reply = post.worker->receive(kOpenTimeoutS);
+    cause = reply.value("unusable", "");
+    if (reply.contains("warning") && !post.was_opened)
+      log_warning(fmt::format("{}: {}", post.device.id, reply.value("warning", "")));
   } catch (const WorkerLost& lost) {
     cause = fmt::format("while opening it, {}", lost.what());
   }
@@ -186,24 +215,56 @@ Result LocalRunner::not_run(const Task& task, int place, const std::string& reas
   return result_without_measurement(task.benchmark, posts_.at(place).device, Status::skipped, reason);
 }
 
-Result LocalRunner::run_team(const Task& task, const Progress& progress) {
+LocalRunner::Outcome LocalRunner::run_team(const Task& task, const Exclusions& without, const Progress& progress) {
   staff(task.places);
   for (const int place : task.places) {
     const Post& post = posts_[place];
     if (!post.worker)
-      return not_run(task, task.places[0], fmt::format("{}: not run, as {}", post.device.id, post.given_up));
+      return {not_run(task, task.places[0], fmt::format("{}: not run, as {}", post.device.id, post.given_up))};
   }
-  return Round(task, posts_, progress).finish_as_team();
+  return Round(task, posts_, without, progress).finish_as_team();
 }
 
-std::vector<Result> LocalRunner::run_each(const Task& task, const Progress& progress) {
+std::vector<LocalRunner::Outcome> LocalRunner::run_each(const Task& task, const Exclusions& without,
+                                                        const Progress& progress) {
   staff(task.places);
   Task able = task;
   std::erase_if(able.places, [&](int place) { return !posts_[place].worker; });
-  std::vector<Result> results = Round(able, posts_, progress).finish_each();
+  std::vector<Outcome> outcomes = Round(able, posts_, without, progress).finish_each();
   for (const int place : task.places) {
     if (std::ranges::count(able.places, place) == 0 && posts_[place].was_opened)
-      results.push_back(not_run(task, place, "not run, as " + posts_[place].given_up));
+      outcomes.push_back({not_run(task, place, "not run, as " + posts_[place].given_up)});
+  }
+  return outcomes;
+}
+
+// Devices that run at once all run again, or the second run would have no company. A failure that no plan is to blame
+// for stands, and so does one after which the case cannot run.
+std::vector<Result> LocalRunner::run_with_retry(const Task& task, const Progress& progress) {
+  const auto attempt = [&](const Exclusions& without) {
+    return task.is_team() ? std::vector{run_team(task, without, progress)} : run_each(task, without, progress);
+  };
+  std::vector<Outcome> first = attempt({});
+  Exclusions without;
+  for (const auto& [result, culprit] : first) {
+    for (const int place : task.places) {
+      if (culprit && (task.is_team() || posts_[place].device.id == result.device)) without[place] = culprit->plan.name;
+    }
+  }
+  std::vector<Outcome> second = options_.retry && !without.empty() ? attempt(without) : std::vector<Outcome>{};
+
+  std::vector<Result> results;
+  for (Outcome& outcome : first) {
+    const auto again =
+        std::ranges::find(second, outcome.result.device, [](const Outcome& one) { return one.result.device; });
+    if (again != second.end() && again->result.status != Status::skipped &&
+        (outcome.culprit || outcome.result.status == Status::ok)) {
+      if (outcome.culprit) add_dropped_plan(again->result, *outcome.culprit);
+      outcome = *again;
+    }
+    if (const std::optional<DroppedPlan>& culprit = outcome.culprit)
+      outcome.result.reason += fmt::format("; {} ({}) was running", culprit->plan.op, culprit->plan.name);
+    results.push_back(std::move(outcome.result));
   }
   return results;
 }
@@ -237,7 +298,7 @@ std::vector<Result> LocalRunner::dispatch(const Task& task, const Progress& prog
   if (starts_program(task.benchmark)) return {run_program(task, progress)};
   if (posts_.at(first).device.is_gpu() && find_workload(task.benchmark.workload)->on_host)
     return {run_on_host(task, progress)};
-  return task.is_team() ? std::vector{run_team(task, progress)} : run_each(task, progress);
+  return run_with_retry(task, progress);
 }
 
 std::vector<Result> LocalRunner::run(const Task& task, const Progress& progress) {

@@ -90,6 +90,8 @@ void MpiRunner::open_devices() {
   while (!opening.empty() && !in_trouble()) {
     for (const auto& [rank, reply] : listen()) {
       std::erase(opening, rank);
+      if (const std::string warning = reply.value("warning", ""); !warning.empty())
+        log_warning(fmt::format("{}: {}", member_name(devices[rank]), warning));
       if (const std::string cause = reply.value("unusable", ""); !cause.empty())
         problems.push_back(fmt::format("{} cannot be used: {}", member_name(devices[rank]), cause));
     }

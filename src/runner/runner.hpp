@@ -16,9 +16,10 @@ namespace gpubench {
 inline constexpr double kOpenTimeoutS = 120;
 
 struct RunOptions {
-  std::optional<double> max_temperature_c;  // If absent, just under each card's slowdown point.
+  std::optional<double> max_temperature_c;  // If absent, each card's slowdown point.
   bool profile = false;
   bool allow_external = false;
+  bool retry = true;        // Run a case once more without a plan that faulted or hung the device.
   std::string llama_bench;  // For engine=llama.cpp. If empty, the one on the PATH.
 };
 

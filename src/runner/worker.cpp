@@ -40,6 +40,11 @@ constexpr double kExitGraceS = 5;
   _exit(127);
 }
 
+bool is_crash(int status) {
+  constexpr std::array kSignals = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
+  return WIFSIGNALED(status) && std::ranges::count(kSignals, WTERMSIG(status)) > 0;
+}
+
 std::string cause_of_exit(std::optional<int> status) {
   if (!status) return "the worker stopped answering";
   if (WIFEXITED(*status)) return fmt::format("the worker ended early, with status {}", WEXITSTATUS(*status));
@@ -116,7 +121,7 @@ std::optional<Json> Worker::poll(double seconds) {
   const std::optional<int> status = wait_for_exit(kExitGraceS);
   kill();
   if (interrupted()) throw Interrupted();  // A signal to the whole process group ended it.
-  throw WorkerLost(cause_of_exit(status));
+  throw WorkerLost(cause_of_exit(status), status && is_crash(*status));
 }
 
 void Worker::await_any(const std::vector<Worker*>& workers, double seconds) {

@@ -41,7 +41,9 @@ std::array<Descriptor, 2> socket_pair();
 
 // The worker crashed, was killed or went silent, and is gone. The message says which, as in "the worker crashed".
 struct WorkerLost : std::runtime_error {
-  using runtime_error::runtime_error;
+  explicit WorkerLost(const std::string& cause, bool by_its_own_fault = false)
+      : runtime_error(cause), crashed(by_its_own_fault) {}
+  bool crashed;  // A signal of its own making ended it.
 };
 
 // The parent's side. Create it on the main thread: the kernel kills a worker when the thread that started it ends.

@@ -35,22 +35,43 @@ TEST(Tuning, ASlowFirstLaunchDoesNotCostAPlanItsPlace) {
   EXPECT_EQ((ScriptedPlans{{{5.0, 2e-3}, {5.0, 1e-3}}}.rank()), (Ranking{1, 0}));
 }
 
-TEST(Tuning, FollowsAClockThatIsStillRising) {
-  EXPECT_EQ((ScriptedPlans{{{.012, .011, .010, .009}, {.011, .0105, .010, .0095}}}.rank()), (Ranking{0, 1}));
+TEST(Tuning, ASlowPlanLeavesNoneUntimedOrRankedCold) {
+  ScriptedPlans race{{{4.0}, {3.0}, {2e-3}, {80e-3, 1e-3}}};
+  EXPECT_EQ(race.rank(), (Ranking{3, 2, 1, 0}));
+  EXPECT_EQ(race.runs[0], 2);
 }
 
-TEST(Tuning, SteadyPlansRunTwiceAndALonePlanNever) {
+TEST(Tuning, FollowsAClockThatIsStillRising) {
+  EXPECT_EQ((ScriptedPlans{{{.013, .012, .011, .010, .009}, {.012, .011, .0105, .010, .0095}}}.rank()),
+            (Ranking{0, 1}));
+}
+
+TEST(Tuning, OneInterruptionDoesNotCostAPlanItsPlace) {
+  EXPECT_EQ((ScriptedPlans{{{2e-3}, {1e-3, 9e-3, 1e-3}}}.rank()), (Ranking{1, 0}));
+}
+
+// Events that tick every microsecond read both as 4 or 5.
+TEST(Tuning, TellsApartPlansThatDifferByLessThanATick) {
+  ScriptedPlans race{{{}, {}}};
+  for (int run = 0; run < 200; ++run) {
+    race.times[0].push_back(run % 4 == 0 ? 4e-6 : 5e-6);
+    race.times[1].push_back(run % 4 == 1 ? 5e-6 : 4e-6);
+  }
+  EXPECT_EQ(race.rank(), (Ranking{1, 0}));
+}
+
+TEST(Tuning, SteadyPlansRunThriceAndALonePlanNever) {
   ScriptedPlans steady{{{2e-3}, {1e-3}}}, lone{{{1e-3}}};
   EXPECT_EQ(steady.rank(), (Ranking{1, 0}));
-  EXPECT_EQ(steady.runs[0] + steady.runs[1], 4);
+  EXPECT_EQ(steady.runs[0] + steady.runs[1], 6);
   EXPECT_EQ(lone.rank(), Ranking{0});
   EXPECT_TRUE(lone.runs.empty());
 }
 
-TEST(Tuning, AnOpOfSecondsKeepsTheHeuristicsOrder) {
-  ScriptedPlans slow{{{4.0}, {3.0}, {2.0}}};
-  EXPECT_EQ(slow.rank(), (Ranking{0, 1, 2}));
-  EXPECT_EQ(slow.runs.size(), 1);
+TEST(Tuning, AnOpOfSecondsTriesThreePlansAndKeepsTheRestInOrder) {
+  ScriptedPlans slow{{{4.0}, {3.0}, {3.5}, {2.0}, {1.0}}};
+  EXPECT_EQ(slow.rank(), (Ranking{1, 2, 0, 3, 4}));
+  EXPECT_EQ(slow.runs, (std::map<std::size_t, std::size_t>{{0, 2}, {1, 1}, {2, 1}}));
 }
 
 TEST(Tuning, DropsPlansThatAreRefusedEarlyOrLate) {

@@ -38,6 +38,11 @@ class FaultyProgram : public Program {
   void finish() override {}
 
   std::string plan(OpRef /*op*/) const override { return "plan " + std::to_string(plan_); }
+  Numerics numerics(OpRef op) override { return script_.numerics ? script_.numerics(op) : Numerics{}; }
+  std::optional<PlanId> droppable_plan(OpRef op) const override {
+    if (plan_ + 1 == script_.plans) return std::nullopt;
+    return PlanId{describe(graph_, graph_[op]), plan(op)};
+  }
   bool reject_plan(OpRef /*op*/) override {
     if (plan_ + 1 == script_.plans) return false;
     ++plan_;

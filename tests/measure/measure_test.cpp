@@ -9,7 +9,9 @@
 #include <random>
 
 #include "graph/builder.hpp"
+#include "io/text.hpp"
 #include "results/statistics.hpp"
+#include "results/wording.hpp"
 #include "tests/measure/faulty_backend.hpp"
 #include "tests/support/jobs.hpp"
 #include "tests/support/process.hpp"
@@ -76,6 +78,44 @@ TEST_F(MeasureTest, ARateIsTheWorkOverTheMedian) {
   EXPECT_TRUE(result.verification->passed);
   EXPECT_LE(result.verification->error, result.verification->tolerance);
   EXPECT_NEAR(script.now, 1.5, 0.15);  // Half a second to warm up, and one of steady samples.
+}
+
+TEST_F(MeasureTest, TheChosenPlansSayWhichPeakApplies) {
+  // The rate is 2.5 times the fp16 peak.
+  surroundings.peak = [](std::string_view unit) {
+    const double peak = kFlops / 1e-3 / 1e12 / 2.5 * (unit == "int8" ? 4 : unit == "fp16_acc16" ? 2.5 : 1);
+    return Peak{std::string(unit), peak, peak, true};
+  };
+  Job job{.work = {.flops = kFlops}, .headline = "tflops", .compute_unit = "fp16"};
+  const Builder setup(job.graph, "setup");
+  const Builder step(job.graph, "step");
+  for (const std::int64_t rows : {6, 2}) {
+    step.emit(Matmul{.a = setup.filled("a", DType::f32, {rows, 8}, {.key = 1}),
+                     .b = setup.filled("b", DType::f32, {8, 8}, {.key = 2}),
+                     .out = step.persistent("out", DType::f32, {rows, 8})});
+  }
+  job.setup = {setup.routine()};
+  job.steps = {{step.routine()}};
+  const auto with = [&](Numerics large, Numerics small) {
+    script.numerics = [&](OpRef op) {
+      return op.routine != step.routine() ? Numerics{} : op.index == 0 ? large : small;
+    };
+    return measure(case_of("gemm size=8"), job, *backend, surroundings);
+  };
+  EXPECT_CONTAINS(with({}, {}).reason, "impossible rate");
+  EXPECT_CONTAINS(joined(with({.winograd_tile = 6}, {}).warnings), "skip multiplications");
+
+  const Result int8 = with({.int8_block = 32}, {});
+  EXPECT_EQ(int8.peak, "int8");
+  EXPECT_NEAR(int8.metrics.at("percent_of_peak"), 62.5, 1e-3);
+  EXPECT_EQ(joined(notes_of(int8)), "");
+  EXPECT_EQ(with({}, {.int8_block = 32}).peak, "fp16") << "the faster unit only raises the ceiling";
+
+  const Result summed = with({.fp16_sums = true}, {.fp16_sums = true});
+  EXPECT_EQ(summed.peak, "fp16_acc16");
+  EXPECT_TRUE(summed.fp16_sums);
+  ASSERT_EQ(notes_of(summed).size(), 1);
+  EXPECT_CONTAINS(notes_of(summed)[0], "summed in fp16");
 }
 
 TEST_F(MeasureTest, NoisySamplesUseAllOfMaxTimeInAtMost200) {

@@ -47,9 +47,10 @@ void crash() {
 }
 
 void run(Device& device, const LibraryWork& work) {
-  if (strikes(device.card, Fault::crash, work)) crash();
-  while (strikes(device.card, Fault::hang, work)) pause();
-  if (strikes(device.card, Fault::sticky_error, work)) {
+  const bool exposed = work.rank == 0 || !device.card.has(Fault::faulty_algorithm);
+  if (exposed && strikes(device.card, Fault::crash, work)) crash();
+  while (exposed && strikes(device.card, Fault::hang, work)) pause();
+  if (exposed && (strikes(device.card, Fault::sticky_error, work) || is_due(device, Fault::sticky_later))) {
     device.sticky_error = cudaErrorIllegalAddress;
     return;
   }

@@ -28,6 +28,7 @@ struct Work {
   double seconds = 0;
   bool from_library = false;
   bool charged_to_default_stream = false;
+  cudaEvent_t event = nullptr;  // In a graph: the node only records this.
 };
 
 // Thrown by work that has waited a little for another process, in vain. It stays first in its stream.

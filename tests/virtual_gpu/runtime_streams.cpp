@@ -1,5 +1,6 @@
 // The CUDA runtime: streams, events, graphs and launches.
 #include <cuda_runtime_api.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <utility>
@@ -57,6 +58,11 @@ bool is_complete(const CUevent_st& event) { return event.reached || machine().no
 
 void run_kernel(Device& device, const gpubench::simt::Grid& grid) {
   using gpubench::simt::Order;
+  while (device.card.number(Fault::hung_kernel) == grid.threads.x) pause();
+  if (device.card.number(Fault::faulty_kernel) == grid.threads.x) {
+    device.sticky_error = cudaErrorIllegalAddress;
+    return;
+  }
   device.memory.open_all();
   const Order order = profile().has(Fault::reverse) ? Order::reverse : Order::forward;
   if (const auto problem = gpubench::simt::run(grid, order, device.card.compute_capability)) {
@@ -152,6 +158,16 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t handle) {
   });
 }
 
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t handle, unsigned flags) {
+  if (flags == cudaEventRecordDefault) return cudaEventRecord(event, handle);
+  return stream_call(handle, [&](Stream& stream) {
+    if (flags != cudaEventRecordExternal) return refuse(cudaErrorInvalidValue, "there is no such flag for an event");
+    if (!stream.capture) return refuse(cudaErrorIllegalState, "an external event is recorded outside of a capture");
+    stream.enqueue({.event = event});
+    return cudaSuccess;
+  });
+}
+
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   return device_call([&](Device&) {
     if (event->capture) return spoil(*event->capture, cudaErrorCapturedEvent, "a captured event is waited for");
@@ -221,6 +237,10 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t handle) {
   return stream_call(handle, [&](Stream& stream) {
     if (executable->device != stream.device) return refuse(cudaErrorInvalidValue, "the graph is another card's");
     for (Work node : executable->nodes) {
+      if (node.event != nullptr) {
+        if (const cudaError_t status = cudaEventRecord(node.event, handle); status != cudaSuccess) return status;
+        continue;
+      }
       if (node.from_library && stream.device->card.has(Fault::lossy_graph)) node.run = [] {};
       node.seconds -= kSavedByGraph;
       stream.enqueue(std::move(node));

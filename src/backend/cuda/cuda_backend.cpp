@@ -68,10 +68,12 @@ class CudaBackend final : public Backend {
     const std::int64_t fixed_bytes = tensor_bytes + schedule.state_bytes();
     require_memory(fixed_bytes + schedule.least_workspace_bytes(), available);
     std::int64_t workspace_bytes = schedule.fit_workspace(available - fixed_bytes);
+    if (!options.excluded_plan.empty()) schedule.drop_plan(options.excluded_plan);
     if (schedule.needs_tuning() && eviction_bytes(card_) <= available - fixed_bytes) {
       workspace_bytes = std::max(workspace_bytes, eviction_bytes(card_));
     }
-    return make_program(graph, card_, streams_, std::move(schedule), std::move(collectives), memory, workspace_bytes);
+    return make_program(graph, card_, streams_, std::move(schedule), std::move(collectives), memory, workspace_bytes,
+                        options.observer);
   }
 
   // Throws UnusableDevice unless the card runs our code.

@@ -4,8 +4,11 @@
 #include <nvtx3/nvToolsExt.h>
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
+#include "backend/cuda/finite_check.hpp"
+#include "backend/cuda/plan_timer.hpp"
 #include "backend/cuda/tensor_memory.hpp"
 #include "backend/cuda/tuning.hpp"
 #include "gpubench/errors.hpp"
@@ -41,7 +44,8 @@ void check_launches(const Plan& plan) {
 class CudaProgram final : public Program {
  public:
   CudaProgram(const Graph& graph, const DeviceInfo& card, Streams& streams, Schedule schedule,
-              std::unique_ptr<Collectives> collectives, const MemoryPlan& memory, std::int64_t workspace_bytes)
+              std::unique_ptr<Collectives> collectives, const MemoryPlan& memory, std::int64_t workspace_bytes,
+              PlanObserver observer)
       : graph_(graph),
         card_(card),
         streams_(streams),
@@ -51,6 +55,8 @@ class CudaProgram final : public Program {
         state_(allocate_on_device(schedule_.state_bytes())),
         workspace_(allocate_on_device(workspace_bytes)),
         workspace_bytes_(workspace_bytes),
+        finite_check_(card, streams),
+        observer_(std::move(observer)),
         replays_(graph.routines.size()) {
     for (RoutineId routine = 0; routine < replays_.size(); ++routine) {
       replays_[routine].wanted = graph.routines[routine].replay && !graph.routines[routine].ops.empty();
@@ -71,6 +77,11 @@ class CudaProgram final : public Program {
     tensors_.read(tensor, offset, bytes);
   }
   void poison(TensorId tensor) override { tensors_.poison(tensor); }
+  std::optional<bool> all_finite(TensorId id) override {
+    const Tensor& tensor = graph_[id];
+    if (tensor.storage == Storage::host || tensor.storage == Storage::peer) return std::nullopt;
+    return finite_check_.all_finite({tensors_.address(id), tensor.dtype}, tensor.elements());
+  }
 
   void run(OpRef op) override {
     const ProfilerRange range(schedule_[op].label);
@@ -90,6 +101,8 @@ class CudaProgram final : public Program {
     }
     for (OpRef op{routine, 0}; within_routine(op); ++op.index) run_step(op);
   }
+
+  void set_launch_blocking(bool on) override { launch_blocking_ = on && observer_; }
 
   void mark(std::size_t slot) override {
     while (marks_.size() <= slot) marks_.push_back(make_event());
@@ -121,12 +134,18 @@ class CudaProgram final : public Program {
     return true;
   }
 
+  std::optional<PlanId> droppable_plan(OpRef op) const override {
+    const Step& step = schedule_[op];
+    return step.choice->ranking.size() > 1 ? std::optional(step.id_of(step.chosen())) : std::nullopt;
+  }
+
   bool stop_replaying() override {
     const bool replaying = std::ranges::any_of(replays_, [](const Replay& replay) { return replay.graph != nullptr; });
     for (Replay& replay : replays_) replay = {};
     return replaying;
   }
 
+  std::vector<DroppedPlan> refused_plans() const override { return refused_; }
   std::vector<std::string> warnings() const override { return warnings_; }
 
  private:
@@ -156,13 +175,36 @@ class CudaProgram final : public Program {
     if (!step.choice->tuned) tune(op);
     while (true) {
       try {
-        prepare(step, step.chosen());
-        return launch_in_order(op);
+        const auto run_plan = [&] {
+          prepare(step, step.chosen());
+          launch_in_order(op);
+        };
+        return launch_blocking_ && droppable_plan(op) ? run_alone(step, step.chosen(), run_plan) : run_plan();
       } catch (const PlanRefused& refusal) {
         note_refusal(step, step.chosen(), refusal);
         if (!reject_plan(op)) give_up(step, refusal);
       }
     }
+  }
+
+  // With nothing else on the card, so that a fault or a hang meanwhile is this plan's.
+  void run_alone(const Step& step, std::size_t plan, const std::function<void()>& run_plan) {
+    const auto report = [this](const std::optional<PlanId>& id) {
+      if (observer_) observer_(id);
+    };
+    streams_.synchronize();
+    report(step.id_of(plan));
+    try {
+      run_plan();
+      streams_.synchronize();
+    } catch (const DeviceFault&) {
+      throw;
+    } catch (...) {
+      streams_.confirm_device_is_sound();
+      report(std::nullopt);
+      throw;
+    }
+    report(std::nullopt);
   }
 
   // A plan's workspace ends where the allocation does, so that a sanitizer sees an overrun.
@@ -206,14 +248,21 @@ class CudaProgram final : public Program {
       (step.plans[plan].last_resort ? reserves : ranking).push_back(plan);
     std::optional<PlanRefused> last_refusal;
     if (ranking.size() > 1) {
-      ranking = rank_plans(ranking, [&](std::size_t plan) -> std::optional<double> {
+      const auto evicted = static_cast<std::size_t>(std::min(workspace_bytes_, eviction_bytes(card_)));
+      PlanTimer timer(streams_, {workspace_.get(), evicted}, step.choice->replayed);
+      const auto time_plan = [&](std::size_t plan) {
+        std::optional<double> seconds;
         try {
-          return time_plan(step, plan);
+          run_alone(step, plan, [&] {
+            prepare(step, plan);
+            seconds = timer.seconds(plan, [&] { launch(step, plan, streams_.main()); });
+          });
         } catch (const PlanRefused& refusal) {
           note_refusal(step, plan, last_refusal.emplace(refusal));
-          return std::nullopt;
         }
-      });
+        return seconds;
+      };
+      at_mean_depth(op, [&] { ranking = rank_plans(ranking, time_plan); });
       // Or a winner that writes nothing would be verified on what another plan wrote.
       for (const TensorId output : operands(graph_[op]).writes) poison(output);
     }
@@ -222,34 +271,28 @@ class CudaProgram final : public Program {
     *step.choice = {.ranking = std::move(ranking), .tuned = true};
   }
 
-  double time_plan(Step& step, std::size_t plan) {
-    const Event start = make_event(), stop = make_event();
-    streams_.settle();
-    prepare(step, plan);
-    // In a real step the operands come from memory. This also keeps the card busy while the host queues the launch.
-    if (const std::int64_t bytes = std::min(workspace_bytes_, eviction_bytes(card_)); bytes > 0) {
-      check(cudaMemsetAsync(workspace_.get(), kEvictionByte, bytes, streams_.main()), "cudaMemsetAsync");
-    }
-    record(start);
-    launch(step, plan, streams_.main());
-    record(stop);
-    return cuda::seconds_between(start, stop);
-  }
-
-  // A library also declines when an earlier kernel has faulted, which waiting brings out.
-  void confirm_device_is_sound() {
-    cudaGetLastError();
-    streams_.synchronize();
+  // Attention's time grows with the keys in the cache, of which its first run has the fewest. Its runs go on to
+  // max_position, so it races halfway there. What the cache holds does not change the time.
+  void at_mean_depth(OpRef op, const std::function<void()>& race) {
+    const Attention* attention = std::get_if<Attention>(&graph_[op]);
+    if (attention == nullptr || !attention->positions) return race();
+    std::vector<std::int32_t> first(graph_[attention->positions].elements());
+    read(attention->positions, 0, std::as_writable_bytes(std::span(first)));
+    std::vector<std::int32_t> mean = first;
+    for (std::int32_t& position : mean)
+      position = std::midpoint(position, static_cast<std::int32_t>(attention->max_position));
+    write(attention->positions, 0, std::as_bytes(std::span(mean)));
+    race();
+    write(attention->positions, 0, std::as_bytes(std::span(first)));
   }
 
   void note_refusal(const Step& step, std::size_t plan, const PlanRefused& refusal) {
-    confirm_device_is_sound();
-    warnings_.push_back(fmt::format("{} was refused for {} ({}), so another plan ran", step.plans[plan].name,
-                                    step.label, refusal.what()));
+    streams_.confirm_device_is_sound();
+    refused_.push_back({step.id_of(plan), DroppedPlan::Cause::refused, refusal.what()});
   }
 
   [[noreturn]] void give_up(const Step& step, const PlanRefused& last) {
-    warnings_.clear();  // They say that another plan ran.
+    refused_.clear();  // No other plan ran in their place.
     const std::string reason =
         fmt::format("every plan for {} was refused, the last because {}", step.label, last.what());
     if (last.out_of_memory) throw Unsupported("out of memory: " + reason);
@@ -276,7 +319,7 @@ class CudaProgram final : public Program {
     } catch (const TeamBroken& failure) {
       throw TeamBroken(fmt::format("while a CUDA graph was captured, which graph=false avoids, {}", failure.what()));
     } catch (const std::runtime_error& refusal) {
-      confirm_device_is_sound();
+      streams_.confirm_device_is_sound();
       return refusal.what();
     }
   }
@@ -307,8 +350,6 @@ class CudaProgram final : public Program {
     }
   }
 
-  static constexpr int kEvictionByte = 0xA5;
-
   const Graph& graph_;
   const DeviceInfo& card_;
   Streams& streams_;
@@ -317,8 +358,12 @@ class CudaProgram final : public Program {
   TensorMemory tensors_;
   DeviceMemory state_, workspace_;
   std::int64_t workspace_bytes_;
+  FiniteCheck finite_check_;
+  PlanObserver observer_;
+  bool launch_blocking_ = false;
   std::vector<Replay> replays_;
   std::vector<Event> marks_;
+  std::vector<DroppedPlan> refused_;
   std::vector<std::string> warnings_;
 };
 
@@ -326,9 +371,9 @@ class CudaProgram final : public Program {
 
 std::unique_ptr<Program> make_program(const Graph& graph, const DeviceInfo& card, Streams& streams, Schedule schedule,
                                       std::unique_ptr<Collectives> collectives, const MemoryPlan& memory,
-                                      std::int64_t workspace_bytes) {
+                                      std::int64_t workspace_bytes, PlanObserver observer) {
   return std::make_unique<CudaProgram>(graph, card, streams, std::move(schedule), std::move(collectives), memory,
-                                       workspace_bytes);
+                                       workspace_bytes, std::move(observer));
 }
 
 }  // namespace gpubench::cuda

@@ -37,7 +37,9 @@ void check(cudaError_t status, std::string_view call) {
   if (status == cudaErrorMemoryAllocation) {
     throw Unsupported(fmt::format("out of memory in {}; try a smaller size, or stop other users of the memory", call));
   }
-  throw DeviceFault(fmt::format("{} failed: {}{}", call, describe(status), advice_for(status)));
+  const std::string message = fmt::format("{} failed: {}{}", call, describe(status), advice_for(status));
+  if (status == cudaErrorECCUncorrectable || status == cudaErrorNvlinkUncorrectable) throw HardwareFault(message);
+  throw DeviceFault(message);
 }
 
 Stream make_stream() {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <string_view>
 
 #include "graph/describe.hpp"
 #include "graph/memory_plan.hpp"
@@ -12,7 +13,10 @@ Schedule::Schedule(Lowering& context) {
   std::map<std::string, std::shared_ptr<Choice>> choices;
   for (const Routine& routine : context.graph().routines) {
     routines_.emplace_back();
-    for (const Op& op : routine.ops) routines_.back().push_back(make_step(context, op, choices));
+    for (const Op& op : routine.ops) {
+      const Step& step = routines_.back().emplace_back(make_step(context, op, choices));
+      if (routine.replay) step.choice->replayed = true;
+    }
   }
 }
 
@@ -54,6 +58,18 @@ std::int64_t Schedule::fit_workspace(std::int64_t room) {
     for (const std::size_t plan : step.choice->ranking) bytes = std::max(bytes, need(plan));
   }
   return bytes;
+}
+
+void Schedule::drop_plan(const std::string& name) {
+  const auto kernel_of = [](std::string_view plan) { return plan.substr(0, plan.find_first_of(",)")); };
+  for (const OpRef op : distinct_) {
+    const Step& step = (*this)[op];
+    const auto drop_unless_all = [&](const auto& unwanted) {
+      if (!std::ranges::all_of(step.choice->ranking, unwanted)) std::erase_if(step.choice->ranking, unwanted);
+    };
+    drop_unless_all([&](std::size_t plan) { return kernel_of(step.plans[plan].name) == kernel_of(name); });
+    drop_unless_all([&](std::size_t plan) { return step.plans[plan].name == name; });
+  }
 }
 
 bool Schedule::needs_tuning() const {

@@ -30,6 +30,11 @@ void Streams::synchronize() {
   check(cudaStreamSynchronize(main()), "cudaStreamSynchronize");
 }
 
+void Streams::confirm_device_is_sound() {
+  cudaGetLastError();
+  synchronize();
+}
+
 void Streams::settle() {
   if (!is_watched()) return;
   join();

@@ -19,6 +19,8 @@ class Streams {
   void join();
   // Waits for both.
   void synchronize();
+  // After a refusal. A library also declines when an earlier kernel has faulted, and then this throws DeviceFault.
+  void confirm_device_is_sound();
 
   // What is queued depends on other processes, and may never end. Until it has, waits call `lookout` again and again,
   // which throws to give up.

@@ -8,10 +8,14 @@ namespace {
 
 constexpr int kMostRounds = 8;
 constexpr double kBudgetSeconds = 1.5;
-constexpr double kHopeless = 1.3;  // Times the leader, once warm.
+constexpr double kHopeless = 1.3;  // Times the leader.
 constexpr double kProgress = 0.99;
-// A first run that is this long may have spent its time loading the library's kernels.
-constexpr double kSuspectSeconds = 0.1;
+constexpr double kCheapSeconds = 0.05;
+// An op is known to be slow, and not just some of its plans, once this many each take more than the budget.
+constexpr std::size_t kFewestTimed = 3;
+// Events tick about every microsecond, so a short plan is timed by the mean of runs that add up to this.
+constexpr double kShortestTurnSeconds = 100e-6;
+constexpr double kMostRunsInTurn = 16;
 
 struct Entry {
   std::size_t plan;
@@ -29,7 +33,7 @@ class Race {
   std::vector<std::size_t> run() && {
     first_round();
     int round = 1;
-    while (round < kMostRounds && spent_ < kBudgetSeconds && later_round(round)) ++round;
+    while (round < kMostRounds && spent() < kBudgetSeconds && later_round(round)) ++round;
     std::ranges::stable_sort(entries_, {}, &Entry::best);
     std::vector<std::size_t> ranking;
     for (const Entry& entry : entries_) {
@@ -39,42 +43,63 @@ class Race {
   }
 
  private:
-  // True if this run was clearly the plan's best so far.
-  bool time(Entry& entry) {
-    const std::optional<double> seconds = time_(entry.plan);
-    if (!seconds) {
-      entry = {.plan = entry.plan, .refused = true};
-      return false;
+  double leader() const { return std::ranges::min(entries_, {}, &Entry::best).best; }
+  // At the leader's pace, so that a slow plan takes no turns from the others.
+  double spent() const { return leader() * turns_; }
+
+  std::optional<double> run_once(Entry& entry) {
+    const std::optional<double> seconds = entry.refused ? std::nullopt : time_(entry.plan);
+    if (!seconds) entry = {.plan = entry.plan, .refused = true};
+    return seconds;
+  }
+
+  // True if it was clearly the plan's best so far.
+  bool take_turn(Entry& entry) {
+    double total = 0, runs = 0;
+    for (; total < kShortestTurnSeconds && runs < kMostRunsInTurn; ++runs) {
+      const std::optional<double> seconds = run_once(entry);
+      if (!seconds) return false;
+      total += *seconds;
     }
-    const bool progress = *seconds < entry.best * kProgress;
-    entry.best = std::min(entry.best, *seconds);
+    ++turns_;
+    const bool progress = total / runs < entry.best * kProgress;
+    entry.best = std::min(entry.best, total / runs);
     return progress;
   }
 
+  // A plan's first run may spend its time loading kernels, so it does not count. Only beside a leader that takes
+  // seconds can it not be far out.
   void first_round() {
+    std::size_t timed = 0;
     for (Entry& entry : entries_) {
-      if (spent_ >= kBudgetSeconds) return;
-      if (time(entry) && entry.best > kSuspectSeconds) time(entry);
-      if (!entry.refused) spent_ += entry.best;
+      const bool slow_op = timed > 0 && leader() > kBudgetSeconds;
+      if (slow_op && timed >= kFewestTimed) return;
+      const std::optional<double> cold = run_once(entry);
+      ++turns_;
+      if (slow_op && cold && *cold > kBudgetSeconds && *cold < leader() * kHopeless) {
+        entry.best = *cold;
+      } else {
+        take_turn(entry);
+      }
+      if (!entry.refused) ++timed;
     }
   }
 
   // True if another round may change the order.
   bool later_round(int round) {
-    const double leader = std::ranges::min(entries_, {}, &Entry::best).best;
+    const double cutoff = leader() * kHopeless;
     bool progress = false;
     for (Entry& entry : entries_) {
-      const bool warm = round > 1 || entry.best > kSuspectSeconds;
-      if (entry.refused || (warm && entry.best > leader * kHopeless)) continue;
-      progress = time(entry) || progress;
-      if (!entry.refused) spent_ += entry.best;
+      // One interruption must not put a plan out, so each gets a second turn unless that would take long.
+      const bool cheap_second_turn = round == 1 && entry.best < kCheapSeconds;
+      if (entry.best <= cutoff || cheap_second_turn) progress = take_turn(entry) || progress;
     }
     return progress;
   }
 
   const TimePlan& time_;
   std::vector<Entry> entries_;
-  double spent_ = 0;
+  int turns_ = 0;
 };
 
 }  // namespace

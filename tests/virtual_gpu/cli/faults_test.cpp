@@ -80,13 +80,6 @@ TEST(Answers, FourCardsThatAllDoNothingPassNothing) {
   EXPECT_EQ(statuses(report_on(cards, "burn --duration 1s")), "failed failed failed failed");
 }
 
-TEST(Fallbacks, AWrongOrRefusedFastPathGivesWayWithAWarning) {
-  for (const char* command : {kGemm, kConv}) {
-    expect_fallback("volta+wrong-algorithm", command, "wrong");
-    expect_fallback("volta+refuse-engine", command, "refused");
-  }
-}
-
 TEST(Fallbacks, ARefusedOrLossyGraphGivesWayToPlainLaunches) {
   expect_fallback("hopper+refuse-capture", kModel, "plain launches");
   expect_fallback("hopper+lossy-graph", kModel, "plain launches");
@@ -208,6 +201,32 @@ TEST(Sensors, EachCaseHasItsOwnClocksInTheOrderThatItRan) {
 TEST(Sensors, ThrottledAndSharedSamplesAreKeptAndLabelled) {
   expect_fallback("pascal+throttle", kGemm, "too hot");
   expect_fallback("pascal+busy", kGemm, "1 other process");
+}
+
+TEST(Sensors, ADesktopsProgramsAreNoOtherJob) {
+  EXPECT_EQ(report_on("hopper+desktop", kGemm).only().telemetry->other_processes, 0);
+  EXPECT_EQ(report_on("hopper+desktop+busy", kGemm).only().telemetry->other_processes, 1);
+  EXPECT_TRUE(report_on("hopper+desktop", "doctor --probes none").file.diagnosis.findings.empty());
+}
+
+// The energy counter's steps would put it off by up to a tenth.
+TEST(Sensors, AShortCaseHasTheRightPower) {
+  for (const char* card : {"pascal", "volta", "hopper"})
+    EXPECT_NEAR(report_on(card, kGemm).only().telemetry->power_w.value(), 200, 1) << card;
+}
+
+TEST(Sensors, AP100WorksAt80C) {
+  const Reported run = report_on("pascal60", kGemm);
+  EXPECT_EQ(run.only().status, Status::ok);
+  EXPECT_EQ(run.only().telemetry->temperature_c, 80);
+}
+
+TEST(Sensors, EveryCardIsGuardedFromHeatOrSaidNotToBe) {
+  expect_failure("pascal60+overheat", kGemm, "the limit (--max-temp) is 82 C");
+  expect_failure("ada+overheat", kGemm, "the limit (--max-temp) is 90 C");
+  expect_failure("ada+no-threshold+overheat", kGemm, "the limit (--max-temp) is 95 C");
+  EXPECT_CONTAINS(run_on("ada+no-nvml", kGemm).err, "cuda:0: its temperature cannot be read");
+  EXPECT_FALSE(contains(run_on("ada", kGemm).err, "temperature"));
 }
 
 TEST(Sensors, TheLinkIsReadUnderLoad) {
