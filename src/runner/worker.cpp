@@ -20,6 +20,7 @@
 #include "gpubench/errors.hpp"
 #include "io/log.hpp"
 #include "runner/interrupt.hpp"
+#include "system/affinity.hpp"
 
 namespace gpubench {
 namespace {
@@ -104,9 +105,13 @@ Worker::Worker(std::string_view task) {
   std::array<std::string, 3> words = {"gpubench", "worker", std::string(task)};
   const std::array<char*, 4> argv = {words[0].data(), words[1].data(), words[2].data(), nullptr};
   const pid_t parent = getpid();
+  const OpenMpPlaces places;
   id_ = fork();
   if (id_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start a worker");
-  if (id_ == 0) become_worker(theirs.get(), parent, argv.data());
+  if (id_ == 0) {
+    places.unbind();
+    become_worker(theirs.get(), parent, argv.data());
+  }
   log_debug(fmt::format("worker {} started for {}", id_, task));
 }
 
