@@ -26,14 +26,14 @@ struct Shape {
   static_assert(kSharedBytes <= 64 << 10, "Turing has no more");
 };
 
-// 32 rows to a warp halve the reads of shared memory. With heads of 128 the registers then hold the scores of 48 keys,
-// and 32 keys let two blocks share an SM that has 100 KiB.
+// 32 rows to a warp halve the reads of shared memory. With heads of 128 that leaves registers for the scores of 32
+// keys, and two blocks then share an SM that has 100 KiB.
 template <class Visit>
 void for_each_shape(std::int64_t head_dim, const Visit& visit) {
   const auto all = [&](auto... shapes) { (visit(shapes), ...); };
   if (head_dim <= 64) return all(Shape<64, 128, 64>{}, Shape<64, 64, 64>{});
   if (head_dim <= 96) return all(Shape<96, 128, 64>{}, Shape<96, 64, 64>{});
-  if (head_dim <= 128) return all(Shape<128, 128, 48>{}, Shape<128, 128, 32>{}, Shape<128, 64, 64>{});
+  if (head_dim <= 128) return all(Shape<128, 128, 32>{}, Shape<128, 64, 64>{});
   all(Shape<256, 64, 32>{});
 }
 
@@ -196,8 +196,8 @@ __global__ void __launch_bounds__(kThreads, S::kBlocksPerSm)
       tile.template load_async<kKeys>(end - key, args.head_dim, first, args.key_stride);
       cp_async_commit();
     };
-    queries.template load_async<S::kRows>(rows.count(), args.head_dim, [&](int r, int row) {
-      return static_cast<const T*>(args.q) + rows.in_q(r + row);
+    queries.template load_async<S::kRows>(rows.count(), args.head_dim, [&](int row, int column) {
+      return static_cast<const T*>(args.q) + rows.in_q(row) + column;
     });
     load(keys, args.k, begin);
     const auto own_queries = warp_queries<S>(queries.from(first_row));

@@ -102,6 +102,7 @@ struct Accumulator {
 template <class T, int kDim>
 struct Tile {
   static constexpr int kSwizzled = kDim % 64 == 0 ? 8 : 4;  // Chunks that change places with each other.
+  static constexpr int kRowsAtOnce = kThreads / kSwizzled;
   T* data;
 
   // `row` divides by 8, and `column` by 64.
@@ -115,15 +116,15 @@ struct Tile {
            (first_row * kDim + first_chunk / kSwizzled * kSwizzled * kChunk);
   }
 
-  // The block starts to copy kRows rows, each from source(r, row) for the row r + row. Past `rows` and `columns` come
-  // zeros.
+  // The block starts to copy kRows rows. Past `rows` and `columns` come zeros. A thread asks for source(row, column)
+  // with one column and every kRowsAtOnce-th row, in order.
   template <int kRows, class Source>
   __device__ void load_async(int rows, int columns, const Source& source) const {
     const int row = static_cast<int>(threadIdx.x / kSwizzled), chunk = static_cast<int>(threadIdx.x % kSwizzled);
-    static_assert(kRows % (kThreads / kSwizzled) == 0);
+    static_assert(kRows % kRowsAtOnce == 0);
 #pragma unroll
-    for (int r = 0; r < kRows; r += kThreads / kSwizzled) {
-      const T* values = source(r, row) + chunk * kChunk;
+    for (int r = 0; r < kRows; r += kRowsAtOnce) {
+      const T* values = source(r + row, chunk * kChunk);
 #pragma unroll
       for (int c = 0; c < kDim / kChunk; c += kSwizzled) {
         cp_async(at(r, c, row, chunk), values + c * kChunk, row < rows - r && chunk * kChunk < columns - c * kChunk);
@@ -131,10 +132,15 @@ struct Tile {
     }
   }
 
-  // The same for rows that lie `stride` apart.
+  // The same for rows that lie `stride` apart. Stepping one pointer takes the fewest registers.
   template <int kRows>
-  __device__ void load_async(int rows, int columns, const T* first, int stride) const {
-    load_async<kRows>(rows, columns, [&](int r, int row) { return first + row * stride + r * stride; });
+  __device__ void load_async(int rows, int columns, const T* first, unsigned stride) const {
+    const T* next = first + (threadIdx.x / kSwizzled * stride + threadIdx.x % kSwizzled * kChunk);
+    load_async<kRows>(rows, columns, [&](int /*row*/, int /*column*/) {
+      const T* values = next;
+      next += kRowsAtOnce * stride;
+      return values;
+    });
   }
 
   // A warp rounds its sums and writes each row to target(row). They pass through this tile, to leave 16 bytes at a
