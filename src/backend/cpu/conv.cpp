@@ -61,11 +61,17 @@ bool prefers_blocked_images(const Conv& op, const dnnl::primitive_desc& plan) {
   return op.pass == ConvPass::filter && std::string_view(plan.impl_info_str()) == "jit:avx2";
 }
 
+// In oneDNN 2, the convolution by GEMM reads a binary post-op's operand at the wrong places.
+bool misreads_addend(const Conv& op, const dnnl::primitive_desc& plan) {
+  return op.add && std::string_view(plan.impl_info_str()).find("gemm:") != std::string_view::npos;
+}
+
 // Images stay where they are if that has a fast implementation.
 dnnl::primitive_desc choose_plan(const Conv& op, const ConvSize& size, const Tensor& x) {
   if (x.layout == Layout::channels_last) {
     auto in_place = plan_pass(op, describe_operands(size, x.dtype, Tag::nhwc, Tag::any));
-    if (onednn::is_optimized(in_place) && !prefers_blocked_images(op, in_place)) return in_place;
+    if (onednn::is_optimized(in_place) && !prefers_blocked_images(op, in_place) && !misreads_addend(op, in_place))
+      return in_place;
   }
   auto reordered = plan_pass(op, describe_operands(size, x.dtype, Tag::any, Tag::any));
   if (x.dtype != DType::f32 && !onednn::is_optimized(reordered)) onednn::refuse(name_of(x.dtype), kWork);
