@@ -47,10 +47,10 @@ __device__ unsigned rounded_pair(float low, float high) {
   unsigned bits = 0;
   if constexpr (std::is_same_v<T, __half>) {
     const __half2 pair = __floats2half2_rn(low, high);
-    memcpy(&bits, &pair, sizeof bits);
+    memcpy(&bits, static_cast<const void*>(&pair), sizeof bits);
   } else {
     const __nv_bfloat162 pair = __floats2bfloat162_rn(low, high);
-    memcpy(&bits, &pair, sizeof bits);
+    memcpy(&bits, static_cast<const void*>(&pair), sizeof bits);
   }
   return bits;
 }
