@@ -5,6 +5,7 @@
 #include <map>
 
 #include "graph/describe.hpp"
+#include "reference/device_tensor.hpp"
 
 namespace gpubench {
 
@@ -69,12 +70,44 @@ bool Verifier::check(OpRef op, const std::string& occasion) {
     verified_.insert(subject + plan);
     return true;
   }
-  if (const std::optional<PlanId> wrong = program.droppable_plan(op); wrong && program.reject_plan(op)) {
-    wrong_plans_.push_back({*wrong, DroppedPlan::Cause::wrong_answer, verdict.mismatch});
-    return false;
+  if (const std::optional<TensorId> input = non_finite_input(op)) {
+    const std::string finding = graph[*input].name + " holds NaN or infinity";
+    if (drop_fp16_sums(op, finding)) return false;
+    throw CaseFailed(fmt::format("{}: the values overflowed {}, or an earlier op went wrong{}", finding,
+                                 name_of(graph[*input].dtype),
+                                 graph[*input].dtype == DType::f16 ? "; try dtype=bf16 or dtype=fp32" : ""));
   }
+  if (drop_plan(op, verdict.mismatch)) return false;
   worst_ = verdict;
   throw CaseFailed(fmt::format("wrong answer from {} ({}): {}", describe(graph, graph[op]), plan, verdict.mismatch));
+}
+
+// Of the layers that share a signature only the first is checked, so an overflow in another shows further on.
+std::optional<TensorId> Verifier::non_finite_input(OpRef op) const {
+  const Graph& graph = trial_->graph();
+  for (const TensorId input : operands(graph[op]).reads) {
+    if (graph[input].storage != Storage::temporary) continue;
+    if (!reference::DeviceTensor(graph, trial_->program(), input).all_finite()) return input;
+  }
+  return std::nullopt;
+}
+
+// Of the routine's ops before this one. False if none had such a plan to drop.
+bool Verifier::drop_fp16_sums(OpRef end, const std::string& finding) {
+  Program& program = trial_->program();
+  const std::size_t before = wrong_plans_.size();
+  for (OpRef op{end.routine, 0}; op.index < end.index; ++op.index) {
+    while (program.numerics(op).fp16_sums && drop_plan(op, finding)) {
+    }
+  }
+  return wrong_plans_.size() > before;
+}
+
+bool Verifier::drop_plan(OpRef op, const std::string& finding) {
+  const std::optional<PlanId> wrong = trial_->program().droppable_plan(op);
+  if (!wrong || !trial_->program().reject_plan(op)) return false;
+  wrong_plans_.push_back({*wrong, DroppedPlan::Cause::wrong_answer, finding});
+  return true;
 }
 
 }  // namespace gpubench

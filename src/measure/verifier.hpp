@@ -1,6 +1,7 @@
 // Steps through a job op by op, holding each distinct op, shape and plan against the fp64 reference.
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -25,6 +26,9 @@ class Verifier {
   bool step_through(const Sequence& sequence);
   bool check(RoutineId routine, const std::string& occasion);
   bool check(OpRef op, const std::string& occasion);
+  std::optional<TensorId> non_finite_input(OpRef op) const;
+  bool drop_fp16_sums(OpRef end, const std::string& finding);
+  bool drop_plan(OpRef op, const std::string& finding);
 
   const Trial* trial_;
   std::set<std::string> verified_;

@@ -38,7 +38,7 @@ class FaultyProgram : public Program {
   void finish() override {}
 
   std::string plan(OpRef /*op*/) const override { return "plan " + std::to_string(plan_); }
-  Numerics numerics(OpRef op) override { return script_.numerics ? script_.numerics(op) : Numerics{}; }
+  Numerics numerics(OpRef op) override { return script_.numerics ? script_.numerics(op, plan_) : Numerics{}; }
   std::optional<PlanId> droppable_plan(OpRef op) const override {
     if (plan_ + 1 == script_.plans) return std::nullopt;
     return PlanId{describe(graph_, graph_[op]), plan(op)};

@@ -18,7 +18,7 @@ struct Script {
   std::function<float(float)> damage;
   int damaged_plans = 1000;  // The first so many of `plans`.
   int plans = 1;
-  std::function<Numerics(OpRef)> numerics;
+  std::function<Numerics(OpRef, int plan)> numerics;
   bool only_when_replayed = false;
   bool can_stop_replaying = false;
   std::function<void(const Graph&, Program&, RoutineId)> after_routine;

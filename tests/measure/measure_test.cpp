@@ -97,7 +97,7 @@ TEST_F(MeasureTest, TheChosenPlansSayWhichPeakApplies) {
   job.setup = {setup.routine()};
   job.steps = {{step.routine()}};
   const auto with = [&](Numerics large, Numerics small) {
-    script.numerics = [&](OpRef op) {
+    script.numerics = [&](OpRef op, int /*plan*/) {
       return op.routine != step.routine() ? Numerics{} : op.index == 0 ? large : small;
     };
     return measure(case_of("gemm size=8"), job, *backend, surroundings);
@@ -166,6 +166,35 @@ TEST_F(MeasureTest, AWrongPlanGivesWayToTheNext) {
   EXPECT_EQ(result.status, Status::ok);
   EXPECT_EQ(result.plan, "plan 1");
   EXPECT_CONTAINS(result.warnings.at(0), "(plan 0) gave a wrong answer");
+}
+
+// The second layer has the first one's signature, and so is not checked.
+TEST_F(MeasureTest, AnOverflowIsNotBlamedOnTheOpThatReadsIt) {
+  Job job{.work = {.flops = kFlops}, .headline = "tflops"};
+  const Builder setup(job.graph, "setup");
+  const Builder step(job.graph, "step");
+  TensorId x = step.temporary("x", DType::f32, {2, 8});
+  step.emit(Fill{x, {.key = 1}});
+  for (const auto& [name, width] : {std::pair{"first", 8}, {"second", 8}, {"head", 3}}) {
+    const TensorId y = step.temporary(name, DType::f32, {2, width});
+    step.emit(Matmul{.a = x, .b = setup.filled("w", DType::f32, {width, 8}, {.key = 2}), .out = y});
+    x = y;
+  }
+  job.setup = {setup.routine()};
+  job.steps = {{step.routine()}};
+  script = {.victim = "second", .damage = [](float) { return INFINITY; }, .damaged_plans = 1, .plans = 3};
+  const Result failed = measure(case_of("gemm size=8"), job, *backend, surroundings);
+  expect_failure(failed, "second holds NaN or infinity: the values overflowed fp32");
+  EXPECT_TRUE(failed.dropped_plans.empty());
+
+  script.numerics = [&](OpRef op, int plan) {
+    return Numerics{.fp16_sums = plan == 0 && op.routine == step.routine() && (op.index == 1 || op.index == 2)};
+  };
+  const Result mended = measure(case_of("gemm size=8"), job, *backend, surroundings);
+  EXPECT_EQ(mended.status, Status::ok) << mended.reason;
+  EXPECT_FALSE(mended.fp16_sums);
+  ASSERT_EQ(mended.dropped_plans.size(), 1);
+  EXPECT_CONTAINS(mended.dropped_plans[0].plan.op, "first");
 }
 
 TEST_F(MeasureTest, TheTimedRunMustRepeatTheVerifiedAnswer) {
