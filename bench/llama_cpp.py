@@ -25,7 +25,13 @@ from harness import (
 )
 
 # Of the ratio, by phase and tokens. Any length of decoding has the same one.
-CPU_TARGETS = {("decode", None): 1.0, ("prefill", 8): 0.9, ("prefill", 9): 0.9, ("prefill", 16): 0.9, ("prefill", 256): 1.0}
+CPU_TARGETS = {
+    ("decode", None): 1.0,
+    ("prefill", 8): 0.9,
+    ("prefill", 9): 0.9,
+    ("prefill", 16): 0.9,
+    ("prefill", 256): 1.0,
+}
 GPU_TARGETS = {("decode", None): 1.2, ("prefill", 512): 1.0, ("prefill", 8192): 1.0}
 
 
@@ -70,7 +76,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--llama-bench", type=Path, required=True, metavar="BIN")
     parser.add_argument("--device", default="cpu", help="cuda:N or cpu (default: cpu)")
     parser.add_argument("--phase", choices=["decode", "prefill"], default="decode")
-    parser.add_argument("--tokens", type=counts, default=[128], metavar="N,...", help="generated, or in the prompt (default: 128)")
+    parser.add_argument(
+        "--tokens", type=counts, default=[128], metavar="N,...", help="generated, or in the prompt (default: 128)"
+    )
     parser.add_argument(
         "--rounds", type=int, choices=range(1, 10), default=1, help="turns for each side; the best counts"
     )

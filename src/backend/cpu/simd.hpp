@@ -220,7 +220,7 @@ struct Vnni : Avx2 {
   template <bool kSignedCodes>
   GPUBENCH_AVX2 static void add_byte_products(const Words& codes, const Words& x, Words& partial) {
     const __m256i unsigned_bytes = magnitudes<kSignedCodes>(codes), signed_bytes = with_signs<kSignedCodes>(x, codes);
-    if constexpr (kEvex) {
+    if constexpr (kEvex) {  // NOLINT(bugprone-branch-clone): it does not compare the instructions.
       asm("%{evex%} vpdpbusd %2, %1, %0" : "+x"(partial) : "x"(unsigned_bytes), "x"(signed_bytes));
     } else {
       asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(partial) : "x"(unsigned_bytes), "x"(signed_bytes));
