@@ -212,7 +212,7 @@ TEST(Sensors, ADesktopsProgramsAreNoOtherJob) {
 // The energy counter's steps would put it off by up to a tenth.
 TEST(Sensors, AShortCaseHasTheRightPower) {
   for (const char* card : {"pascal", "volta", "hopper"})
-    EXPECT_NEAR(report_on(card, kGemm).only().telemetry->power_w.value(), 200, 1) << card;
+    EXPECT_NEAR(report_on(card, "run gemm size=200").only().telemetry->power_w.value(), 200, 1) << card;
 }
 
 TEST(Sensors, AP100WorksAt80C) {
