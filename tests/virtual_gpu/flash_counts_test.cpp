@@ -69,7 +69,7 @@ Graph prompt_of(const std::string& tokens, const std::string& type = "fp16") {
 
 TEST(FlashCounts, A32kPromptKeepsNoScores) {
   const Graph graph = prompt_of("32768");
-  for (const int capability : {75, 80, 89, 90, 120}) {
+  for (const int capability : {80, 89, 90, 120}) {
     const Needs needs = needs_of<Attention>(graph, capability);
     EXPECT_GE(needs.ops, 32);
     EXPECT_EQ(needs.fused, needs.ops);
@@ -80,9 +80,11 @@ TEST(FlashCounts, A32kPromptKeepsNoScores) {
 }
 
 TEST(FlashCounts, TheLibraryStaysForShortPromptsOldCardsAndFp32) {
-  const Needs racing = needs_of<Attention>(prompt_of("512"), 90);
-  EXPECT_TRUE(racing.scores);
-  EXPECT_EQ(racing.fused, racing.ops);
+  for (const auto& [tokens, capability] : {std::pair{"512", 90}, {"32768", 75}}) {
+    const Needs racing = needs_of<Attention>(prompt_of(tokens), capability);
+    EXPECT_TRUE(racing.scores) << tokens;
+    EXPECT_EQ(racing.fused, racing.ops) << tokens;
+  }
   for (const auto& [type, capability] : {std::pair{"fp16", 70}, {"fp32", 90}}) {
     const Needs needs = needs_of<Attention>(prompt_of("4096", type), capability);
     EXPECT_TRUE(needs.scores) << type;

@@ -6,9 +6,12 @@
 
 namespace gpubench::cuda {
 
-// With more keys than this, library products cannot win against fused attention. They are then not offered beside it,
-// so that no workspace is reserved for scores.
-inline constexpr std::int64_t kMostKeysWithScores = 2048;
+// Whether library products might beat fused attention. If not, they are not offered beside it, so that no workspace is
+// reserved for scores. Compute capability 7.5 includes the GTX 16 series, which has the instruction but no tensor
+// cores.
+inline bool library_may_win(const DeviceInfo& device, std::int64_t keys) {
+  return keys <= 2048 || device.compute_capability == 75;
+}
 
 // `bind` adds the addresses to `sizes`. No query sees more than `most_keys`.
 Plans flash_plans(const DeviceInfo& device, const kernels::FlashArgs& sizes, std::int64_t most_keys,

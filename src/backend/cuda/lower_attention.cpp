@@ -253,7 +253,7 @@ Plans lower(Lowering& context, const Attention& op) {
   }
 
   // By the cache's size and not by this op's keys, since all the chunks of a prompt share one workspace.
-  if (plans.empty() || problem.capacity <= kMostKeysWithScores) {
+  if (plans.empty() || library_may_win(context.device(), problem.capacity)) {
     std::ranges::move(library_plans(context, problem), std::back_inserter(plans));
   }
   const double scores = static_cast<double>(problem.sequences * problem.heads * problem.queries) *

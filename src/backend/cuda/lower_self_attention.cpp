@@ -119,7 +119,7 @@ Plans library_plans(Lowering& context, const Problem& problem) {
 
 Plans with_library_plans(Plans fused, Lowering& context, const Problem& problem) {
   if (fused.empty()) return library_plans(context, problem);
-  if (problem.tokens > kMostKeysWithScores) return fused;
+  if (!library_may_win(context.device(), problem.tokens)) return fused;
   try {
     std::ranges::move(library_plans(context, problem), std::back_inserter(fused));
   } catch (const Unsupported&) {
