@@ -143,7 +143,7 @@ void resolve_llm(Case& benchmark) {
     const std::optional<ForeignGguf> foreign = open_foreign_gguf(benchmark.path);
     if (!foreign) throw;
     if (!is_llama_cpp(params))
-      throw BadInput(fmt::format("{}. With engine=llama.cpp alone, it is passed on", error.what()));
+      throw BadInput(fmt::format("{}. To pass it to llama.cpp only, give engine=llama.cpp", error.what()));
     settle_foreign_model(params, *foreign);
   }
 }

@@ -50,6 +50,7 @@ std::string ScratchModels::path_for(const LlmGguf& model) {
   constexpr std::size_t kMostFiles = 8;
   if (const auto found = files_.find(model.key()); found != files_.end()) return path_of(found->second);
   if (files_.size() == kMostFiles || 2 * static_cast<double>(model.bytes()) > free_bytes()) files_.clear();
+  require_scratch_room(model.bytes());
   std::string name = scratch_folder() / "gpubench-XXXXXX";
   Descriptor file(mkostemp(name.data(), O_CLOEXEC));
   if (!file) throw no_scratch(errno);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <set>
 
 #include "gpubench/errors.hpp"
 #include "io/filter.hpp"
@@ -12,10 +13,10 @@
 #include "results/other_tools.hpp"
 #include "results/rates.hpp"
 #include "results/run_output.hpp"
-#include "runner/scratch_models.hpp"
 #include "runner/tasks.hpp"
 #include "tests/support/fake_llama_cpp.hpp"
 #include "tests/support/model_files.hpp"
+#include "workloads/files/checkpoint.hpp"
 
 namespace gpubench::testing {
 namespace {
@@ -110,6 +111,8 @@ TEST_F(Engine, WhatItCannotTimeIsSkippedWithTheReason) {
   EXPECT_CONTAINS(reason(Status::skipped, "dtype=fp32"), "fp32 KV cache");
   EXPECT_CONTAINS(reason(Status::skipped, "phase=prefill batch=2 depth=1"), "depth=0");
   EXPECT_CONTAINS(reason(Status::skipped, "model=llama3-70b batch=60 depth=1000000"), "does not fit");
+  scratch = "/proc";
+  EXPECT_CONTAINS(reason(Status::skipped, "batch=1"), "the temporary folder has 0 B free");
   scratch = "absent";
   EXPECT_CONTAINS(reason(Status::skipped, "batch=1"), "TMPDIR");
   fs::remove(fake.folder() + "/llama-batched-bench");
@@ -118,7 +121,6 @@ TEST_F(Engine, WhatItCannotTimeIsSkippedWithTheReason) {
   EXPECT_CONTAINS(reason(Status::skipped, "batch=1"), "conda-forge");
   EXPECT_EQ(fake.calls(), Words());
 
-  EXPECT_THROW(require_scratch_room(std::int64_t{1} << 60), Unsupported);
   const std::vector<Case> cases = {llm_case({"engine=llama.cpp"})};
   const std::vector<DeviceInfo> two = {{.id = "cuda:0"}, {.id = "cuda:1"}};
   EXPECT_CONTAINS(plan_tasks(cases, {two, true}, false, IdFilter("")).at(0).why_not, "MPI");
