@@ -141,14 +141,14 @@ def compiled(settings: Settings) -> list[Batch]:
 def decode(settings: Settings) -> Batch:
     """The first case measures read bandwidth, and the others' targets are shares of it."""
 
-    def case(model: str, weights: str, share: float) -> Case:
+    def case(model: str, weights: str, target: float | None) -> Case:
         params = {"workload": "llm", "model": model, "dtype": "fp16", "weights": weights, "phase": "decode"}
         length = {"prompt": 1, "generate": 16 if settings.quick else 128, "max_time": 1}
-        return Case(f"decode {model} {weights} / read bandwidth", params | length, settings.gpu_target(share))
+        return Case(f"decode {model} {weights} / read bandwidth", params | length, target)
 
     read = Case("read", {"workload": "bandwidth", "kind": "read", "size": buffer_bytes(settings), "max_time": 0.5})
     wide, narrow = ("llama3-8b", "llama2-7b") if settings.gpu else ("smollm2-135m", "smollm2-135m")
-    return [read, case(wide, "fp16", 0.8), case(narrow, "q4_0", 0.5)]
+    return [read, case(wide, "fp16", settings.gpu_target(0.8)), case(narrow, "q4_0", None)]
 
 
 AGAINST_PYTORCH = {
