@@ -27,6 +27,9 @@ find_package(Threads REQUIRED)
 # oneDNN's own CMake package asks for OpenCL's headers on Debian, which the CPU engine does not need.
 find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.hpp REQUIRED)
 find_library(DNNL_LIBRARY dnnl REQUIRED)
+# Debian's PCRE2 has no CMake package.
+find_path(PCRE2_INCLUDE_DIR pcre2.h REQUIRED)
+find_library(PCRE2_LIBRARY pcre2-8 REQUIRED)
 
 # Include paths and warnings for everything that a host compiler builds.
 add_library(gpubench_options INTERFACE)
@@ -50,8 +53,8 @@ include(cmake/generated.cmake)
 add_library(gpubench_core STATIC ${core_sources} ${cuda_backend_sources} ${generated_sources})
 target_link_libraries(gpubench_core PUBLIC gpubench_options fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE CLI11::CLI11 $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp> spdlog::spdlog
-          OpenMP::OpenMP_CXX Threads::Threads ${DNNL_LIBRARY} ${CMAKE_DL_LIBS})
-target_include_directories(gpubench_core SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
+          OpenMP::OpenMP_CXX Threads::Threads ${DNNL_LIBRARY} ${PCRE2_LIBRARY} ${CMAKE_DL_LIBS})
+target_include_directories(gpubench_core SYSTEM PRIVATE ${DNNL_INCLUDE_DIR} ${PCRE2_INCLUDE_DIR})
 
 # Object files, since nothing refers to a workload: each registers itself.
 file(GLOB_RECURSE workload_sources CONFIGURE_DEPENDS workloads/*.cpp)

@@ -7,7 +7,8 @@ FROM nvidia/cuda:${CUDA}-devel-ubuntu24.04 AS build
 ARG CUDNN
 RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
       libcudnn9-cuda-12=${CUDNN} libcudnn9-headers-cuda-12=${CUDNN} libcudnn9-dev-cuda-12=${CUDNN} \
-      g++ git cmake ninja-build libcli11-dev nlohmann-json3-dev libyaml-cpp-dev libfmt-dev libspdlog-dev libdnnl-dev
+      g++ git cmake ninja-build libcli11-dev nlohmann-json3-dev libyaml-cpp-dev libfmt-dev libspdlog-dev libdnnl-dev \
+      libpcre2-dev
 COPY . /source
 # Empty means every card.
 ARG CUDAARCHS=

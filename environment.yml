@@ -23,6 +23,7 @@ dependencies:
   - fmt=12.1.0
   - nlohmann_json=3.12.0
   - onednn=3.13.4=omp_*
+  - pcre2=10.47
   - spdlog=1.17.0
   - yaml-cpp=0.8.0
 

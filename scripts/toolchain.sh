@@ -9,7 +9,7 @@ build_dir=${GPUBENCH_BUILD_DIR:-$root/build}
 export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
 
 debian_packages=(g++ cmake ninja-build ccache libcli11-dev nlohmann-json3-dev libyaml-cpp-dev libfmt-dev libspdlog-dev
-  libdnnl-dev libgtest-dev libboost-context-dev)
+  libdnnl-dev libpcre2-dev libgtest-dev libboost-context-dev)
 
 say() { echo "$*" >&2; }
 die() { say "error: $*"; exit 1; }

@@ -2,28 +2,31 @@
 
 #include <fmt/format.h>
 
-#include <array>
-
 #include "gpubench/errors.hpp"
+#include "io/regex.hpp"
 
 namespace gpubench {
 
-IdFilter::IdFilter(const std::string& pattern) {
-  std::string posix = pattern;
-  for (std::size_t at = 0; (at = posix.find("\\d", at)) != std::string::npos;) posix.replace(at, 2, "[0-9]");
-  auto compiled = std::make_unique<regex_t>();
-  if (const int error = regcomp(compiled.get(), posix.c_str(), REG_EXTENDED | REG_ICASE | REG_NOSUB); error != 0) {
-    std::array<char, 128> cause{};
-    regerror(error, compiled.get(), cause.data(), cause.size());
-    throw BadInput(
-        fmt::format("the filter '{}' is not a POSIX extended regular expression: {}", pattern, cause.data()));
+IdFilter::IdFilter(const std::string& pattern) : pattern_(pattern) {
+  std::string posix;
+  for (const char c : pattern) {
+    posix += c;
+    if (posix.ends_with("\\d")) posix.replace(posix.size() - 2, 2, "[0-9]");
   }
-  compiled_.reset(compiled.release(), [](regex_t* expression) {
-    regfree(expression);
-    delete expression;
-  });
+  try {
+    regex_ = std::make_shared<Regex>(posix, RegexSyntax::posix);
+  } catch (const std::invalid_argument& error) {
+    throw BadInput(fmt::format("the filter '{:.100}' is not a POSIX extended regular expression that can be used: {}",
+                               pattern, error.what()));
+  }
 }
 
-bool IdFilter::passes(const std::string& id) const { return regexec(compiled_.get(), id.c_str(), 0, nullptr, 0) == 0; }
+bool IdFilter::passes(const std::string& id) const {
+  try {
+    return regex_->is_found_in(id);
+  } catch (const RegexLimit& limit) {
+    throw BadInput(fmt::format("the filter '{:.100}' {}", pattern_, limit.what()));
+  }
+}
 
 }  // namespace gpubench

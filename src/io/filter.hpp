@@ -1,22 +1,24 @@
 // --filter: a regular expression that is searched for in case ids.
 #pragma once
 
-#include <regex.h>
-
 #include <memory>
 #include <string>
 
 namespace gpubench {
+
+class Regex;
 
 class IdFilter {
  public:
   // POSIX extended syntax, with \d for a digit, in any letter case. "" passes all. Throws BadInput.
   explicit IdFilter(const std::string& pattern);
 
+  // Throws BadInput once the pattern has taken too much time or memory.
   bool passes(const std::string& id) const;
 
  private:
-  std::shared_ptr<regex_t> compiled_;
+  std::string pattern_;
+  std::shared_ptr<Regex> regex_;
 };
 
 }  // namespace gpubench

@@ -57,7 +57,8 @@ class Scratch {
 Reading reading_of_figure(const Params& params, const std::string& out, const std::string& err) {
   const bool by_pattern = params.has("pattern");
   const auto search = [&](const std::string& text) {
-    return by_pattern ? last_capture(text, params.text("pattern")) : pointed_at(text, params.text("pointer"));
+    return by_pattern ? last_capture(text, params.text("pattern"), params.number("timeout"))
+                      : pointed_at(text, params.text("pointer"));
   };
   std::optional<std::string> found = search(out);
   if (!found) found = search(err);
