@@ -104,6 +104,18 @@ fetch_micromamba() {
   mv "$cache/bin/micromamba.part" "$cache/bin/micromamba"
 }
 
+# Packages need these texts, which conda leaves in a download cache that may be emptied.
+keep_licenses() {
+  local record unpacked
+  for record in "$conda_prefix"/conda-meta/*.json; do
+    [[ -f $record ]] || continue
+    unpacked=$(sed -n 's/^ *"extracted_package_dir": "\(.*\)",\?$/\1/p' "$record")
+    [[ -d $unpacked/info/licenses ]] || continue
+    mkdir -p "$conda_prefix/conda-licenses"
+    cp -RLT "$unpacked/info/licenses" "$conda_prefix/conda-licenses/$(basename "$record" .json)"
+  done
+}
+
 # The copy of environment.yml is written last, so an interrupted installation starts again.
 install_environment() (
   mkdir -p "$cache"
@@ -118,6 +130,7 @@ install_environment() (
   CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true CONDA_OVERRIDE_CUDA=12.9 \
     "$(conda_tool)" env create --prefix "$conda_prefix" --file "$root/environment.yml" >&2 ||
     die "could not create the environment; check the network and the free space in $cache"
+  keep_licenses
   cp "$root/environment.yml" "$conda_prefix/environment.yml"
 )
 
