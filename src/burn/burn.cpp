@@ -8,8 +8,8 @@
 #include <nlohmann/json.hpp>
 
 #include "gpubench/errors.hpp"
+#include "io/interrupt.hpp"
 #include "results/result_json.hpp"
-#include "runner/interrupt.hpp"
 #include "runner/worker.hpp"
 
 namespace gpubench {

@@ -4,16 +4,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
-#include <system_error>
 
 #include "burn/burn_output.hpp"
 #include "cli/command.hpp"
+#include "cli/outputs.hpp"
 #include "io/files.hpp"
+#include "io/interrupt.hpp"
 #include "io/log.hpp"
 #include "io/text.hpp"
-#include "runner/interrupt.hpp"
 #include "runner/machine.hpp"
+#include "runner/saver.hpp"
 #include "suite/values.hpp"
 
 namespace gpubench {
@@ -41,40 +41,6 @@ BurnOptions options_of(const Arguments& arguments) {
   return options;
 }
 
-// Saves as the run goes, since a weak power supply ends it by switching the machine off. A fault is as much worth
-// saving as a pass, but a run that tested nothing leaves an earlier file alone.
-class BurnSaver {
- public:
-  explicit BurnSaver(std::filesystem::path path) : path_(std::move(path)) {}
-
-  void update(const ResultFile& file) {
-    if (Clock::now() < due_ || !has_news(file) || is_stream(path_)) return;
-    due_ = Clock::now() + (save(file) ? std::chrono::seconds(5) : std::chrono::seconds(60));
-  }
-  bool finish(const ResultFile& file) const { return has_news(file) || is_unused() ? save(file) : true; }
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  bool has_news(const ResultFile& file) const {
-    return !path_.empty() &&
-           std::ranges::count(file.results, Status::skipped, &Result::status) < std::ssize(file.results);
-  }
-  bool is_unused() const { return !path_.empty() && !std::filesystem::is_regular_file(path_); }
-  bool save(const ResultFile& file) const {
-    try {
-      save_result_file(file, path_);
-      return true;
-    } catch (const std::system_error& error) {
-      log_error(error.what());
-      return false;
-    }
-  }
-
-  std::filesystem::path path_;
-  Clock::time_point due_;
-};
-
 int status_of(const ResultFile& file) {
   int status = file.complete ? kExitSuccess : kExitInterrupted;
   for (std::size_t i = 0; i < file.results.size(); ++i) {
@@ -89,7 +55,7 @@ int status_of(const ResultFile& file) {
 int burn(const Arguments& arguments, const Platform& platform) {
   const BurnOptions options = options_of(arguments);
   const DeviceChoice choice = DeviceChoice::parse(arguments.text("--device"));
-  arguments.require_outputs({"--output"}, {});
+  require_outputs(arguments, {{"--output"}}, {});
   const Machine machine = inspect_machine(platform, choice.look());
   ResultFile file = new_result_file(machine, select_devices(machine, choice));
   file.label = arguments.text("--label");
@@ -98,11 +64,11 @@ int burn(const Arguments& arguments, const Platform& platform) {
   log_info(fmt::format("Burning {} for {:g} s. Ctrl-C gives the verdict so far.",
                        counted(file.devices.size(), "device"), options.duration_s));
   LiveView view(options.duration_s);
-  BurnSaver saver(arguments.text("--output"));
+  ResultSaver saver(arguments.text("--output"));
   file.results = burn_devices(file.devices, options, [&](const std::vector<Result>& so_far) {
     view.show(so_far);
     file.results = so_far;
-    saver.update(file);
+    saver.checkpoint(file);
   });
   show_status("");
   file.complete = !interrupted();

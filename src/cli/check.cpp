@@ -1,6 +1,7 @@
 // `gpubench check`
 #include "cli/check.hpp"
 
+#include "cli/outputs.hpp"
 #include "gate/baselines.hpp"
 #include "gate/gate_output.hpp"
 #include "gpubench/errors.hpp"
@@ -16,7 +17,7 @@ int check(const Arguments& arguments, const Platform& /*platform*/) {
   std::vector<std::string> inputs = baseline_paths(arguments.texts("--baseline"), arguments.text("NEW"));
   const std::vector<ResultFile> baselines = load_baselines(inputs);
   inputs.push_back(arguments.text("NEW"));
-  arguments.require_outputs({"--output"}, inputs);
+  require_outputs(arguments, {{"--output", OutputOption::Kind::other}}, inputs);
 
   const ResultFile file = load_result_file(arguments.text("NEW"));
   const GateReport report = check_run(file, baselines, options);

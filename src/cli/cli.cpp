@@ -9,10 +9,10 @@
 #include "cli/command.hpp"
 #include "gpubench/errors.hpp"
 #include "io/files.hpp"
+#include "io/interrupt.hpp"
 #include "io/log.hpp"
 #include "io/text.hpp"
 #include "results/build_info.hpp"
-#include "runner/interrupt.hpp"
 
 namespace gpubench {
 namespace {

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "gpubench/errors.hpp"
-#include "io/files.hpp"
 #include "io/text.hpp"
 
 namespace gpubench {
@@ -20,19 +19,6 @@ std::optional<double> Arguments::number(const std::string& name, double min, dou
   if (value && *value >= min && *value <= max) return value;
   throw BadInput(fmt::format("{} must be a number from {} to {}{}, not '{}'", name, min, max,
                              text(name).find(',') == std::string::npos ? "" : " with a decimal point", text(name)));
-}
-
-void Arguments::require_outputs(const std::vector<std::string>& names, std::vector<std::string> inputs) const {
-  for (const std::string& name : names) {
-    if (!has(name)) continue;
-    if (text(name) == "-") throw BadInput(name + " needs a file; --format chooses what goes to standard output");
-    require_writable(text(name));
-    for (const std::string& input : inputs) {
-      if (is_same_file(text(name), input))
-        throw BadInput(fmt::format("{} would overwrite '{}', which this command also uses", name, input));
-    }
-    inputs.push_back(text(name));
-  }
 }
 
 }  // namespace gpubench

@@ -38,8 +38,6 @@ struct Arguments {
   std::string text(const std::string& name) const { return has(name) ? texts(name).back() : ""; }
   // Throws BadInput for what is not a number from `min` to `max`. The `unit` may follow it.
   std::optional<double> number(const std::string& name, double min, double max, std::string_view unit = "") const;
-  // Throws BadInput if a file that one of these options names cannot be written, is named twice, or is an input.
-  void require_outputs(const std::vector<std::string>& names, std::vector<std::string> inputs) const;
 };
 
 struct Command {

@@ -1,6 +1,7 @@
 // `gpubench doctor`
 #include "cards/names.hpp"
 #include "cli/command.hpp"
+#include "cli/outputs.hpp"
 #include "doctor/diagnose.hpp"
 #include "doctor/diagnosis_output.hpp"
 #include "doctor/examine.hpp"
@@ -32,14 +33,14 @@ int doctor(const Arguments& arguments, const Platform& platform) {
   const Examination examination = examination_of(arguments);
   std::optional<ResultFile> other;
   if (arguments.has("--against")) other = load_result_file(arguments.text("--against"));
-  arguments.require_outputs({"--output"}, {arguments.text("--against")});
+  require_outputs(arguments, {{"--output"}}, {arguments.text("--against")});
 
   ResultFile file = examine(platform, examination);
   file.label = arguments.text("--label");
   file.diagnosis = diagnose(file);
   if (other) file.diagnosis.differences = differences(file, *other);
 
-  const bool saved = !arguments.has("--output") || ResultSaver(arguments.text("--output")).finish(file);
+  const bool saved = ResultSaver(arguments.text("--output")).finish(file);
   const std::string format = arguments.text("--format");
   print(format == "json" ? to_json_text(file) : format_diagnosis(file, format, other.has_value()));
   if (!file.complete) return kExitInterrupted;

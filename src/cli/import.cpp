@@ -7,6 +7,7 @@
 
 #include "cards/names.hpp"
 #include "cli/command.hpp"
+#include "cli/outputs.hpp"
 #include "gpubench/errors.hpp"
 #include "io/files.hpp"
 #include "io/log.hpp"
@@ -29,7 +30,7 @@ std::string card_name(const Arguments& arguments) {
 
 int import_files(const Arguments& arguments, const Platform& /*platform*/) {
   const std::string card = card_name(arguments);
-  arguments.require_outputs({"--output"}, arguments.texts("FILE"));
+  require_outputs(arguments, {{"--output"}}, arguments.texts("FILE"));
   ResultFile file = new_result_file({}, {});  // The tools may have run elsewhere, so this host is left out.
   file.label = arguments.text("--label");
   file.complete = true;
@@ -41,7 +42,7 @@ int import_files(const Arguments& arguments, const Platform& /*platform*/) {
       throw BadInput(fmt::format("{}: {}", path == "-" ? "standard input" : path, error.what()));
     }
   }
-  const bool saved = !arguments.has("--output") || ResultSaver(arguments.text("--output")).finish(file);
+  const bool saved = ResultSaver(arguments.text("--output")).finish(file);
   print(format_results(file, arguments.text("--format")));
   const auto count = [&](Status status) { return std::ranges::count(file.results, status, &Result::status); };
   if (count(Status::failed) == 0 && count(Status::ok) > 0) return saved ? kExitSuccess : kExitFailure;

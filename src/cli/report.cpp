@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "cli/command.hpp"
+#include "cli/outputs.hpp"
 #include "gpubench/errors.hpp"
 #include "io/files.hpp"
 #include "io/log.hpp"
@@ -15,7 +16,7 @@ int write_report(const Arguments& arguments, const Platform&) {
   // `report -o *.json` would otherwise replace the first result with the page.
   if (output.ends_with(".json"))
     throw BadInput(fmt::format("-o {}: a report is HTML; name a file such as report.html", output));
-  arguments.require_outputs({"--output"}, arguments.texts("RESULT"));
+  require_outputs(arguments, {{"--output", OutputOption::Kind::other}}, arguments.texts("RESULT"));
   std::vector<Contender> runs;
   for (const std::string& path : arguments.texts("RESULT")) runs.push_back(load_contender(path));
   write_file(output, html_report(runs, arguments.text("--title")));

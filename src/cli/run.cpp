@@ -2,16 +2,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "cards/normality.hpp"
 #include "cli/check.hpp"
 #include "cli/cli.hpp"
+#include "cli/outputs.hpp"
 #include "gate/baselines.hpp"
 #include "gate/gate_output.hpp"
 #include "gate/second_look.hpp"
 #include "gpubench/errors.hpp"
 #include "io/files.hpp"
 #include "io/filter.hpp"
+#include "io/interrupt.hpp"
 #include "io/log.hpp"
 #include "io/text.hpp"
 #include "results/engines.hpp"
@@ -20,7 +23,6 @@
 #include "results/teams.hpp"
 #include "runner/dry_run.hpp"
 #include "runner/external.hpp"
-#include "runner/interrupt.hpp"
 #include "runner/local_runner.hpp"
 #include "runner/machine.hpp"
 #include "runner/mpi_runner.hpp"
@@ -115,8 +117,14 @@ Request request_of(const Arguments& arguments) {
   request.limits = gate_options(arguments);
   std::vector<std::string> inputs = baseline_paths(arguments.texts("--baseline"));
   request.baselines = load_baselines(inputs);
-  if (request.suite) inputs.push_back(request.suite->file);
-  arguments.require_outputs({"--output", "--trace"}, inputs);
+  if (request.suite) {
+    std::set<std::string> files = {request.suite->file};
+    for (const Case& benchmark : request.suite->cases) {
+      if (!benchmark.path.empty()) files.insert({benchmark.path, benchmark.path + "/config.json"});
+    }
+    inputs.insert(inputs.end(), files.begin(), files.end());
+  }
+  require_outputs(arguments, {{"--output"}, {"--trace", OutputOption::Kind::other}}, inputs);
   return request;
 }
 

@@ -8,11 +8,11 @@
 #include "doctor/facts.hpp"
 #include "doctor/probes.hpp"
 #include "gpubench/errors.hpp"
+#include "io/interrupt.hpp"
 #include "io/log.hpp"
 #include "results/result_json.hpp"
 #include "results/wording.hpp"
 #include "runner/hide_folders.hpp"
-#include "runner/interrupt.hpp"
 #include "runner/local_runner.hpp"
 #include "system/host.hpp"
 

@@ -9,10 +9,12 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <random>
 #include <system_error>
 #include <utility>
 
 #include "gpubench/errors.hpp"
+#include "io/streams.hpp"
 #include "io/units.hpp"
 
 namespace gpubench {
@@ -36,20 +38,34 @@ std::string from_utf16(std::string bytes, const std::string& name) {
   return text;
 }
 
-// Replacing a symbolic link would cut it from the file that the user means.
-fs::path target_of(const fs::path& path) {
-  std::error_code error;
-  const fs::path target = fs::weakly_canonical(path, error);
-  return error ? path : target;
-}
-
+// A process id would not do: containers that share a folder have the same ones.
 fs::path temporary_beside(const fs::path& target) {
-  return target.parent_path() / fmt::format(".gpubench-{}.tmp", getpid());
+  std::random_device random;
+  return target.parent_path() / fmt::format(".gpubench-{:08x}{:08x}.tmp", random(), random());
 }
 
-Descriptor create(const fs::path& path) {
-  unlink(path.c_str());  // A killed process with the same id may have left one.
-  return Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+// These give errno, or 0.
+int write_new(const fs::path& path, std::string_view text, const fs::path& like) {
+  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (struct stat old{}; file && stat(like.c_str(), &old) == 0) fchmod(file.get(), old.st_mode);
+  return file && write_all(file.get(), text) && fsync(file.get()) == 0 ? 0 : errno;
+}
+
+// The space is taken first, so that a full disk leaves the old contents.
+int write_in_place(const fs::path& path, std::string_view text) {
+  const Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC));
+  if (!file) return errno;
+  const auto old_size = lseek(file.get(), 0, SEEK_END), size = static_cast<off_t>(text.size());
+  if (const int cause = size > 0 ? posix_fallocate(file.get(), 0, size) : 0; cause != 0) {
+    return ftruncate(file.get(), old_size) == 0 ? cause : errno;
+  }
+  const bool written = lseek(file.get(), 0, SEEK_SET) == 0 && write_all(file.get(), text);
+  return written && ftruncate(file.get(), size) == 0 && fsync(file.get()) == 0 ? 0 : errno;
+}
+
+// A file that is mounted into a container by itself can be written but not replaced, and its folder may be read-only.
+bool only_in_place(const fs::path& target, int cause) {
+  return (cause == EBUSY || cause == EROFS || cause == EACCES || cause == EPERM) && access(target.c_str(), W_OK) == 0;
 }
 
 }  // namespace
@@ -93,12 +109,12 @@ std::string read_text_file(const fs::path& path, std::size_t max_bytes) {
 bool is_same_file(const fs::path& a, const fs::path& b) {
   std::error_code error;
   if (a.empty() || b.empty() || is_stream(a)) return false;
-  return fs::equivalent(a, b, error) || target_of(fs::absolute(a, error)) == target_of(fs::absolute(b, error));
+  return fs::equivalent(a, b, error) || link_target(a) == link_target(b);
 }
 
 bool is_stream(const fs::path& path) {
   std::error_code error;
-  return path == "/dev/stdout" || path == "/dev/stderr" || fs::is_other(path, error);
+  return descriptor_named(path) || fs::is_other(path, error);
 }
 
 void require_writable(const fs::path& path) {
@@ -108,40 +124,33 @@ void require_writable(const fs::path& path) {
   std::error_code error;
   if (path.empty()) refuse(ENOENT);
   if (!path.has_filename() || fs::is_directory(path, error)) refuse(EISDIR);
+  if (const std::optional<int> descriptor = descriptor_named(path)) {
+    const int flags = fcntl(*descriptor, F_GETFL);
+    if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY) refuse(EBADF);
+    return;
+  }
   if (access(path.c_str(), W_OK) != 0 && errno != ENOENT) refuse(errno);
   if (is_stream(path)) return;
-  const fs::path temporary = temporary_beside(target_of(path));
-  const Descriptor file = create(temporary);
-  const int cause = file && write_all(file.get(), "\n") ? 0 : errno;
+  const fs::path target = link_target(path), temporary = temporary_beside(target);
+  const int cause = write_new(temporary, "\n", target);
   unlink(temporary.c_str());
-  if (cause != 0) refuse(cause);
+  if (cause != 0 && !only_in_place(target, cause)) refuse(cause);
 }
 
 void write_file(const fs::path& path, std::string_view text) {
-  const auto failure = [&](int cause) {
-    return std::system_error(cause, std::generic_category(), fmt::format("cannot write '{}'", path.string()));
-  };
+  int cause = 0;
   if (is_stream(path)) {
-    const Descriptor stream(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
-    if (!stream || !write_all(stream.get(), text)) throw failure(errno);
-    return;
+    cause = write_stream(path, text) ? 0 : errno;
+  } else {
+    // Replacing a symbolic link would cut it from the file that the user means.
+    const fs::path target = link_target(path), temporary = temporary_beside(target);
+    cause = write_new(temporary, text, target);
+    if (cause == 0 && rename(temporary.c_str(), target.c_str()) != 0) cause = errno;
+    if (cause != 0) unlink(temporary.c_str());
+    if (only_in_place(target, cause)) cause = write_in_place(target, text);
   }
-  const fs::path target = target_of(path);
-  const fs::path temporary = temporary_beside(target);
-  const Descriptor file = create(temporary);
-  if (struct stat old{}; file && stat(target.c_str(), &old) == 0) fchmod(file.get(), old.st_mode);
-  if (!file || !write_all(file.get(), text) || fsync(file.get()) != 0 ||
-      rename(temporary.c_str(), target.c_str()) != 0) {
-    const int cause = errno;
-    unlink(temporary.c_str());
-    throw failure(cause);
-  }
-}
-
-void print(std::string_view text) {
-  if (!write_all(STDOUT_FILENO, text) && errno != EPIPE) {
-    throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
-  }
+  if (cause != 0)
+    throw std::system_error(cause, std::generic_category(), fmt::format("cannot write '{}'", path.string()));
 }
 
 bool write_all(int descriptor, std::string_view bytes) {

@@ -15,13 +15,14 @@ std::string read_text_file(const std::filesystem::path& path, std::size_t max_by
 // Throws BadInput if `write_file` could not create or replace the file. Leaves it as it is.
 void require_writable(const std::filesystem::path& path);
 
-// Replaces the file atomically. A failure throws std::system_error and leaves the old contents.
+// Replaces the file, atomically where its folder allows that. A failure throws std::system_error and leaves the old
+// contents.
 void write_file(const std::filesystem::path& path, std::string_view text);
 
 // By whatever links and spellings, and whether or not it exists yet.
 bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b);
 
-// A pipe or a device, such as /dev/stdout: `write_file` appends to it, as it cannot be replaced.
+// A pipe, a device or a descriptor, such as /dev/stdout: `write_file` appends to it, as it cannot be replaced.
 bool is_stream(const std::filesystem::path& path);
 
 // Writes to standard output. A reader that has gone is no error; a full disk throws std::system_error.

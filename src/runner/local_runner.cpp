@@ -6,13 +6,13 @@
 #include <nlohmann/json.hpp>
 
 #include "gpubench/errors.hpp"
+#include "io/interrupt.hpp"
 #include "io/log.hpp"
 #include "results/wording.hpp"
 #include "runner/attendance.hpp"
 #include "runner/case_worker.hpp"
 #include "runner/concurrent.hpp"
 #include "runner/hide_folders.hpp"
-#include "runner/interrupt.hpp"
 #include "runner/worker.hpp"
 
 namespace gpubench {

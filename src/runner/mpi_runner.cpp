@@ -7,11 +7,11 @@
 #include <nlohmann/json.hpp>
 
 #include "gpubench/errors.hpp"
+#include "io/interrupt.hpp"
 #include "io/log.hpp"
 #include "io/text.hpp"
 #include "results/teams.hpp"
 #include "runner/hide_folders.hpp"
-#include "runner/interrupt.hpp"
 
 namespace gpubench {
 namespace {

@@ -10,11 +10,11 @@
 #include <nlohmann/json.hpp>
 
 #include "gpubench/errors.hpp"
+#include "io/interrupt.hpp"
 #include "io/log.hpp"
 #include "results/build_info.hpp"
 #include "results/result_json.hpp"
 #include "results/teams.hpp"
-#include "runner/interrupt.hpp"
 #include "runner/placement.hpp"
 #include "system/host.hpp"
 #include "system/system_files.hpp"

@@ -12,43 +12,56 @@ namespace gpubench {
 namespace {
 
 constexpr int kTimePerSaving = 20;
+constexpr std::chrono::seconds kCheckpointPeriod{5};
 
-bool measured_something(const ResultFile& file) {
-  return std::ranges::find(file.results, Status::ok, &Result::status) != file.results.end();
+// A failure is as much a finding as a rate. Facts about the machine count for less, and skips for nothing.
+int worth_of(const ResultFile& file) {
+  if (std::ranges::count(file.results, Status::skipped, &Result::status) < std::ssize(file.results)) return 2;
+  return file.diagnosis.facts.empty() ? 0 : 1;
 }
 
-bool is_worth_keeping(const std::filesystem::path& path) {
+int worth_of(const std::filesystem::path& path) {
   std::error_code error;
-  if (is_stream(path) || std::filesystem::file_size(path, error) == 0 || error) return false;
+  if (is_stream(path) || std::filesystem::file_size(path, error) == 0 || error) return 0;
   try {
-    return measured_something(load_result_file(path));
+    return worth_of(load_result_file(path));
   } catch (const BadInput&) {
-    return true;  // Whatever it is, it says more than a run that measured nothing.
+    return 2;  // Damaged or newer, it may still hold findings.
   }
 }
 
 }  // namespace
 
 bool ResultSaver::may_replace(const ResultFile& file) {
-  if (measured_something(file)) return true;
-  if (!worth_keeping_) worth_keeping_ = is_worth_keeping(path_);
-  return !*worth_keeping_;
+  if (!old_worth_) old_worth_ = worth_of(path_);
+  return worth_of(file) >= *old_worth_;
+}
+
+void ResultSaver::save_so_far(const ResultFile& file) {
+  try {
+    if (!path_.empty() && !is_stream(path_) && may_replace(file)) save_result_file(file, path_);
+  } catch (const std::system_error& error) {
+    if (!std::exchange(warned_, true)) log_warning(error.what());
+  }
 }
 
 void ResultSaver::update(const ResultFile& file) {
   const Clock::time_point now = Clock::now();
   if (file.results.size() == saved_results_ || (spent_ + last_cost_) * kTimePerSaving > now - started_) return;
-  try {
-    if (!is_stream(path_) && may_replace(file)) save_result_file(file, path_);
-  } catch (const std::system_error& error) {
-    if (!std::exchange(warned_, true)) log_warning(error.what());
-  }
+  save_so_far(file);
   saved_results_ = file.results.size();
   last_cost_ = Clock::now() - now;
   spent_ += last_cost_;
 }
 
+void ResultSaver::checkpoint(const ResultFile& file) {
+  if (Clock::now() < checkpoint_due_ || worth_of(file) == 0) return;
+  save_so_far(file);
+  checkpoint_due_ = Clock::now() + kCheckpointPeriod;
+}
+
 bool ResultSaver::finish(const ResultFile& file) {
+  if (path_.empty()) return true;
   try {
     if (may_replace(file)) {
       save_result_file(file, path_);

@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
+#include "io/interrupt.hpp"
 #include "io/log.hpp"
 #include "io/text.hpp"
 #include "results/engines.hpp"
 #include "results/rates.hpp"
 #include "results/wording.hpp"
 #include "runner/concurrent.hpp"
-#include "runner/interrupt.hpp"
 
 namespace gpubench {
 namespace {
@@ -20,14 +20,13 @@ std::string outcome_text(const Result& result) {
 
 }  // namespace
 
-Session::Session(ResultFile file, const std::filesystem::path& output) : file_(std::move(file)) {
-  if (!output.empty()) saver_.emplace(output);
+Session::Session(ResultFile file, const std::filesystem::path& output) : file_(std::move(file)), saver_(output) {
   catch_interrupts();
 }
 
 void Session::add(Result finished, std::size_t total) {
   const Result& result = file_.results.emplace_back(std::move(finished));
-  if (saver_) saver_->update(file_);
+  saver_.update(file_);
   log_info(
       fmt::format("[{}/{}] {} {}: {}", file_.results.size(), total, result.device, result.id, outcome_text(result)));
 }
@@ -37,7 +36,7 @@ void Session::run(const std::vector<Task>& tasks, Runner& runner) {
   const Progress show = [&](const Case& benchmark, const DeviceInfo& device, std::string_view stage) {
     show_status(
         fmt::format("[{}/{}] {} {}: {}", file_.results.size() + 1, total, device.id, stage, case_title(benchmark.id)));
-    if (saver_) saver_->update(file_);
+    saver_.update(file_);
   };
   try {
     for (auto task = tasks.begin(); task != tasks.end() && !cut_short_; ++task) {
@@ -59,7 +58,7 @@ bool Session::finish() {
   if (cut_short_)
     log_warning(
         fmt::format("{} after {}", broken_ ? "the job ends" : "interrupted", counted(file_.results.size(), "case")));
-  return !saver_ || saver_->finish(file_);
+  return saver_.finish(file_);
 }
 
 }  // namespace gpubench

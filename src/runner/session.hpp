@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <vector>
 
 #include "results/result_file.hpp"
@@ -28,7 +27,7 @@ class Session {
   void add(Result finished, std::size_t total);
 
   ResultFile file_;
-  std::optional<ResultSaver> saver_;
+  ResultSaver saver_;
   bool cut_short_ = false, broken_ = false;
 };
 

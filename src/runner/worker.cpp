@@ -18,8 +18,8 @@
 #include <system_error>
 
 #include "gpubench/errors.hpp"
+#include "io/interrupt.hpp"
 #include "io/log.hpp"
-#include "runner/interrupt.hpp"
 #include "system/affinity.hpp"
 
 namespace gpubench {

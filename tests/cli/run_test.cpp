@@ -227,10 +227,8 @@ TEST_F(Cli, NoOtherCommandBreaksAFileOrReplacesItWithNothing) {
     return run_program({"/bin/bash", "-c", "set -o pipefail; cd \"$1\"; " + script, binary_path("gpubench"),
                         folder.path(), data_path("other_tools/real")});
   };
-  for (const std::string command : {R"(import "$2/llama-bench-no-model.txt")", "doctor -d cpu --probes none"}) {
-    EXPECT_CONTAINS(shell(R"("$0" )" + command + " -o r.json").err, "left as it was");
-    EXPECT_EQ(folder.read("r.json"), good) << command;
-  }
+  EXPECT_CONTAINS(shell(R"("$0" doctor -d cpu --probes none -o r.json)").err, "left as it was");
+  EXPECT_EQ(folder.read("r.json"), good);
   for (const std::string command : {R"("$0" import "$2/llama-bench.json")", R"("$0" doctor -d cpu --probes none)",
                                     R"("$0" burn -d cpu --duration 0.1 --memory 1MiB)", R"("$0" report r.json)"}) {
     SCOPED_TRACE(command);

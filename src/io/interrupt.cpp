@@ -1,4 +1,4 @@
-#include "runner/interrupt.hpp"
+#include "io/interrupt.hpp"
 
 #include <atomic>
 #include <csignal>

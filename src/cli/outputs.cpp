@@ -1,0 +1,83 @@
+#include "cli/outputs.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "gpubench/errors.hpp"
+#include "io/files.hpp"
+#include "io/streams.hpp"
+#include "io/text.hpp"
+#include "results/result_file.hpp"
+#include "suite/suite.hpp"
+#include "tools/import.hpp"
+
+namespace gpubench {
+namespace {
+
+enum class Content : std::uint8_t { nothing, result, input, other_text };
+
+template <class Read>
+bool can_be_read(const Read& read) {
+  try {
+    return read();
+  } catch (const BadInput&) {
+    return false;
+  }
+}
+
+bool holds_scores(const std::string& text) {
+  ResultFile file;
+  tools::import_output(file, text);
+  return std::ranges::count(file.results, Status::ok, &Result::status) > 0;
+}
+
+Content content_of(const std::filesystem::path& path) {
+  constexpr std::size_t kLargestText = std::size_t{256} << 20, kLargestLog = 4 << 20;
+  if (is_stream(path) || !std::filesystem::exists(path)) return Content::nothing;
+  std::string text;
+  try {
+    text = read_text_file(path, kLargestText);
+  } catch (const BadInput&) {
+    return Content::input;  // A model, perhaps.
+  }
+  if (trimmed(text).empty()) return Content::nothing;
+  // A damaged or newer result counts too.
+  if (trimmed(text).starts_with('{') && text.find(R"("gpubench-result")") != std::string::npos) return Content::result;
+  if (text.size() > kLargestLog) return Content::other_text;
+  const bool is_input = can_be_read([&] { return !parse_suite(text, path).cases.empty(); }) ||
+                        can_be_read([&] { return holds_scores(text); });
+  return is_input ? Content::input : Content::other_text;
+}
+
+void require_same_kind(const OutputOption& option, const std::string& path) {
+  const Content old = content_of(path);
+  const bool is_result = option.kind == OutputOption::Kind::result;
+  if (old == Content::nothing || old == (is_result ? Content::result : Content::other_text)) return;
+  throw BadInput(fmt::format("{} would overwrite '{}', which is {}; name another file, or remove it first", option.name,
+                             path,
+                             is_result                ? "not a gpubench result"
+                             : old == Content::result ? "a gpubench result"
+                                                      : "a suite, a model or another tool's output"));
+}
+
+}  // namespace
+
+void require_outputs(const Arguments& arguments, const std::vector<OutputOption>& options,
+                     std::vector<std::string> inputs) {
+  for (const OutputOption& option : options) {
+    if (!arguments.has(option.name)) continue;
+    const std::string path = arguments.text(option.name);
+    if (path == "-") throw BadInput(option.name + " needs a file; --format chooses what goes to standard output");
+    require_writable(path);
+    for (const std::string& input : inputs) {
+      if (is_same_file(path, input == "-" ? "/dev/stdin" : input))
+        throw BadInput(fmt::format("{} would overwrite '{}', which this command also uses", option.name, input));
+    }
+    require_same_kind(option, path);
+    if (is_stream(path)) reserve_stream(path);
+    inputs.push_back(path);
+  }
+}
+
+}  // namespace gpubench
