@@ -114,8 +114,8 @@ enum class ConvPass : std::uint8_t { forward, data, filter };
 
 // Cross-correlation. `forward` writes y. `data` writes x's gradient to x, and `filter` writes w's to w; both
 // read y's gradient from y. The group count is x's channels over w's.
-// Only `forward` has an epilogue: y = activation(sums + bias + add), never gelu. bias is [K], and `add` is like y and
-// needs a bias, as an activation does.
+// Only `forward` has an epilogue: y = activation(sums + add + bias), never gelu. bias is [K], of the images' type, and
+// `add` is like y and needs a bias, as an activation does. The sum may be rounded to y's type before each addition.
 struct Conv {
   TensorId x, w, y;
   ConvPass pass = ConvPass::forward;
@@ -126,10 +126,10 @@ struct Conv {
   Activation activation = Activation::none;
 };
 
-// y = activation(gain * (x - mean) / sqrt(variance + kEpsilon) + bias + add), never gelu. Per-channel tensors are f32.
-// `running` [2, C] holds means, then variances. Without `saved` (inference) those are used. With it, the
-// batch's mean and biased variance are: saved [2, C] gets the means, then 1 / sqrt(variance + kEpsilon),
-// and `running` moves, in place, by kMomentum toward the mean and the unbiased variance.
+// For training: y = activation(gain * (x - mean) / sqrt(variance + kEpsilon) + bias + add), never gelu, with the
+// batch's mean and biased variance. Per-channel tensors are f32. saved [2, C] gets the means, then
+// 1 / sqrt(variance + kEpsilon). `running` [2, C] holds means, then variances, and moves in place by kMomentum toward
+// the mean and the unbiased variance.
 struct BatchNorm {
   static constexpr float kEpsilon = 1e-5F;
   static constexpr float kMomentum = 0.1F;
@@ -206,18 +206,17 @@ struct ActivationBackward {
 };
 
 // Every query attends to all T keys of its sequence, with scores scaled by head_dim^-1/2 and kept in fp32. The rows
-// of `qkv` are q, k and v side by side, each as wide as `out`. Probabilities may be rounded to the activations' type;
-// `probabilities` (optional; [sequences, heads, T, P]) gets them, with zeros from T up to P = T rounded up to kPadding.
+// of `qkv` are q, k and v side by side, each as wide as `out`. Probabilities may be rounded to the activations' type.
 struct SelfAttention {
-  static constexpr std::int64_t kPadding = 8;  // Tensor cores need aligned rows.
-  TensorId qkv, out, probabilities;
+  TensorId qkv, out;
   std::int64_t sequences = 1, heads = 1;
   Math math = Math::full;
   TensorId log_sum_exp;  // Optional; f32 [sequences, heads, T]: of each query's scaled scores.
 };
-// The gradients of the probabilities and of the scores may be rounded to the activations' type.
+// It works out the probabilities again, from the forward op's `out` and `log_sum_exp`. They, their gradients and those
+// of the scores may be rounded to the activations' type.
 struct SelfAttentionBackward {
-  TensorId qkv, probabilities, d_out, d_qkv;
+  TensorId qkv, d_out, d_qkv;
   Math math = Math::full;
   TensorId out, log_sum_exp;
 };

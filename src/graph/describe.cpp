@@ -69,9 +69,7 @@ Outline outline(const Conv& op) {
 }
 
 Outline outline(const BatchNorm& op) {
-  Operands used{{op.x, op.gain, op.bias, op.add}, {op.y, op.saved}};
-  (op.saved ? used.updates : used.reads).push_back(op.running);
-  return {"BatchNorm", used, std::string(name_of(op.activation))};
+  return {"BatchNorm", {{op.x, op.gain, op.bias, op.add}, {op.y, op.saved}, {op.running}}, std::string(name_of(op.activation))};
 }
 
 Outline outline(const BatchNormBackward& op) {
@@ -282,10 +280,7 @@ TensorPart part_of(const Graph& graph, const Fill& op) {
 
 SelfAttentionSize size_of(const Graph& graph, const SelfAttention& op) {
   const Tensor& out = graph[op.out];
-  const std::int64_t tokens = out.rows() / op.sequences;
-  const std::int64_t padded =
-      (tokens + SelfAttention::kPadding - 1) / SelfAttention::kPadding * SelfAttention::kPadding;
-  return {op.sequences, op.heads, tokens, padded, out.columns() / op.heads};
+  return {op.sequences, op.heads, out.rows() / op.sequences, out.columns() / op.heads};
 }
 
 SelfAttentionSize size_of(const Graph& graph, const SelfAttentionBackward& op) {

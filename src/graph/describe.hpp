@@ -58,7 +58,7 @@ AttentionSize size_of(const Graph& graph, const Attention& op);
 AttentionSize append_size(const Graph& graph, const Linear& op);  // With no q, there are no heads.
 
 struct SelfAttentionSize {
-  std::int64_t sequences, heads, tokens, padded_tokens, head_dim;
+  std::int64_t sequences, heads, tokens, head_dim;
 };
 SelfAttentionSize size_of(const Graph& graph, const SelfAttention& op);
 SelfAttentionSize size_of(const Graph& graph, const SelfAttentionBackward& op);

@@ -56,7 +56,7 @@ std::size_t launches_of(const Plan& plan, const Bindings& bindings) {
 // Batch norm needs sums over the whole batch before it can write anything, so it reads some operands twice.
 double second_reads(const Graph& graph, const Op& op) {
   const auto size = [&](TensorId tensor) { return tensor ? static_cast<double>(graph[tensor].bytes()) : 0; };
-  if (const auto* forward = std::get_if<BatchNorm>(&op)) return forward->saved ? size(forward->x) : 0;
+  if (const auto* forward = std::get_if<BatchNorm>(&op)) return size(forward->x);
   const auto* backward = std::get_if<BatchNormBackward>(&op);
   if (backward == nullptr) return 0;
   return size(backward->x) + (backward->d_add ? size(backward->d_add) : size(backward->dy) + size(backward->dy_other));
@@ -151,7 +151,7 @@ TEST(Counts, ATrainingStep) {
   EXPECT_EQ(row_of({"train", "model=mobilenet_v2", "dtype=fp16", "batch=256", "image=224"}),
             (Row{267, 281, 107, 41377, 10329, 41377}));
   EXPECT_EQ(row_of({"train", "model=vit_b_16", "dtype=fp16", "batch=256", "image=224"}),
-            (Row{304, 156, 173, 103828, 0, 103828}));
+            (Row{304, 192, 149, 99005, 0, 99005}));
   EXPECT_EQ(row_of({"train", "model=vae", "dtype=fp16", "batch=128"}), (Row{35, 15, 20, 16, 0, 16}));
 }
 
