@@ -98,8 +98,8 @@ std::optional<double> limit_of(const Result& result, std::string_view key) {
   return limit > 0 ? limit : std::nullopt;
 }
 
-std::vector<Run> runs_of(const Results& results, const std::string& metric) {
-  std::vector<Run> runs;
+std::vector<RunCost> runs_of(const Results& results, const std::string& metric) {
+  std::vector<RunCost> runs;
   for (const Result* result : results) {
     if (is_ok(result) && result->headline == metric) runs.push_back(run_of(*result));
   }

@@ -26,16 +26,16 @@ constexpr std::size_t kFewestCasesForScatter = 10;
 constexpr double kScatterMargin = 1.5;
 constexpr double kMostNoiseFromScatter = 0.02;
 
-double mean(const std::vector<Run>& runs, double Run::*field) {
+double mean(const std::vector<RunCost>& runs, double RunCost::*field) {
   double sum = 0;
-  for (const Run& run : runs) sum += run.*field;
+  for (const RunCost& run : runs) sum += run.*field;
   return sum / static_cast<double>(runs.size());
 }
 
-double deviation(const std::vector<Run>& runs) {
-  const double centre = mean(runs, &Run::cost);
+double deviation(const std::vector<RunCost>& runs) {
+  const double centre = mean(runs, &RunCost::cost);
   double squares = 0;
-  for (const Run& run : runs) squares += (run.cost - centre) * (run.cost - centre);
+  for (const RunCost& run : runs) squares += (run.cost - centre) * (run.cost - centre);
   return runs.size() < 2 ? 0 : std::sqrt(squares / static_cast<double>(runs.size() - 1));
 }
 
@@ -55,7 +55,7 @@ double common_noise(const std::vector<History>& histories) {
   std::vector<double> differences;
   std::vector<double> changes;
   for (const History& history : histories) {
-    const std::vector<Run>& runs = history.baseline;
+    const std::vector<RunCost>& runs = history.baseline;
     for (std::size_t i = 0; i < runs.size(); ++i) {
       for (std::size_t j = i + 1; j < std::min(runs.size(), i + 1 + kNeighbours); ++j)
         differences.push_back(runs[i].cost - runs[j].cost);
@@ -70,19 +70,19 @@ double common_noise(const std::vector<History>& histories) {
 }
 
 // Something may have disturbed a few baselines, which would hide a slowdown. At most a third are left out.
-std::vector<Run> undisturbed(std::vector<Run> runs, double noise) {
-  std::ranges::sort(runs, {}, &Run::cost);
-  std::vector<Run> kept(runs.begin(), runs.end() - std::ssize(runs) / 3);
+std::vector<RunCost> undisturbed(std::vector<RunCost> runs, double noise) {
+  std::ranges::sort(runs, {}, &RunCost::cost);
+  std::vector<RunCost> kept(runs.begin(), runs.end() - std::ssize(runs) / 3);
   while (kept.size() < runs.size()) {
-    const Run& next = runs[kept.size()];
-    if (next.cost > mean(kept, &Run::cost) + kOutlierSigmas * std::max(noise, deviation(kept))) break;
+    const RunCost& next = runs[kept.size()];
+    if (next.cost > mean(kept, &RunCost::cost) + kOutlierSigmas * std::max(noise, deviation(kept))) break;
     kept.push_back(next);
   }
   return kept;
 }
 
 // A few runs say little, so a case has the common noise unless its own is larger than chance explains.
-double noise_of_case(const std::vector<Run>& runs, double common) {
+double noise_of_case(const std::vector<RunCost>& runs, double common) {
   if (runs.size() < 2) return common;
   const double own = deviation(runs);
   return own > common * (1 + 2.5 / std::sqrt(static_cast<double>(runs.size() - 1))) ? own : common;
@@ -104,26 +104,26 @@ double allowing_for_few_runs(double z, const std::vector<History>& histories) {
 }
 
 Assessment assess_case(const History& history, double common, double sigmas) {
-  const std::vector<Run> baseline = undisturbed(history.baseline, common);
-  const Run& best = *std::ranges::min_element(history.current, {}, &Run::cost);
+  const std::vector<RunCost> baseline = undisturbed(history.baseline, common);
+  const RunCost& best = *std::ranges::min_element(history.current, {}, &RunCost::cost);
   const double between_runs = noise_of_case(baseline, common);
-  const auto error_of = [&](const std::vector<Run>& runs, double Run::*side) {
+  const auto error_of = [&](const std::vector<RunCost>& runs, double RunCost::*side) {
     return std::max(between_runs, mean(runs, side)) / std::sqrt(static_cast<double>(runs.size()));
   };
-  const double usual_others = std::ranges::max(baseline, {}, &Run::other_processes).other_processes;
+  const double usual_others = std::ranges::max(baseline, {}, &RunCost::other_processes).other_processes;
   const double sharing = std::max(0.0, std::log((1.0 + best.other_processes) / (1 + usual_others)));
   const double contention = kCostPerWait * (best.waiting + sharing);
 
   Assessment result{
-      .baseline_cost = mean(baseline, &Run::cost),
-      .noise = std::hypot(error_of(baseline, &Run::error_above), error_of(history.current, &Run::error_below))};
+      .baseline_cost = mean(baseline, &RunCost::cost),
+      .noise = std::hypot(error_of(baseline, &RunCost::error_above), error_of(history.current, &RunCost::error_below))};
   const double hiding_noise =
-      std::hypot(error_of(baseline, &Run::error_below), error_of(history.current, &Run::error_above));
+      std::hypot(error_of(baseline, &RunCost::error_below), error_of(history.current, &RunCost::error_above));
   result.change = best.cost - result.baseline_cost;
   const double fast_change =
-      std::ranges::min(history.current, {}, &Run::fast_cost).fast_cost - mean(baseline, &Run::fast_cost);
+      std::ranges::min(history.current, {}, &RunCost::fast_cost).fast_cost - mean(baseline, &RunCost::fast_cost);
   const auto margin = [&](double noise) { return std::max(history.threshold + noise, sigmas * noise); };
-  const double hidden = mean(baseline, &Run::waiting);  // A baseline that was held up flatters the new run.
+  const double hidden = mean(baseline, &RunCost::waiting);  // A baseline that was held up flatters the new run.
   result.contended = std::max(contention, hidden) > history.threshold / 2;
 
   // A neighbour on the same host leaves no trace in a virtual machine, but for a few samples that it spared.
@@ -141,7 +141,7 @@ Assessment assess_case(const History& history, double common, double sigmas) {
   return result;
 }
 
-void add_spread(Run& run, const Timing& time) {
+void add_spread(RunCost& run, const Timing& time) {
   if (const std::vector<double>& samples = time.samples_s; !samples.empty()) {
     run.fast_cost += std::log(quantile(samples, kFastQuantile) / median(samples));
     run.error_below = run.error_above = std::log(std::ranges::max(samples) / std::ranges::min(samples)) / 2;
@@ -154,8 +154,8 @@ void add_spread(Run& run, const Timing& time) {
 
 }  // namespace
 
-Run run_of(const Result& result) {
-  Run run{.cost = (is_better_lower(result.headline) ? 1 : -1) * std::log(headline_of(result))};
+RunCost run_of(const Result& result) {
+  RunCost run{.cost = (is_better_lower(result.headline) ? 1 : -1) * std::log(headline_of(result))};
   run.fast_cost = run.cost;
   if (const auto range = repeat_range(result)) {  // How long a command took says nothing about its figure.
     run.fast_cost = is_better_lower(result.headline) ? std::log(range->front()) : -std::log(range->back());

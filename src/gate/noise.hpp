@@ -10,7 +10,7 @@
 namespace gpubench {
 
 // One ok result.
-struct Run {
+struct RunCost {
   double cost = 0;       // At the median.
   double fast_cost = 0;  // At the tenth percentile, which passing disturbances leave alone.
   // The standard error of `cost` that its own samples show, on either side: outliers widen only the slow one.
@@ -18,12 +18,12 @@ struct Run {
   double waiting = 0;  // How much of `cost` is time that other processes had the processor.
   int other_processes = 0;
 };
-Run run_of(const Result& result);
+RunCost run_of(const Result& result);
 
 // One case. Neither list is empty.
 struct History {
-  std::vector<Run> baseline;  // One for each baseline.
-  std::vector<Run> current;   // Its first measurement, and any repeats.
+  std::vector<RunCost> baseline;  // One for each baseline.
+  std::vector<RunCost> current;   // Its first measurement, and any repeats.
   double threshold = 0;
 };
 

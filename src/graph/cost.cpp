@@ -1,15 +1,28 @@
 #include "graph/cost.hpp"
 
+#include <concepts>
+
 #include "graph/describe.hpp"
 
 namespace gpubench {
 namespace {
 
+template <class T, class... Listed>
+concept OneOf = (std::same_as<T, Listed> || ...);
+
+// These count no FLOPs, and move each operand once. An op that is neither here nor below does not compile.
+template <class T>
+concept MemoryBound = OneOf<T, Fill, Convert, Copy, Join, EmptyLaunch, Checksum, WriteRamp, Add, ColumnSum, BatchNorm,
+                            BatchNormBackward, MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward, CrossEntropy,
+                            Sgd, SortRows, Chase, ReadFile, Wait, TestMemory, CompareBits, AllReduce, Transfer, Unfold,
+                            AddPositions, AddPositionsBackward, LayerNorm, LayerNormBackward, Gelu, ActivationBackward,
+                            FirstRowsBackward, Reparameterize, ReparameterizeBackward, EvidenceLoss>;
+
 class CostOf {
  public:
   CostOf(const Graph& graph, const Op& op) : graph_(graph), op_(op) {}
 
-  template <class AnyOp>
+  template <MemoryBound AnyOp>
   Cost operator()(const AnyOp& /*op*/) const {
     return {.bytes = operand_bytes()};
   }

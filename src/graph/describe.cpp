@@ -69,7 +69,9 @@ Outline outline(const Conv& op) {
 }
 
 Outline outline(const BatchNorm& op) {
-  return {"BatchNorm", {{op.x, op.gain, op.bias, op.add}, {op.y, op.saved}, {op.running}}, std::string(name_of(op.activation))};
+  return {"BatchNorm",
+          {{op.x, op.gain, op.bias, op.add}, {op.y, op.saved}, {op.running}},
+          std::string(name_of(op.activation))};
 }
 
 Outline outline(const BatchNormBackward& op) {

@@ -65,7 +65,7 @@ Linear::Append append_of(OpCheck& check, const LinearCase& test) {
   if (test.add) op.add = check.input(out_type, {test.rows, n});
   check.add(op);
   return check.run() << fmt::format(" ({} rows of {} {} by {})", test.rows, test.k, name_of(test.x_type),
-                                      name_of(test.matrices.front().first));
+                                    name_of(test.matrices.front().first));
 }
 
 TEST(FillOpTest, FillsSomeRowsOfAStack) {
