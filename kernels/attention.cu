@@ -20,7 +20,7 @@ constexpr int kThreads = 256;
 constexpr int kPartExtra = 2;
 
 struct Running {
-  Octet sum = {};
+  Vec8 sum = {};
   float largest = -FLT_MAX, weight = 0;
 };
 
@@ -43,17 +43,17 @@ __device__ Bundle bundle_at(const AttentionArgs& args, unsigned index) {
 
 // Eight dimensions, or the `left` that remain of a head whose size does not divide by 8. It always divides by 2.
 template <DType Type, bool Aligned>
-__device__ RawOctet fetch_dimensions(void* data, std::int64_t index, int left) {
-  if (Aligned) return fetch_octet({data, Type}, index);
+__device__ RawVec8 fetch_dimensions(void* data, std::int64_t index, int left) {
+  if (Aligned) return fetch_vec8({data, Type}, index);
   constexpr int kPerWord = 4 / size_of(Type);
   const std::uint32_t* words = static_cast<const std::uint32_t*>(data) + index / kPerWord;
-  const auto word = [&](int i) { return i * kPerWord < min(left, kOctet) ? __ldg(words + i) : 0; };
+  const auto word = [&](int i) { return i * kPerWord < min(left, kVec8) ? __ldg(words + i) : 0; };
   return {{word(0), word(1), word(2), word(3)}, {word(4), word(5), word(6), word(7)}};
 }
 
 template <int Keys>
 struct KeyBatch {
-  RawOctet k[Keys], v[Keys];
+  RawVec8 k[Keys], v[Keys];
 };
 
 // Keys first, first + stride, ... Those from `end` on, and dimensions past the head's, stay zero.
@@ -96,23 +96,23 @@ __device__ void absorb(Running& running, const float (&scores)[Keys], const KeyB
 #pragma unroll
   for (int i = 0; i < Keys; ++i) {
     const float weight = exp2f(scores[i] - largest);
-    const Octet value = widen(batch.v[i], Type);
+    const Vec8 value = widen(batch.v[i], Type);
     running.weight += weight;
 #pragma unroll
-    for (int d = 0; d < kOctet; ++d) running.sum.item[d] = fmaf(weight, value.item[d], running.sum.item[d]);
+    for (int d = 0; d < kVec8; ++d) running.sum.item[d] = fmaf(weight, value.item[d], running.sum.item[d]);
   }
 }
 
-__device__ float dot(const Octet& a, const Octet& b) {
+__device__ float dot(const Vec8& a, const Vec8& b) {
   float sum = 0;
 #pragma unroll
-  for (int d = 0; d < kOctet; ++d) sum = fmaf(a.item[d], b.item[d], sum);
+  for (int d = 0; d < kVec8; ++d) sum = fmaf(a.item[d], b.item[d], sum);
   return sum;
 }
 
 __device__ void store_part(const Running& running, int dimension, int head_dim, float* part) {
 #pragma unroll
-  for (int d = 0; d < kOctet; ++d) {
+  for (int d = 0; d < kVec8; ++d) {
     if (dimension + d < head_dim) part[dimension + d] = running.sum.item[d];
   }
   if (dimension != 0) return;
@@ -122,12 +122,12 @@ __device__ void store_part(const Running& running, int dimension, int head_dim, 
 
 // q is [Heads, lanes], scaled so that scores come in units of log 2, and zero where there is no head or dimension.
 template <int Heads>
-__device__ void stage_queries(const AttentionArgs& args, const Bundle& bundle, int lanes, Octet* q) {
-  const int head = threadIdx.x / lanes, dimension = threadIdx.x % lanes * kOctet;
+__device__ void stage_queries(const AttentionArgs& args, const Bundle& bundle, int lanes, Vec8* q) {
+  const int head = threadIdx.x / lanes, dimension = threadIdx.x % lanes * kVec8;
   if (head >= Heads) return;
   const int left = head < bundle.heads ? args.head_dim - dimension : 0;
   const float scale = kLog2E / sqrtf(static_cast<float>(args.head_dim));
-  Octet values = load_octet(args.q, bundle.first_value + head * args.head_dim + dimension, left);
+  Vec8 values = load_vec8(args.q, bundle.first_value + head * args.head_dim + dimension, left);
 #pragma unroll
   for (float& value : values.item) value *= scale;
   q[threadIdx.x] = values;
@@ -135,14 +135,14 @@ __device__ void stage_queries(const AttentionArgs& args, const Bundle& bundle, i
 
 // Leaves each team's result for keys `begin` to `end` in `parts`, [teams, Heads, head_dim + 2].
 template <DType Type, int Heads>
-__device__ void attend(const AttentionArgs& args, const Bundle& bundle, int begin, int end, int lanes, const Octet* q,
+__device__ void attend(const AttentionArgs& args, const Bundle& bundle, int begin, int end, int lanes, const Vec8* q,
                        float* parts) {
   constexpr int kKeys = Type == DType::f32 ? 2 : Heads == 1 ? 4 : 3;  // As many as the registers hold.
-  const int team = threadIdx.x / lanes, teams = kThreads / lanes, dimension = threadIdx.x % lanes * kOctet;
+  const int team = threadIdx.x / lanes, teams = kThreads / lanes, dimension = threadIdx.x % lanes * kVec8;
   Running running[Heads];
   for (int first = begin + team; first - team < end; first += teams * kKeys) {
     KeyBatch<kKeys> batch = {};
-    if (args.head_dim % kOctet == 0) {
+    if (args.head_dim % kVec8 == 0) {
       fetch_keys<Type, true>(args, bundle.cache, dimension, first, teams, end, batch);
     } else {
       fetch_keys<Type, false>(args, bundle.cache, dimension, first, teams, end, batch);
@@ -151,7 +151,7 @@ __device__ void attend(const AttentionArgs& args, const Bundle& bundle, int begi
 #pragma unroll
     for (int i = 0; i < Heads * kKeys; ++i) {
       const int h = i % Heads, key = i / Heads;
-      const float product = dot(q[h * lanes + dimension / kOctet], widen(batch.k[key], Type));
+      const float product = dot(q[h * lanes + dimension / kVec8], widen(batch.k[key], Type));
       scores[h][key] = first + key * teams < end ? product : -INFINITY;
     }
     sum_over_team(scores, lanes);
@@ -199,7 +199,7 @@ __device__ void merge(const AttentionArgs& args, const Bundle& bundle, const vol
 template <DType Type, int Heads>
 __global__ void __launch_bounds__(kThreads, 2)
     attention_kernel(const AttentionArgs args, const AttentionShape shape, unsigned bundles, int lanes) {
-  __shared__ Octet q[Heads * kWarpSize];
+  __shared__ Vec8 q[Heads * kWarpSize];
   float* team_parts = dynamic_shared<float>();
   const int split = blockIdx.y, part_floats = Heads * (args.head_dim + kPartExtra);
   for (unsigned index = blockIdx.x; index < bundles; index += gridDim.x) {
@@ -223,7 +223,7 @@ __global__ void __launch_bounds__(kThreads, 2)
 template <DType Type>
 void launch_for(const Queue& queue, const AttentionArgs& args, const AttentionShape& shape) {
   int lanes = 4;  // Smaller teams would only leave more parts to merge.
-  while (lanes * kOctet < args.head_dim) lanes *= 2;
+  while (lanes * kVec8 < args.head_dim) lanes *= 2;
   const auto bundles = static_cast<unsigned>(attention_bundles(args, shape.heads_per_block));
   const dim3 grid{queue.blocks_for(bundles, 1, 32), static_cast<unsigned>(shape.splits)};
   const std::size_t shared = sizeof(float) * (kThreads / lanes) * shape.heads_per_block * (args.head_dim + kPartExtra);

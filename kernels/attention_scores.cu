@@ -15,8 +15,8 @@ constexpr int kWarps = kThreads / kWarpSize;
 // Computes: to[s, b, a] = from[s, a, b], for runs of `width` words.
 // Threads:  a word each, in the order of `to`.
 template <class Word>
-__global__ void swap_axes(const Word* from, Word* to, std::int64_t words, unsigned a_size, unsigned b_size,
-                          unsigned width) {
+__global__ void transpose_heads(const Word* from, Word* to, std::int64_t words, unsigned a_size, unsigned b_size,
+                                unsigned width) {
   for (std::int64_t at = grid_thread(); at < words; at += grid_threads()) {
     const auto run = static_cast<unsigned>(at / width);
     const unsigned a = run % a_size, b = run / a_size % b_size, s = run / a_size / b_size;
@@ -30,7 +30,7 @@ void launch_swap(const Queue& queue, const AttentionArgs& args, const void* from
     using Word = decltype(word);
     const unsigned width = run_bytes / sizeof(Word);
     const std::int64_t words = std::int64_t{args.sequences} * a_size * b_size * width;
-    launch(swap_axes<Word>, queue.blocks_for(words, kThreads), kThreads, 0, queue, static_cast<const Word*>(from),
+    launch(transpose_heads<Word>, queue.blocks_for(words, kThreads), kThreads, 0, queue, static_cast<const Word*>(from),
            static_cast<Word*>(to), words, a_size, b_size, width);
   };
   if (run_bytes % sizeof(uint4) == 0) return in_words_of(uint4{});
@@ -38,11 +38,11 @@ void launch_swap(const Queue& queue, const AttentionArgs& args, const void* from
 }
 
 // Eight scores in units of log 2, or minus infinity from key `visible` on.
-__device__ Octet visible_scores(const ScoreTile& tile, std::int64_t start, int key, int visible, float scale) {
-  Octet scores = {};
-  if (key < visible) scores = widen(fetch_octet({tile.scores, DType::f32}, start + key), DType::f32);
+__device__ Vec8 visible_scores(const ScoreTile& tile, std::int64_t start, int key, int visible, float scale) {
+  Vec8 scores = {};
+  if (key < visible) scores = widen(fetch_vec8({tile.scores, DType::f32}, start + key), DType::f32);
 #pragma unroll
-  for (int i = 0; i < kOctet; ++i) scores.item[i] = key + i < visible ? scale * scores.item[i] : -INFINITY;
+  for (int i = 0; i < kVec8; ++i) scores.item[i] = key + i < visible ? scale * scores.item[i] : -INFINITY;
   return scores;
 }
 
@@ -50,8 +50,8 @@ __device__ Octet visible_scores(const ScoreTile& tile, std::int64_t start, int k
 // Bytes:    the visible scores and all the probabilities. The second read of a row comes from cache.
 // Threads:  a warp takes a row at a time, eight keys to a lane.
 __global__ void causal_softmax_rows(const AttentionArgs args, const ScoreTile tile) {
-  constexpr int kStride = kWarpSize * kOctet;
-  const int first = threadIdx.x % kWarpSize * kOctet, group = args.heads / args.kv_heads;
+  constexpr int kStride = kWarpSize * kVec8;
+  const int first = threadIdx.x % kWarpSize * kVec8, group = args.heads / args.kv_heads;
   const int rows = tile.problems * tile.queries * group;
   const float scale = kLog2E / sqrtf(static_cast<float>(args.head_dim));
   for (int row = blockIdx.x * kWarps + threadIdx.x / kWarpSize; row < rows; row += gridDim.x * kWarps) {
@@ -62,7 +62,7 @@ __global__ void causal_softmax_rows(const AttentionArgs args, const ScoreTile ti
 
     float largest = -FLT_MAX, total = 0;
     for (int key = first; key < visible; key += kStride) {
-      const Octet scores = visible_scores(tile, start, key, visible, scale);
+      const Vec8 scores = visible_scores(tile, start, key, visible, scale);
       const float before = largest;
 #pragma unroll
       for (const float score : scores.item) largest = fmaxf(largest, score);
@@ -74,10 +74,10 @@ __global__ void causal_softmax_rows(const AttentionArgs args, const ScoreTile ti
     const float inverse = 1 / warp_reduce(total * exp2f(largest - row_largest));
 
     for (int key = first; key < tile.stride; key += kStride) {
-      Octet values = visible_scores(tile, start, key, visible, scale);
+      Vec8 values = visible_scores(tile, start, key, visible, scale);
 #pragma unroll
       for (float& value : values.item) value = exp2f(value - row_largest) * inverse;
-      store_octet({tile.probabilities, args.q.type}, start + key, values);
+      store_vec8({tile.probabilities, args.q.type}, start + key, values);
     }
   }
 }

@@ -1,28 +1,28 @@
 #include "kernels/autoencoder.hpp"
 #include "kernels/last_block.cuh"
-#include "kernels/octets.cuh"
 #include "kernels/reduce.cuh"
+#include "kernels/vec8.cuh"
 
 namespace gpubench::kernels {
 namespace {
 
-__global__ void sample_codes(std::int64_t count, Gaussian codes, Array noise, Array z) {
-  for_each_octet(count, [&](OctetPlace place) {
-    const Octet log_variances = place.load(codes.log_variance), noises = place.load(noise);
-    Octet values = place.load(codes.mean);
+__global__ void reparameterize_forward(std::int64_t count, Gaussian codes, Array noise, Array z) {
+  for_each_vec8(count, [&](Vec8Place place) {
+    const Vec8 log_variances = place.load(codes.log_variance), noises = place.load(noise);
+    Vec8 values = place.load(codes.mean);
 #pragma unroll
-    for (int i = 0; i < kOctet; ++i) values.item[i] += expf(log_variances.item[i] / 2) * noises.item[i];
+    for (int i = 0; i < kVec8; ++i) values.item[i] += expf(log_variances.item[i] / 2) * noises.item[i];
     place.store(z, values);
   });
 }
 
-__global__ void code_gradients(std::int64_t count, Array log_variance, Array noise, Array dz, Gaussian add,
-                               Gaussian d_codes) {
-  for_each_octet(count, [&](OctetPlace place) {
-    const Octet log_variances = place.load(log_variance), noises = place.load(noise), gradients = place.load(dz);
-    Octet d_mean = place.load(add.mean), d_log_variance = place.load(add.log_variance);
+__global__ void reparameterize_backward_kernel(std::int64_t count, Array log_variance, Array noise, Array dz,
+                                               Gaussian add, Gaussian d_codes) {
+  for_each_vec8(count, [&](Vec8Place place) {
+    const Vec8 log_variances = place.load(log_variance), noises = place.load(noise), gradients = place.load(dz);
+    Vec8 d_mean = place.load(add.mean), d_log_variance = place.load(add.log_variance);
 #pragma unroll
-    for (int i = 0; i < kOctet; ++i) {
+    for (int i = 0; i < kVec8; ++i) {
       d_mean.item[i] += gradients.item[i];
       d_log_variance.item[i] += gradients.item[i] * noises.item[i] * expf(log_variances.item[i] / 2) / 2;
     }
@@ -33,13 +33,13 @@ __global__ void code_gradients(std::int64_t count, Array log_variance, Array noi
 
 // Each returns this thread's part of the loss, and writes its gradients times `scale`.
 
-__device__ float cross_entropy_part(const EvidenceLossArgs& args, float scale) {
+__device__ float cross_entropy_part(const ElboLossArgs& args, float scale) {
   float sum = 0;
-  for_each_octet(args.logit_count, [&](OctetPlace place) {
-    const Octet logits = place.load(args.logits), targets = place.load(args.targets);
-    Octet gradients;
+  for_each_vec8(args.logit_count, [&](Vec8Place place) {
+    const Vec8 logits = place.load(args.logits), targets = place.load(args.targets);
+    Vec8 gradients;
 #pragma unroll
-    for (int i = 0; i < kOctet; ++i) {
+    for (int i = 0; i < kVec8; ++i) {
       const float logit = logits.item[i], odds = expf(-fabsf(logit));  // Of the less likely outcome: at most 1.
       if (i < place.left) sum += fmaxf(logit, 0) - logit * targets.item[i] + log1pf(odds);
       gradients.item[i] = (__fdividef(logit > 0 ? 1 : odds, 1 + odds) - targets.item[i]) * scale;
@@ -49,12 +49,12 @@ __device__ float cross_entropy_part(const EvidenceLossArgs& args, float scale) {
   return sum;
 }
 
-__device__ float divergence_part(const EvidenceLossArgs& args, float scale) {
+__device__ float divergence_part(const ElboLossArgs& args, float scale) {
   float sum = 0;
-  for_each_octet(args.code_count, [&](OctetPlace place) {
-    Octet means = place.load(args.codes.mean), log_variances = place.load(args.codes.log_variance);
+  for_each_vec8(args.code_count, [&](Vec8Place place) {
+    Vec8 means = place.load(args.codes.mean), log_variances = place.load(args.codes.log_variance);
 #pragma unroll
-    for (int i = 0; i < kOctet; ++i) {  // The zeros that fill a short octet diverge by nothing.
+    for (int i = 0; i < kVec8; ++i) {  // The zeros that fill a short vector diverge by nothing.
       const float excess = expm1f(log_variances.item[i]);
       sum += (means.item[i] * means.item[i] + excess - log_variances.item[i]) / 2;
       means.item[i] *= scale;
@@ -68,14 +68,14 @@ __device__ float divergence_part(const EvidenceLossArgs& args, float scale) {
 
 // Bytes:   every operand once.
 // Threads: eight logits and then eight codes at a time. The last block to finish adds up the blocks' losses.
-__global__ void __launch_bounds__(kOctetThreads) evidence_bound(const EvidenceLossArgs args) {
+__global__ void __launch_bounds__(kVec8Threads) elbo_loss_kernel(const ElboLossArgs args) {
   const auto batch = static_cast<float>(args.batch);
   const float scale = *args.loss_scale / batch;
   const float own = block_reduce(cross_entropy_part(args, scale) + divergence_part(args, scale));
   if (threadIdx.x == 0) args.block_losses[blockIdx.x] = own;
   if (!is_last_block(args.arrived, gridDim.x)) return;
   float sum = 0;
-  for (unsigned block = threadIdx.x; block < gridDim.x; block += kOctetThreads) sum += args.block_losses[block];
+  for (unsigned block = threadIdx.x; block < gridDim.x; block += kVec8Threads) sum += args.block_losses[block];
   sum = block_reduce(sum);
   if (threadIdx.x == 0) *args.loss = sum / batch;
 }
@@ -83,17 +83,17 @@ __global__ void __launch_bounds__(kOctetThreads) evidence_bound(const EvidenceLo
 }  // namespace
 
 void reparameterize(const Queue& queue, std::int64_t count, Gaussian codes, Array noise, Array z) {
-  launch_octets(sample_codes, queue, count, codes, noise, z);
+  launch_vec8(reparameterize_forward, queue, count, codes, noise, z);
 }
 
 void reparameterize_backward(const Queue& queue, std::int64_t count, Array log_variance, Array noise, Array dz,
                              Gaussian add, Gaussian d_codes) {
-  launch_octets(code_gradients, queue, count, log_variance, noise, dz, add, d_codes);
+  launch_vec8(reparameterize_backward_kernel, queue, count, log_variance, noise, dz, add, d_codes);
 }
 
-void evidence_loss(const Queue& queue, const EvidenceLossArgs& args) {
-  const unsigned blocks = queue.blocks_for(args.logit_count, kOctetThreads * kOctet, EvidenceLossArgs::kMaxBlocksPerSm);
-  launch(evidence_bound, blocks, kOctetThreads, 0, queue, args);
+void elbo_loss(const Queue& queue, const ElboLossArgs& args) {
+  const unsigned blocks = queue.blocks_for(args.logit_count, kVec8Threads * kVec8, ElboLossArgs::kMaxBlocksPerSm);
+  launch(elbo_loss_kernel, blocks, kVec8Threads, 0, queue, args);
 }
 
 }  // namespace gpubench::kernels

@@ -17,7 +17,7 @@ void reparameterize(const Queue& queue, std::int64_t count, Gaussian codes, Arra
 void reparameterize_backward(const Queue& queue, std::int64_t count, Array log_variance, Array noise, Array dz,
                              Gaussian add, Gaussian d_codes);
 
-struct EvidenceLossArgs {
+struct ElboLossArgs {
   static constexpr int kMaxBlocksPerSm = 8;
   std::int64_t batch = 0, logit_count = 0, code_count = 0;  // The counts are over the whole batch.
   Array logits, targets, d_logits;
@@ -28,6 +28,6 @@ struct EvidenceLossArgs {
   unsigned* arrived = nullptr;    // Starts as zero.
 };
 
-void evidence_loss(const Queue& queue, const EvidenceLossArgs& args);
+void elbo_loss(const Queue& queue, const ElboLossArgs& args);
 
 }  // namespace gpubench::kernels

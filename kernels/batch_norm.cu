@@ -38,7 +38,7 @@ __device__ float typical_value(const ChannelSweep& sweep, const T* x, int channe
 // Bytes:    x once.
 template <class T, int N>
 __global__ void __launch_bounds__(ChannelSweep::kMaxThreads, 1)
-    statistics(ChannelSweep sweep, SweepScratch scratch, BatchNormArgs args) {
+    batch_norm_statistics(ChannelSweep sweep, SweepScratch scratch, BatchNormArgs args) {
   const Sweeper<N> sweeper(sweep);
   const T* x = static_cast<const T*>(args.x);
   Floats<N> shift, sum, squares;
@@ -74,7 +74,8 @@ __global__ void __launch_bounds__(ChannelSweep::kMaxThreads, 1)
 // Computes: y = activation(normalized x + add).
 // Bytes:    x, add and y once.
 template <class T, int N>
-__global__ void __launch_bounds__(ChannelSweep::kMaxThreads, 1) normalize(ChannelSweep sweep, BatchNormArgs args) {
+__global__ void __launch_bounds__(ChannelSweep::kMaxThreads, 1)
+    batch_norm_apply(ChannelSweep sweep, BatchNormArgs args) {
   const Sweeper<N> sweeper(sweep);
   const Normalizer<N> normalizer = saved_normalizer(sweep, sweeper, args);
 
@@ -139,7 +140,7 @@ struct BackwardInputs {
 // Bytes:    x, dy and dy_other once; for a residual also y and d_add.
 template <class T, int N, bool kResidual>
 __global__ void __launch_bounds__(ChannelSweep::kMaxThreads, 1)
-    gradient_sums(ChannelSweep sweep, SweepScratch scratch, BatchNormBackwardArgs args) {
+    batch_norm_backward_reduce(ChannelSweep sweep, SweepScratch scratch, BatchNormBackwardArgs args) {
   using Inputs = BackwardInputs<T, N, kResidual>;
   const Sweeper<N> sweeper(sweep);
   const Normalizer<N> normalizer = saved_normalizer(sweep, sweeper, args);
@@ -172,7 +173,7 @@ __global__ void __launch_bounds__(ChannelSweep::kMaxThreads, 1)
 // Bytes:    x, dy, dy_other and dx once.
 template <class T, int N>
 __global__ void __launch_bounds__(ChannelSweep::kMaxThreads, 1)
-    input_gradient(ChannelSweep sweep, BatchNormBackwardArgs args) {
+    batch_norm_backward_apply(ChannelSweep sweep, BatchNormBackwardArgs args) {
   using Inputs = BackwardInputs<T, N, false>;
   const Sweeper<N> sweeper(sweep);
   const Normalizer<N> normalizer = saved_normalizer(sweep, sweeper, args);
@@ -210,8 +211,8 @@ void batch_norm(const Queue& queue, const ChannelSweep& sweep, SweepScratch scra
   with_pack(sweep.type, sweep.pack > 1, [&](auto zero, auto size) {
     using T = decltype(zero);
     constexpr int N = decltype(size)::value;
-    launch_sweep(statistics<T, N>, sweep, sweep.shared_bytes(), queue, scratch, args);
-    launch_sweep(normalize<T, N>, sweep, 0, queue, args);
+    launch_sweep(batch_norm_statistics<T, N>, sweep, sweep.shared_bytes(), queue, scratch, args);
+    launch_sweep(batch_norm_apply<T, N>, sweep, 0, queue, args);
   });
 }
 
@@ -221,9 +222,9 @@ void batch_norm_backward(const Queue& queue, const ChannelSweep& sweep, SweepScr
     using T = decltype(zero);
     constexpr int N = decltype(size)::value;
     const bool residual = args.d_add != nullptr;
-    launch_sweep(residual ? gradient_sums<T, N, true> : gradient_sums<T, N, false>, sweep, sweep.shared_bytes(), queue,
-                 scratch, args);
-    launch_sweep(input_gradient<T, N>, sweep, 0, queue, residual ? after_residual(args) : args);
+    launch_sweep(residual ? batch_norm_backward_reduce<T, N, true> : batch_norm_backward_reduce<T, N, false>, sweep,
+                 sweep.shared_bytes(), queue, scratch, args);
+    launch_sweep(batch_norm_backward_apply<T, N>, sweep, 0, queue, residual ? after_residual(args) : args);
   });
 }
 

@@ -35,7 +35,7 @@ __device__ inline uint4 pack_of(MemoryPattern pattern, std::uint64_t key, std::i
 
 // Bytes:   each cell read once and written once.
 // Threads: the grid moves through memory as one front, 16 bytes to a thread.
-__global__ void __launch_bounds__(kThreads) march(MemoryTestArgs args) {
+__global__ void __launch_bounds__(kThreads) memory_test_kernel(MemoryTestArgs args) {
   auto* packs = static_cast<uint4*>(args.cells);
   const std::int64_t count = args.bytes / kPackBytes, first = args.first_cell / 2;
   const std::uint64_t key = *args.key;
@@ -50,7 +50,7 @@ __global__ void __launch_bounds__(kThreads) march(MemoryTestArgs args) {
 
 // Bytes: both inputs once.
 __global__ void __launch_bounds__(kThreads)
-    compare(const uint4* x, const uint4* expected, std::int64_t count, Tally* tally) {
+    compare_bits_kernel(const uint4* x, const uint4* expected, std::int64_t count, Tally* tally) {
   Tally found;
   for (std::int64_t i = grid_thread(); i < count; i += grid_threads()) check(found, i, x[i], expected[i]);
   report(tally, found);
@@ -83,12 +83,12 @@ __global__ void __launch_bounds__(kThreads)
 }  // namespace
 
 void test_memory(const Queue& queue, const MemoryTestArgs& args) {
-  launch(march, queue.blocks_for(args.bytes / kPackBytes, kThreads, 4), kThreads, 0, queue, args);
+  launch(memory_test_kernel, queue.blocks_for(args.bytes / kPackBytes, kThreads, 4), kThreads, 0, queue, args);
 }
 
 void compare_bits(const Queue& queue, const void* x, const void* expected, std::int64_t bytes, Tally* tally) {
-  launch(compare, queue.blocks_for(bytes / kPackBytes, kThreads, 4), kThreads, 0, queue, static_cast<const uint4*>(x),
-         static_cast<const uint4*>(expected), bytes / kPackBytes, tally);
+  launch(compare_bits_kernel, queue.blocks_for(bytes / kPackBytes, kThreads, 4), kThreads, 0, queue,
+         static_cast<const uint4*>(x), static_cast<const uint4*>(expected), bytes / kPackBytes, tally);
 }
 
 void count_finite(const Queue& queue, Array x, std::int64_t elements, unsigned long long* count) {

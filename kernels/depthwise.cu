@@ -97,8 +97,8 @@ using Patch = RawPack<T, N>[(Depthwise::tile_height(kStride) - 1) * kStride + 3]
 // Bytes:    x, y and the epilogue's `add` once. The borders that tiles share come from the caches.
 template <class T, int N, int kStride, bool kEpilogue>
 __global__ void __launch_bounds__(kThreads, kResidentBlocks<T, N>)
-    correlate(Depthwise shape, const T* __restrict__ x, const T* __restrict__ w, T* __restrict__ y, bool flipped,
-              ConvEpilogue epilogue) {
+    depthwise_fprop(Depthwise shape, const T* __restrict__ x, const T* __restrict__ w, T* __restrict__ y, bool flipped,
+                    ConvEpilogue epilogue) {
   const Walker walker = this_walker<N>(shape);
   if (walker.idle) return;
   Floats<N> taps[kTaps];
@@ -138,7 +138,7 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks<T, N>)
 // Bytes:    dy and dx once.
 template <class T, int N>
 __global__ void __launch_bounds__(kThreads, kResidentBlocks<T, N>)
-    spread(Depthwise shape, const T* __restrict__ dy, const T* __restrict__ w, T* __restrict__ dx) {
+    depthwise_dgrad(Depthwise shape, const T* __restrict__ dy, const T* __restrict__ w, T* __restrict__ dx) {
   constexpr int kHeight = Depthwise::tile_height(2);
   const Walker walker = this_walker<N>(shape);
   if (walker.idle) return;
@@ -167,7 +167,7 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks<T, N>)
 // Bytes:    x and dy once.
 template <class T, int N, int kStride>
 __global__ void __launch_bounds__(kThreads, kResidentBlocks<T, N>)
-    filter_parts(Depthwise shape, const T* __restrict__ x, const T* __restrict__ dy, float* __restrict__ parts) {
+    depthwise_wgrad(Depthwise shape, const T* __restrict__ x, const T* __restrict__ dy, float* __restrict__ parts) {
   constexpr int kHeight = Depthwise::tile_height(kStride);
   const Walker walker = this_walker<N>(shape);
   if (walker.idle) return;
@@ -232,8 +232,8 @@ void depthwise_forward(const Queue& queue, const Depthwise& shape, const void* x
   with_kernel_shape(shape, [&](auto zero, auto size, unsigned blocks) {
     using T = decltype(zero);
     constexpr int N = decltype(size)::value;
-    const auto plain = shape.stride == 1 ? correlate<T, N, 1, false> : correlate<T, N, 2, false>;
-    const auto fused = shape.stride == 1 ? correlate<T, N, 1, true> : correlate<T, N, 2, true>;
+    const auto plain = shape.stride == 1 ? depthwise_fprop<T, N, 1, false> : depthwise_fprop<T, N, 2, false>;
+    const auto fused = shape.stride == 1 ? depthwise_fprop<T, N, 1, true> : depthwise_fprop<T, N, 2, true>;
     launch(epilogue.bias != nullptr ? fused : plain, blocks, kThreads, 0, queue, shape, static_cast<const T*>(x),
            static_cast<const T*>(w), static_cast<T*>(y), false, epilogue);
   });
@@ -245,10 +245,10 @@ void depthwise_data(const Queue& queue, const Depthwise& shape, const void* dy, 
     constexpr int N = decltype(size)::value;
     const T *in = static_cast<const T*>(dy), *filters = static_cast<const T*>(w);
     if (shape.stride == 1) {
-      launch(correlate<T, N, 1, false>, blocks, kThreads, 0, queue, shape, in, filters, static_cast<T*>(dx), true,
+      launch(depthwise_fprop<T, N, 1, false>, blocks, kThreads, 0, queue, shape, in, filters, static_cast<T*>(dx), true,
              ConvEpilogue{});
     } else {
-      launch(spread<T, N>, blocks, kThreads, 0, queue, shape, in, filters, static_cast<T*>(dx));
+      launch(depthwise_dgrad<T, N>, blocks, kThreads, 0, queue, shape, in, filters, static_cast<T*>(dx));
     }
   });
 }
@@ -257,7 +257,7 @@ void depthwise_filter_parts(const Queue& queue, const Depthwise& shape, const vo
   with_kernel_shape(shape, [&](auto zero, auto size, unsigned blocks) {
     using T = decltype(zero);
     constexpr int N = decltype(size)::value;
-    launch(shape.stride == 1 ? filter_parts<T, N, 1> : filter_parts<T, N, 2>, blocks, kThreads, 0, queue, shape,
+    launch(shape.stride == 1 ? depthwise_wgrad<T, N, 1> : depthwise_wgrad<T, N, 2>, blocks, kThreads, 0, queue, shape,
            static_cast<const T*>(x), static_cast<const T*>(dy), parts);
   });
 }

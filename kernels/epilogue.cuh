@@ -33,8 +33,8 @@ struct ColumnGroups {
 
 template <int N>
 __device__ Pack<float, N> load_run(Array from, std::int64_t index, int left) {
-  if constexpr (N == kOctet) {
-    return load_octet(from, index, left);
+  if constexpr (N == kVec8) {
+    return load_vec8(from, index, left);
   } else {
     return {{left > 0 ? load_real(from, index) : 0}};
   }
@@ -42,8 +42,8 @@ __device__ Pack<float, N> load_run(Array from, std::int64_t index, int left) {
 
 template <int N>
 __device__ void store_run(Array to, std::int64_t index, int left, const Pack<float, N>& values) {
-  if constexpr (N == kOctet) {
-    store_octet(to, index, left, values);
+  if constexpr (N == kVec8) {
+    store_vec8(to, index, left, values);
   } else if (left > 0) {
     store_real(to, index, values.item[0]);
   }

@@ -137,7 +137,7 @@ __global__ void __launch_bounds__(kThreads) layer_norm_gradient(const LayerNormB
 }
 
 // Computes: d_gain and d_bias from their parts, a column to a warp.
-__global__ void add_up_parts(const LayerNormBackwardArgs args, int parts) {
+__global__ void layer_norm_backward_reduce(const LayerNormBackwardArgs args, int parts) {
   const std::int64_t column = grid_thread() / kWarpSize;
   if (column >= args.columns) return;
   const float2* own = reinterpret_cast<const float2*>(args.workspace) + column * parts;
@@ -178,7 +178,8 @@ void layer_norm_backward(const Queue& queue, const LayerNormBackwardArgs& args) 
     launch(layer_norm_gradient<decltype(zero), decltype(size)::value>, blocks, warps * kWarpSize,
            sizeof(float2) * warps * args.columns, queue, args);
   });
-  launch(add_up_parts, (args.columns + kWarps - 1) / kWarps, kThreads, 0, queue, args, static_cast<int>(blocks));
+  launch(layer_norm_backward_reduce, (args.columns + kWarps - 1) / kWarps, kThreads, 0, queue, args,
+         static_cast<int>(blocks));
 }
 
 }  // namespace gpubench::kernels

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kThreads = 256;
 constexpr int kEpilogueThreads = 64;  // A few rows then still reach many SMs.
-constexpr int kBlockColumns = kThreads * kOctet;
+constexpr int kBlockColumns = kThreads * kVec8;
 
 struct Norm {
   float mean = 0, factor = 1;
@@ -19,10 +19,10 @@ template <class Term>
 __device__ float mean_over_row(const LinearInput& input, std::int64_t row, Term term) {
   float sum = 0;
 #pragma unroll 2
-  for (int column = threadIdx.x * kOctet; column < input.k; column += blockDim.x * kOctet) {
-    const Octet x = load_octet(input.x, row * input.k + column, input.k - column);
+  for (int column = threadIdx.x * kVec8; column < input.k; column += blockDim.x * kVec8) {
+    const Vec8 x = load_vec8(input.x, row * input.k + column, input.k - column);
 #pragma unroll
-    for (int i = 0; i < kOctet; ++i) sum += column + i < input.k ? term(x.item[i]) : 0;
+    for (int i = 0; i < kVec8; ++i) sum += column + i < input.k ? term(x.item[i]) : 0;
   }
   return __fdividef(block_reduce(sum), static_cast<float>(input.k));
 }
@@ -39,14 +39,14 @@ template <class Body>
 __device__ void for_each_normalized(const LinearInput& input, Body body) {
   for (std::int64_t row = blockIdx.y; row < input.rows; row += gridDim.y) {
     const Norm norm = norm_of(input, row);
-    for (int first = blockIdx.x * blockDim.x * kOctet; first < input.k; first += gridDim.x * blockDim.x * kOctet) {
-      const int column = first + static_cast<int>(threadIdx.x) * kOctet, left = input.k - column;
-      Octet x = load_octet(input.x, row * input.k + column, left);
+    for (int first = blockIdx.x * blockDim.x * kVec8; first < input.k; first += gridDim.x * blockDim.x * kVec8) {
+      const int column = first + static_cast<int>(threadIdx.x) * kVec8, left = input.k - column;
+      Vec8 x = load_vec8(input.x, row * input.k + column, left);
       if (input.norm_gain) {
-        const Octet gain = load_octet({input.norm_gain, DType::f32}, column, left);
-        const Octet bias = input.norm_bias ? load_octet({input.norm_bias, DType::f32}, column, left) : Octet{};
+        const Vec8 gain = load_vec8({input.norm_gain, DType::f32}, column, left);
+        const Vec8 bias = input.norm_bias ? load_vec8({input.norm_bias, DType::f32}, column, left) : Vec8{};
 #pragma unroll
-        for (int i = 0; i < kOctet; ++i)
+        for (int i = 0; i < kVec8; ++i)
           x.item[i] = fmaf((x.item[i] - norm.mean) * norm.factor, gain.item[i], bias.item[i]);
       }
       body(row, column, x);
@@ -56,15 +56,15 @@ __device__ void for_each_normalized(const LinearInput& input, Body body) {
 
 // Bytes:    x and y. The second read of x and the gain come from cache.
 __global__ void __launch_bounds__(kThreads) norm_kernel(const LinearInput input, Array y) {
-  for_each_normalized(input, [&](std::int64_t row, int column, const Octet& x) {
-    store_octet(y, row * input.k + column, input.k - column, x);
+  for_each_normalized(input, [&](std::int64_t row, int column, const Vec8& x) {
+    store_vec8(y, row * input.k + column, input.k - column, x);
   });
 }
 
 // Bytes:    x, and 1.25 for each of its values.
 __global__ void __launch_bounds__(kThreads) quantize_kernel(const LinearInput input, const QuantizedRows to) {
-  for_each_normalized(input, [&](std::int64_t row, int column, const Octet& x) {
-    const QuantizedOctet block = quantize_octet(x);
+  for_each_normalized(input, [&](std::int64_t row, int column, const Vec8& x) {
+    const QuantizedVec8 block = quantize_vec8(x);
     const float sum = warp_reduce(sum_of(block.q), Sum{}, 4);
     if (column >= input.k) return;
     *reinterpret_cast<uint2*>(to.codes + row * input.k + column) = bytes_of(block);
@@ -77,11 +77,11 @@ __global__ void __launch_bounds__(kThreads) quantize_kernel(const LinearInput in
 // Threads:  the grid's y loops over rows, and each thread of its x has a pair of runs of eight columns.
 __global__ void __launch_bounds__(kEpilogueThreads, 8)
     epilogue_kernel(Array sums, int parts, int rows, const ColumnGroups columns, const Epilogue epilogue) {
-  const int per_group = (columns.half() + kOctet - 1) / kOctet, number = static_cast<int>(grid_thread());
+  const int per_group = (columns.half() + kVec8 - 1) / kVec8, number = static_cast<int>(grid_thread());
   if (number >= per_group * columns.count()) return;
-  const ColumnPair at = columns.pair(number / per_group, number % per_group * kOctet);
+  const ColumnPair at = columns.pair(number / per_group, number % per_group * kVec8);
   for (int row = blockIdx.y; row < rows; row += gridDim.y) {
-    Octet first = {}, second = {};
+    Vec8 first = {}, second = {};
 #pragma unroll 2
     for (std::int64_t part = 0; part < parts; ++part)
       add_runs(sums, (part * rows + row) * columns.end, at, first, second);
@@ -94,7 +94,7 @@ template <class... Params, class Output>
 void launch_over_rows(void (*kernel)(Params...), const Queue& queue, const LinearInput& input, Output to) {
   const unsigned height = queue.blocks_for(input.rows, 1);
   const unsigned width = std::max(std::min(queue.blocks_for(input.k, kBlockColumns), queue.sm_count * 4 / height), 1U);
-  const int warps = (std::min(input.k, kBlockColumns) + kWarpSize * kOctet - 1) / (kWarpSize * kOctet);
+  const int warps = (std::min(input.k, kBlockColumns) + kWarpSize * kVec8 - 1) / (kWarpSize * kVec8);
   launch(kernel, dim3{width, height}, warps * kWarpSize, 0, queue, input, to);
 }
 
@@ -109,8 +109,8 @@ void quantize_rows(const Queue& queue, const LinearInput& input, QuantizedRows t
 }
 
 void apply_epilogue(const Queue& queue, Array sums, int parts, int rows, int n, const Epilogue& epilogue) {
-  const ColumnGroups columns{0, n, epilogue.group_or(2 * kWarpSize * kOctet)};
-  const int runs = (columns.half() + kOctet - 1) / kOctet * columns.count();
+  const ColumnGroups columns{0, n, epilogue.group_or(2 * kWarpSize * kVec8)};
+  const int runs = (columns.half() + kVec8 - 1) / kVec8 * columns.count();
   const unsigned width = (runs + kEpilogueThreads - 1) / kEpilogueThreads;
   const unsigned height = std::max(queue.blocks_for(std::int64_t{rows} * width, 1, 32) / width, 1U);
   launch(epilogue_kernel, dim3{width, height}, kEpilogueThreads, 0, queue, sums, parts, rows, columns, epilogue);

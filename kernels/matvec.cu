@@ -188,7 +188,7 @@ void launch_as(const Queue& queue, const MatVecArgs& args, MatVecShape shape) {
 
 // Decoding takes one aligned row. One slower kernel serves all the rest, as each takes seconds to compile.
 void launch_with_extras(const Queue& queue, const MatVecArgs& args, MatVecShape shape) {
-  if (args.rows > 1 || args.k % kOctet != 0) return launch_as<UnalignedFormat, kMatVecRows>(queue, args, shape);
+  if (args.rows > 1 || args.k % kVec8 != 0) return launch_as<UnalignedFormat, kMatVecRows>(queue, args, shape);
   if (args.weights.type == DType::f16) return launch_as<RealFormat<DType::f16>, 1>(queue, args, shape);
   if (args.weights.type == DType::bf16) return launch_as<RealFormat<DType::bf16>, 1>(queue, args, shape);
   launch_as<RealFormat<DType::f32>, 1>(queue, args, shape);
@@ -205,7 +205,7 @@ void matvec(const Queue& queue, const MatVecArgs& args, MatVecShape shape) {
       launch_with<Int8Arithmetic<Format>, FloatArithmetic<Format, true>>(queue, args, shape);
     });
   }
-  if (args.k % kOctet != 0) return as_real(UnalignedFormat{});
+  if (args.k % kVec8 != 0) return as_real(UnalignedFormat{});
   if (args.weights.type == DType::f16) return as_real(RealFormat<DType::f16>{});
   if (args.weights.type == DType::bf16) return as_real(RealFormat<DType::bf16>{});
   as_real(RealFormat<DType::f32>{});

@@ -21,16 +21,16 @@ struct FloatArithmetic {
     float4 x[Format::kPieces][kQuads][kWarpSize + 1];  // The padding spreads the writes over the banks.
   };
 
-  __device__ static void stage(Step& step, unsigned column, const Octet& values, bool inside) {
-    Octet x = values;
+  __device__ static void stage(Step& step, unsigned column, const Vec8& values, bool inside) {
+    Vec8 x = values;
     if constexpr (Quantize) {
-      const QuantizedOctet block = quantize_octet(x);
+      const QuantizedVec8 block = quantize_vec8(x);
 #pragma unroll
-      for (int i = 0; i < kOctet; ++i) x.item[i] = block.q.item[i] * block.d;
+      for (int i = 0; i < kVec8; ++i) x.item[i] = block.q.item[i] * block.d;
     }
     if (!inside) return;
 #pragma unroll
-    for (int i = 0; i < kOctet; i += 4) {
+    for (int i = 0; i < kVec8; i += 4) {
       const Place place = place_of<Format>(column + i);
       step.x[place.piece][place.column / 4][place.chunk] = {x.item[i], x.item[i + 1], x.item[i + 2], x.item[i + 3]};
     }
@@ -68,8 +68,8 @@ struct Int8Arithmetic {
     __half sum[Format::kPieces][kWarpSize];  // Exact, and small enough for 8 rows of 4096 to fit in 48 KiB.
   };
 
-  __device__ static void stage(Step& step, unsigned column, const Octet& x, bool inside) {
-    const QuantizedOctet block = quantize_octet(x);
+  __device__ static void stage(Step& step, unsigned column, const Vec8& x, bool inside) {
+    const QuantizedVec8 block = quantize_vec8(x);
     const uint2 words = bytes_of(block);
     const float sum = warp_reduce(sum_of(block.q), Sum{}, 2);
     if (!inside) return;

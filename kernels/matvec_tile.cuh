@@ -45,21 +45,21 @@ __host__ __device__ int tile_steps_in(int bytes, int rows, int k) {
 
 // ---- Staging x ----
 
-inline constexpr int kSegmentColumns = kWarpSize * kOctet;
+inline constexpr int kSegmentColumns = kWarpSize * kVec8;
 
 template <class Format>
-__device__ RawOctet fetch_input(Array from, std::int64_t index, int left) {
-  if (Format::kAligned) return fetch_octet(from, index);
-  const Octet values = load_octet(from, index, left);
+__device__ RawVec8 fetch_input(Array from, std::int64_t index, int left) {
+  if (Format::kAligned) return fetch_vec8(from, index);
+  const Vec8 values = load_vec8(from, index, left);
   const auto bits = [&](int i) { return __float_as_uint(values.item[i]); };
   return {{bits(0), bits(1), bits(2), bits(3)}, {bits(4), bits(5), bits(6), bits(7)}};
 }
 
 // Multiplies x by the gain, and returns the sum of its squares before that.
-__device__ inline float apply_gain(Octet& x, const Octet& gain) {
+__device__ inline float apply_gain(Vec8& x, const Vec8& gain) {
   float squares = 0;
 #pragma unroll
-  for (int i = 0; i < kOctet; ++i) {
+  for (int i = 0; i < kVec8; ++i) {
     squares = fmaf(x.item[i], x.item[i], squares);
     x.item[i] *= gain.item[i];
   }
@@ -75,12 +75,12 @@ __device__ void stage_tile(const MatVecArgs& args, int warp, int rows, int first
   const Array gain{args.norm_gain, DType::f32};
 #pragma unroll 1
   for (int first = warp; first < segments; first += warps * T::kSegmentsInFlight) {
-    RawOctet raw_x[T::kSegmentsInFlight] = {}, raw_gain[T::kSegmentsInFlight] = {};
+    RawVec8 raw_x[T::kSegmentsInFlight] = {}, raw_gain[T::kSegmentsInFlight] = {};
     int row[T::kSegmentsInFlight], column[T::kSegmentsInFlight];
 #pragma unroll
     for (int i = 0; i < T::kSegmentsInFlight; ++i) {
       row[i] = (first + i * warps) % rows;
-      column[i] = (first + i * warps) / rows * kSegmentColumns + lane * kOctet;
+      column[i] = (first + i * warps) / rows * kSegmentColumns + lane * kVec8;
       if (column[i] >= columns) continue;
       const int at = first_column + column[i], left = columns - column[i];
       raw_x[i] = fetch_input<typename T::Format>(args.x, std::int64_t{row[i]} * args.k + at, left);
@@ -89,7 +89,7 @@ __device__ void stage_tile(const MatVecArgs& args, int warp, int rows, int first
 #pragma unroll
     for (int i = 0; i < T::kSegmentsInFlight; ++i) {
       if (first + i * warps >= segments) break;
-      Octet x = widen(raw_x[i], T::Format::kAligned ? args.x.type : DType::f32);
+      Vec8 x = widen(raw_x[i], T::Format::kAligned ? args.x.type : DType::f32);
       if (gain.data) {
         const float sum = warp_reduce(apply_gain(x, widen(raw_gain[i], DType::f32)));
         if (lane == 0) squares[row[i]][warp] += sum;
@@ -106,10 +106,10 @@ template <class Term>
 __device__ float sum_over_row(const MatVecArgs& args, int row, int lane, Term term) {
   float sum = 0;
 #pragma unroll 1
-  for (int column = lane * kOctet; column < args.k; column += kSegmentColumns) {
-    const Octet x = load_octet(args.x, std::int64_t{row} * args.k + column, args.k - column);
+  for (int column = lane * kVec8; column < args.k; column += kSegmentColumns) {
+    const Vec8 x = load_vec8(args.x, std::int64_t{row} * args.k + column, args.k - column);
 #pragma unroll
-    for (int i = 0; i < kOctet; ++i) sum += column + i < args.k ? term(x.item[i]) : 0;
+    for (int i = 0; i < kVec8; ++i) sum += column + i < args.k ? term(x.item[i]) : 0;
   }
   return sum;
 }
@@ -124,9 +124,9 @@ __device__ void stage_normalized_tile(const MatVecArgs& args, int warp, int rows
   const float share = __fdividef(1, static_cast<float>(args.k));
 #pragma unroll 1
   for (int segment = warp; segment < segments; segment += warps) {
-    const int row = segment % rows, column = segment / rows * kSegmentColumns + lane * kOctet;
+    const int row = segment % rows, column = segment / rows * kSegmentColumns + lane * kVec8;
     const int at = first_column + column, left = columns - column;
-    RawOctet raw_x = {}, raw_gain = {}, raw_bias = {};
+    RawVec8 raw_x = {}, raw_gain = {}, raw_bias = {};
     if (left > 0) {
       raw_x = fetch_input<typename T::Format>(args.x, std::int64_t{row} * args.k + at, left);
       raw_gain = fetch_input<typename T::Format>({args.norm_gain, DType::f32}, at, left);
@@ -135,10 +135,10 @@ __device__ void stage_normalized_tile(const MatVecArgs& args, int warp, int rows
     const float mean = share * warp_reduce(sum_over_row(args, row, lane, [](float x) { return x; }));
     const float squares = warp_reduce(sum_over_row(args, row, lane, [=](float x) { return (x - mean) * (x - mean); }));
     const float factor = rsqrtf(share * squares + args.epsilon);
-    Octet x = widen(raw_x, T::Format::kAligned ? args.x.type : DType::f32);
-    const Octet gain = widen(raw_gain, DType::f32), bias = widen(raw_bias, DType::f32);
+    Vec8 x = widen(raw_x, T::Format::kAligned ? args.x.type : DType::f32);
+    const Vec8 gain = widen(raw_gain, DType::f32), bias = widen(raw_bias, DType::f32);
 #pragma unroll
-    for (int i = 0; i < kOctet; ++i) x.item[i] = fmaf((x.item[i] - mean) * factor, gain.item[i], bias.item[i]);
+    for (int i = 0; i < kVec8; ++i) x.item[i] = fmaf((x.item[i] - mean) * factor, gain.item[i], bias.item[i]);
     const int step = left > 0 ? column / T::kStepColumns : 0;
     T::Arithmetic::stage(tile[step * rows + row], column % T::kStepColumns, x, left > 0);
   }

@@ -189,7 +189,7 @@ __device__ void multiply_block(const typename T::Step& step, int piece, int row,
 template <class T>
 __device__ void finish_tile(const MmqArgs& args, const Schedule& schedule, Corner corner, int row, int token, int lane,
                             const typename T::Sums& sums) {
-  constexpr int kRuns = T::kRows / 2 / kOctet;
+  constexpr int kRuns = T::kRows / 2 / kVec8;
   auto& staged = *dynamic_shared<typename T::StagedSums>();
 #pragma unroll 1
   for (int first = 0; first < T::kTokens && corner.token + first < args.rows; first += T::kWarpTokens) {
@@ -203,7 +203,7 @@ __device__ void finish_tile(const MmqArgs& args, const Schedule& schedule, Corne
     }
     __syncthreads();
     static_assert(T::kWarpTokens * kRuns <= T::kThreads);
-    const int own = threadIdx.x / kRuns, offset = threadIdx.x % kRuns * kOctet;
+    const int own = threadIdx.x / kRuns, offset = threadIdx.x % kRuns * kVec8;
     if (own >= T::kWarpTokens || corner.token + first + own >= args.rows) continue;
     const auto run = [&](int column) {
       const auto* quads = reinterpret_cast<const float4*>(&staged[own][column]);

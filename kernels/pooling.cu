@@ -36,8 +36,8 @@ __device__ inline bool is_inside(const Images& images, int row, int column) {
 // Computes: one pack of y and of its choices. A NaN wins, so that it shows.
 // Bytes:    x, y and choice once. Windows overlap, but in the caches.
 template <class T, int N>
-__global__ void __launch_bounds__(kThreads, 2)
-    largest(Images in, Images out, const T* __restrict__ x, T* __restrict__ y, std::int8_t* __restrict__ choice) {
+__global__ void __launch_bounds__(kThreads, 2) max_pool_forward(Images in, Images out, const T* __restrict__ x,
+                                                                T* __restrict__ y, std::int8_t* __restrict__ choice) {
   const Place place = this_place<N>(out);
   if (place.idle) return;
   const int top = 2 * place.row - 1, left = 2 * place.column - 1;
@@ -75,8 +75,8 @@ __global__ void __launch_bounds__(kThreads, 2)
 // Bytes:    dy, choice and dx once.
 template <class T, int N>
 __global__ void __launch_bounds__(kThreads, 2)
-    route_to_largest(Images in, Images out, const T* __restrict__ dy, const std::int8_t* __restrict__ choice,
-                     T* __restrict__ dx) {
+    max_pool_backward_kernel(Images in, Images out, const T* __restrict__ dy, const std::int8_t* __restrict__ choice,
+                             T* __restrict__ dx) {
   const Place place = this_place<N>(out);
   if (place.idle) return;
   for (std::int64_t image = blockIdx.y; image < in.batch; image += gridDim.y) {
@@ -113,7 +113,7 @@ __global__ void __launch_bounds__(kThreads, 2)
 // Bytes:    x once.
 template <class T, int N>
 __global__ void __launch_bounds__(kThreads, 2)
-    average(Images in, int lanes, const T* __restrict__ x, T* __restrict__ y) {
+    avg_pool_forward(Images in, int lanes, const T* __restrict__ x, T* __restrict__ y) {
   const int lane = static_cast<int>(threadIdx.x) % lanes;
   const std::int64_t channel = grid_thread() / lanes * N;
   const int pixels = channel < in.channels ? in.pixels() : 0;
@@ -137,7 +137,8 @@ __global__ void __launch_bounds__(kThreads, 2)
 // Computes: dx = dy / pixels.
 // Bytes:    dx once.
 template <class T, int N>
-__global__ void __launch_bounds__(kThreads, 2) share_out(Images in, const T* __restrict__ dy, T* __restrict__ dx) {
+__global__ void __launch_bounds__(kThreads, 2)
+    avg_pool_backward(Images in, const T* __restrict__ dy, T* __restrict__ dx) {
   const Place place = this_place<N>(in);
   if (place.idle) return;
   const int offset = offset_in(in, place.channel, place.row, place.column);
@@ -179,7 +180,7 @@ void max_pool(const Queue& queue, const Images& images, int blocks_per_sm, const
   const Images out = images.strided(2);
   with_grid(queue, images, blocks_per_sm, out.pixels(), [&](auto zero, auto size, dim3 grid) {
     using T = decltype(zero);
-    launch(largest<T, decltype(size)::value>, grid, kThreads, 0, queue, images, out, static_cast<const T*>(x),
+    launch(max_pool_forward<T, decltype(size)::value>, grid, kThreads, 0, queue, images, out, static_cast<const T*>(x),
            static_cast<T*>(y), choice);
   });
 }
@@ -189,8 +190,8 @@ void max_pool_backward(const Queue& queue, const Images& images, int blocks_per_
   const Images out = images.strided(2);
   with_grid(queue, images, blocks_per_sm, out.pixels(), [&](auto zero, auto size, dim3 grid) {
     using T = decltype(zero);
-    launch(route_to_largest<T, decltype(size)::value>, grid, kThreads, 0, queue, images, out, static_cast<const T*>(dy),
-           choice, static_cast<T*>(dx));
+    launch(max_pool_backward_kernel<T, decltype(size)::value>, grid, kThreads, 0, queue, images, out,
+           static_cast<const T*>(dy), choice, static_cast<T*>(dx));
   });
 }
 
@@ -198,15 +199,15 @@ void average_pool(const Queue& queue, const Images& images, int blocks_per_sm, c
   const int lanes = lanes_for_average(images);
   with_grid(queue, images, blocks_per_sm, lanes, [&](auto zero, auto size, dim3 grid) {
     using T = decltype(zero);
-    launch(average<T, decltype(size)::value>, grid, kThreads, 0, queue, images, lanes, static_cast<const T*>(x),
-           static_cast<T*>(y));
+    launch(avg_pool_forward<T, decltype(size)::value>, grid, kThreads, 0, queue, images, lanes,
+           static_cast<const T*>(x), static_cast<T*>(y));
   });
 }
 
 void average_pool_backward(const Queue& queue, const Images& images, int blocks_per_sm, const void* dy, void* dx) {
   with_grid(queue, images, blocks_per_sm, images.pixels(), [&](auto zero, auto size, dim3 grid) {
     using T = decltype(zero);
-    launch(share_out<T, decltype(size)::value>, grid, kThreads, 0, queue, images, static_cast<const T*>(dy),
+    launch(avg_pool_backward<T, decltype(size)::value>, grid, kThreads, 0, queue, images, static_cast<const T*>(dy),
            static_cast<T*>(dx));
   });
 }

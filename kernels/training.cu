@@ -31,7 +31,7 @@ __device__ void row_loss(const CrossEntropyArgs& args, std::int64_t row) {
 // Bytes:   the logits and their gradient once. A row is read three times, but from the cache.
 // Threads: a block takes a row at a time, and the last block to finish averages their losses.
 template <class T>
-__global__ void __launch_bounds__(kLossThreads) softmax_loss(CrossEntropyArgs args) {
+__global__ void __launch_bounds__(kLossThreads) cross_entropy_kernel(CrossEntropyArgs args) {
   for (std::int64_t row = blockIdx.x; row < args.rows; row += gridDim.x) row_loss<T>(args, row);
   if (!is_last_block(args.arrived, gridDim.x)) return;
   float sum = 0;
@@ -72,7 +72,7 @@ __device__ void update_chunk(const SgdArgs& args, const SgdChunk& chunk, float u
 
 // Bytes:   weight and velocity both ways, gradient and copy once.
 // Threads: a block takes a chunk at a time, four neighbours to a thread.
-__global__ void __launch_bounds__(kSgdThreads, 4) momentum_step(SgdArgs args) {
+__global__ void __launch_bounds__(kSgdThreads, 4) sgd_kernel(SgdArgs args) {
   const float unscale = 1 / *args.loss_scale;
   for (std::int64_t number = blockIdx.x; number < args.chunk_count; number += gridDim.x) {
     const SgdChunk chunk = args.chunks[number];
@@ -86,13 +86,13 @@ __global__ void __launch_bounds__(kSgdThreads, 4) momentum_step(SgdArgs args) {
 
 void cross_entropy(const Queue& queue, const CrossEntropyArgs& args) {
   with_real_type(args.type, [&](auto zero) {
-    launch(softmax_loss<decltype(zero)>, queue.blocks_for(args.rows, 1), kLossThreads, 0, queue, args);
+    launch(cross_entropy_kernel<decltype(zero)>, queue.blocks_for(args.rows, 1), kLossThreads, 0, queue, args);
   });
 }
 
 void sgd(const Queue& queue, const SgdArgs& args) {
   // Several waves, since chunks differ in size and a long last block would leave the card idle.
-  launch(momentum_step, queue.blocks_for(args.chunk_count, 1, 32), kSgdThreads, 0, queue, args);
+  launch(sgd_kernel, queue.blocks_for(args.chunk_count, 1, 32), kSgdThreads, 0, queue, args);
 }
 
 }  // namespace gpubench::kernels

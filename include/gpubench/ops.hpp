@@ -243,7 +243,7 @@ struct ReparameterizeBackward {
 
 // loss[0] (f32) = (the summed binary cross-entropy of logits and targets + the summed KL divergence from N(0, 1)) /
 // batch. The d_ tensors get its gradients times loss_scale[0] (f32).
-struct EvidenceLoss {
+struct ElboLoss {
   TensorId logits, targets, mean, log_variance, loss_scale, loss, d_logits, d_mean, d_log_variance;
 };
 
@@ -394,6 +394,6 @@ using Op =
                  Embed, Linear, Attention, LastRows, PickToken, SortRows, Chase, ReadFile, Wait, ProductLoop,
                  TestMemory, CompareBits, AllReduce, Transfer, Unfold, AddPositions, AddPositionsBackward, LayerNorm,
                  LayerNormBackward, Gelu, ActivationBackward, SelfAttention, SelfAttentionBackward, FirstRows,
-                 FirstRowsBackward, Reparameterize, ReparameterizeBackward, EvidenceLoss>;
+                 FirstRowsBackward, Reparameterize, ReparameterizeBackward, ElboLoss>;
 
 }  // namespace gpubench

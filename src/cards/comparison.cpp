@@ -21,23 +21,23 @@ namespace {
 using Column = Comparison::Column;
 using Row = Comparison::Row;
 
-std::string stem_of(const Contender& contender) { return std::filesystem::path(contender.typed).stem(); }
+std::string stem_of(const Candidate& candidate) { return std::filesystem::path(candidate.typed).stem(); }
 
-std::vector<Column> columns_of(std::span<const Contender> contenders, const CardTable& table) {
+std::vector<Column> columns_of(std::span<const Candidate> candidates, const CardTable& table) {
   std::vector<Column> columns;
-  for (const Contender& contender : contenders) {
-    if (!contender.file) {
-      columns.push_back({.name = contender.name(), .contender = &contender, .card = contender.card});
+  for (const Candidate& candidate : candidates) {
+    if (!candidate.file) {
+      columns.push_back({.name = candidate.name(), .candidate = &candidate, .card = candidate.card});
       continue;
     }
-    const ResultFile& file = *contender.file;
-    const std::string name = contender.name();
+    const ResultFile& file = *candidate.file;
+    const std::string name = candidate.name();
     const Devices subjects = subjects_of(file);
     for (const DeviceInfo* device : subjects) {
       const bool one_model = are_alike(devices_behind(file, *device));
       columns.push_back(
           {.name = subjects.size() == 1 ? name : name + " " + device->id,
-           .contender = &contender,
+           .candidate = &candidate,
            .device = device,
            .card = one_model ? table.find(device->card.empty() ? identify_card(*device) : device->card) : nullptr});
     }
@@ -82,7 +82,7 @@ class RowBuilder {
 
   void add_results(std::size_t column) {
     std::vector<std::vector<const Result*>> runs;
-    const ResultFile& file = *columns_[column].contender->file;
+    const ResultFile& file = *columns_[column].candidate->file;
     const DeviceInfo& device = *columns_[column].device;
     for (const Result& result : file.results) {
       // Ratios are to the first column, so that is where joint cases go.
@@ -127,7 +127,7 @@ class RowBuilder {
 };
 
 std::map<std::string, std::string> setup_of(const Column& column) {
-  const ResultFile& file = *column.contender->file;
+  const ResultFile& file = *column.candidate->file;
   const auto count = [](std::int64_t number) { return number > 0 ? std::to_string(number) : ""; };
   std::map<std::string, std::string> setup{{"gpubench version", file.build.version},
                                            {"gpubench commit", file.build.commit},
@@ -150,7 +150,7 @@ std::vector<std::string> differences_of(const std::vector<Column>& columns) {
   std::map<std::string, std::vector<std::string>> mentions;
   for (const Column& column : columns) {
     if (column.device == nullptr) continue;
-    if (!column.contender->file->complete)
+    if (!column.candidate->file->complete)
       differences.push_back(fmt::format("The run of {} did not finish.", column.name));
     for (const auto& [what, value] : setup_of(column)) {
       values[what].insert(value);
@@ -172,7 +172,7 @@ std::vector<Column*> columns_named(Comparison& comparison, const CardTable& tabl
     return found;
   };
   std::vector<Column*> found = where([&](const Column& column) {
-    const Contender& from = *column.contender;
+    const Candidate& from = *column.candidate;
     const bool its_file = from.file && (stem_of(from) == name || loose_name(from.file->label) == loose_name(name));
     return its_file || from.typed == name || loose_name(column.name) == loose_name(name);
   });
@@ -206,7 +206,7 @@ Outlay outlay_of(const Column& column, const std::optional<Telemetry>& telemetry
 Outlay outlay_behind(const Comparison& comparison, const Column& owner, const Result* result) {
   if (result == nullptr) return outlay_of(owner, std::nullopt);
   if (result->ranks.empty()) return is_team_rate(*result) ? Outlay{} : outlay_of(owner, result->telemetry);
-  const ResultFile& file = *owner.contender->file;
+  const ResultFile& file = *owner.candidate->file;
   if (owner.device->rank && !are_alike(devices_behind(file, *owner.device))) return {};  // One price cannot fit them.
 
   Outlay total{.watts = 0, .price = 0, .metered = true};
@@ -218,7 +218,7 @@ Outlay outlay_behind(const Comparison& comparison, const Column& owner, const Re
     if (!is_joint(*result) && metric_of(result->metrics, "slowest_rank") == rank.rank)
       return outlay_of(owner, rank.telemetry);
     const auto column = std::ranges::find_if(comparison.columns, [&](const Column& other) {
-      return other.contender == owner.contender && (other.device->rank || other.device->id == rank.device);
+      return other.candidate == owner.candidate && (other.device->rank || other.device->id == rank.device);
     });
     const Outlay part = column != comparison.columns.end() ? outlay_of(*column, rank.telemetry) : Outlay{};
     add(total.watts, part.watts);
@@ -230,15 +230,15 @@ Outlay outlay_behind(const Comparison& comparison, const Column& owner, const Re
 
 }  // namespace
 
-std::string Contender::name() const {
+std::string Candidate::name() const {
   if (!file) return card->id;
   return file->label.empty() ? stem_of(*this) : file->label;
 }
 
-Contender load_contender(const std::string& path) { return {.typed = path, .file = load_result_file(path)}; }
+Candidate load_candidate(const std::string& path) { return {.typed = path, .file = load_result_file(path)}; }
 
 std::string Comparison::Column::device_name() const {
-  return device != nullptr ? team_name(devices_behind(*contender->file, *device)) : card->name;
+  return device != nullptr ? team_name(devices_behind(*candidate->file, *device)) : card->name;
 }
 
 double Comparison::Column::memory_bytes() const {
@@ -253,8 +253,8 @@ bool Comparison::has_common_ground() const {
   });
 }
 
-Comparison compare(std::span<const Contender> contenders, const CardTable& table) {
-  Comparison comparison{.columns = columns_of(contenders, table)};
+Comparison compare(std::span<const Candidate> candidates, const CardTable& table) {
+  Comparison comparison{.columns = columns_of(candidates, table)};
   RowBuilder builder(comparison.columns);
   std::optional<Estimator> estimator;
   for (std::size_t i = 0; i < comparison.columns.size(); ++i) {

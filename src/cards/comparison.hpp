@@ -13,7 +13,7 @@
 namespace gpubench {
 
 // A card of the table, or a result file.
-struct Contender {
+struct Candidate {
   std::string typed;  // As it was on the command line.
   const Card* card = nullptr;
   std::optional<ResultFile> file;
@@ -21,13 +21,13 @@ struct Contender {
   std::string name() const;  // The card's id, or the file's label, or else its name without folder or extension.
 };
 
-Contender load_contender(const std::string& path);
+Candidate load_candidate(const std::string& path);
 
-// Points into its contenders and their card table, which must outlive it.
+// Points into its candidates and their card table, which must outlive it.
 struct Comparison {
   struct Column {
     std::string name;
-    const Contender* contender = nullptr;
+    const Candidate* candidate = nullptr;
     const DeviceInfo* device = nullptr;  // If measured.
     const Card* card = nullptr;          // Also for a measured device that is in the table.
     std::optional<double> price;         // Of the whole board.
@@ -52,7 +52,7 @@ struct Comparison {
   bool has_common_ground() const;
 };
 
-Comparison compare(std::span<const Contender> contenders, const CardTable& table);
+Comparison compare(std::span<const Candidate> candidates, const CardTable& table);
 
 // `assignment` is NAME=AMOUNT, where NAME is a column, a file or a card. Throws BadInput.
 void set_price(Comparison& comparison, const CardTable& table, std::string_view assignment);

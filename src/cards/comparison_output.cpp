@@ -30,7 +30,7 @@ std::string_view basis_of(const Cell& cell) {
 
 // "" for the figure of one device.
 std::string makers_of(const Column& column, const Cell& cell) {
-  return cell.figure && cell.result != nullptr ? whose_figure(*column.contender->file, *cell.result) : "";
+  return cell.figure && cell.result != nullptr ? whose_figure(*column.candidate->file, *cell.result) : "";
 }
 
 // Where a figure comes from, or what is the matter with it.
@@ -45,7 +45,7 @@ std::string remarks_of(const Cell& cell) {
 
 std::string note_of(const Column& column, const Cell& cell) {
   std::vector<std::string> parts = {makers_of(column, cell), remarks_of(cell)};
-  if (!parts[0].empty()) parts[0] += fmt::format(" ({})", team_name(team_of(*column.contender->file, *cell.result)));
+  if (!parts[0].empty()) parts[0] += fmt::format(" ({})", team_name(team_of(*column.candidate->file, *cell.result)));
   std::erase(parts, "");
   return joined(parts, "; ");
 }

@@ -16,8 +16,8 @@ bool names_a_file(const std::string& word) {
   return is_there || word == "-" || word.ends_with(".json") || word.find('/') != std::string::npos;
 }
 
-Contender contender_for(const std::string& word, const CardTable& table) {
-  if (names_a_file(word)) return load_contender(word);
+Candidate candidate_for(const std::string& word, const CardTable& table) {
+  if (names_a_file(word)) return load_candidate(word);
   const NamedCard named = card_named(table, word);
   if (!named.remark.empty()) log_info(named.remark);
   return {.typed = word, .card = named.card};
@@ -26,9 +26,9 @@ Contender contender_for(const std::string& word, const CardTable& table) {
 int compare_all(const Arguments& arguments, const Platform&) {
   const std::optional<double> kwh_price = arguments.number("--kwh-price", 0, 1e9);
   const CardTable table = load_cards(arguments.texts("--cards"));
-  std::vector<Contender> contenders;
-  for (const std::string& word : arguments.texts("WHAT")) contenders.push_back(contender_for(word, table));
-  Comparison comparison = compare(contenders, table);
+  std::vector<Candidate> candidates;
+  for (const std::string& word : arguments.texts("WHAT")) candidates.push_back(candidate_for(word, table));
+  Comparison comparison = compare(candidates, table);
   for (const std::string& assignment : arguments.texts("--price")) set_price(comparison, table, assignment);
 
   const std::string format = arguments.text("--format");

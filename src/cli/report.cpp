@@ -17,8 +17,8 @@ int write_report(const Arguments& arguments, const Platform&) {
   if (output.ends_with(".json"))
     throw BadInput(fmt::format("-o {}: a report is HTML; name a file such as report.html", output));
   require_outputs(arguments, {{"--output", OutputOption::Kind::other}}, arguments.texts("RESULT"));
-  std::vector<Contender> runs;
-  for (const std::string& path : arguments.texts("RESULT")) runs.push_back(load_contender(path));
+  std::vector<Candidate> runs;
+  for (const std::string& path : arguments.texts("RESULT")) runs.push_back(load_candidate(path));
   write_file(output, html_report(runs, arguments.text("--title")));
   log_info(fmt::format("wrote {}", output));
   return kExitSuccess;

@@ -16,7 +16,7 @@ concept MemoryBound = OneOf<T, Fill, Convert, Copy, Join, EmptyLaunch, Checksum,
                             BatchNormBackward, MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward, CrossEntropy,
                             Sgd, SortRows, Chase, ReadFile, Wait, TestMemory, CompareBits, AllReduce, Transfer, Unfold,
                             AddPositions, AddPositionsBackward, LayerNorm, LayerNormBackward, Gelu, ActivationBackward,
-                            FirstRowsBackward, Reparameterize, ReparameterizeBackward, EvidenceLoss>;
+                            FirstRowsBackward, Reparameterize, ReparameterizeBackward, ElboLoss>;
 
 class CostOf {
  public:

@@ -128,8 +128,8 @@ Outline outline(const ReparameterizeBackward& op) {
           {{op.log_variance, op.noise, op.dz, op.add_mean, op.add_log_variance}, {op.d_mean, op.d_log_variance}}};
 }
 
-Outline outline(const EvidenceLoss& op) {
-  return {"EvidenceLoss",
+Outline outline(const ElboLoss& op) {
+  return {"ElboLoss",
           {{op.logits, op.targets, op.mean, op.log_variance, op.loss_scale},
            {op.loss, op.d_logits, op.d_mean, op.d_log_variance}}};
 }

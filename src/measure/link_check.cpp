@@ -46,7 +46,7 @@ std::int64_t wrong_words(Program& program, const Transfer& link) {
 
 }  // namespace
 
-void check_links(Backend& backend, Consensus& consensus, const Surroundings& surroundings) {
+void check_links(Backend& backend, Consensus& consensus, const MeasureHooks& hooks) {
   const Team& team = *consensus.team();
   const Graph graph = transfers_of(team.rank(), team.size());
   const std::unique_ptr<Program> program = backend.compile(graph, {.team = consensus.team()});
@@ -59,7 +59,7 @@ void check_links(Backend& backend, Consensus& consensus, const Surroundings& sur
     }
     if (link.out) program->poison(link.out);
     consensus.meet();
-    if (surroundings.progress) surroundings.progress("checking " + name);
+    if (hooks.progress) hooks.progress("checking " + name);
     program->run(OpRef{0, index});
     program->finish();
     const double wrong = consensus.largest(link.out ? static_cast<double>(wrong_words(*program, link)) : 0);

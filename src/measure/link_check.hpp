@@ -8,6 +8,6 @@ namespace gpubench {
 
 // Sends a pattern both ways between each pair, or between neighbours in a large team. Throws CaseFailed if it arrives
 // changed. If a link hangs, the stage last reported names it.
-void check_links(Backend& backend, Consensus& consensus, const Surroundings& surroundings);
+void check_links(Backend& backend, Consensus& consensus, const MeasureHooks& hooks);
 
 }  // namespace gpubench

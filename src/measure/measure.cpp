@@ -44,11 +44,11 @@ struct Baseline {
 
 class CaseRun {
  public:
-  CaseRun(const Case& benchmark, Backend& backend, const Surroundings& surroundings)
+  CaseRun(const Case& benchmark, Backend& backend, const MeasureHooks& hooks)
       : benchmark_(benchmark),
         backend_(backend),
-        surroundings_(surroundings),
-        consensus_(surroundings.team),
+        hooks_(hooks),
+        consensus_(hooks.team),
         result_{.id = benchmark.id,
                 .workload = benchmark.workload,
                 .device = backend.device().id,
@@ -60,7 +60,7 @@ class CaseRun {
       try {
         body();
         // Collectives are verified on samples, which a link that went bad meanwhile may have got past.
-        if (std::exchange(links_were_sound_, false)) check_links(backend_, consensus_, surroundings_);
+        if (std::exchange(links_were_sound_, false)) check_links(backend_, consensus_, hooks_);
         return result_;
       } catch (const Unsupported& reason) {
         consensus_.leave(reason, false);
@@ -83,7 +83,7 @@ class CaseRun {
     Target target{.device = backend_.device(),
                   .image_layout = [this](Precision precision) { return backend_.image_layout(precision); },
                   .try_out = [this](const Job& job) { return try_out(job); },
-                  .now = surroundings_.now,
+                  .now = hooks_.now,
                   .rank = consensus_.rank()};
     for (std::size_t rank = 0; rank < devices.size(); ++rank) {
       target.team.push_back({devices[rank], static_cast<std::int64_t>(available[rank])});
@@ -96,13 +96,13 @@ class CaseRun {
     result_.headline = job.headline;
     result_.memory_bytes = plan_memory(job.graph).device_bytes;
     if (consensus_.size() > 1 && communicates(job.graph)) {
-      check_links(backend_, consensus_, surroundings_);
+      check_links(backend_, consensus_, hooks_);
       links_were_sound_ = true;
     }
     std::optional<Baseline> baseline;
     if (job.alone && consensus_.size() > 1) baseline = measure_alone(job.alone());
 
-    Measurement measurement(job, backend_, surroundings_, consensus_);
+    Measurement measurement(job, backend_, hooks_, consensus_);
     Sampled sampled;
     try {
       sampled = measurement.run(max_time_s());
@@ -113,7 +113,7 @@ class CaseRun {
     measurement.report(result_, true);
     const Arithmetic arithmetic = arithmetic_of(job, measurement.trial().program());
     result_.fp16_sums = arithmetic.fp16_sums;
-    const Limits limits = limits_of(job, arithmetic, backend_.device(), surroundings_);
+    const Limits limits = limits_of(job, arithmetic, backend_.device(), hooks_);
     const std::vector<double> ends_s =
         job.needs_timeline ? record_timeline(measurement.trial()) : std::vector<double>{};
     const Result before_rates = result_;
@@ -122,7 +122,7 @@ class CaseRun {
     // One device is its own baseline; a second measurement would only pass noise off as communication.
     if (job.alone && !baseline) baseline = {result_.metrics, time.median_s, result_.metrics.at(job.headline)};
     if (baseline) add_scaling(*baseline, time);
-    if (surroundings_.profile) result_.profile = profile_ops(measurement.trial(), surroundings_);
+    if (hooks_.profile) result_.profile = profile_ops(measurement.trial(), hooks_);
     result_.status = Status::ok;
     if (consensus_.size() == 1) return;
 
@@ -145,10 +145,9 @@ class CaseRun {
   }
 
   Baseline measure_alone(const Job& job) {
-    Measurement measurement(job, backend_, surroundings_, consensus_);
+    Measurement measurement(job, backend_, hooks_, consensus_);
     const Sampled together = measurement.run(max_time_s());
-    const Limits limits =
-        limits_of(job, arithmetic_of(job, measurement.trial().program()), backend_.device(), surroundings_);
+    const Limits limits = limits_of(job, arithmetic_of(job, measurement.trial().program()), backend_.device(), hooks_);
     const auto figures = [&](const Timing& time) {
       Result result;
       add_rates(result, job, time, limits);
@@ -184,9 +183,9 @@ class CaseRun {
   std::optional<double> try_out(const Job& job) const {
     constexpr double kGlimpseS = 0.05;
     try {
-      const std::unique_ptr<Program> program = backend_.compile(job.graph, surroundings_.compile_options(nullptr));
+      const std::unique_ptr<Program> program = backend_.compile(job.graph, hooks_.compile_options(nullptr));
       Consensus nobody;
-      Trial trial(job, *program, surroundings_, nobody);
+      Trial trial(job, *program, hooks_, nobody);
       trial.enter_stage("searching");
       trial.run(job.setup);
       return sample(trial, warm_up(trial, kGlimpseS), kGlimpseS).own.median_s;
@@ -197,9 +196,9 @@ class CaseRun {
 
   // A wrong sum does not tell whose data was wrong, but a link that has gone bad may still be so.
   void blame_a_link() {
-    Consensus anew(surroundings_.team);
+    Consensus anew(hooks_.team);
     try {
-      check_links(backend_, anew, surroundings_);
+      check_links(backend_, anew, hooks_);
     } catch (const CaseFailed& finding) {
       result_.reason += std::string("; checked again, ") + finding.what();
     }
@@ -218,7 +217,7 @@ class CaseRun {
 
   const Case& benchmark_;
   Backend& backend_;
-  const Surroundings& surroundings_;
+  const MeasureHooks& hooks_;
   Consensus consensus_;
   Result result_;
   bool links_were_sound_ = false;
@@ -226,13 +225,13 @@ class CaseRun {
 
 }  // namespace
 
-Result measure(const Case& benchmark, Backend& backend, const Surroundings& surroundings) {
-  CaseRun run(benchmark, backend, surroundings);
+Result measure(const Case& benchmark, Backend& backend, const MeasureHooks& hooks) {
+  CaseRun run(benchmark, backend, hooks);
   return run.concluded([&] { run.measure(find_workload(benchmark.workload)->build(benchmark, run.target())); });
 }
 
-Result measure(const Case& benchmark, const Job& job, Backend& backend, const Surroundings& surroundings) {
-  CaseRun run(benchmark, backend, surroundings);
+Result measure(const Case& benchmark, const Job& job, Backend& backend, const MeasureHooks& hooks) {
+  CaseRun run(benchmark, backend, hooks);
   return run.concluded([&] { run.measure(job); });
 }
 

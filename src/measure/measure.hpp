@@ -13,7 +13,7 @@
 namespace gpubench {
 
 // What a measurement takes from the process that runs it. Only `now` is required.
-struct Surroundings {
+struct MeasureHooks {
   std::function<double()> now;
   // Called after each piece of finished work, which can be thousands of times a second, with a stage such as
   // "verifying". What it throws passes through.
@@ -42,9 +42,9 @@ struct Surroundings {
 
 // Builds the case's job and measures it. Unsupported becomes a skipped result and CaseFailed a failed one;
 // DeviceFault passes through.
-Result measure(const Case& benchmark, Backend& backend, const Surroundings& surroundings);
+Result measure(const Case& benchmark, Backend& backend, const MeasureHooks& hooks);
 
 // The same for a job that is already built. The case gives the result's identity and `max_time`.
-Result measure(const Case& benchmark, const Job& job, Backend& backend, const Surroundings& surroundings);
+Result measure(const Case& benchmark, const Job& job, Backend& backend, const MeasureHooks& hooks);
 
 }  // namespace gpubench

@@ -16,29 +16,28 @@ constexpr int kLossesRecorded = 3;
 // Stops the recording however sampling ends.
 class TelemetryRecording {
  public:
-  TelemetryRecording(const Surroundings& surroundings, std::optional<Telemetry>& into)
-      : surroundings_(&surroundings), into_(&into) {
-    if (surroundings.start_telemetry) surroundings.start_telemetry();
+  TelemetryRecording(const MeasureHooks& hooks, std::optional<Telemetry>& into) : hooks_(&hooks), into_(&into) {
+    if (hooks.start_telemetry) hooks.start_telemetry();
   }
   TelemetryRecording(const TelemetryRecording&) = delete;
   TelemetryRecording& operator=(const TelemetryRecording&) = delete;
   ~TelemetryRecording() {
-    if (surroundings_->stop_telemetry) *into_ = surroundings_->stop_telemetry();
+    if (hooks_->stop_telemetry) *into_ = hooks_->stop_telemetry();
   }
 
  private:
-  const Surroundings* surroundings_;
+  const MeasureHooks* hooks_;
   std::optional<Telemetry>* into_;
 };
 
 }  // namespace
 
-Measurement::Measurement(const Job& job, Backend& backend, const Surroundings& surroundings, Consensus& consensus)
+Measurement::Measurement(const Job& job, Backend& backend, const MeasureHooks& hooks, Consensus& consensus)
     : job_(job),
-      surroundings_(surroundings),
+      hooks_(hooks),
       warm_up_s_(backend.device().is_gpu() ? kGpuWarmUpS : kCpuWarmUpS),
-      program_(backend.compile(job.graph, surroundings.compile_options(consensus.team()))),
-      trial_(job, *program_, surroundings, consensus),
+      program_(backend.compile(job.graph, hooks.compile_options(consensus.team()))),
+      trial_(job, *program_, hooks, consensus),
       warnings_(job.notes) {
   if (const auto& peer = job.graph.peer)
     trial_.set_subject(" the link between " + backend.device().id + " and cuda:" + std::to_string(peer->index));
@@ -64,7 +63,7 @@ Sampled Measurement::run(double max_time_s) {
 
 Timing Measurement::sample_alone(double max_time_s) {
   Consensus nobody;
-  Trial trial(job_, *program_, surroundings_, nobody);
+  Trial trial(job_, *program_, hooks_, nobody);
   trial.enter_stage("sampling alone");
   return sample(trial, warm_up(trial, warm_up_s_), max_time_s).own;
 }
@@ -93,8 +92,7 @@ std::optional<OpRef> Measurement::only_op() const {
 // Timed ops are not waited for one by one, so among several there is no telling which faulted.
 void Measurement::report_timed_plan(bool running) const {
   const std::optional<OpRef> op = only_op();
-  if (op && surroundings_.plan_observer)
-    surroundings_.plan_observer(running ? program_->droppable_plan(*op) : std::nullopt);
+  if (op && hooks_.plan_observer) hooks_.plan_observer(running ? program_->droppable_plan(*op) : std::nullopt);
 }
 
 // At a scale of 1 there is nothing left to try, and verification can name the op that is to blame.
@@ -118,11 +116,11 @@ std::optional<Sampled> Measurement::verify_sample_and_audit(double max_time_s) {
   report_timed_plan(true);
   trial_.enter_stage("warming up");
   const double iteration_s = warm_up(trial_, warm_up_s_);
-  if (!std::exchange(started_, true) && surroundings_.await_start) surroundings_.await_start();
+  if (!std::exchange(started_, true) && hooks_.await_start) hooks_.await_start();
   trial_.enter_stage("sampling");
   Sampled sampled;
   {
-    const TelemetryRecording recording(surroundings_, telemetry_);
+    const TelemetryRecording recording(hooks_, telemetry_);
     sampled = sample(trial_, iteration_s, max_time_s);
   }
   report_timed_plan(false);
@@ -130,7 +128,7 @@ std::optional<Sampled> Measurement::verify_sample_and_audit(double max_time_s) {
   trial_.enter_stage("auditing");
   require_equal_replicas(trial_);
   if (!audit(answers)) return std::nullopt;
-  if (surroundings_.others_sampling) keep_busy(trial_, iteration_s, surroundings_.others_sampling);
+  if (hooks_.others_sampling) keep_busy(trial_, iteration_s, hooks_.others_sampling);
   return sampled;
 }
 

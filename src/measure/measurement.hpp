@@ -14,7 +14,7 @@ namespace gpubench {
 class Measurement {
  public:
   // Compiles the job. Everything that it is given must outlive it.
-  Measurement(const Job& job, Backend& backend, const Surroundings& surroundings, Consensus& consensus);
+  Measurement(const Job& job, Backend& backend, const MeasureHooks& hooks, Consensus& consensus);
 
   // Verifies, warms up, samples and audits. Throws CaseFailed.
   Sampled run(double max_time_s);
@@ -35,7 +35,7 @@ class Measurement {
   void record_outputs();
 
   const Job& job_;
-  const Surroundings& surroundings_;
+  const MeasureHooks& hooks_;
   double warm_up_s_;
   std::unique_ptr<Program> program_;
   Trial trial_;

@@ -9,11 +9,11 @@
 namespace gpubench {
 namespace {
 
-std::optional<double> roofline_s(const ProfileEntry& entry, const Job& job, const Surroundings& surroundings) {
-  if (!surroundings.peak) return std::nullopt;
-  const std::optional<Peak> memory = surroundings.peak("memory");
+std::optional<double> roofline_s(const ProfileEntry& entry, const Job& job, const MeasureHooks& hooks) {
+  if (!hooks.peak) return std::nullopt;
+  const std::optional<Peak> memory = hooks.peak("memory");
   if (!memory || entry.bytes == 0) return std::nullopt;
-  const std::optional<Peak> compute = job.compute_unit.empty() ? std::nullopt : surroundings.peak(job.compute_unit);
+  const std::optional<Peak> compute = job.compute_unit.empty() ? std::nullopt : hooks.peak(job.compute_unit);
   return std::max(entry.bytes / (memory->rated * 1e9), compute ? entry.flops / (compute->rated * 1e12) : 0);
 }
 
@@ -38,7 +38,7 @@ std::vector<double> record_timeline(const Trial& trial) {
   return ends_s;
 }
 
-std::vector<ProfileEntry> profile_ops(const Trial& trial, const Surroundings& surroundings) {
+std::vector<ProfileEntry> profile_ops(const Trial& trial, const MeasureHooks& hooks) {
   const Graph& graph = trial.graph();
   Program& program = trial.program();
   std::vector<ProfileEntry> entries;
@@ -66,7 +66,7 @@ std::vector<ProfileEntry> profile_ops(const Trial& trial, const Surroundings& su
     trial.report_progress();
   }
   program.finish();
-  for (ProfileEntry& entry : entries) entry.roofline_s = roofline_s(entry, trial.job(), surroundings);
+  for (ProfileEntry& entry : entries) entry.roofline_s = roofline_s(entry, trial.job(), hooks);
   return entries;
 }
 

@@ -11,6 +11,6 @@ namespace gpubench {
 std::vector<double> record_timeline(const Trial& trial);
 
 // Times every op of an iteration between marks of its own. Entries are in the order that they first ran.
-std::vector<ProfileEntry> profile_ops(const Trial& trial, const Surroundings& surroundings);
+std::vector<ProfileEntry> profile_ops(const Trial& trial, const MeasureHooks& hooks);
 
 }  // namespace gpubench

@@ -103,8 +103,7 @@ Arithmetic arithmetic_of(const Job& job, Program& program) {
   return arithmetic;
 }
 
-Limits limits_of(const Job& job, const Arithmetic& arithmetic, const DeviceInfo& device,
-                 const Surroundings& surroundings) {
+Limits limits_of(const Job& job, const Arithmetic& arithmetic, const DeviceInfo& device, const MeasureHooks& hooks) {
   constexpr int kVolta = 70;
   std::string busiest = job.compute_unit;
   double most_flops = 0;
@@ -114,14 +113,14 @@ Limits limits_of(const Job& job, const Arithmetic& arithmetic, const DeviceInfo&
   Limits limits{.cache_bytes = static_cast<double>(device.cache_bytes),
                 .fp16_is_storage = device.is_gpu() && device.compute_capability < kVolta && busiest == "fp16",
                 .may_exceed_compute = job.may_skip_multiplications || arithmetic.skips_multiplications};
-  if (!surroundings.peak) return limits;
-  if (job.memory_bound) limits.memory = surroundings.peak("memory");
+  if (!hooks.peak) return limits;
+  if (job.memory_bound) limits.memory = hooks.peak("memory");
   if (job.compute_unit.empty()) return limits;
 
-  limits.compute = surroundings.peak(busiest);
-  if (!limits.compute) limits.compute = surroundings.peak(job.compute_unit);  // The card emulates that unit.
+  limits.compute = hooks.peak(busiest);
+  if (!limits.compute) limits.compute = hooks.peak(job.compute_unit);  // The card emulates that unit.
   for (const auto& [unit, flops] : arithmetic.flops_by_unit) {
-    const std::optional<Peak> peak = flops > 0 ? surroundings.peak(unit) : std::nullopt;
+    const std::optional<Peak> peak = flops > 0 ? hooks.peak(unit) : std::nullopt;
     if (!limits.compute || !peak || peak->ceiling <= limits.compute->ceiling) continue;
     limits.compute->ceiling = peak->ceiling;
     limits.compute->certain = peak->certain;

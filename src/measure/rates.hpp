@@ -26,8 +26,7 @@ struct Limits {
   bool may_exceed_compute = false;
 };
 // The rated compute peak is that of the unit that does most of the work, and its ceiling that of the fastest in use.
-Limits limits_of(const Job& job, const Arithmetic& arithmetic, const DeviceInfo& device,
-                 const Surroundings& surroundings);
+Limits limits_of(const Job& job, const Arithmetic& arithmetic, const DeviceInfo& device, const MeasureHooks& hooks);
 // Those of all the members, added up.
 Limits pooled(Limits own, Consensus& consensus);
 

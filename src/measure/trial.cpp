@@ -10,7 +10,7 @@ void Trial::enter_stage(std::string_view stage) {
 }
 
 void Trial::report_progress() const {
-  if (surroundings_->progress) surroundings_->progress(stage_);
+  if (hooks_->progress) hooks_->progress(stage_);
 }
 
 void Trial::run(const Sequence& sequence) const {

@@ -24,14 +24,14 @@ struct BatchTime {
 
 class Trial {
  public:
-  Trial(const Job& job, Program& program, const Surroundings& surroundings, Consensus& consensus)
-      : job_(&job), program_(&program), surroundings_(&surroundings), consensus_(&consensus) {}
+  Trial(const Job& job, Program& program, const MeasureHooks& hooks, Consensus& consensus)
+      : job_(&job), program_(&program), hooks_(&hooks), consensus_(&consensus) {}
 
   const Job& job() const { return *job_; }
   const Graph& graph() const { return job_->graph; }
   Program& program() const { return *program_; }
   Consensus& consensus() const { return *consensus_; }
-  double now() const { return surroundings_->now(); }
+  double now() const { return hooks_->now(); }
 
   // Words that follow each stage's name, so that the message of a hang holds them.
   void set_subject(std::string subject) { subject_ = std::move(subject); }
@@ -48,7 +48,7 @@ class Trial {
  private:
   const Job* job_;
   Program* program_;
-  const Surroundings* surroundings_;
+  const MeasureHooks* hooks_;
   Consensus* consensus_;
   std::string stage_, subject_;
   std::size_t turn_ = 0;

@@ -13,7 +13,7 @@ Estimate add_power(double added, double factor, double exponent) {
   return sum;
 }
 
-Estimate summed_loss(const Expectations& out, const EvidenceLoss& op) {
+Estimate summed_loss(const Expectations& out, const ElboLoss& op) {
   Sum sum;
   double errors = 0;
   const auto add = [&](const Estimate& term) {
@@ -59,7 +59,7 @@ void expect(Expectations& out, const ReparameterizeBackward& op) {
   }
 }
 
-void expect(Expectations& out, const EvidenceLoss& op) {
+void expect(Expectations& out, const ElboLoss& op) {
   const auto batch = static_cast<double>(out[op.logits].rows());
   const Estimate loss = summed_loss(out, op);
   out.add(op.loss, 0, {loss.value / batch, loss.error / batch, loss.scale / batch});

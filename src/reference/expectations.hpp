@@ -153,7 +153,7 @@ void expect(Expectations& out, const SelfAttentionBackward& op);
 // autoencoder_ops.cpp
 void expect(Expectations& out, const Reparameterize& op);
 void expect(Expectations& out, const ReparameterizeBackward& op);
-void expect(Expectations& out, const EvidenceLoss& op);
+void expect(Expectations& out, const ElboLoss& op);
 // collective_ops.cpp
 void expect(Expectations& out, const AllReduce& op);
 void expect(Expectations& out, const Transfer& op);

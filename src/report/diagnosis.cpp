@@ -43,10 +43,10 @@ std::string diagnosis_of(const Diagnosis& diagnosis) {
 
 std::string diagnosis_section(const ReportData& data) {
   std::string section;
-  for (const Contender& contender : data.files) {
-    const ResultFile& file = *contender.file;
+  for (const Candidate& candidate : data.files) {
+    const ResultFile& file = *candidate.file;
     if (file.diagnosis.facts.empty()) continue;
-    if (data.files.size() > 1) section += html::text("h3", "", contender.name());
+    if (data.files.size() > 1) section += html::text("h3", "", candidate.name());
     section += diagnosis_of(file.diagnosis);
   }
   return section;

@@ -45,10 +45,10 @@ bool is_same_machine(const Run& a, const Run& b) {
   return parts(a) == parts(b);
 }
 
-ReportData gather(std::span<const Contender> contenders) {
-  ReportData data{.files = contenders, .comparison = compare(contenders, builtin_cards())};
+ReportData gather(std::span<const Candidate> candidates) {
+  ReportData data{.files = candidates, .comparison = compare(candidates, builtin_cards())};
   for (const Comparison::Column& column : data.comparison.columns) {
-    Run run{.column = data.runs.size(), .name = column.name, .file = &*column.contender->file, .device = column.device};
+    Run run{.column = data.runs.size(), .name = column.name, .file = &*column.candidate->file, .device = column.device};
     for (const Result& result : run.file->results) {
       if (is_listed_under(result, *run.device)) run.results.push_back(&result);
     }
@@ -127,7 +127,7 @@ std::string limited_grid(const std::vector<std::string>& panels_html) {
   return grid + note_on_cut(panels_html.size());
 }
 
-std::string html_report(std::span<const Contender> runs, const std::string& title) {
+std::string html_report(std::span<const Candidate> runs, const std::string& title) {
   const ReportData data = gather(runs);
   std::string links, sections;
   for (const Section& section : kSections) {

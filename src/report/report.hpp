@@ -8,7 +8,7 @@
 
 namespace gpubench {
 
-// Every contender is a result file. An empty title is made from the devices' names.
-std::string html_report(std::span<const Contender> runs, const std::string& title);
+// Every candidate is a result file. An empty title is made from the devices' names.
+std::string html_report(std::span<const Candidate> runs, const std::string& title);
 
 }  // namespace gpubench

@@ -29,7 +29,7 @@ struct Run {
 };
 
 struct ReportData {
-  std::span<const Contender> files;
+  std::span<const Candidate> files;
   Comparison comparison;
   std::vector<Run> runs;
   std::vector<std::vector<Run>> machines;  // The runs of each device of each machine, oldest first.

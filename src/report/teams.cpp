@@ -79,7 +79,7 @@ std::string teams_section(const ReportData& data) {
     if (std::exchange(previous, run.file) == run.file) continue;
     const std::string body = teams_in(*run.file);
     if (body.empty()) continue;
-    const std::string name = data.comparison.columns[run.column].contender->name();
+    const std::string name = data.comparison.columns[run.column].candidate->name();
     section += html::text("h3", "", fmt::format("{} ({})", fleet_title(*run.file), name)) + body;
   }
   return section;

@@ -36,7 +36,7 @@ Json ask(Channel& parent, const Json& question) {
 // The workers of one host, whose parent passes on what they gather. MessagePack keeps any bytes as they are.
 class RelayedTeam final : public LinedUpTeam {
  public:
-  RelayedTeam(Lineup lineup, Channel& parent) : LinedUpTeam(std::move(lineup)), parent_(parent) {}
+  RelayedTeam(TeamSpec team_spec, Channel& parent) : LinedUpTeam(std::move(team_spec)), parent_(parent) {}
 
   std::vector<std::string> gather(const std::string& mine) override {
     if (size() == 1) return {mine};
@@ -60,15 +60,15 @@ class CaseServer {
     MonitorOptions options;
     if (request.contains("max_temp")) options.max_temperature_c = request["max_temp"].get<double>();
     device_ = open_device(platform, info_, options, request["sharers"]);
-    surroundings_ = {.now = platform.now,
-                     .progress = [this](std::string_view stage) { note_progress(stage); },
-                     .peak = [this](std::string_view unit) { return peak_of(info_, unit); },
-                     .profile = request["profile"]};
-    surroundings_.start_telemetry = [this] {
+    hooks_ = {.now = platform.now,
+              .progress = [this](std::string_view stage) { note_progress(stage); },
+              .peak = [this](std::string_view unit) { return peak_of(info_, unit); },
+              .profile = request["profile"]};
+    hooks_.start_telemetry = [this] {
       if (device_.monitor) device_.monitor->start();
       if (!info_.is_gpu()) cpu_wait_.emplace();
     };
-    surroundings_.stop_telemetry = [this] {
+    hooks_.stop_telemetry = [this] {
       if (cpu_wait_) wait_percent_ = cpu_wait_->percent();
       return device_.monitor ? device_.monitor->stop() : std::nullopt;
     };
@@ -78,18 +78,18 @@ class CaseServer {
 
   // Who else takes part in the next case.
   void set_company(Team* team, bool concurrent) {
-    surroundings_.team = team;
-    surroundings_.await_start = nullptr;
-    surroundings_.others_sampling = nullptr;
+    hooks_.team = team;
+    hooks_.await_start = nullptr;
+    hooks_.others_sampling = nullptr;
     if (!concurrent) return;
-    surroundings_.await_start = [this] { ask(parent_, {{"ready", true}}); };
-    surroundings_.others_sampling = [this] { return ask(parent_, {{"sampled", true}}).get<bool>(); };
+    hooks_.await_start = [this] { ask(parent_, {{"ready", true}}); };
+    hooks_.others_sampling = [this] { return ask(parent_, {{"sampled", true}}).get<bool>(); };
   }
 
   void watch_plans(const Json& request) {
-    surroundings_.excluded_plan = request.value("without", "");
-    surroundings_.plan_observer = nullptr;
-    if (request.contains("without")) surroundings_.plan_observer = [this](const auto& plan) { note_plan(plan); };
+    hooks_.excluded_plan = request.value("without", "");
+    hooks_.plan_observer = nullptr;
+    if (request.contains("without")) hooks_.plan_observer = [this](const auto& plan) { note_plan(plan); };
   }
 
   Json opening_reply() const {
@@ -104,7 +104,7 @@ class CaseServer {
     bool poisoned = true, may_blame_plan = false;
     try {
       note_progress("preparing");
-      result = measure(benchmark, *device_.backend, surroundings_);
+      result = measure(benchmark, *device_.backend, hooks_);
       note_waiting(result);
       poisoned = false;
     } catch (const Overheated&) {
@@ -155,7 +155,7 @@ class CaseServer {
   Channel& parent_;
   DeviceInfo info_;
   OpenDevice device_;
-  Surroundings surroundings_;
+  MeasureHooks hooks_;
   std::optional<CpuWait> cpu_wait_;
   std::optional<double> wait_percent_;  // While the last case was sampled.
   std::string stage_;
@@ -177,7 +177,7 @@ OpenDevice open_device(const Platform& platform, const DeviceInfo& device, const
 
 void serve_cases(Channel& parent, const Platform& platform) {
   serve_cases_in_teams(parent, platform,
-                       [&](Lineup lineup) { return std::make_unique<RelayedTeam>(std::move(lineup), parent); });
+                       [&](TeamSpec team_spec) { return std::make_unique<RelayedTeam>(std::move(team_spec), parent); });
 }
 
 void serve_cases_in_teams(Channel& parent, const Platform& platform, const TeamMaker& make_team) {

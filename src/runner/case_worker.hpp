@@ -26,7 +26,7 @@ OpenDevice open_device(const Platform& platform, const DeviceInfo& device, const
                        int sharers = 1);
 
 // Who runs a case together, and which of them this is.
-struct Lineup {
+struct TeamSpec {
   std::vector<int> members;
   std::vector<std::string> names;
   int rank = 0;
@@ -34,17 +34,17 @@ struct Lineup {
 
 class LinedUpTeam : public Team {
  public:
-  explicit LinedUpTeam(Lineup lineup) : lineup_(std::move(lineup)) {}
+  explicit LinedUpTeam(TeamSpec team_spec) : team_spec_(std::move(team_spec)) {}
 
-  int rank() const override { return lineup_.rank; }
-  const std::vector<int>& members() const override { return lineup_.members; }
-  std::string name_of(int rank) const override { return lineup_.names.at(static_cast<std::size_t>(rank)); }
+  int rank() const override { return team_spec_.rank; }
+  const std::vector<int>& members() const override { return team_spec_.members; }
+  std::string name_of(int rank) const override { return team_spec_.names.at(static_cast<std::size_t>(rank)); }
 
  private:
-  Lineup lineup_;
+  TeamSpec team_spec_;
 };
 
-using TeamMaker = std::function<std::unique_ptr<Team>(Lineup)>;
+using TeamMaker = std::function<std::unique_ptr<Team>(TeamSpec)>;
 
 // The task "cases". Its messages, where > goes to the worker:
 //   > opening_request                 < {}, {warning} or {unusable: why}

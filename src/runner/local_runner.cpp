@@ -9,10 +9,10 @@
 #include "io/interrupt.hpp"
 #include "io/log.hpp"
 #include "results/wording.hpp"
-#include "runner/attendance.hpp"
 #include "runner/case_worker.hpp"
 #include "runner/concurrent.hpp"
 #include "runner/hide_folders.hpp"
+#include "runner/watchdog.hpp"
 #include "runner/worker.hpp"
 
 namespace gpubench {
@@ -157,7 +157,7 @@ class LocalRunner::Round {
   std::vector<Post>& posts_;
   const Progress& progress_;
   std::vector<std::string> names_;
-  Attendance seats_;
+  Watchdog seats_;
   CommonStart start_;
   std::vector<Json> gathered_;
   std::vector<std::optional<DroppedPlan>> culprits_;

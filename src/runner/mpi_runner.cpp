@@ -51,7 +51,7 @@ std::vector<std::pair<int, Json>> MpiRunner::listen() {
   if (clock_.now() - called_s_ >= Rank::kCallPeriodS) start_call();
   const bool last = broken_ || resting_;
   for (int rank = 0; rank < std::ssize(ranks_); ++rank) {
-    Presence& one = ranks_[rank];
+    RankState& one = ranks_[rank];
     if (one.answer != one.call || one.call == calls_) continue;
     one.call = calls_;
     self_.order(rank, {{"call", one.call},
@@ -63,7 +63,7 @@ std::vector<std::pair<int, Json>> MpiRunner::listen() {
   for (auto& [rank, report] : self_.reports()) {
     given_up_on_ = given_up_on_ || report.contains("gave_up");
     if (!report.contains("answer")) continue;
-    Presence& one = ranks_.at(rank);
+    RankState& one = ranks_.at(rank);
     one = {clock_.now(), one.call, report["answer"], report["waiting"], report["signalled"], std::move(one.work)};
     for (Json& message : report["work"]) work.emplace_back(rank, std::move(message));
   }
@@ -72,7 +72,7 @@ std::vector<std::pair<int, Json>> MpiRunner::listen() {
 
 bool MpiRunner::in_trouble() {
   const double now = clock_.now();
-  return interrupted() || given_up_on_ || std::ranges::any_of(ranks_, [&](const Presence& rank) {
+  return interrupted() || given_up_on_ || std::ranges::any_of(ranks_, [&](const RankState& rank) {
            return rank.signalled || now - rank.heard_s > patience_s_;
          });
 }
@@ -105,7 +105,7 @@ void MpiRunner::open_devices() {
 }
 
 // Until the team has finished, or the job is broken. Returns the team's own fault, if it has one.
-std::string MpiRunner::follow(const Task& task, Attendance& seats, const Progress& progress) {
+std::string MpiRunner::follow(const Task& task, Watchdog& seats, const Progress& progress) {
   std::string fault;
   while (!broken_ && !seats.all_finished()) {
     for (const auto& [rank, message] : listen()) {
@@ -140,7 +140,7 @@ std::vector<int> MpiRunner::absent_ranks(double silence_s) {
 }
 
 // mpirun answers both Ctrl-C and a rank's death with SIGTERM to all, and a death also fails the calls of others.
-std::string MpiRunner::cause_of_end(const Task& task, const Attendance& seats, std::string fault) {
+std::string MpiRunner::cause_of_end(const Task& task, const Watchdog& seats, std::string fault) {
   const std::vector<int> absent = absent_ranks(kRollCallS);
   // mpirun wakes a stopped rank before it ends it.
   if (given_up_on_) return member_name(self_.devices()[0]) + " was stopped, and the others gave up waiting";
@@ -150,7 +150,7 @@ std::string MpiRunner::cause_of_end(const Task& task, const Attendance& seats, s
     return names_text(names_of(absent, self_.devices())) + " died or stopped";
   }
   if (interrupted()) throw Interrupted();
-  const auto signalled = std::ranges::find(ranks_, true, &Presence::signalled);
+  const auto signalled = std::ranges::find(ranks_, true, &RankState::signalled);
   if (signalled != ranks_.end())
     return member_name(self_.devices()[signalled - ranks_.begin()]) + " was ended by a signal";
   return fault.empty() ? fmt::format("a rank did not answer for {:g} s (timeout)", patience_s_) : std::move(fault);
@@ -170,7 +170,7 @@ std::vector<Result> MpiRunner::run(const Task& task, const Progress& progress) {
   if (!std::exchange(opened_, true)) open_devices();
 
   const std::vector<std::string> names = names_of(task.places, self_.devices());
-  Attendance seats(names, timeout_s);
+  Watchdog seats(names, timeout_s);
   for (const int rank : task.places) {
     if (!broken_) hand_over(rank, case_request(task, rank, names));
   }

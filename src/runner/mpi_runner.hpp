@@ -24,7 +24,7 @@ class MpiRunner final : public Runner {
   int end_job(int status);
 
  private:
-  struct Presence {
+  struct RankState {
     double heard_s = 0;
     int call = 0, answer = 0;  // The last that it was sent, and the last that it answered.
     bool waiting = false, signalled = false;
@@ -37,13 +37,13 @@ class MpiRunner final : public Runner {
   std::vector<std::pair<int, Json>> listen();
   bool in_trouble();
   void open_devices();
-  std::string follow(const Task& task, Attendance& seats, const Progress& progress);
+  std::string follow(const Task& task, Watchdog& seats, const Progress& progress);
   std::vector<int> absent_ranks(double silence_s);
-  std::string cause_of_end(const Task& task, const Attendance& seats, std::string fault);
+  std::string cause_of_end(const Task& task, const Watchdog& seats, std::string fault);
 
   Rank& self_;
   RunOptions options_;
-  std::vector<Presence> ranks_;
+  std::vector<RankState> ranks_;
   AwakeClock clock_;
   double patience_s_ = kOpenTimeoutS;  // With a rank that does not answer.
   double called_s_ = 0;

@@ -90,8 +90,8 @@ class MpiLink final : public HostLink {
 
 class MpiTeam final : public LinedUpTeam {
  public:
-  MpiTeam(Lineup lineup, const Mpi& mpi, mpi::Comm comm, std::atomic<bool>& waiting)
-      : LinedUpTeam(std::move(lineup)), mpi_(mpi), comm_(comm), waiting_(waiting), link_(mpi, comm, waiting) {}
+  MpiTeam(TeamSpec team_spec, const Mpi& mpi, mpi::Comm comm, std::atomic<bool>& waiting)
+      : LinedUpTeam(std::move(team_spec)), mpi_(mpi), comm_(comm), waiting_(waiting), link_(mpi, comm, waiting) {}
 
   std::vector<std::string> gather(const std::string& mine) override {
     const Waiting waiting(waiting_);
@@ -108,13 +108,13 @@ class MpiTeam final : public LinedUpTeam {
 
 }  // namespace
 
-std::unique_ptr<Team> MpiTeams::join(Lineup lineup) {
-  mpi::Comm& comm = communicators_[lineup.members];
+std::unique_ptr<Team> MpiTeams::join(TeamSpec team_spec) {
+  mpi::Comm& comm = communicators_[team_spec.members];
   if (comm == nullptr) {
     const Waiting waiting(waiting_);
-    comm = mpi_.subset(lineup.members);
+    comm = mpi_.subset(team_spec.members);
   }
-  return std::make_unique<MpiTeam>(std::move(lineup), mpi_, comm, waiting_);
+  return std::make_unique<MpiTeam>(std::move(team_spec), mpi_, comm, waiting_);
 }
 
 }  // namespace gpubench

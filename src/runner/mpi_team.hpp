@@ -17,7 +17,7 @@ class MpiTeams {
   explicit MpiTeams(const Mpi& mpi) : mpi_(mpi) {}
 
   // Each member calls this for the same teams, in the same order.
-  std::unique_ptr<Team> join(Lineup lineup);
+  std::unique_ptr<Team> join(TeamSpec team_spec);
   // Whether this rank is waiting for others. For any thread.
   bool waiting() const { return waiting_.load(std::memory_order_relaxed); }
 

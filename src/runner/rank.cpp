@@ -111,7 +111,7 @@ Rank::Rank(const Platform& platform, const Launcher& launcher, const Machine& ma
   auto [ours, theirs] = socket_pair();
   to_thread_ = Channel(std::move(ours));
   thread_ = std::thread([this, &platform, channel = Channel(std::move(theirs))]() mutable {
-    serve_cases_in_teams(channel, platform, [this](Lineup lineup) { return teams_.join(std::move(lineup)); });
+    serve_cases_in_teams(channel, platform, [this](TeamSpec team_spec) { return teams_.join(std::move(team_spec)); });
   });
   catch_interrupts();
 }
@@ -145,14 +145,14 @@ void Rank::obey(const Json& order) {
 void Rank::attend() {
   for (auto message = to_thread_.receive(kTickS); message; message = to_thread_.receive(0))
     from_thread_.push_back(std::move(*message));
-  for (const Mailbox::Letter& letter : orders_.collect()) obey(Json::from_msgpack(letter.bytes));
+  for (const Mailbox::Message& received : orders_.collect()) obey(Json::from_msgpack(received.bytes));
 }
 
 std::vector<std::pair<int, Json>> Rank::reports() {
   attend();
   std::vector<std::pair<int, Json>> all;
-  for (const Mailbox::Letter& letter : reports_.collect())
-    all.emplace_back(letter.rank, Json::from_msgpack(letter.bytes));
+  for (const Mailbox::Message& received : reports_.collect())
+    all.emplace_back(received.rank, Json::from_msgpack(received.bytes));
   return all;
 }
 

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "runner/attendance.hpp"
 #include "runner/machine.hpp"
 #include "runner/mpi_team.hpp"
+#include "runner/watchdog.hpp"
 
 namespace gpubench {
 

@@ -165,10 +165,10 @@ void Mpi::abort(int status) const {
 }
 
 void Mailbox::send(int to, std::string bytes) {
-  Letter& letter = outgoing_.emplace_back(Letter{to, std::move(bytes)});
+  Message& message = outgoing_.emplace_back(Message{to, std::move(bytes)});
   const mpi::Api& api = mpi_.api();
-  if (api.MPI_Isend(letter.bytes.data(), static_cast<int>(letter.bytes.size()), api.mpi_byte, to, tag_, mpi_.everyone(),
-                    &letter.request) != mpi::kSuccess)
+  if (api.MPI_Isend(message.bytes.data(), static_cast<int>(message.bytes.size()), api.mpi_byte, to, tag_,
+                    mpi_.everyone(), &message.request) != mpi::kSuccess)
     outgoing_.pop_back();
 }
 
@@ -182,35 +182,36 @@ bool Mailbox::start_receiving() {
     mpi_.check(api.MPI_Iprobe(mpi::kAnySource, tag_, mpi_.everyone(), &found, &envelope));
   if (found == 0) return false;
   mpi_.check(api.MPI_Get_count(&envelope, api.mpi_byte, &size));
-  Letter& letter = incoming_.emplace_back(Letter{envelope.source, std::string(static_cast<std::size_t>(size), '\0')});
+  Message& message =
+      incoming_.emplace_back(Message{envelope.source, std::string(static_cast<std::size_t>(size), '\0')});
   mpi_.check(
-      api.MPI_Irecv(letter.bytes.data(), size, api.mpi_byte, letter.rank, tag_, mpi_.everyone(), &letter.request));
+      api.MPI_Irecv(message.bytes.data(), size, api.mpi_byte, message.rank, tag_, mpi_.everyone(), &message.request));
   return true;
 }
 
-// A letter that failed is emptied.
-bool Mailbox::is_settled(Letter& letter) const {
+// A message that failed is emptied.
+bool Mailbox::is_settled(Message& message) const {
   try {
-    return mpi_.has_ended(letter.request);
+    return mpi_.has_ended(message.request);
   } catch (const TeamBroken&) {
-    letter.bytes.clear();
+    message.bytes.clear();
     return true;
   }
 }
 
-std::vector<Mailbox::Letter> Mailbox::collect() {
-  outgoing_.remove_if([&](Letter& letter) { return is_settled(letter); });
+std::vector<Mailbox::Message> Mailbox::collect() {
+  outgoing_.remove_if([&](Message& message) { return is_settled(message); });
   while (start_receiving()) {
   }
-  std::vector<Letter> arrived;
+  std::vector<Message> arrived;
   std::set<int> held_up;
-  for (auto letter = incoming_.begin(); letter != incoming_.end();) {
-    if (held_up.contains(letter->rank) || !is_settled(*letter)) {
-      held_up.insert(letter++->rank);
+  for (auto message = incoming_.begin(); message != incoming_.end();) {
+    if (held_up.contains(message->rank) || !is_settled(*message)) {
+      held_up.insert(message++->rank);
       continue;
     }
-    if (!letter->bytes.empty()) arrived.push_back(std::move(*letter));
-    letter = incoming_.erase(letter);
+    if (!message->bytes.empty()) arrived.push_back(std::move(*message));
+    message = incoming_.erase(message);
   }
   return arrived;
 }

@@ -51,7 +51,7 @@ class Mpi {
 // Messages with one tag between any ranks. No call waits, whatever has become of the other rank.
 class Mailbox {
  public:
-  struct Letter {
+  struct Message {
     int rank = 0;
     std::string bytes;
     mpi::Request request = nullptr;
@@ -62,15 +62,15 @@ class Mailbox {
   // What cannot be delivered is dropped: the silence tells.
   void send(int to, std::string bytes);
   // All that have come, each sender's in order. It also moves along those that were sent.
-  std::vector<Letter> collect();
+  std::vector<Message> collect();
 
  private:
   bool start_receiving();
-  bool is_settled(Letter& letter) const;
+  bool is_settled(Message& message) const;
 
   const Mpi& mpi_;
   int tag_;
-  std::list<Letter> outgoing_, incoming_;
+  std::list<Message> outgoing_, incoming_;
 };
 
 }  // namespace gpubench

@@ -57,7 +57,7 @@ std::string metric_for(const std::string& unit) {
                                                            {"ms", "time_ms"},
                                                            {"us", "time_us"},
                                                            {"ns", "time_ns"}};
-  // Letter case tells bytes from bits.
+  // Message case tells bytes from bits.
   if (unit == "GB/s") return "gbps";
   if (unit == "Gb/s" || unit == "Gbps") return "gbit_per_s";
   const bool is_micro = unit.starts_with("\u00b5s") || unit.starts_with("\u03bcs");

@@ -226,10 +226,10 @@ TEST(AutoencoderOpTest, SamplesAndScoresBothWays) {
       const TensorId d_mean = check.output(type, code), d_log_variance = check.output(type, code);
       check.add(Reparameterize{mean, log_variance, noise, check.output(type, code)});
       for (const double scale : {4, 100}) {  // exp() of the largest of these logits overflows fp32.
-        check.add(EvidenceLoss{check.input(type, image, {.scale = scale}),
-                               check.input(type, image, {.scale = 0.5, .shift = 0.5}), mean, log_variance,
-                               check.input_floats({1}, {128}), check.output(DType::f32, {1}), check.output(type, image),
-                               d_mean, d_log_variance});
+        check.add(ElboLoss{check.input(type, image, {.scale = scale}),
+                           check.input(type, image, {.scale = 0.5, .shift = 0.5}), mean, log_variance,
+                           check.input_floats({1}, {128}), check.output(DType::f32, {1}), check.output(type, image),
+                           d_mean, d_log_variance});
       }
       check.add(ReparameterizeBackward{log_variance, noise, check.input(type, code), d_mean, d_log_variance,
                                        check.output(type, code), check.output(type, code)});
@@ -243,10 +243,10 @@ TEST(AutoencoderOpTest, TheLossIsSummedOverARowAndAveragedOverTheBatch) {
   OpCheck check;
   const auto output = [&](const Shape& shape) { return check.output(DType::f32, shape); };
   const TensorId loss = output({1});
-  check.add(EvidenceLoss{check.input_floats({2, 3}, {0, 0, 0, 0, 0, 0}),
-                         check.input_floats({2, 3}, {0, 1, 0.5, 1, 0, 0.25}), check.input_floats({2, 1}, {2, -2}),
-                         check.input_floats({2, 1}, {0, 0}), check.input_floats({1}, {8}), loss, output({2, 3}),
-                         output({2, 1}), output({2, 1})});
+  check.add(ElboLoss{check.input_floats({2, 3}, {0, 0, 0, 0, 0, 0}),
+                     check.input_floats({2, 3}, {0, 1, 0.5, 1, 0, 0.25}), check.input_floats({2, 1}, {2, -2}),
+                     check.input_floats({2, 1}, {0, 0}), check.input_floats({1}, {8}), loss, output({2, 3}),
+                     output({2, 1}), output({2, 1})});
   ASSERT_TRUE(check.run());
   EXPECT_NEAR(check.values(loss)[0], 3 * std::log(2) + 2, 1e-6);
 }

@@ -23,10 +23,10 @@ constexpr double kFlops = 2.0 * 8 * 8 * 8;
 
 class MeasureTest : public ::testing::Test {
  protected:
-  Result run(const std::string& words = "gemm size=8") { return measure(case_of(words), *backend, surroundings); }
+  Result run(const std::string& words = "gemm size=8") { return measure(case_of(words), *backend, hooks); }
 
   void set_peak(double ceiling, bool certain) {
-    surroundings.peak = [=](std::string_view unit) { return Peak{std::string(unit), ceiling / 2, ceiling, certain}; };
+    hooks.peak = [=](std::string_view unit) { return Peak{std::string(unit), ceiling / 2, ceiling, certain}; };
   }
 
   static void expect_failure(const Result& result, std::string_view reason) {
@@ -55,19 +55,17 @@ class MeasureTest : public ::testing::Test {
       if (routine == step.routine() && overflows(scale))
         program.write(training.overflow, 0, std::as_bytes(std::span(&yes, 1)));
     };
-    return measure(case_of("gemm size=8"), job, *backend, surroundings);
+    return measure(case_of("gemm size=8"), job, *backend, hooks);
   }
 
   Script script;
   std::unique_ptr<Backend> backend = faulty_backend(script);
-  Surroundings surroundings{.now = [this] { return script.now; }};
+  MeasureHooks hooks{.now = [this] { return script.now; }};
 };
 
 TEST_F(MeasureTest, ARateIsTheWorkOverTheMedian) {
   set_peak(kFlops / 1e-3 / 1e12, true);
-  surroundings.stop_telemetry = [] {
-    return Telemetry{.power_w = 200, .other_processes = 1, .throttling = {"thermal"}};
-  };
+  hooks.stop_telemetry = [] { return Telemetry{.power_w = 200, .other_processes = 1, .throttling = {"thermal"}}; };
   const Result result = run();
   ASSERT_EQ(result.status, Status::ok) << result.reason;
   EXPECT_NEAR(result.time->median_s, 1e-3, 1e-9);
@@ -82,7 +80,7 @@ TEST_F(MeasureTest, ARateIsTheWorkOverTheMedian) {
 
 TEST_F(MeasureTest, TheChosenPlansSayWhichPeakApplies) {
   // The rate is 2.5 times the fp16 peak.
-  surroundings.peak = [](std::string_view unit) {
+  hooks.peak = [](std::string_view unit) {
     const double peak = kFlops / 1e-3 / 1e12 / 2.5 * (unit == "int8" ? 4 : unit == "fp16_acc16" ? 2.5 : 1);
     return Peak{std::string(unit), peak, peak, true};
   };
@@ -100,7 +98,7 @@ TEST_F(MeasureTest, TheChosenPlansSayWhichPeakApplies) {
     script.numerics = [&](OpRef op, int /*plan*/) {
       return op.routine != step.routine() ? Numerics{} : op.index == 0 ? large : small;
     };
-    return measure(case_of("gemm size=8"), job, *backend, surroundings);
+    return measure(case_of("gemm size=8"), job, *backend, hooks);
   };
   EXPECT_CONTAINS(with({}, {}).reason, "impossible rate");
   EXPECT_CONTAINS(joined(with({.winograd_tile = 6}, {}).warnings), "skip multiplications");
@@ -183,14 +181,14 @@ TEST_F(MeasureTest, AnOverflowIsNotBlamedOnTheOpThatReadsIt) {
   job.setup = {setup.routine()};
   job.steps = {{step.routine()}};
   script = {.victim = "second", .damage = [](float) { return INFINITY; }, .damaged_plans = 1, .plans = 3};
-  const Result failed = measure(case_of("gemm size=8"), job, *backend, surroundings);
+  const Result failed = measure(case_of("gemm size=8"), job, *backend, hooks);
   expect_failure(failed, "second holds NaN or infinity: the values overflowed fp32");
   EXPECT_TRUE(failed.dropped_plans.empty());
 
   script.numerics = [&](OpRef op, int plan) {
     return Numerics{.fp16_sums = plan == 0 && op.routine == step.routine() && (op.index == 1 || op.index == 2)};
   };
-  const Result mended = measure(case_of("gemm size=8"), job, *backend, surroundings);
+  const Result mended = measure(case_of("gemm size=8"), job, *backend, hooks);
   EXPECT_EQ(mended.status, Status::ok) << mended.reason;
   EXPECT_FALSE(mended.fp16_sums);
   ASSERT_EQ(mended.dropped_plans.size(), 1);
@@ -250,7 +248,7 @@ TEST_F(MeasureTest, WhatDoesNotFitIsSkippedWithTheNumbers) {
 }
 
 TEST_F(MeasureTest, ASearchIsNotWonByOneLuckyTry) {
-  Target target{.device = backend->device(), .now = surroundings.now};
+  Target target{.device = backend->device(), .now = hooks.now};
   std::map<double, int> tries;
   target.try_out = [&](const Job& job) {
     script.now += 0.1;

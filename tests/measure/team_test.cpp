@@ -36,9 +36,9 @@ class TeamTest : public ::testing::Test {
     const auto member = [&](Team& team) {
       Script& script = scripts.at(team.rank());
       const auto backend = faulty_backend(script);
-      const Surroundings surroundings{.now = [&] { return script.now; }, .team = &team};
-      results.at(team.rank()) = job_for ? measure(benchmark, job_for(team.rank()), *backend, surroundings)
-                                        : measure(benchmark, *backend, surroundings);
+      const MeasureHooks hooks{.now = [&] { return script.now; }, .team = &team};
+      results.at(team.rank()) =
+          job_for ? measure(benchmark, job_for(team.rank()), *backend, hooks) : measure(benchmark, *backend, hooks);
     };
     run_as_team(kMembers, member, tamper);
     for (const Result& result : results) {
@@ -155,14 +155,14 @@ TEST(Concurrent, ADeviceWorksOnUntilTheOthersHaveTheirSamples) {
   const auto backend = faulty_backend(script);
   int at_start = 0;
   std::vector<int> when_asked;
-  const Surroundings surroundings{.now = [&] { return script.now; },
-                                  .await_start = [&] { at_start = script.routines_run; },
-                                  .others_sampling =
-                                      [&] {
-                                        when_asked.push_back(script.routines_run);
-                                        return when_asked.size() < 2;
-                                      }};
-  const Result result = measure(case_of("gemm size=8"), *backend, surroundings);
+  const MeasureHooks hooks{.now = [&] { return script.now; },
+                           .await_start = [&] { at_start = script.routines_run; },
+                           .others_sampling =
+                               [&] {
+                                 when_asked.push_back(script.routines_run);
+                                 return when_asked.size() < 2;
+                               }};
+  const Result result = measure(case_of("gemm size=8"), *backend, hooks);
   ASSERT_EQ(when_asked.size(), 2U);
   EXPECT_GT(at_start, 0);
   EXPECT_GT(when_asked[0] - at_start, std::ssize(result.time->samples_s));

@@ -165,7 +165,7 @@ TEST(TeamFiles, MembersThatAreNotAmongTheDevicesHarmNoOutput) {
   file.results[1].params.set("to", std::int64_t{-7});
   file.results[2].params.set("size", "large");
   for (const char* format : {"table", "csv"}) EXPECT_CONTAINS(format_results(file, format), "p2p");
-  const std::vector<Contender> files = {{.typed = "a", .file = file}};
+  const std::vector<Candidate> files = {{.typed = "a", .file = file}};
   EXPECT_CONTAINS(html_report(files, ""), "Several devices");
 }
 
@@ -194,7 +194,7 @@ TEST(TeamGate, JointCasesAreJudgedOnceAndOnlyAgainstTheSameCards) {
 }
 
 TEST(TeamComparison, ATeamsRateCostsAllItsCards) {
-  const std::vector<Contender> files = {{.typed = "box", .file = trained_on({"tesla-p40", "tesla-m40-24gb"})},
+  const std::vector<Candidate> files = {{.typed = "box", .file = trained_on({"tesla-p40", "tesla-m40-24gb"})},
                                         {.typed = "cluster", .file = gemm_on_cluster(6)}};
   Comparison comparison = compare(files, builtin_cards());
   ASSERT_EQ(comparison.columns.size(), 3U);
@@ -221,7 +221,7 @@ TEST(TeamReport, HasMatricesAndRanksAsTextAndNoTeamUnderOneCardsRoof) {
   ResultFile file = trained_on({"tesla-p40", "tesla-p40"});
   file.devices[1].name = file.results[0].ranks[1].name = "<b>card";
   file.results[1].warnings = {"<b>warning"};
-  const std::vector<Contender> files = {{.typed = "box", .file = file}};
+  const std::vector<Candidate> files = {{.typed = "box", .file = file}};
   const std::string page = html_report(files, "");
   for (const char* part : {"p2p bandwidth in GB/s", "scaling efficiency 75%", "OUTLIER", "&lt;b&gt;card"})
     EXPECT_CONTAINS(page, part);

@@ -7,10 +7,10 @@
 #include "io/filter.hpp"
 #include "io/text.hpp"
 #include "results/teams.hpp"
-#include "runner/attendance.hpp"
 #include "runner/concurrent.hpp"
 #include "runner/placement.hpp"
 #include "runner/tasks.hpp"
+#include "runner/watchdog.hpp"
 #include "suite/suite.hpp"
 #include "tests/support/process.hpp"
 
@@ -97,8 +97,8 @@ TEST(Placement, RanksOnTheSameProcessorsDivideThem) {
   EXPECT_EQ(threads(std::vector(9, free)), 1);
 }
 
-TEST(Attendance, BlamesThoseThatOthersWaitFor) {
-  Attendance seats({"a", "b", "c"}, 0);
+TEST(Watchdog, BlamesThoseThatOthersWaitFor) {
+  Watchdog seats({"a", "b", "c"}, 0);
   for (const std::size_t seat : {0U, 1U, 2U}) seats.hear(seat, {{"stage", "checking a link"}});
   EXPECT_EQ(seats.team_fault(), "a, b and c, while checking a link: no progress for 0 s (timeout)");
   seats[0].waiting = seats[2].waiting = true;
@@ -107,8 +107,8 @@ TEST(Attendance, BlamesThoseThatOthersWaitFor) {
   EXPECT_NE(seats.silence_of(1), "");
 }
 
-TEST(Attendance, OneMemberAtWorkKeepsTheTeamAlive) {
-  Attendance seats({"a", "b"}, 1000);
+TEST(Watchdog, OneMemberAtWorkKeepsTheTeamAlive) {
+  Watchdog seats({"a", "b"}, 1000);
   seats[0].heard_s = -2000;
   EXPECT_EQ(seats.team_fault(), "");
   seats[1].heard_s = -2000;

@@ -219,18 +219,18 @@ Network::Outputs Network::with_cross_entropy(TensorId logits) {
   return out;
 }
 
-Network::Outputs Network::with_evidence_loss(TensorId logits, TensorId targets, const Gaussian& latent) {
+Network::Outputs Network::with_elbo_loss(TensorId logits, TensorId targets, const Gaussian& latent) {
   if (!options_.training) return {logits};
   Outputs out = with_loss(logits, {logits, latent.mean, latent.log_variance});
-  forward_.emit(EvidenceLoss{.logits = logits,
-                             .targets = targets,
-                             .mean = latent.mean,
-                             .log_variance = latent.log_variance,
-                             .loss_scale = out.loss_scale,
-                             .loss = out.loss,
-                             .d_logits = out.gradients[0].values,
-                             .d_mean = out.gradients[1].values,
-                             .d_log_variance = out.gradients[2].values});
+  forward_.emit(ElboLoss{.logits = logits,
+                         .targets = targets,
+                         .mean = latent.mean,
+                         .log_variance = latent.log_variance,
+                         .loss_scale = out.loss_scale,
+                         .loss = out.loss,
+                         .d_logits = out.gradients[0].values,
+                         .d_mean = out.gradients[1].values,
+                         .d_log_variance = out.gradients[2].values});
   return out;
 }
 

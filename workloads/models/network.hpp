@@ -95,7 +95,7 @@ class Network {
   TensorId sample(const Gaussian& latent);
 
   Outputs with_cross_entropy(TensorId logits);
-  Outputs with_evidence_loss(TensorId logits, TensorId targets, const Gaussian& latent);
+  Outputs with_elbo_loss(TensorId logits, TensorId targets, const Gaussian& latent);
 
   std::int64_t channels(TensorId x) const { return forward_[x].shape[1]; }
   // The examples themselves come first, then their noise or labels.

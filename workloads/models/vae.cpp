@@ -18,7 +18,7 @@ Network::Outputs vae(Network& net) {
   const TensorId encoded = two_layers(net, "enc", pixels);
   const Network::Gaussian latent{net.linear("mu", encoded, kLatents), net.linear("logvar", encoded, kLatents)};
   const TensorId logits = net.linear("out", two_layers(net, "dec", net.sample(latent)), kPixels);
-  return net.with_evidence_loss(logits, pixels, latent);
+  return net.with_elbo_loss(logits, pixels, latent);
 }
 
 }  // namespace gpubench

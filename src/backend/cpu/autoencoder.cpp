@@ -75,7 +75,7 @@ Step lower(const Context& context, const ReparameterizeBackward& op) {
       .step(reparameterize_backward);
 }
 
-Step lower(const Context& context, const EvidenceLoss& op) {
+Step lower(const Context& context, const ElboLoss& op) {
   return {[pixels = Elementwise(context, {op.logits, op.targets}, {op.d_logits}),
            latents = Elementwise(context, {op.mean, op.log_variance}, {op.d_mean, op.d_log_variance}),
            loss_scale = context.data<float>(op.loss_scale), loss = context.data<float>(op.loss),

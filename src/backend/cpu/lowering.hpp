@@ -96,7 +96,7 @@ Step lower(const Context& context, const SelfAttentionBackward& op);
 // autoencoder.cpp
 Step lower(const Context& context, const Reparameterize& op);
 Step lower(const Context& context, const ReparameterizeBackward& op);
-Step lower(const Context& context, const EvidenceLoss& op);
+Step lower(const Context& context, const ElboLoss& op);
 // collectives.cpp
 Step lower(const Context& context, const AllReduce& op);
 Step lower(const Context& context, const Transfer& op);

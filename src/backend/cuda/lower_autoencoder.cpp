@@ -35,26 +35,26 @@ Plans lower(Lowering& context, const ReparameterizeBackward& op) {
   });
 }
 
-Plans lower(Lowering& context, const EvidenceLoss& op) {
+Plans lower(Lowering& context, const ElboLoss& op) {
   const std::int64_t batch = context[op.logits].rows();
   const std::int64_t logit_count = context[op.logits].elements(), code_count = context[op.mean].elements();
   const Operand logits{context, op.logits}, targets{context, op.targets}, d_logits{context, op.d_logits};
   const GaussianOperand codes{context, op.mean, op.log_variance}, d_codes{context, op.d_mean, op.d_log_variance};
   const auto launch = [=](const Bindings& at) {
-    kernels::evidence_loss(at.queue, {.batch = batch,
-                                      .logit_count = logit_count,
-                                      .code_count = code_count,
-                                      .logits = logits.in(at),
-                                      .targets = targets.in(at),
-                                      .d_logits = d_logits.in(at),
-                                      .codes = codes.in(at),
-                                      .d_codes = d_codes.in(at),
-                                      .loss_scale = at.as<float>(op.loss_scale),
-                                      .loss = at.as<float>(op.loss),
-                                      .block_losses = reinterpret_cast<float*>(at.workspace),
-                                      .arrived = reinterpret_cast<unsigned*>(at.state)});
+    kernels::elbo_loss(at.queue, {.batch = batch,
+                                  .logit_count = logit_count,
+                                  .code_count = code_count,
+                                  .logits = logits.in(at),
+                                  .targets = targets.in(at),
+                                  .d_logits = d_logits.in(at),
+                                  .codes = codes.in(at),
+                                  .d_codes = d_codes.in(at),
+                                  .loss_scale = at.as<float>(op.loss_scale),
+                                  .loss = at.as<float>(op.loss),
+                                  .block_losses = reinterpret_cast<float*>(at.workspace),
+                                  .arrived = reinterpret_cast<unsigned*>(at.state)});
   };
-  const std::int64_t blocks = std::int64_t{context.device().sm_count} * kernels::EvidenceLossArgs::kMaxBlocksPerSm;
+  const std::int64_t blocks = std::int64_t{context.device().sm_count} * kernels::ElboLossArgs::kMaxBlocksPerSm;
   return {{.name = "evidence loss",
            .launch = launch,
            .workspace_bytes = blocks * size_of(DType::f32),

@@ -122,7 +122,7 @@ Plans lower(Lowering& context, const SelfAttentionBackward& op);
 // lower_autoencoder.cpp
 Plans lower(Lowering& context, const Reparameterize& op);
 Plans lower(Lowering& context, const ReparameterizeBackward& op);
-Plans lower(Lowering& context, const EvidenceLoss& op);
+Plans lower(Lowering& context, const ElboLoss& op);
 // lower_collectives.cpp
 Plans lower(Lowering& context, const AllReduce& op);
 Plans lower(Lowering& context, const Transfer& op);

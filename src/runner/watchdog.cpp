@@ -1,4 +1,4 @@
-#include "runner/attendance.hpp"
+#include "runner/watchdog.hpp"
 
 #include <fmt/format.h>
 
@@ -18,17 +18,17 @@ double AwakeClock::now() {
   return seconds_ += std::min(std::chrono::duration<double>(last_ - before).count(), kLongestStepS);
 }
 
-Attendance::Attendance(const std::vector<std::string>& names, double timeout_s) : timeout_s_(timeout_s) {
+Watchdog::Watchdog(const std::vector<std::string>& names, double timeout_s) : timeout_s_(timeout_s) {
   for (const std::string& name : names) seats_.push_back({name});
 }
 
-bool Attendance::all_finished() const {
+bool Watchdog::all_finished() const {
   return std::ranges::all_of(seats_, [](const Seat& seat) { return seat.result.has_value(); });
 }
 
-bool Attendance::any_spoiled() const { return std::ranges::any_of(seats_, &Seat::is_spoiled); }
+bool Watchdog::any_spoiled() const { return std::ranges::any_of(seats_, &Seat::is_spoiled); }
 
-void Attendance::hear(std::size_t seat, const Json& message) {
+void Watchdog::hear(std::size_t seat, const Json& message) {
   Seat& heard = seats_.at(seat);
   heard.heard_s = clock_.now();
   if (message.contains("stage")) heard.stage = message["stage"];
@@ -40,23 +40,23 @@ void Attendance::hear(std::size_t seat, const Json& message) {
   heard.overheated = message["overheated"];
 }
 
-void Attendance::stop_waiting(std::size_t seat) {
+void Watchdog::stop_waiting(std::size_t seat) {
   seats_.at(seat).waiting = false;
   seats_[seat].heard_s = clock_.now();
 }
 
-std::string Attendance::silence_of(std::size_t seat) {
+std::string Watchdog::silence_of(std::size_t seat) {
   const Seat& one = seats_.at(seat);
   if (clock_.now() - one.heard_s <= timeout_s_ || one.waiting || one.result) return "";
   return fmt::format("the worker made no progress for {:g} s (timeout), and was stopped", timeout_s_);
 }
 
-std::string Attendance::blame(std::size_t seat, const std::string& cause) const {
+std::string Watchdog::blame(std::size_t seat, const std::string& cause) const {
   return fmt::format("{}, while {}: {}", seats_.at(seat).name, seats_[seat].stage, cause);
 }
 
 // Those that the others wait for, or else all that have not finished.
-std::string Attendance::stalled_members() const {
+std::string Watchdog::stalled_members() const {
   const bool any_busy = std::ranges::any_of(seats_, [](const Seat& seat) { return !seat.result && !seat.waiting; });
   std::map<std::string, std::vector<std::string>> by_stage;
   for (const Seat& seat : seats_) {
@@ -68,7 +68,7 @@ std::string Attendance::stalled_members() const {
   return joined(parts, "; ");
 }
 
-std::string Attendance::team_fault() {
+std::string Watchdog::team_fault() {
   for (std::size_t seat = 0; seat < size(); ++seat) {
     if (const Seat& one = seats_[seat]; one.result && one.is_spoiled()) return blame(seat, one.result->reason);
   }

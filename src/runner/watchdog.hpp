@@ -22,7 +22,7 @@ class AwakeClock {
   double seconds_ = 0;
 };
 
-class Attendance {
+class Watchdog {
  public:
   struct Seat {
     std::string name;
@@ -36,7 +36,7 @@ class Attendance {
     bool is_spoiled() const { return poisoned || overheated; }
   };
 
-  Attendance(const std::vector<std::string>& names, double timeout_s);
+  Watchdog(const std::vector<std::string>& names, double timeout_s);
 
   Seat& operator[](std::size_t seat) { return seats_.at(seat); }
   std::size_t size() const { return seats_.size(); }
