@@ -63,15 +63,14 @@ std::optional<Peak> pooled(const std::optional<Peak>& own, Consensus& consensus)
               !consensus.any(!own->certain)};
 }
 
-void warn_of_conditions(Result& result, const Timing& time) {
+}  // namespace
+
+void warn_of_spread(Result& result, const Timing& time) {
   constexpr double kNoisy = 0.05;
   if (const auto& interval = time.ci95_s; interval && (*interval)[1] - (*interval)[0] > 2 * kNoisy * time.median_s) {
     result.warnings.emplace_back("the samples vary widely; something else may be using the machine");
   }
-  warn_of_telemetry(result);
 }
-
-}  // namespace
 
 void warn_of_telemetry(Result& result) {
   if (!result.telemetry) return;
@@ -142,7 +141,8 @@ void add_rates(Result& result, const Job& job, const Timing& time, const Limits&
   if (limits.fp16_is_storage) {
     result.warnings.emplace_back("fp16 is only a storage type on this card: the arithmetic is fp32");
   }
-  warn_of_conditions(result, time);
+  warn_of_spread(result, time);
+  warn_of_telemetry(result);
 }
 
 }  // namespace gpubench

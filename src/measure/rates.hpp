@@ -33,6 +33,7 @@ Limits pooled(Limits own, Consensus& consensus);
 // Fills metrics, peak and the warnings about them from the time and the result's telemetry. Throws CaseFailed for a
 // rate that is out of reach.
 void add_rates(Result& result, const Job& job, const Timing& time, const Limits& limits);
+void warn_of_spread(Result& result, const Timing& time);
 // Of throttling, and of other processes on the card.
 void warn_of_telemetry(Result& result);
 

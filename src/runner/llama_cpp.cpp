@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "graph/memory_plan.hpp"
+#include "measure/rates.hpp"
 #include "runner/scratch_models.hpp"
 #include "tools/external_case.hpp"
 
@@ -60,6 +61,7 @@ tools::ExternalOutcome run_llama_cpp(const Case& benchmark, const std::vector<De
   if (result.status != Status::ok) return outcome;
   if (const std::optional<double> count = planned.model.parameters()) result.work.parameters = count;
   result.warnings.insert(result.warnings.end(), planned.model.notes().begin(), planned.model.notes().end());
+  if (result.time) warn_of_spread(result, *result.time);
   return outcome;
 }
 
