@@ -1,4 +1,4 @@
-# The default toolchain (docs/building.md). CUDA 12.9 and cuDNN 9.10 are the last that run on Maxwell, Pascal and Volta.
+# The default toolchain (docs/install.md). CUDA 12.9 and cuDNN 9.10 are the last that run on Maxwell, Pascal and Volta.
 name: gpubench
 channels:
   - conda-forge

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced by the other scripts: chooses a toolchain, installs what it lacks, and builds with it (docs/building.md).
+# Sourced by the other scripts: chooses a toolchain, installs what it lacks, and builds with it (docs/install.md).
 
 root=$(cd "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/gpubench

@@ -1,4 +1,4 @@
-// Greedy generation with a Llama model: the prompt, the new tokens, or whole requests (docs/llm.md).
+// Greedy generation with a Llama model: the prompt, the new tokens, or whole requests (docs/workloads.md).
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// Speech recognition: Whisper's encoder over a window of audio, then greedy decoding (docs/whisper.md).
+// Speech recognition: Whisper's encoder over a window of audio, then greedy decoding (docs/workloads.md).
 #include "workloads/models/whisper.hpp"
 
 #include <fmt/format.h>

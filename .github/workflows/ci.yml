@@ -1,4 +1,4 @@
-# Runs .ci/run, and on a tag attaches the packages to its release (docs/building.md).
+# Runs .ci/run, and on a tag attaches the packages to its release (docs/install.md).
 name: CI
 
 on:

@@ -1,4 +1,4 @@
-// One self-contained HTML page from one or many result files (docs/report.md).
+// One self-contained HTML page from one or many result files (docs/results.md).
 #pragma once
 
 #include <span>

@@ -1,4 +1,4 @@
-// Cases of `llm` that llama.cpp ran, beside the same cases as gpubench ran them (docs/llm.md).
+// Cases of `llm` that llama.cpp ran, beside the same cases as gpubench ran them (docs/workloads.md).
 #pragma once
 
 #include <cstddef>

@@ -108,7 +108,7 @@ Table table_of(const ResultFile& file, const std::vector<const Result*>& results
                {"Time", Align::right},
                {"Spread", Align::right},
                {"Of peak", Align::right},
-               {"Equals", Align::right},
+               {"Throughput", Align::right},
                {"Alone", Align::right},
                {"Of alone", Align::right},
                {"Total", Align::right},

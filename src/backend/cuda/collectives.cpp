@@ -22,7 +22,7 @@ std::string_view advice_for(Status status) {
     case Status::cuda_error:
       return "check that the cards have free memory and that this NCCL was built for them, then try "
              "NCCL_P2P_DISABLE=1";
-    case Status::remote_error: return "another member has ended, or the network to it has failed";
+    case Status::remote_error: return "another rank has ended, or the network to it has failed";
     default:
       return "try NCCL_P2P_DISABLE=1, and if that helps, turn off the IOMMU or ACS; a container needs more shared "
              "memory (--shm-size=1g)";
