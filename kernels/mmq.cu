@@ -12,7 +12,6 @@
 #include "kernels/epilogue.cuh"
 #include "kernels/launch.cuh"
 #include "kernels/mmq_products.cuh"
-#include "kernels/quantize.cuh"
 #include "kernels/weight_formats.cuh"
 
 namespace gpubench::kernels {
@@ -25,7 +24,7 @@ struct Tile {
   static constexpr int kPieces = kColumns / 16, kBlocks = kColumns / 32;
   static constexpr int kStride = kPieces + 1;  // Eight rows then start in different banks.
   static constexpr int kRowWarps = RowWarps, kThreads = RowWarps * TokenWarps * kWarpSize;
-  static constexpr int kWarpRows = kRows / RowWarps, kWarpTokens = kTokens / TokenWarps;
+  static constexpr int kWarpRows = kRows / kRowWarps, kWarpTokens = kTokens / TokenWarps;
 
   struct Step {
     uint4 weights[kRows][kStride], x[kTokens][kStride];
@@ -136,10 +135,6 @@ class Loader {
 };
 
 // ---- The products ----
-
-// The integer sum began at the bits of kRounder, which spares its conversion. A scale has so few bits that its product
-// with kRounder is exact.
-__device__ float scaled(int dot, float scale) { return fmaf(__int_as_float(dot), scale, -kRounder * scale); }
 
 // 16 rows by 8 tokens. A row has its scale and its minimum.
 template <class Format, class Product>

@@ -5,9 +5,14 @@
 
 #include "kernels/instructions.cuh"
 #include "kernels/mmq.hpp"
+#include "kernels/quantize.cuh"
 #include "kernels/shared_memory.cuh"
 
 namespace gpubench::kernels {
+
+// For an integer sum that began at the bits of kRounder, which spares its conversion. A scale has so few bits that its
+// product with kRounder is exact.
+__device__ inline float scaled(int dot, float scale) { return fmaf(__int_as_float(dot), scale, -kRounder * scale); }
 
 struct MmaProduct {
   static constexpr int kFirst = kFirstWithMmaMmq, kLast = 1000, kMostBlocksPerSm = 3;
