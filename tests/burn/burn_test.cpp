@@ -43,11 +43,12 @@ TEST(BurnOnCpu, RefusesBadInputBeforeAnyLoad) {
 
 TEST(BurnOnCpu, TestingNothingIsNoPassAndKeepsAnEarlierFile) {
   const TemporaryFolder folder;
+  const std::string earlier = R"({"format": "gpubench-result", "version": 1, "results": [)";  // Cut short.
   const Outcome outcome =
-      run_program({"gpubench", "burn", "-d", "cpu", "--memory", "15TiB", "-o", folder.write("burn.json", "earlier")});
+      run_program({"gpubench", "burn", "-d", "cpu", "--memory", "15TiB", "-o", folder.write("burn.json", earlier)});
   EXPECT_EQ(outcome.status, 1);
   EXPECT_CONTAINS(outcome.out, "NOT TESTED: cpu");
-  EXPECT_EQ(folder.read("burn.json"), "earlier");
+  EXPECT_EQ(folder.read("burn.json"), earlier);
 }
 
 TEST(BurnOnCpu, CtrlCLeavesTheVerdictSoFarAndNoProcess) {

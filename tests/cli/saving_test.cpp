@@ -142,11 +142,13 @@ TEST_F(Saving, AFileThatIsMountedByItself) {
 // Each is process 1, as in a container.
 TEST_F(Saving, ContainersThatShareAFolderKeepTheirOwnResults) {
   if (!can_unshare()) GTEST_SKIP() << "unshare is not permitted here";
-  const Outcome outcome = shell(R"(for round in $(seq 10); do
+  const Outcome outcome = shell(R"(for round in $(seq 20); do
+      jobs=()
       for name in a b c d; do
         unshare --map-root-user --pid --fork "$0" import "$samples/llama-bench.json" --label $name -o $name.json &
+        jobs+=($!)
       done
-      for name in a b c d; do wait -n || exit 1; done
+      for job in "${jobs[@]}"; do wait $job || exit 1; done
       for name in a b c d; do grep -q "\"label\": \"$name\"" $name.json || exit 1; done
     done)");
   EXPECT_EQ(outcome.status, 0) << outcome.err;

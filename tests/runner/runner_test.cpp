@@ -64,10 +64,11 @@ TEST(Channel, KeepsMessagesApartAndTellsSilenceFromTheEnd) {
   EXPECT_TRUE(reader.closed());
 }
 
-TEST(Saver, ARunThatMeasuredNothingNeverReplacesAGoodFile) {
+TEST(Saver, FailuresAreSavedAndSkipsNeverReplaceFindings) {
   const TemporaryFolder folder;
   const ResultFile good = file_of({gemm_result(8, 1)});
-  const ResultFile nothing = file_of({without_rate(gemm_result(8, 1), Status::failed)});
+  const ResultFile failed = file_of({without_rate(gemm_result(8, 1), Status::failed)});
+  const ResultFile nothing = file_of({without_rate(gemm_result(8, 1), Status::skipped)});
   const auto saves = [&](const ResultFile& file) {
     ResultSaver saver(folder.path("r.json"));
     saver.update(file);
@@ -80,7 +81,9 @@ TEST(Saver, ARunThatMeasuredNothingNeverReplacesAGoodFile) {
   EXPECT_TRUE(saves(file_of({without_rate(gemm_result(9, 1), Status::skipped)})));
   EXPECT_TRUE(saves(good));
   EXPECT_FALSE(saves(nothing));
-  EXPECT_EQ(folder.read("r.json"), to_json_text(good));
+  EXPECT_TRUE(saves(failed));
+  EXPECT_FALSE(saves(nothing));
+  EXPECT_EQ(folder.read("r.json"), to_json_text(failed));
 }
 
 TEST(Reasons, LoseTheFoldersOfPaths) {
