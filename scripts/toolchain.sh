@@ -4,6 +4,8 @@
 root=$(cd "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/gpubench
 conda_prefix=$cache/env
+environment=$root/environment.yml
+with_cuda=ON
 build_dir=${GPUBENCH_BUILD_DIR:-$root/build}
 # Paths are hashed relative to the checkout, so that another clone finds the same objects.
 export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
@@ -17,6 +19,12 @@ have() { command -v "$1" >/dev/null; }
 
 # One line for each card. nvidia-smi prints its complaints to stdout.
 query_cards() { { nvidia-smi --query-gpu="$1" --format=csv,noheader 2>/dev/null || true; } | sed -n '/^[0-9.]\+$/p'; }
+
+# A card whose driver is missing counts, so that gpubench can say what is wrong with it.
+has_nvidia_card() {
+  [[ -n $(query_cards compute_cap) || -e ${system_root:-}/dev/nvidiactl ]] ||
+    grep -qsx 0x10de "${system_root:-}"/sys/bus/pci/devices/*/vendor
+}
 
 # ---- Debian's packages ----
 
@@ -60,8 +68,7 @@ has_cudnn() {
   return 1
 }
 
-# Prints why the system toolchain will not do, or nothing.
-system_obstacle() {
+cuda_obstacle() {
   local nvcc major card driver
   nvcc=$(system_nvcc) || { echo "there is no nvcc"; return; }
   major=$("$nvcc" --version | sed -n 's/.*release \([0-9]*\)\..*/\1/p')
@@ -73,19 +80,30 @@ system_obstacle() {
   for driver in $(query_cards driver_version); do
     ((major < 13 || ${driver%%.*} >= 580)) || { echo "driver $driver is too old for CUDA $major"; return; }
   done
-  has_cudnn "$nvcc" || { echo "cuDNN 9's headers are not installed"; return; }
+  has_cudnn "$nvcc" || echo "cuDNN 9's headers are not installed"
+}
+
+# Prints why the system toolchain will not do, or nothing.
+system_obstacle() {
+  local obstacle=
+  [[ $with_cuda == OFF ]] || obstacle=$(cuda_obstacle)
+  [[ -z $obstacle ]] || { echo "$obstacle"; return; }
   has_recent_cmake || { echo "CMake is older than 3.25"; return; }
   [[ -z $(missing_packages "${debian_packages[@]}") ]] || can_install_packages || echo "apt cannot install packages here"
 }
 
 use_system() {
   local nvcc obstacle
-  nvcc=$(system_nvcc) || die "the system toolchain needs nvcc, on PATH or under CUDA_HOME; or use GPUBENCH_TOOLCHAIN=conda"
+  toolchain_id=system
+  cmake_options=("-DGPUBENCH_WERROR=${GPUBENCH_WERROR:-OFF}")
+  if [[ $with_cuda == ON ]]; then
+    nvcc=$(system_nvcc) || die "the system toolchain needs nvcc, on PATH or under CUDA_HOME; or use GPUBENCH_TOOLCHAIN=conda"
+    toolchain_id+=" $(realpath "$nvcc")"
+    cmake_options+=("-DCMAKE_CUDA_COMPILER=$nvcc")
+  fi
   obstacle=$(system_obstacle)
   [[ -z $obstacle ]] || say "warning: $obstacle; GPUBENCH_TOOLCHAIN=conda brings its own toolkit"
   install_packages "${debian_packages[@]}"
-  toolchain_id="system $(realpath "$nvcc")"
-  cmake_options=("-DCMAKE_CUDA_COMPILER=$nvcc" "-DGPUBENCH_WERROR=${GPUBENCH_WERROR:-OFF}")
 }
 
 # ---- The conda toolchain: environment.yml, which needs no privileges ----
@@ -121,29 +139,43 @@ install_environment() (
   mkdir -p "$cache"
   exec 9>"$cache/env.lock"
   flock 9
-  ! cmp -s "$root/environment.yml" "$conda_prefix/environment.yml" || exit 0
+  ! cmp -s "$environment" "$conda_prefix/environment.yml" || exit 0
   conda_tool >/dev/null || fetch_micromamba
-  say "Downloading the toolchain in environment.yml from conda-forge: CUDA 12.9, cuBLAS, cuDNN, NCCL, GCC and a few"
-  say "C++ libraries. That is 1.8 GB, once, and takes 4.5 GB in $conda_prefix"
+  if [[ $with_cuda == ON ]]; then
+    say "Downloading the toolchain in environment.yml from conda-forge: CUDA 12.9, cuBLAS, cuDNN, NCCL, GCC and a few"
+    say "C++ libraries. That is 1.8 GB, once, and takes 4.5 GB in $conda_prefix"
+  else
+    say "Downloading GCC and a few C++ libraries from conda-forge, once, into $conda_prefix"
+  fi
   rm -rf "$conda_prefix"
   # The override lets it install whatever the driver's age: gpubench explains an old driver better than a solver does.
   CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true CONDA_OVERRIDE_CUDA=12.9 \
-    "$(conda_tool)" env create --prefix "$conda_prefix" --file "$root/environment.yml" >&2 ||
+    "$(conda_tool)" env create --prefix "$conda_prefix" --file "$environment" >&2 ||
     die "could not create the environment; check the network and the free space in $cache"
   keep_licenses
-  cp "$root/environment.yml" "$conda_prefix/environment.yml"
+  cp "$environment" "$conda_prefix/environment.yml"
 )
 
+# The same without CUDA and the tests' libraries, unless the whole is there already.
+choose_environment() {
+  [[ $with_cuda == OFF ]] && ! cmp -s "$environment" "$conda_prefix/environment.yml" || return 0
+  mkdir -p "$cache"
+  grep -vE '^ *- (cuda-|libcublas|cudnn|nccl|cutlass|gtest|libboost)' "$environment" >"$cache/environment-cpu.yml"
+  conda_prefix=$cache/env-cpu environment=$cache/environment-cpu.yml
+}
+
 use_conda() {
+  choose_environment
   install_environment
   local compiler targets=("$conda_prefix"/targets/*-linux)
   compiler=$conda_prefix/bin/$(uname -m)-conda-linux-gnu
   export PATH=$conda_prefix/bin:$PATH
-  toolchain_id="conda $conda_prefix $(cksum <"$root/environment.yml")"
-  cmake_options=("-DCMAKE_PREFIX_PATH=$conda_prefix;${targets[0]}" "-DCMAKE_CUDA_COMPILER=$conda_prefix/bin/nvcc"
-    "-DCMAKE_C_COMPILER=$compiler-gcc" "-DCMAKE_CXX_COMPILER=$compiler-g++" "-DCMAKE_CUDA_HOST_COMPILER=$compiler-g++"
+  toolchain_id="conda $conda_prefix $(cksum <"$environment")"
+  cmake_options=("-DCMAKE_PREFIX_PATH=$conda_prefix" "-DCMAKE_C_COMPILER=$compiler-gcc" "-DCMAKE_CXX_COMPILER=$compiler-g++"
     "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags" # Its libraries then come before any in LD_LIBRARY_PATH.
     "-DGPUBENCH_WERROR=${GPUBENCH_WERROR:-ON}")
+  [[ $with_cuda == OFF ]] || cmake_options+=("-DCMAKE_PREFIX_PATH=$conda_prefix;${targets[0]}"
+    "-DCMAKE_CUDA_COMPILER=$conda_prefix/bin/nvcc" "-DCMAKE_CUDA_HOST_COMPILER=$compiler-g++")
 }
 
 # ---- Building ----
@@ -171,7 +203,7 @@ configure() {
   local toolchain settings fresh=()
   toolchain=$(choose_toolchain)
   "use_$toolchain"
-  cmake_options+=(-DGPUBENCH_EVERY_CARD=OFF -DGPUBENCH_TESTS=ON "$@")
+  cmake_options+=("-DGPUBENCH_CUDA=$with_cuda" "-DGPUBENCH_TESTS=$with_cuda" -DGPUBENCH_EVERY_CARD=OFF "$@")
   ! have ccache || cmake_options+=(-DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache)
   if [[ -n ${CUDAARCHS:-} ]]; then
     cmake_options+=("-DCMAKE_CUDA_ARCHITECTURES=$CUDAARCHS")
@@ -188,6 +220,17 @@ configure() {
   cmake "${fresh[@]}" -S "$root" -B "$build_dir" -G Ninja "${cmake_options[@]}" >&2
   echo "$toolchain_id" >"$build_dir/toolchain.txt"
   echo "$settings" >"$build_dir/settings.txt"
+}
+
+# With no card, that is the CPU alone. But a whole program that was built here before is kept as it is.
+choose_what_can_run() {
+  [[ -z ${CUDAARCHS:-} ]] && ! has_nvidia_card || return 0
+  if grep -qs -e -DGPUBENCH_CUDA=ON "$build_dir/settings.txt"; then
+    CUDAARCHS=$(sed -n 's/.*-DCMAKE_CUDA_ARCHITECTURES=\([^ ]*\).*/\1/p' "$build_dir/settings.txt")
+  else
+    with_cuda=OFF
+    say "There is no NVIDIA card here, so this builds without CUDA. scripts/build makes the whole program."
+  fi
 }
 
 build() { cmake --build "$build_dir" --target "$@" >&2; }

@@ -15,12 +15,26 @@ card() { stand_in nvidia-smi "[[ \$1 == *compute_cap ]] && echo $1 || echo $2"; 
 # Runs the command on that machine, and wants the text in its output.
 expect() {
   local output
-  output=$(env -i HOME="$machine" PATH="$machine/bin" CUDA_HOME="$machine/none" \
+  output=$(env -i system_root="$machine" GPUBENCH_BUILD_DIR="$machine/build" HOME="$machine" PATH="$machine/bin" CUDA_HOME="$machine/none" \
     bash -euo pipefail -c "source \"\$0\"; $1" "$library" 2>&1) || true
   [[ $output == *"$2"* ]] || { echo "'$1' gave '$output', not '$2'"; exit 1; }
 }
 
 expect choose_toolchain $'since there is no nvcc.\nconda'
+
+# With no card, a run needs no toolkit. One with no driver still counts, and a whole build is kept.
+# shellcheck disable=SC2016 # That shell expands it.
+can_run='choose_what_can_run; echo "<$with_cuda ${CUDAARCHS:-}>"'
+expect "$can_run" $'without CUDA. scripts/build makes the whole program.\n<OFF >'
+expect "CUDAARCHS=86; $can_run" "<ON 86>"
+# shellcheck disable=SC2016
+expect 'choose_what_can_run; choose_environment; grep -cE "cuda-|cudnn|gxx" "$environment"; echo "${conda_prefix##*/}"' $'\n1\nenv-cpu'
+mkdir -p "$machine/build" "$machine/sys/bus/pci/devices/0"
+echo "conda -DGPUBENCH_CUDA=ON -DCMAKE_CUDA_ARCHITECTURES=75-real " >"$machine/build/settings.txt"
+expect "$can_run" "<ON 75-real>"
+rm "$machine/build/settings.txt"
+echo 0x10de >"$machine/sys/bus/pci/devices/0/vendor"
+expect "$can_run" "<ON >"
 
 # shellcheck disable=SC2016 # The stand-in expands it.
 stand_in nvcc '[[ $1 == --version ]] && echo "tools, release 13.0, V13.0.88" || printf "sm_75\nsm_90\n"'
