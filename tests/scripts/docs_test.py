@@ -64,7 +64,8 @@ def problem_with(words: list[str], folder: Path, results: dict[str, Path]) -> st
         words[place : place + 2] = [option, value]
     result = results.get(command, results["run"])
     words = [
-        word if before == "-o" else provide(folder, command, word, result) for before, word in zip(["", *words], words)
+        word if before in ("-o", "--trace") else provide(folder, command, word, result)
+        for before, word in zip(["", *words], words)
     ]
     if command == "run" and "--dry-run" not in words:
         words.append("--dry-run")
