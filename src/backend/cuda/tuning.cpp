@@ -55,7 +55,8 @@ class Race {
 
   // True if it was clearly the plan's best so far.
   bool take_turn(Entry& entry) {
-    double total = 0, runs = 0;
+    double total = 0;
+    int runs = 0;
     for (; total < kShortestTurnSeconds && runs < kMostRunsInTurn; ++runs) {
       const std::optional<double> seconds = run_once(entry);
       if (!seconds) return false;
