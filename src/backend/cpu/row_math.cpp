@@ -91,8 +91,9 @@ void activate(Activation activation, float* values, std::int64_t count) {
   });
 }
 
-void softmax(float* values, std::int64_t count, float scale, float lowest_exponent) {
-  vectorized([=] {
+Exponentials exponentiate(float* values, std::int64_t count, float scale, float lowest_exponent) {
+  Exponentials result{};
+  vectorized([=, &result] {
     float largest = values[0], sum = 0;
 #pragma omp simd reduction(max : largest)
     for (std::int64_t i = 0; i < count; ++i) largest = values[i] > largest ? values[i] : largest;
@@ -101,7 +102,14 @@ void softmax(float* values, std::int64_t count, float scale, float lowest_expone
       values[i] = exp_of_negative((values[i] - largest) * scale, lowest_exponent);
       sum += values[i];
     }
-    const float share = 1 / sum;
+    result = {largest, sum};
+  });
+  return result;
+}
+
+void softmax(float* values, std::int64_t count, float scale, float lowest_exponent) {
+  const float share = 1 / exponentiate(values, count, scale, lowest_exponent).total;
+  vectorized([=] {
 #pragma omp simd
     for (std::int64_t i = 0; i < count; ++i) values[i] *= share;
   });

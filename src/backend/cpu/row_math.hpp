@@ -38,6 +38,11 @@ void swiglu(const float* gate, const float* up, std::int64_t count, float* out);
 
 // In place, for none, relu and gelu.
 void activate(Activation activation, float* values, std::int64_t count);
+struct Exponentials {
+  float largest, total;  // The largest value before, and the sum after.
+};
+// In place: a softmax that is not yet divided by the total, for a caller that has fewer outputs to divide.
+Exponentials exponentiate(float* values, std::int64_t count, float scale, float lowest_exponent);
 // In place: the softmax of scale * values, for a positive scale.
 void softmax(float* values, std::int64_t count, float scale, float lowest_exponent = kLowestExponent);
 

@@ -59,27 +59,6 @@ Range in_log_sum_exp(const SelfAttentionSize& size, std::int64_t head, Range que
   return {head * size.tokens + queries.begin, head * size.tokens + queries.end};
 }
 
-struct Weights {
-  float largest, total;  // The largest product, and the sum of the weights.
-};
-
-// In place, a row's products become weights. It is cheaper to normalise the outputs, as there are fewer.
-Weights exponentiate(float* row, std::int64_t count, float scale) {
-  Weights weights{};
-  vectorized([=, &weights] {
-    float largest = row[0], total = 0;
-#pragma omp simd reduction(max : largest)
-    for (std::int64_t i = 0; i < count; ++i) largest = row[i] > largest ? row[i] : largest;
-#pragma omp simd reduction(+ : total)
-    for (std::int64_t i = 0; i < count; ++i) {
-      row[i] = exp_of_negative((row[i] - largest) * scale, kNegligibleExponent);
-      total += row[i];
-    }
-    weights = {largest, total};
-  });
-  return weights;
-}
-
 struct ForwardStep {
   SelfAttentionSize size;
   Reals qkv, out, log_sum_exp;
@@ -94,7 +73,7 @@ struct ForwardStep {
     const HeadColumns mixed_out(size, out);
     Panels keys, values;
     std::vector<float> scores(kQueryTile * stride), mixed(kQueryTile * width);
-    std::vector<Weights> weights(kQueryTile);
+    std::vector<Exponentials> weights(kQueryTile);
     for (std::int64_t item = items.begin; item < items.end; ++item) {
       const std::int64_t head = item / tiles(), first = item % tiles() * kQueryTile;
       if (item == items.begin || first == 0) {
@@ -104,7 +83,7 @@ struct ForwardStep {
       const Range queries{first, std::min(first + kQueryTile, size.tokens)};
       keys.multiply(in.q.load(head, queries), scores.data());
       for (std::int64_t r = 0; r < queries.size(); ++r)
-        weights[r] = exponentiate(&scores[r * stride], size.tokens, scale);
+        weights[r] = exponentiate(&scores[r * stride], size.tokens, scale, kNegligibleExponent);
       values.multiply({scores.data(), queries.size(), size.tokens, stride}, mixed.data());
       for (std::int64_t r = 0; r < queries.size(); ++r) {
         const float share = 1 / weights[r].total;
