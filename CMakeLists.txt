@@ -27,9 +27,17 @@ find_package(Threads REQUIRED)
 # oneDNN's own CMake package asks for OpenCL's headers on Debian, which the CPU engine does not need.
 find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.hpp REQUIRED)
 find_library(DNNL_LIBRARY dnnl REQUIRED)
+add_library(onednn INTERFACE IMPORTED)
+target_include_directories(onednn INTERFACE ${DNNL_INCLUDE_DIR})
+target_link_libraries(onednn INTERFACE ${DNNL_LIBRARY})
 # Debian's PCRE2 has no CMake package.
 find_path(PCRE2_INCLUDE_DIR pcre2.h REQUIRED)
 find_library(PCRE2_LIBRARY pcre2-8 REQUIRED)
+add_library(pcre2 INTERFACE IMPORTED)
+target_include_directories(pcre2 INTERFACE ${PCRE2_INCLUDE_DIR})
+target_link_libraries(pcre2 INTERFACE ${PCRE2_LIBRARY})
+add_library(yaml INTERFACE IMPORTED)
+target_link_libraries(yaml INTERFACE $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 
 # Include paths and warnings for everything that a host compiler builds.
 add_library(gpubench_options INTERFACE)
@@ -38,32 +46,49 @@ target_compile_options(gpubench_options INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>"
   $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${GPUBENCH_WERROR}>>:-Werror>)
 
-file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER core_sources EXCLUDE REGEX "/src/(cli/main\\.cpp|backend/cuda/)")
 if(GPUBENCH_CUDA)
   include(cmake/cuda.cmake)
-  file(GLOB cuda_backend_sources CONFIGURE_DEPENDS src/backend/cuda/*.cpp)
-  list(FILTER cuda_backend_sources EXCLUDE REGEX "/without_cuda\\.cpp$")
-else()
-  set(cuda_backend_sources src/backend/cuda/without_cuda.cpp)
 endif()
 include(cmake/generated.cmake)
+include(cmake/unity.cmake)
 
-# All host code. It names the kernels and the CUDA runtime but links neither, so that tests can link doubles.
-add_library(gpubench_core STATIC ${core_sources} ${cuda_backend_sources} ${generated_sources})
-target_link_libraries(gpubench_core PUBLIC gpubench_options fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE CLI11::CLI11 $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp> spdlog::spdlog
-          OpenMP::OpenMP_CXX Threads::Threads ${DNNL_LIBRARY} ${PCRE2_LIBRARY} ${CMAKE_DL_LIBS})
-target_include_directories(gpubench_core SYSTEM PRIVATE ${DNNL_INCLUDE_DIR} ${PCRE2_INCLUDE_DIR})
+# Makes gpubench_NAME from a folder's sources: backend/cpu gives gpubench_backend_cpu.
+function(add_layer folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LIBRARIES")
+  string(REGEX REPLACE "^src/" "" name ${folder})
+  string(MAKE_C_IDENTIFIER gpubench_${name} target)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.cpp$")
+  if(name STREQUAL "backend/cuda" AND GPUBENCH_CUDA)
+    list(FILTER sources EXCLUDE REGEX "/without_cuda\\.cpp$")
+  elseif(name STREQUAL "backend/cuda")
+    list(FILTER sources INCLUDE REGEX "/without_cuda\\.cpp$")
+  endif()
+  join_sources(sources ${target})
+  if(name STREQUAL "workloads")
+    add_library(${target} OBJECT ${sources}) # Nothing refers to a workload: each registers itself.
+  else()
+    add_library(${target} STATIC ${sources})
+  endif()
 
-# Object files, since nothing refers to a workload: each registers itself.
-file(GLOB_RECURSE workload_sources CONFIGURE_DEPENDS workloads/*.cpp)
-add_library(gpubench_workload_objects OBJECT ${workload_sources})
-target_link_libraries(gpubench_workload_objects PRIVATE gpubench_options fmt::fmt nlohmann_json::nlohmann_json
-  OpenMP::OpenMP_CXX)
+  # Host code names the kernels and the CUDA runtime but links neither, so that tests can link doubles.
+  list(REMOVE_ITEM arg_USES kernels)
+  list(TRANSFORM arg_USES REPLACE "/" "_")
+  list(TRANSFORM arg_USES PREPEND gpubench_)
+  get_property(layers GLOBAL PROPERTY GPUBENCH_LAYERS)
+  list(FILTER layers INCLUDE REGEX "^gpubench_(core|io)$")
+  target_link_libraries(${target} PUBLIC gpubench_options fmt::fmt nlohmann_json::nlohmann_json ${layers} ${arg_USES}
+    PRIVATE ${arg_LIBRARIES})
+  set_property(GLOBAL APPEND PROPERTY GPUBENCH_LAYERS ${target})
+endfunction()
+include(cmake/layers.cmake)
+get_property(layers GLOBAL PROPERTY GPUBENCH_LAYERS)
+target_sources(gpubench_core PRIVATE ${configs_source})
+target_sources(gpubench_results PRIVATE ${build_info_source})
+
 add_library(gpubench_host INTERFACE)
-target_sources(gpubench_host INTERFACE $<TARGET_OBJECTS:gpubench_workload_objects>)
-target_link_libraries(gpubench_host INTERFACE gpubench_core)
+target_sources(gpubench_host INTERFACE $<TARGET_OBJECTS:gpubench_workloads>)
+target_link_libraries(gpubench_host INTERFACE ${layers})
 
 # Linked after gpubench_host by whatever may touch a real card.
 add_library(gpubench_native INTERFACE)

@@ -9,7 +9,8 @@ foreach(path IN LISTS config_files)
   file(READ ${path} text)
   string(APPEND config_entries "    {\"${folder}\", \"${name}\", R\"embedded(${text})embedded\"},\n")
 endforeach()
-configure_file(cmake/configs.cpp.in generated/configs.cpp @ONLY)
+set(configs_source ${PROJECT_BINARY_DIR}/generated/configs.cpp)
+configure_file(cmake/configs.cpp.in ${configs_source} @ONLY)
 
 set(compiler "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 set(architectures "")
@@ -25,5 +26,3 @@ set(build_info_source ${PROJECT_BINARY_DIR}/generated/build_info.cpp)
 add_custom_target(gpubench_build_info BYPRODUCTS ${build_info_source} VERBATIM
   COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${build_info_source} -DVERSION=${PROJECT_VERSION}
           -DCOMPILER=${compiler} -DARCHITECTURES=${architectures} -P ${PROJECT_SOURCE_DIR}/cmake/build_info.cmake)
-
-set(generated_sources ${PROJECT_BINARY_DIR}/generated/configs.cpp ${build_info_source})

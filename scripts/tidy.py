@@ -34,13 +34,21 @@ def portable(text: str) -> str:
     return text.replace(f"{ROOT}/", "")
 
 
+def sources_in(unit: Path) -> list[Path]:
+    """Checking the files of a unity build one by one also shows that each compiles alone."""
+    if unit.parent.name != "unity":
+        return [unit]
+    return [ROOT / name for name in unit.read_text().split('"')[1::2]]
+
+
 def host_commands(build: Path) -> dict[Path, Command]:
     """Each source's compiler and flags. A kernel has those of the virtual GPU, which include the host header."""
     commands: dict[Path, Command] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
         if Path(words[0]).name != "nvcc":
-            commands.setdefault(Path(entry["file"]), words[: words.index("-o")])
+            for source in sources_in(Path(entry["file"])):
+                commands.setdefault(source, words[: words.index("-o")])
     return commands
 
 

@@ -6,6 +6,7 @@ target_link_libraries(test_options INTERFACE gpubench_options GTest::gtest fmt::
 target_compile_options(test_options INTERFACE -O0)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+join_sources(support_sources test_support)
 add_library(test_support STATIC ${support_sources})
 target_link_libraries(test_support PUBLIC test_options)
 
@@ -18,13 +19,28 @@ function(gpubench_add_test name)
 endfunction()
 
 # One program for each folder that mirrors the source: tests/graph/*.cpp becomes test_graph.
-foreach(folder graph reference measure workloads suite results runner system cards report doctor burn tools cli)
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+list(TRANSFORM folders REPLACE "/.*" "")
+list(REMOVE_DUPLICATES folders)
+list(REMOVE_ITEM folders cuda device llama_cpp virtual_gpu)
+foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  if(sources)
-    add_executable(test_${folder} ${sources})
-    target_link_libraries(test_${folder} PRIVATE test_support gpubench_host gpubench_native GTest::gtest_main)
-    gpubench_add_test(${folder} COMMAND test_${folder})
-  endif()
+  # A test of a vendor's header sets macros for it, and so is compiled alone.
+  file(GLOB alone ${folder}/*_api_test.cpp)
+  list(REMOVE_ITEM sources ${alone})
+  join_sources(sources test_${folder})
+  add_executable(test_${folder} ${sources} ${alone})
+  target_link_libraries(test_${folder} PRIVATE test_support gpubench_host gpubench_native GTest::gtest_main)
+  gpubench_add_test(${folder} COMMAND test_${folder})
+endforeach()
+
+# Each folder links, whole, with only those that cmake/layers.cmake gives it.
+add_library(empty_main OBJECT scripts/empty_main.cpp)
+list(REMOVE_ITEM layers gpubench_workloads)
+foreach(layer IN LISTS layers)
+  add_executable(link_${layer} $<TARGET_OBJECTS:empty_main> $<TARGET_OBJECTS:${layer}>)
+  target_link_libraries(link_${layer} PRIVATE ${layer} gpubench_native)
+  set_target_properties(link_${layer} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endforeach()
 
 find_path(OPENMPI_INCLUDE_DIR mpi.h PATHS /usr/include/${CMAKE_SYSTEM_PROCESSOR}-linux-gnu/openmpi PATH_SUFFIXES openmpi)
@@ -34,6 +50,7 @@ endif()
 
 # The op and model tests, which run on whichever device GPUBENCH_TEST_DEVICE names.
 file(GLOB device_test_sources CONFIGURE_DEPENDS device/*_test.cpp)
+join_sources(device_test_sources test_device)
 add_library(device_test_objects OBJECT ${device_test_sources})
 target_link_libraries(device_test_objects PRIVATE test_options)
 add_executable(test_device device/native_main.cpp)
@@ -65,6 +82,7 @@ gpubench_add_test(layers COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}
 if(GPUBENCH_CUDA)
   # The CUDA backend against the real libraries, as far as they go with no GPU.
   file(GLOB cuda_test_sources CONFIGURE_DEPENDS cuda/*.cpp)
+  join_sources(cuda_test_sources test_cuda)
   add_executable(test_cuda ${cuda_test_sources})
   target_link_libraries(test_cuda PRIVATE test_support gpubench_host gpubench_native GTest::gtest_main)
   install_program(test_cuda checks EXCLUDE_FROM_ALL)

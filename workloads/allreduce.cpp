@@ -6,7 +6,7 @@
 #include "workloads/parameters.hpp"
 #include "workloads/team_case.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads::allreduce {
 namespace {
 
 // From where only latency counts to where only bandwidth does.
@@ -39,8 +39,8 @@ Job build(const Case& benchmark, const Target& target) {
   const Shape shape = {size / size_of(type)};
 
   Job job{.headline = ranks > 1 ? "busbw_gbps" : "algbw_gbps", .shared = true};
-  const Builder setup(job.graph, "setup");
-  const Builder step(job.graph, "step");
+  const graph::Builder setup(job.graph, "setup");
+  const graph::Builder step(job.graph, "step");
   const TensorId x = setup.filled("x", type, shape, {stream_key(seed_of(benchmark), fmt::format("x.{}", target.rank))});
   const TensorId sum = step.persistent("sum", type, shape);
   step.emit(AllReduce{.parts = {{x, sum}}});
@@ -60,7 +60,7 @@ Job build(const Case& benchmark, const Target& target) {
   return job;
 }
 
-const Registration allreduce{{
+const Registration registration{{
     .name = "allreduce",
     .summary = "The sum of a buffer over several cards or MPI ranks, as nccl-tests measures it",
     .parameters = {{.name = "size",
@@ -76,4 +76,4 @@ const Registration allreduce{{
 }};
 
 }  // namespace
-}  // namespace gpubench
+}  // namespace gpubench::workloads::allreduce

@@ -6,7 +6,7 @@
 #include "workloads/parameters.hpp"
 #include "workloads/rotation.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads::bandwidth {
 namespace {
 
 constexpr std::int64_t kWordBytes = 4;
@@ -14,9 +14,10 @@ constexpr std::int64_t kWordBytes = 4;
 // Writes one iteration of each kind over buffers of `words`, and returns its answer.
 class Streams {
  public:
-  Streams(const Builder& setup, std::uint64_t seed, std::int64_t words) : setup_(setup), seed_(seed), words_(words) {}
+  Streams(const graph::Builder& setup, std::uint64_t seed, std::int64_t words)
+      : setup_(setup), seed_(seed), words_(words) {}
 
-  TensorId add(const std::string& kind, const Builder& step) const {
+  TensorId add(const std::string& kind, const graph::Builder& step) const {
     if (kind == "read") return read(step);
     if (kind == "write") return write(step);
     if (kind == "triad") return triad(step);
@@ -41,26 +42,27 @@ class Streams {
     return on_host;
   }
 
-  TensorId read(const Builder& step) const {
-    const TensorId x = setup_.filled("source", DType::i32, {words_}, seeded_integers(seed_, "source", INT32_MAX));
+  TensorId read(const graph::Builder& step) const {
+    const TensorId x =
+        setup_.filled("source", DType::i32, {words_}, graph::seeded_integers(seed_, "source", INT32_MAX));
     const TensorId sums = step.persistent("sums", DType::i32, {(words_ - 1) / Checksum::kChunkWords + 1});
     step.emit(Checksum{x, sums});
     return sums;
   }
 
-  TensorId write(const Builder& step) const {
+  TensorId write(const graph::Builder& step) const {
     const TensorId out = buffer("destination", Storage::persistent, DType::i32);
     step.emit(WriteRamp{out, static_cast<std::uint32_t>(stream_key(seed_, "ramp"))});
     return out;
   }
 
-  TensorId triad(const Builder& step) const {
+  TensorId triad(const graph::Builder& step) const {
     const TensorId out = buffer("destination");
     step.emit(Add{.a = source("a"), .b = source("b"), .out = out, .factor = 3});
     return out;
   }
 
-  Builder setup_;
+  graph::Builder setup_;
   std::uint64_t seed_;
   std::int64_t words_;
 };
@@ -77,24 +79,24 @@ Job build(const Case& benchmark, const Target& target) {
   if (crosses_link && !target.device.is_gpu()) throw Unsupported("the CPU has no link to the host; kind=copy works");
 
   Job job{.headline = "gbps"};
-  const Builder setup(job.graph, "setup");
+  const graph::Builder setup(job.graph, "setup");
   job.setup = {setup.routine()};
   const Streams streams(setup, seed_of(benchmark), size / kWordBytes);
-  add_steps_in_turn(job, target.device, [&](const Builder& step) { return streams.add(kind, step); });
+  add_steps_in_turn(job, target.device, [&](const graph::Builder& step) { return streams.add(kind, step); });
   job.work.bytes = static_cast<double>(size) * (kind == "triad" ? 3 : kind == "copy" ? 2 : 1);
 
   if (crosses_link) {
     if (target.device.integrated) job.notes.emplace_back("this GPU shares the host's memory, so no link is measured");
   } else if (stays_in_cache(job, target.device)) {
     job.notes.push_back(fmt::format("the buffers are small beside the {} cache, so this is not the speed of memory",
-                                    human_bytes(static_cast<double>(target.device.cache_bytes))));
+                                    io::human_bytes(static_cast<double>(target.device.cache_bytes))));
   } else {
     job.memory_bound = true;
   }
   return job;
 }
 
-const Registration bandwidth{{
+const Registration registration{{
     "bandwidth",
     "Speed of the device's memory, and of copies to and from pinned host memory",
     {choice_parameter("kind", {"copy", "read", "write", "triad", "h2d", "d2h"},
@@ -110,4 +112,4 @@ const Registration bandwidth{{
 }};
 
 }  // namespace
-}  // namespace gpubench
+}  // namespace gpubench::workloads::bandwidth

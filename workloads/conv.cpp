@@ -5,7 +5,7 @@
 #include "workloads/parameters.hpp"
 #include "workloads/rotation.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads::conv {
 namespace {
 
 constexpr std::int64_t kMostChannels = 1 << 16;
@@ -53,9 +53,9 @@ Job build(const Case& benchmark, const Target& target) {
   const Layout layout = depthwise ? Layout::channels_last : target.image_layout(precision);
 
   Job job{.headline = "tflops", .compute_unit = params.text("dtype"), .may_skip_multiplications = kernel > 1};
-  const Builder setup(job.graph, "setup");
+  const graph::Builder setup(job.graph, "setup");
   job.setup = {setup.routine()};
-  const Cost cost = add_steps_in_turn(job, target.device, [&](const Builder& step) {
+  const graph::Cost cost = add_steps_in_turn(job, target.device, [&](const graph::Builder& step) {
     TensorId answer;
     const auto tensor = [&](const char* name, ConvPass written_by, Shape shape) {
       const TensorId id = step.persistent(name, storage_of(precision), std::move(shape), layout);
@@ -81,7 +81,7 @@ Job build(const Case& benchmark, const Target& target) {
   return job;
 }
 
-const Registration conv{{
+const Registration registration{{
     "conv",
     "One pass of a 2-D convolution",
     {integer_parameter("batch", 64, "Images", 1 << 16),
@@ -100,4 +100,4 @@ const Registration conv{{
 }};
 
 }  // namespace
-}  // namespace gpubench
+}  // namespace gpubench::workloads::conv

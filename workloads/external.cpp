@@ -4,7 +4,7 @@
 #include "results/other_tools.hpp"
 #include "tools/external_case.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads::external {
 namespace {
 
 using Kind = Parameter::Kind;
@@ -54,8 +54,8 @@ std::vector<Case> spread(const Case& benchmark, const Fleet& fleet) {
   return {benchmark};
 }
 
-const Registration external{
-    {.name = std::string(kExternalWorkload),
+const Registration registration{
+    {.name = std::string(results::kExternalWorkload),
      .summary = "Another benchmark or any command, whose figure is not verified; needs --allow-external",
      .parameters = parameters(),
      .resolve = tools::resolve_external,
@@ -63,4 +63,4 @@ const Registration external{
      .spread = spread}};
 
 }  // namespace
-}  // namespace gpubench
+}  // namespace gpubench::workloads::external

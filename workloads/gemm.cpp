@@ -7,7 +7,7 @@
 #include "workloads/parameters.hpp"
 #include "workloads/rotation.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 constexpr std::int64_t kDefaultSize = 4096;
@@ -17,7 +17,7 @@ DType product_type(DType inputs) {
   return inputs == DType::i8 ? DType::i32 : inputs;
 }
 
-std::vector<Parameter> parameters() {
+std::vector<Parameter> gemm_parameters() {
   std::vector<Parameter> all = {
       {.name = "size", .help = fmt::format("Short for m, n and k (default {})", kDefaultSize)},
       {.name = "m", .help = "Rows of the product (default: size)"},
@@ -27,7 +27,7 @@ std::vector<Parameter> parameters() {
   return all;
 }
 
-void resolve(Case& benchmark) {
+void resolve_gemm(Case& benchmark) {
   Params& params = benchmark.params;
   const std::int64_t size = params.has("size") ? params.integer("size") : kDefaultSize;
   params.erase("size");
@@ -37,12 +37,13 @@ void resolve(Case& benchmark) {
   resolve_accumulator(benchmark);
 }
 
-Job build(const Case& benchmark, const Target& target) {
+Job build_gemm(const Case& benchmark, const Target& target) {
   const Params& params = benchmark.params;
   return gemm_job(benchmark, {params.integer("m"), params.integer("n"), params.integer("k")}, target.device);
 }
 
-const Registration gemm{{"gemm", "Matrix product, C[m, n] = A[m, k] B[n, k]^T", parameters(), resolve, build}};
+const Registration gemm{
+    {"gemm", "Matrix product, C[m, n] = A[m, k] B[n, k]^T", gemm_parameters(), resolve_gemm, build_gemm}};
 
 }  // namespace
 
@@ -65,7 +66,7 @@ void resolve_accumulator(Case& benchmark) {
   benchmark.params.set("accumulate", usual);
 }
 
-Job gemm_job(const Case& benchmark, const MatmulSize& size, const DeviceInfo& device) {
+Job gemm_job(const Case& benchmark, const graph::MatmulSize& size, const DeviceInfo& device) {
   const Precision precision = benchmark.params.precision();
   const DType type = storage_of(precision);
   const bool fp16_sum = benchmark.params.text("accumulate") == "fp16";
@@ -74,9 +75,9 @@ Job gemm_job(const Case& benchmark, const MatmulSize& size, const DeviceInfo& de
   };
 
   Job job{.headline = "tflops", .compute_unit = fp16_sum ? "fp16_acc16" : std::string(name_of(precision))};
-  const Builder setup(job.graph, "setup");
+  const graph::Builder setup(job.graph, "setup");
   job.setup = {setup.routine()};
-  const Cost cost = add_steps_in_turn(job, device, [&](const Builder& step) {
+  const graph::Cost cost = add_steps_in_turn(job, device, [&](const graph::Builder& step) {
     const TensorId product = step.persistent("C", product_type(type), {size.m, size.n});
     step.emit(Matmul{.a = setup.filled("A", type, {size.m, size.k}, values("A")),
                      .b = setup.filled("B", type, {size.n, size.k}, values("B")),
@@ -88,4 +89,4 @@ Job gemm_job(const Case& benchmark, const MatmulSize& size, const DeviceInfo& de
   return job;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

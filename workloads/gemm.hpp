@@ -6,12 +6,12 @@
 #include "gpubench/workload.hpp"
 #include "graph/describe.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 // `dtype` and `accumulate`.
 std::vector<Parameter> gemm_type_parameters();
 void resolve_accumulator(Case& benchmark);
 
-Job gemm_job(const Case& benchmark, const MatmulSize& size, const DeviceInfo& device);
+Job gemm_job(const Case& benchmark, const graph::MatmulSize& size, const DeviceInfo& device);
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -6,7 +6,7 @@
 #include "workloads/gemm.hpp"
 #include "workloads/parameters.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads::gemm_search {
 namespace {
 
 constexpr double kExploringShare = 0.7;  // Of max_time. The rest is for the finalists.
@@ -14,11 +14,11 @@ constexpr std::size_t kFinalists = 3;
 constexpr std::int64_t kSmallestSide = 256;
 
 struct Finding {
-  MatmulSize size;
+  graph::MatmulSize size;
   double flops_per_s = 0;
 };
 
-double flops_of(const MatmulSize& size) { return 2.0 * static_cast<double>(size.m * size.n * size.k); }
+double flops_of(const graph::MatmulSize& size) { return 2.0 * static_cast<double>(size.m * size.n * size.k); }
 
 // Squares first, doubling. Then seeded shapes near the best so far, every other one cut to whole waves: libraries
 // give each SM a tile of 256 x 128, and a last wave that leaves SMs idle costs as much as a full one.
@@ -27,13 +27,13 @@ class ShapeProposer {
   ShapeProposer(std::uint64_t seed, std::int64_t largest, std::int64_t sm_count)
       : key_(stream_key(seed, "shapes")), largest_(largest), sm_count_(std::max<std::int64_t>(sm_count, 1)) {}
 
-  MatmulSize next(const std::vector<Finding>& best_first) {
+  graph::MatmulSize next(const std::vector<Finding>& best_first) {
     if (side_ <= largest_) {
       const std::int64_t side = std::exchange(side_, 2 * side_);
       return {side, side, side};
     }
-    const MatmulSize& near = best_first.front().size;
-    MatmulSize size{vary(near.m), vary(near.n), vary(near.k)};
+    const graph::MatmulSize& near = best_first.front().size;
+    graph::MatmulSize size{vary(near.m), vary(near.n), vary(near.k)};
     if (draws_ % 2 == 0) {
       const std::int64_t rows = std::max<std::int64_t>(size.m / 256, 1);
       const std::int64_t waves = (rows * size.n / 128 + sm_count_ - 1) / sm_count_;
@@ -60,13 +60,13 @@ class Search {
   Search(const Case& benchmark, const Target& target) : benchmark_(benchmark), target_(target) {}
 
   // Nothing if not even the smallest shape runs.
-  std::optional<MatmulSize> run() {
+  std::optional<graph::MatmulSize> run() {
     constexpr int kMostProposals = 2000;
     const double budget_s = benchmark_.params.number("max_time");
     const double deadline = target_.now() + kExploringShare * budget_s;
     ShapeProposer proposer(seed_of(benchmark_), benchmark_.params.integer("max_size"), target_.device.sm_count);
     for (int proposal = 0; proposal < kMostProposals && (proposal == 0 || target_.now() < deadline); ++proposal) {
-      const MatmulSize size = proposer.next(findings_);
+      const graph::MatmulSize size = proposer.next(findings_);
       // Trying a shape takes some tens of products, and no shape may use up the search.
       const bool too_slow = proposal > 0 && flops_of(size) / findings_.front().flops_per_s > budget_s / 200;
       if (too_slow || was_tried(size)) continue;
@@ -83,12 +83,12 @@ class Search {
   std::size_t shapes_tried() const { return findings_.size(); }
 
  private:
-  double rate_of(const MatmulSize& size) const {
+  double rate_of(const graph::MatmulSize& size) const {
     const std::optional<double> seconds = target_.try_out(gemm_job(benchmark_, size, target_.device));
     return seconds ? flops_of(size) / *seconds : 0;
   }
 
-  bool was_tried(const MatmulSize& size) const {
+  bool was_tried(const graph::MatmulSize& size) const {
     return std::ranges::any_of(findings_, [&](const Finding& old) {
       return old.size.m == size.m && old.size.n == size.n && old.size.k == size.k;
     });
@@ -106,7 +106,7 @@ Job build(const Case& benchmark, const Target& target) {
   Search search(benchmark, target);
   const std::int64_t smallest = std::min(kSmallestSide, largest);
   // If nothing ran, measuring the smallest shape gives the reason.
-  const MatmulSize best = search.run().value_or(MatmulSize{smallest, smallest, smallest});
+  const graph::MatmulSize best = search.run().value_or(graph::MatmulSize{smallest, smallest, smallest});
   Job job = gemm_job(benchmark, best, target.device);
   job.extra_metrics = [best, tried = search.shapes_tried()](Metrics& metrics, const Timing&,
                                                             const std::vector<double>&) {
@@ -132,4 +132,4 @@ const Registration gemm_search{{"gemm-search", "The highest sustained matrix-pro
                                 parameters(), resolve_accumulator, build}};
 
 }  // namespace
-}  // namespace gpubench
+}  // namespace gpubench::workloads::gemm_search

@@ -12,7 +12,7 @@
 #include "workloads/parameters.hpp"
 #include "workloads/probe_file.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads::host {
 namespace {
 
 constexpr std::int64_t kMiB = 1 << 20;
@@ -41,7 +41,7 @@ std::vector<std::int32_t> shuffled(std::int64_t count, std::uint64_t key) {
   return order;
 }
 
-void add_step(Job& job, const Builder& step, Op op, TensorId answer) {
+void add_step(Job& job, const graph::Builder& step, Op op, TensorId answer) {
   step.emit(std::move(op));
   if (job.steps.empty()) job.answers = {answer};
   job.steps.push_back({step.routine()});
@@ -50,13 +50,14 @@ void add_step(Job& job, const Builder& step, Op op, TensorId answer) {
 void note_if_cached(Job& job, std::int64_t bytes, const DeviceInfo& device) {
   if (bytes >= 2 * device.cache_bytes) return;
   job.notes.push_back(fmt::format("the size is small beside the {} cache, so this is not the speed of memory",
-                                  human_bytes(static_cast<double>(device.cache_bytes))));
+                                  io::human_bytes(static_cast<double>(device.cache_bytes))));
 }
 
 Job sorting(std::int64_t rows, std::uint64_t seed) {
   Job job{.headline = "million_keys_per_s"};
-  const Builder setup(job.graph, "setup"), step(job.graph, "step");
-  const TensorId keys = setup.filled("keys", DType::i32, {rows, kKeysPerRow}, seeded_integers(seed, "keys", INT32_MAX));
+  const graph::Builder setup(job.graph, "setup"), step(job.graph, "step");
+  const TensorId keys =
+      setup.filled("keys", DType::i32, {rows, kKeysPerRow}, graph::seeded_integers(seed, "keys", INT32_MAX));
   const TensorId sorted = step.persistent("sorted", DType::i32, {rows, kKeysPerRow});
   job.setup = {setup.routine()};
   add_step(job, step, SortRows{keys, sorted}, sorted);
@@ -68,7 +69,7 @@ Job sorting(std::int64_t rows, std::uint64_t seed) {
 
 Job copying(std::int64_t bytes, std::uint64_t seed, const DeviceInfo& device) {
   Job job{.work = {.bytes = static_cast<double>(bytes)}, .headline = "gbps"};
-  const Builder setup(job.graph, "setup"), step(job.graph, "step");
+  const graph::Builder setup(job.graph, "setup"), step(job.graph, "step");
   const TensorId from = setup.filled("source", DType::f32, {bytes / 8}, {stream_key(seed, "source")});
   const TensorId to = step.persistent("destination", DType::f32, {bytes / 8});
   job.setup = {setup.routine()};
@@ -84,7 +85,7 @@ Job chasing(std::int64_t bytes, std::uint64_t seed, const DeviceInfo& device) {
   const TensorId next = job.graph.add_tensor({"next", DType::i32, {lines * kLineWords}, {}, Storage::persistent});
   std::vector<TensorId> starts;
   for (std::int64_t turn = 0; turn < kTurns; ++turn) {
-    const Builder step(job.graph, "step");
+    const graph::Builder step(job.graph, "step");
     const TensorId end = step.persistent("end", DType::i32, {1});
     add_step(job, step, Chase{next, starts.emplace_back(step.persistent("start", DType::i32, {1})), end, hops}, end);
   }
@@ -116,7 +117,7 @@ Job reading(const std::filesystem::path& folder, std::int64_t bytes, bool random
   Job job{.work = {.bytes = static_cast<double>(reads * block_bytes)}, .headline = random ? "reads_per_s" : "gbps"};
   std::vector<TensorId> lists;
   for (std::int64_t turn = 0; turn < kTurns; ++turn) {
-    const Builder step(job.graph, "step");
+    const graph::Builder step(job.graph, "step");
     const TensorId sums = step.persistent("sums", DType::i32, {reads});
     lists.push_back(step.persistent("blocks", DType::i32, {reads}));
     add_step(job, step, ReadFile{lists.back(), sums, file->descriptor(), block_bytes}, sums);
@@ -160,7 +161,7 @@ Job build(const Case& benchmark, const Target& target) {
   return reading(benchmark.path, bytes, kind == "disk_random", seed);
 }
 
-const Registration host{{
+const Registration registration{{
     .name = "host",
     .summary = "The processor, memory and disk that feed a card; the CPU runs it on any device",
     .parameters = {choice_parameter("kind",
@@ -185,4 +186,4 @@ const Registration host{{
 }};
 
 }  // namespace
-}  // namespace gpubench
+}  // namespace gpubench::workloads::host

@@ -7,12 +7,12 @@
 #include "graph/builder.hpp"
 #include "workloads/parameters.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads::latency {
 namespace {
 
 // One word, as when a program reads a loss or sends a token.
-void add_copy(Job& job, const Builder& step, std::uint64_t seed, bool to_device) {
-  const Builder setup(job.graph, "setup");
+void add_copy(Job& job, const graph::Builder& step, std::uint64_t seed, bool to_device) {
+  const graph::Builder setup(job.graph, "setup");
   job.setup = {setup.routine()};
   TensorId from = setup.filled("source", DType::f32, {1}, {stream_key(seed, "source")});
   const TensorId on_host = job.graph.add_tensor({.name = "host", .shape = {1}, .storage = Storage::host});
@@ -30,7 +30,7 @@ Job build(const Case& benchmark, const Target& target) {
   }
 
   Job job{.headline = "latency_us"};
-  const Builder step(job.graph, "step", kind == "graph");
+  const graph::Builder step(job.graph, "step", kind == "graph");
   if (kind == "h2d" || kind == "d2h") {
     add_copy(job, step, seed_of(benchmark), kind == "h2d");
   } else {
@@ -38,7 +38,7 @@ Job build(const Case& benchmark, const Target& target) {
   }
   job.steps = {{step.routine()}};
   if (benchmark.params.flag("wait")) {
-    const Builder wait(job.graph, "wait");
+    const graph::Builder wait(job.graph, "wait");
     wait.emit(Wait{});
     job.steps.front().push_back(wait.routine());
   }
@@ -48,7 +48,7 @@ Job build(const Case& benchmark, const Target& target) {
   return job;
 }
 
-const Registration latency{{
+const Registration registration{{
     .name = "latency",
     .summary = "The fixed cost of giving the device something to do",
     .parameters = {choice_parameter(
@@ -63,4 +63,4 @@ const Registration latency{{
 }};
 
 }  // namespace
-}  // namespace gpubench
+}  // namespace gpubench::workloads::latency

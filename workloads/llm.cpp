@@ -14,7 +14,7 @@
 #include "workloads/serving.hpp"
 #include "workloads/team_case.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads::llm {
 namespace {
 
 constexpr std::int64_t kFewRows = 8;
@@ -22,7 +22,7 @@ constexpr std::int64_t kFewRows = 8;
 // Adds the routines of one phase to a job that holds the model.
 class Phases {
  public:
-  Phases(Job& job, const Case& benchmark, const Builder& setup, const Llama& model)
+  Phases(Job& job, const Case& benchmark, const graph::Builder& setup, const Llama& model)
       : job_(job),
         setup_(setup),
         reset_(job.graph, "reset"),
@@ -58,7 +58,7 @@ class Phases {
     if (job_.memory_bound) return;
     job_.notes.push_back(
         fmt::format("a pass reads {}, under {} times the {} cache, so GB/s may not be the speed of memory",
-                    human_bytes(per_pass), kCacheMultiple, human_bytes(cache)));
+                    io::human_bytes(per_pass), kCacheMultiple, io::human_bytes(cache)));
   }
 
   // Shapes are static, so requests that do not fill a last wave get a smaller batch with caches of its own.
@@ -113,7 +113,7 @@ class Phases {
   }
 
   void step_once(std::string name, Op op) {
-    const Builder builder(job_.graph, std::move(name));
+    const graph::Builder builder(job_.graph, std::move(name));
     builder.emit(std::move(op));
     step_.routines.push_back(builder.routine());
   }
@@ -131,7 +131,7 @@ class Phases {
   }
 
   Job& job_;
-  Builder setup_, reset_;
+  graph::Builder setup_, reset_;
   const Llama& model_;
   std::uint64_t seed_;
   std::int64_t batch_, depth_, prompt_, prompt_end_, generate_;
@@ -153,10 +153,10 @@ LlamaShare share_of(const Checkpoint& checkpoint, const Params& params, const Ta
 
 Job build(const Case& benchmark, const Target& target) {
   const Params& params = benchmark.params;
-  if (is_llama_cpp(params)) throw Unsupported("another program has no graph");
+  if (results::is_llama_cpp(params)) throw Unsupported("another program has no graph");
   Job job{.shared = params.has("split")};
   const auto checkpoint = std::make_shared<const Checkpoint>(prepare_llm_model(benchmark, job.notes));
-  const Builder setup(job.graph, "setup");
+  const graph::Builder setup(job.graph, "setup");
   const Llama model(setup, checkpoint->config, checkpoint->weights, storage_of(params.precision()),
                     checkpoint->has_weights() ? std::nullopt : std::optional(seed_of(benchmark)),
                     share_of(*checkpoint, params, target));
@@ -183,16 +183,16 @@ Job build(const Case& benchmark, const Target& target) {
 }
 
 std::vector<Case> spread(const Case& benchmark, const Fleet& fleet) {
-  if (fleet.mpi && is_llama_cpp(benchmark.params)) throw Unsupported("llama.cpp is not started under MPI");
+  if (fleet.mpi && results::is_llama_cpp(benchmark.params)) throw Unsupported("llama.cpp is not started under MPI");
   return spread_if_set("split")(benchmark, fleet);
 }
 
-const Registration llm{Workload{.name = "llm",
-                                .summary = "Prefill, decode or serving with a Llama, Mistral or Qwen2 model",
-                                .parameters = llm_parameters(),
-                                .resolve = resolve_llm,
-                                .build = build,
-                                .spread = spread}};
+const Registration registration{Workload{.name = "llm",
+                                         .summary = "Prefill, decode or serving with a Llama, Mistral or Qwen2 model",
+                                         .parameters = llm_parameters(),
+                                         .resolve = resolve_llm,
+                                         .build = build,
+                                         .spread = spread}};
 
 }  // namespace
-}  // namespace gpubench
+}  // namespace gpubench::workloads::llm

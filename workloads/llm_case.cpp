@@ -14,7 +14,7 @@
 #include "workloads/parameters.hpp"
 #include "workloads/team_case.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 constexpr std::int64_t kMostTokens = 1 << 20;
@@ -80,7 +80,7 @@ void check_model(const Params& params, const Checkpoint& model) {
     throw BadInput(fmt::format("{} is quantized as {} and cannot become {}; leave out weights, or use a 16-bit file",
                                name, model.scheme, params.text("weights")));
   }
-  if (is_llama_cpp(params) && model.is_gguf && params.text("weights") == model.scheme) return;
+  if (results::is_llama_cpp(params) && model.is_gguf && params.text("weights") == model.scheme) return;
   if (model.config.window > 0 && llm_context(params) > model.config.window) {
     throw BadInput(
         fmt::format("{}: sliding window attention is not supported, and its window of {} tokens is shorter "
@@ -126,7 +126,7 @@ std::vector<Parameter> llm_parameters() {
           graph_parameter(),
           sharing_parameter("split", {"layer", "tensor"}, "Share one model among the devices"),
           gpus_parameter(),
-          choice_parameter("engine", {"gpubench", std::string(kLlamaCpp)},
+          choice_parameter("engine", {"gpubench", std::string(results::kLlamaCpp)},
                            "Who runs the model; llama.cpp is your llama-bench, and is not verified")};
 }
 
@@ -135,14 +135,15 @@ void resolve_llm(Case& benchmark) {
   settle_phase(params);
   settle_sharing(params, "split", "layer");
   check_sizes(params);
-  if (!is_llama_cpp(params)) params.erase("engine");  // So that ids and results are those of a case without the key.
+  if (!results::is_llama_cpp(params))
+    params.erase("engine");  // So that ids and results are those of a case without the key.
   set_path_aside(benchmark, "models");
   try {
     settle_model(benchmark);
   } catch (const BadInput& error) {
     const std::optional<ForeignGguf> foreign = open_foreign_gguf(benchmark.path);
     if (!foreign) throw;
-    if (!is_llama_cpp(params))
+    if (!results::is_llama_cpp(params))
       throw BadInput(fmt::format("{}. To pass it to llama.cpp only, give engine=llama.cpp", error.what()));
     settle_foreign_model(params, *foreign);
   }
@@ -179,4 +180,4 @@ std::int64_t llm_layer_cache_bytes(const Params& params, const LlamaConfig& conf
          size_of(storage_of(params.precision()));
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

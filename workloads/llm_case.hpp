@@ -7,7 +7,7 @@
 #include "gpubench/params.hpp"
 #include "workloads/files/checkpoint.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 std::vector<Parameter> llm_parameters();
 // A Workload's `resolve`. It reads a model file's headers, so that a bad one is found before anything runs.
@@ -21,4 +21,4 @@ std::int64_t llm_context(const Params& params);
 // The keys and values of one layer, for the whole batch.
 std::int64_t llm_layer_cache_bytes(const Params& params, const LlamaConfig& config);
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -8,7 +8,7 @@
 #include "workloads/llm_case.hpp"
 #include "workloads/model_case.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 LlmGguf::LlmGguf(const Case& benchmark) : params_(benchmark.params) {
   if (const std::optional<ForeignGguf> foreign = open_foreign_gguf(benchmark.path)) {
@@ -44,4 +44,4 @@ std::optional<std::int64_t> LlmGguf::memory_bytes() const {
   return total;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

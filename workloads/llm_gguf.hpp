@@ -10,7 +10,7 @@
 #include "gpubench/params.hpp"
 #include "workloads/files/checkpoint.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 class LlmGguf {
  public:
@@ -38,4 +38,4 @@ class LlmGguf {
   std::string key_;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

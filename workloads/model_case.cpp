@@ -6,7 +6,7 @@
 #include "gpubench/errors.hpp"
 #include "workloads/files/model_folder.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 std::optional<std::string_view> builtin_model(const Params& params, std::string_view folder) {
   for (const ConfigFile& file : config_files()) {
@@ -26,4 +26,4 @@ void require_same_shape(const Params& params, const std::string& fingerprint) {
   throw BadInput(fmt::format("{} has changed since the run began", in_quotes(params.text("model"))));
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -7,7 +7,7 @@
 
 #include "gpubench/params.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 // The config.json of the case's model, if that is among those in this folder of configs/.
 std::optional<std::string_view> builtin_model(const Params& params, std::string_view folder);
@@ -16,4 +16,4 @@ void set_path_aside(Case& benchmark, std::string_view folder);
 // Throws BadInput if the file is no longer the one that gave the case its `shape`.
 void require_same_shape(const Params& params, const std::string& fingerprint);
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

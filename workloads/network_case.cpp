@@ -9,7 +9,7 @@
 #include "gpubench/errors.hpp"
 #include "workloads/parameters.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 template <TensorId (*kLogits)(Network&, TensorId images, std::int64_t classes)>
@@ -102,4 +102,4 @@ Model add_model(Job& job, const Case& benchmark, const Target& target, bool trai
   return model;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

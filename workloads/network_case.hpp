@@ -7,7 +7,7 @@
 #include "gpubench/workload.hpp"
 #include "workloads/models/network.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 std::vector<Parameter> network_parameters();
 // Drops the parameters that mean nothing to the model, and throws BadInput for sizes that it cannot take.
@@ -23,4 +23,4 @@ struct Model {
 Model add_model(Job& job, const Case& benchmark, const Target& target, bool training, const Network::Routines& routines,
                 std::int64_t first_example = 0);
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -8,7 +8,7 @@
 #include "graph/builder.hpp"
 #include "workloads/parameters.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads::p2p {
 namespace {
 
 constexpr std::int64_t kWordBytes = 4, kBandwidthBytes = 64 << 20;
@@ -100,7 +100,7 @@ void resolve(Case& benchmark) {
 
 Shape shape_of(const Case& benchmark) { return {benchmark.params.integer("size") / kWordBytes}; }
 
-TensorId add_message(const Builder& setup, const Case& benchmark, std::int64_t sender) {
+TensorId add_message(const graph::Builder& setup, const Case& benchmark, std::int64_t sender) {
   const TensorId message = setup.persistent("message", DType::i32, shape_of(benchmark));
   const std::uint64_t key = stream_key(seed_of(benchmark), fmt::format("message.{}", sender));
   setup.emit(WriteRamp{message, static_cast<std::uint32_t>(key)});
@@ -116,9 +116,9 @@ Job between_cards(const Case& benchmark, const DeviceInfo& sender) {
   }
   Job job;
   job.graph.peer = peer;
-  const Builder setup(job.graph, "setup");
-  const Builder reset(job.graph, "reset");
-  const Builder step(job.graph, "step");
+  const graph::Builder setup(job.graph, "setup");
+  const graph::Builder reset(job.graph, "reset");
+  const graph::Builder step(job.graph, "step");
   const Shape shape = shape_of(benchmark);
   const TensorId message = add_message(setup, benchmark, benchmark.params.integer("from"));
   const TensorId arrived =
@@ -141,8 +141,8 @@ Job between_cards(const Case& benchmark, const DeviceInfo& sender) {
 // Rank 0 of the team is `from`. Each has a message of its own, which the other must end up holding.
 Job between_ranks(const Case& benchmark, int rank, bool round_trip) {
   Job job{.shared = true};
-  const Builder setup(job.graph, "setup");
-  const Builder step(job.graph, "step");
+  const graph::Builder setup(job.graph, "setup");
+  const graph::Builder step(job.graph, "step");
   const TensorId message = add_message(setup, benchmark, benchmark.params.integer(rank == 0 ? "from" : "to"));
   const TensorId arrived = step.persistent("arrived", DType::i32, shape_of(benchmark));
   const auto sent_by = [&](int sender) {
@@ -173,7 +173,7 @@ Job build(const Case& benchmark, const Target& target) {
   return job;
 }
 
-const Registration p2p{{
+const Registration registration{{
     .name = "p2p",
     .summary = "Bandwidth and latency between each pair of cards or MPI ranks",
     .parameters = {{.name = "kind",
@@ -212,4 +212,4 @@ const Registration p2p{{
 }};
 
 }  // namespace
-}  // namespace gpubench
+}  // namespace gpubench::workloads::p2p

@@ -1,6 +1,6 @@
 #include "workloads/parameters.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 Parameter integer_parameter(std::string name, std::int64_t fallback, std::string help, std::int64_t max,
                             std::int64_t min) {
@@ -25,4 +25,4 @@ Parameter graph_parameter() {
 
 std::uint64_t seed_of(const Case& benchmark) { return static_cast<std::uint64_t>(benchmark.params.integer("seed")); }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -7,7 +7,7 @@
 
 #include "gpubench/params.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 Parameter integer_parameter(std::string name, std::int64_t fallback, std::string help, std::int64_t max,
                             std::int64_t min = 1);
@@ -21,4 +21,4 @@ std::uint64_t seed_of(const Case& benchmark);
 // Data is taken to come from memory when there is this many times more of it than the cache holds.
 inline constexpr std::int64_t kCacheMultiple = 4;
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

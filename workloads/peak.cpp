@@ -10,7 +10,7 @@
 #include "workloads/gemm.hpp"
 #include "workloads/parameters.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads::peak {
 namespace {
 
 constexpr std::int64_t kTile = LoopUnit::kTile;
@@ -62,7 +62,7 @@ void resolve(Case& benchmark) {
 }
 
 bool has_tensor_cores(const DeviceInfo& device) {
-  return device.compute_capability >= 70 && rate_variant_for(device.name) != "no_tensor";
+  return device.compute_capability >= 70 && cards::rate_variant_for(device.name) != "no_tensor";
 }
 
 // Empty where the card's rated figure for the type is that of its tensor cores, and the loop does not use them.
@@ -83,7 +83,7 @@ Job build(const Case& benchmark, const Target& target) {
   }
 
   Job job{.headline = "tflops", .compute_unit = compute_unit(unit, device)};
-  const Builder step(job.graph, "step");
+  const graph::Builder step(job.graph, "step");
   const ProductLoop loop{
       .a = step.persistent("A", DType::i8, {kTile, unit.depth()}),
       .b = step.persistent("B", DType::i8, {kTile, unit.depth()}),
@@ -98,7 +98,7 @@ Job build(const Case& benchmark, const Target& target) {
   };
   job.steps = {{step.routine()}};
   job.answers = {loop.out};
-  job.work.flops = cost_of(job.graph, step.routine()).flops;
+  job.work.flops = graph::cost_of(job.graph, step.routine()).flops;
 
   if (unit.tensor_cores && device.compute_capability >= 90 && device.compute_capability < 120) {
     job.notes.push_back(fmt::format("mma.sync cannot reach this card's peak, which takes {}; gemm-search comes closer",
@@ -108,8 +108,8 @@ Job build(const Case& benchmark, const Target& target) {
   return job;
 }
 
-const Registration peak{
+const Registration registration{
     {"peak", "The arithmetic units alone: FMA, dp4a or tensor-core loops in registers", parameters(), resolve, build}};
 
 }  // namespace
-}  // namespace gpubench
+}  // namespace gpubench::workloads::peak

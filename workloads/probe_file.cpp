@@ -14,7 +14,7 @@
 #include "gpubench/errors.hpp"
 #include "io/units.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 namespace fs = std::filesystem;
@@ -22,11 +22,11 @@ namespace fs = std::filesystem;
 constexpr std::int64_t kSmallestBorrowed = 16 << 20;
 constexpr int kMostEntriesSearched = 10'000;
 
-Descriptor nameless_file(const fs::path& folder, std::int64_t bytes) {
+io::Descriptor nameless_file(const fs::path& folder, std::int64_t bytes) {
   std::error_code unknown;
-  if (fs::space(folder, unknown).available < 2 * static_cast<std::uintmax_t>(bytes)) return Descriptor();
+  if (fs::space(folder, unknown).available < 2 * static_cast<std::uintmax_t>(bytes)) return io::Descriptor();
   std::string name = folder / ".gpubench-XXXXXX";
-  Descriptor file(mkostemp(name.data(), O_CLOEXEC));
+  io::Descriptor file(mkostemp(name.data(), O_CLOEXEC));
   if (file) unlink(name.c_str());
   return file;
 }
@@ -48,10 +48,10 @@ std::pair<fs::path, std::int64_t> largest_file(const fs::path& folder) {
 ProbeFile::ProbeFile(const fs::path& folder, std::int64_t bytes) : file_(nameless_file(folder, bytes)), bytes_(bytes) {
   if (file_) return;
   const auto [path, size] = largest_file(folder);
-  if (size >= kSmallestBorrowed) file_ = Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (size >= kSmallestBorrowed) file_ = io::Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file_) {
     throw Unsupported(fmt::format("the folder cannot take a file of {}, and holds no readable one of {} or more",
-                                  human_bytes(static_cast<double>(bytes)), human_bytes(kSmallestBorrowed)));
+                                  io::human_bytes(static_cast<double>(bytes)), io::human_bytes(kSmallestBorrowed)));
   }
   bytes_ = std::min(bytes, size);
   borrowed_ = true;
@@ -71,7 +71,7 @@ void ProbeFile::fill(std::uint64_t key, const Heartbeat& heartbeat) const {
   bool written = true;
   for (std::int64_t index = 0; written && index * 8 < bytes_; heartbeat()) {
     for (std::uint64_t& word : words) word = seeded_bits(key, index++);
-    written = write_all(file_.get(), chunk);
+    written = io::write_all(file_.get(), chunk);
   }
   if (!written || fdatasync(file_.get()) != 0) {
     throw Unsupported(fmt::format("the test file could not be written: {}", std::strerror(errno)));
@@ -79,4 +79,4 @@ void ProbeFile::fill(std::uint64_t key, const Heartbeat& heartbeat) const {
   fcntl(file_.get(), F_SETFL, flags);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

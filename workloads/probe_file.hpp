@@ -7,7 +7,7 @@
 #include "gpubench/workload.hpp"
 #include "io/files.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 class ProbeFile {
  public:
@@ -24,9 +24,9 @@ class ProbeFile {
   void fill(std::uint64_t key, const Heartbeat& heartbeat) const;
 
  private:
-  Descriptor file_;
+  io::Descriptor file_;
   std::int64_t bytes_;
   bool borrowed_ = false;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

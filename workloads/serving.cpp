@@ -4,7 +4,7 @@
 #include <cmath>
 #include <string>
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 // A wait that several requests had alike.
@@ -55,4 +55,4 @@ void Serving::operator()(Metrics& metrics, const Timing& timing, const std::vect
   add_percentiles(metrics, "itl", std::move(gaps));
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -7,7 +7,7 @@
 
 #include "gpubench/result.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 struct Serving {
   // Requests that are answered together. Each routine from `first_token` on gives every one of them a token.
@@ -22,4 +22,4 @@ struct Serving {
   void operator()(Metrics& metrics, const Timing& timing, const std::vector<double>& ends_s) const;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -6,7 +6,7 @@
 
 #include "gpubench/errors.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 Parameter gpus_parameter() {
   return {.name = "gpus", .help = "Cards or MPI ranks that work together; all of them if not given", .max = 1 << 16};
@@ -50,4 +50,4 @@ decltype(Workload::spread) spread_if_set(std::string name) {
   };
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

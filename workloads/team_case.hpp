@@ -5,7 +5,7 @@
 
 #include "gpubench/workload.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 // `gpus`, which has no value until the devices are known.
 Parameter gpus_parameter();
@@ -19,4 +19,4 @@ Parameter sharing_parameter(std::string name, std::vector<std::string> ways, con
 void settle_sharing(Params& params, std::string_view name, std::string usual);
 decltype(Workload::spread) spread_if_set(std::string name);
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

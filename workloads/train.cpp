@@ -8,7 +8,7 @@
 #include "workloads/parameters.hpp"
 #include "workloads/team_case.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads::train {
 namespace {
 
 constexpr float kFirstLossScale = 65536;
@@ -22,7 +22,7 @@ void resolve(Case& benchmark) {
   settle_sharing(benchmark.params, "parallel", "data");
 }
 
-Sgd add_optimiser(const Builder& reset, const Network& network, const std::vector<TensorId>& gradients,
+Sgd add_optimiser(const graph::Builder& reset, const Network& network, const std::vector<TensorId>& gradients,
                   const Job::Training& training) {
   Sgd sgd{.loss_scale = training.loss_scale, .overflow = training.overflow};
   for (std::size_t i = 0; i < gradients.size(); ++i) {
@@ -37,16 +37,16 @@ Sgd add_optimiser(const Builder& reset, const Network& network, const std::vecto
 
 // As a data loader does: each step takes the fp32 batch that arrived during the one before, and starts the copy of
 // the next. What the last routine takes is how long the card waited for it.
-void feed_from_host(Job& job, const Builder& setup, const Network::Input& examples) {
+void feed_from_host(Job& job, const graph::Builder& setup, const Network::Input& examples) {
   const Tensor like = job.graph[examples.tensor];
   const TensorId arrived = setup.filled("arrived", DType::f32, like.shape, examples.values, like.layout);
   const TensorId on_host = job.graph.add_tensor({"batch", DType::f32, like.shape, like.layout, Storage::host});
   setup.emit(Copy{arrived, on_host});
 
-  const Builder feed(job.graph, "feed");
+  const graph::Builder feed(job.graph, "feed");
   feed.emit(Convert{arrived, examples.tensor});
   feed.emit(Copy{.from = on_host, .to = arrived, .overlapped = true});
-  const Builder wait(job.graph, "wait");
+  const graph::Builder wait(job.graph, "wait");
   wait.emit(Join{});
   job.steps = {{feed.routine(), job.steps[0][0], wait.routine()}};
   job.needs_timeline = true;
@@ -57,14 +57,14 @@ void feed_from_host(Job& job, const Builder& setup, const Network::Input& exampl
 }
 
 // Replaces the loss and the gradients by their means over the team.
-void average_over_team(const Builder& step, TensorId& loss, std::vector<TensorId>& gradients) {
+void average_over_team(const graph::Builder& step, TensorId& loss, std::vector<TensorId>& gradients) {
   std::vector<AllReduce::Part> parts = {{loss, step.persistent("mean_loss", DType::f32, {1})}};
   loss = parts.back().out;
   for (TensorId& gradient : gradients) {
     parts.push_back({gradient, step.temporary_like(gradient, step[gradient].name + ".mean")});
     gradient = parts.back().out;
   }
-  average_in_buckets(step, parts);
+  graph::average_in_buckets(step, parts);
 }
 
 // This member's batch, which follows those of the members before it in the seeded inputs.
@@ -74,9 +74,9 @@ Job step_job(const Case& benchmark, const Target& target, std::int64_t first_exa
   if (host_input && !target.device.is_gpu()) throw Unsupported("the CPU has no link to the host; input=device works");
 
   Job job{.max_iterations = params.text("model") == "vae" ? kAutoencoderStepsBetweenResets : kStepsBetweenResets};
-  const Builder setup(job.graph, "setup");
-  const Builder reset(job.graph, "reset");
-  const Builder step(job.graph, "step", params.flag("graph"));
+  const graph::Builder setup(job.graph, "setup");
+  const graph::Builder reset(job.graph, "reset");
+  const graph::Builder step(job.graph, "step", params.flag("graph"));
   const Model model = add_model(job, benchmark, target, true, {setup, reset, step}, first_example);
   Job::Training training{.loss = model.outputs.loss,
                          .loss_scale = model.outputs.loss_scale,
@@ -84,7 +84,7 @@ Job step_job(const Case& benchmark, const Target& target, std::int64_t first_exa
                          .first_loss_scale = params.precision() == Precision::fp16 ? kFirstLossScale : 1};
   std::vector<TensorId> weights;
   for (const Network::Parameter& parameter : model.network.parameters()) weights.push_back(parameter.used);
-  std::vector<TensorId> gradients = append_backward(step, model.outputs.gradients, weights);
+  std::vector<TensorId> gradients = graph::append_backward(step, model.outputs.gradients, weights);
   if (averages) average_over_team(step, training.loss, gradients);
   const Sgd sgd = add_optimiser(reset, model.network, gradients, training);
   step.emit(sgd);
@@ -98,7 +98,7 @@ Job step_job(const Case& benchmark, const Target& target, std::int64_t first_exa
   job.training = training;
   // The first layer's velocity depends on every op of both passes.
   job.answers = {training.loss, sgd.parameters.front().velocity, sgd.parameters.back().velocity};
-  const Cost cost = cost_of(job.graph, step.routine());
+  const graph::Cost cost = graph::cost_of(job.graph, step.routine());
   job.work.flops = cost.flops;
   job.work.bytes = cost.bytes;
   if (host_input) feed_from_host(job, setup, model.network.inputs().front());
@@ -142,12 +142,12 @@ std::vector<Parameter> parameters() {
   return all;
 }
 
-const Registration train{Workload{.name = "train",
-                                  .summary = "A training step: forward, loss, backward and SGD with momentum",
-                                  .parameters = parameters(),
-                                  .resolve = resolve,
-                                  .build = build,
-                                  .spread = spread_if_set("parallel")}};
+const Registration registration{Workload{.name = "train",
+                                         .summary = "A training step: forward, loss, backward and SGD with momentum",
+                                         .parameters = parameters(),
+                                         .resolve = resolve,
+                                         .build = build,
+                                         .spread = spread_if_set("parallel")}};
 
 }  // namespace
-}  // namespace gpubench
+}  // namespace gpubench::workloads::train

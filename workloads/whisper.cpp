@@ -10,7 +10,7 @@
 #include "workloads/model_case.hpp"
 #include "workloads/parameters.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads::whisper {
 namespace {
 
 WhisperCheckpoint open_model(const Case& benchmark) {
@@ -46,7 +46,7 @@ void resolve(Case& benchmark) {
 }
 
 // Adds a routine to the step `count` times, one position further each time, and counts its work.
-void append_to_step(Job& job, const Builder& routine, std::int64_t count = 1) {
+void append_to_step(Job& job, const graph::Builder& routine, std::int64_t count = 1) {
   job.steps.front().insert(job.steps.front().end(), count, routine.routine());
   const double half = static_cast<double>(count) / 2;
   for (const Op& last : job.graph.routines[routine.routine()].ops) {
@@ -54,8 +54,8 @@ void append_to_step(Job& job, const Builder& routine, std::int64_t count = 1) {
     if (auto* attention = std::get_if<Attention>(&first); attention != nullptr && attention->positions) {
       attention->max_position -= count - 1;
     }
-    *job.work.flops += half * (cost_of(job.graph, first).flops + cost_of(job.graph, last).flops);
-    *job.work.bytes += half * (cost_of(job.graph, first).bytes + cost_of(job.graph, last).bytes);
+    *job.work.flops += half * (graph::cost_of(job.graph, first).flops + graph::cost_of(job.graph, last).flops);
+    *job.work.bytes += half * (graph::cost_of(job.graph, first).bytes + graph::cost_of(job.graph, last).bytes);
   }
 }
 
@@ -64,17 +64,17 @@ void add_step(Job& job, const Params& params, const WhisperWeights& weights, con
   const bool replay = params.flag("graph");
   job.steps.emplace_back();
 
-  const Builder encoder(job.graph, "encoder", replay);
+  const graph::Builder encoder(job.graph, "encoder", replay);
   emit_encoder(encoder, weights, state, mel);
   append_to_step(job, encoder);
 
-  const Builder prefill(job.graph, "prefill", replay);
+  const graph::Builder prefill(job.graph, "prefill", replay);
   emit_cross_caches(prefill, weights, state);
   emit_decoder(prefill, weights, state, prompt, 0);
   append_to_step(job, prefill);
 
   if (generate == 1) return;  // The prompt's pass gives the first token.
-  const Builder decode(job.graph, "decode", replay);
+  const graph::Builder decode(job.graph, "decode", replay);
   emit_decoder(decode, weights, state, 1, prompt + generate - 2);
   append_to_step(job, decode, generate - 1);
 }
@@ -100,18 +100,18 @@ Job build(const Case& benchmark, const Target& /*target*/) {
   if (params.has("audio")) checkpoint.shorten_window(params.integer("audio") * WhisperConfig::kPositionsPerSecond);
 
   const std::uint64_t seed = seed_of(benchmark);
-  const Builder setup(job.graph, "setup");
+  const graph::Builder setup(job.graph, "setup");
   const auto weights =
       std::make_shared<const WhisperWeights>(setup, std::move(checkpoint), storage_of(params.precision()), seed);
   const WhisperConfig& config = weights->config();
   const WhisperState state = add_whisper_state(setup, *weights, params.integer("prompt") + params.integer("generate"));
   const TensorId mel = setup.filled("input", weights->dtype(), {1, config.mel_bins, 1, 2 * config.encoder.positions},
-                                    seeded_unit_variance(seed, "input"));
+                                    graph::seeded_unit_variance(seed, "input"));
   job.load = [weights](Program& program, const Heartbeat& heartbeat) { weights->load(program, heartbeat); };
   job.setup = {setup.routine()};
 
-  const Builder reset(job.graph, "reset");
-  reset.emit(Fill{state.tokens, seeded_integers(seed, "prompt", config.vocabulary)});
+  const graph::Builder reset(job.graph, "reset");
+  reset.emit(Fill{state.tokens, graph::seeded_integers(seed, "prompt", config.vocabulary)});
   job.reset = {reset.routine()};
 
   add_step(job, params, *weights, state, mel);
@@ -122,7 +122,7 @@ Job build(const Case& benchmark, const Target& /*target*/) {
 }
 
 std::vector<Parameter> parameters() {
-  constexpr std::int64_t kMostTokens = 1 << 20;
+  constexpr std::int64_t kMostNewTokens = 1 << 20;
   Parameter model =
       choice_parameter("model", {"tiny", "base", "large-v3"},
                        "A built-in shape or a config.json, with generated weights; or a Hugging Face folder");
@@ -130,16 +130,17 @@ std::vector<Parameter> parameters() {
   return {model,
           choice_parameter("dtype", {"fp16", "fp32", "bf16"}, "Type of the matrices, the activations and the caches"),
           {.name = "audio", .help = "Seconds of audio to encode; by default the model's whole window, usually 30"},
-          integer_parameter("prompt", 4, "Tokens that the decoder starts from", kMostTokens),
-          integer_parameter("generate", 128, "New tokens", kMostTokens),
+          integer_parameter("prompt", 4, "Tokens that the decoder starts from", kMostNewTokens),
+          integer_parameter("generate", 128, "New tokens", kMostNewTokens),
           graph_parameter()};
 }
 
-const Registration whisper{Workload{.name = "whisper",
-                                    .summary = "Speech recognition: Whisper's encoder, then cached greedy decoding",
-                                    .parameters = parameters(),
-                                    .resolve = resolve,
-                                    .build = build}};
+const Registration registration{
+    Workload{.name = "whisper",
+             .summary = "Speech recognition: Whisper's encoder, then cached greedy decoding",
+             .parameters = parameters(),
+             .resolve = resolve,
+             .build = build}};
 
 }  // namespace
-}  // namespace gpubench
+}  // namespace gpubench::workloads::whisper

@@ -110,7 +110,7 @@ struct Registration {
   explicit Registration(Workload workload);
 };
 
-const std::vector<Workload>& workloads();  // Sorted by name.
+const std::vector<Workload>& all_workloads();  // Sorted by name.
 const Workload* find_workload(std::string_view name);
 
 }  // namespace gpubench

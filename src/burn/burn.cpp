@@ -12,7 +12,7 @@
 #include "results/result_json.hpp"
 #include "runner/worker.hpp"
 
-namespace gpubench {
+namespace gpubench::burn {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -27,11 +27,11 @@ class Participant {
   enum class State : std::uint8_t { preparing, ready, burning, stopping, done, unusable };
 
   Participant(const DeviceInfo& device, const BurnOptions& options)
-      : worker_(std::make_unique<Worker>("burn")),
+      : worker_(std::make_unique<runner::Worker>("burn")),
         timeout_s_(options.timeout_s),
         result_(untested(device, options, "no work was completed")) {
-    Json request = {
-        {"device", encode(device)}, {"dtype", name_of(options.precision)}, {"duration", options.duration_s}};
+    io::Json request = {
+        {"device", results::encode(device)}, {"dtype", name_of(options.precision)}, {"duration", options.duration_s}};
     if (options.memory_bytes) request["memory"] = *options.memory_bytes;
     if (options.max_temperature_c) request["max_temp"] = *options.max_temperature_c;
     worker_->send(request);
@@ -61,9 +61,9 @@ class Participant {
       for (auto message = worker_->poll(wait_s); message; message = active() ? worker_->poll(0) : std::nullopt) {
         hear(*message);
       }
-    } catch (const WorkerLost& lost) {
+    } catch (const runner::WorkerLost& lost) {
       abandon(lost.what());
-    } catch (const Interrupted&) {
+    } catch (const io::Interrupted&) {
       abandon("");
     }
     if (!active() || silent_s_ <= timeout_s_) return;
@@ -74,15 +74,15 @@ class Participant {
 
  private:
   void tell(State next) {
-    worker_->send(Json::object());
+    worker_->send(io::Json::object());
     state_ = next;
     silent_s_ = 0;
   }
 
-  void hear(const Json& message) {
+  void hear(const io::Json& message) {
     silent_s_ = 0;
     if (message.contains("ready")) state_ = State::ready;
-    if (message.contains("result")) result_ = decode<Result>(message["result"]);
+    if (message.contains("result")) result_ = results::decode<Result>(message["result"]);
     if (message.contains("last")) state_ = State::done;
     if (!message.contains("unusable")) return;
     state_ = State::unusable;
@@ -95,7 +95,7 @@ class Participant {
     if (!fault.empty()) add_fault(result_, fault);
   }
 
-  std::unique_ptr<Worker> worker_;
+  std::unique_ptr<runner::Worker> worker_;
   State state_ = State::preparing;
   double timeout_s_, silent_s_ = 0;
   Result result_;
@@ -106,7 +106,7 @@ class Participant {
 std::vector<Result> burn_devices(const std::vector<DeviceInfo>& devices, const BurnOptions& options,
                                  const std::function<void(const std::vector<Result>&)>& watch) {
   using State = Participant::State;
-  catch_interrupts();
+  io::catch_interrupts();
   std::vector<Participant> all;
   all.reserve(devices.size());
   for (const DeviceInfo& device : devices) all.emplace_back(device, options);
@@ -118,7 +118,7 @@ std::vector<Result> burn_devices(const std::vector<DeviceInfo>& devices, const B
     // They start together, so that the power supply carries them all for the whole time.
     const bool all_ready = std::ranges::count(all, State::preparing, &Participant::state) == 0;
     for (std::size_t i = 0; i < all.size(); ++i) {
-      if (interrupted()) all[i].stop();
+      if (io::interrupted()) all[i].stop();
       if (all_ready) all[i].start();
       if (all[i].active())
         all[i].listen(kPollS / static_cast<double>(active), std::clamp(tick.count(), 0.0, kLongestTickS));
@@ -153,4 +153,4 @@ void add_fault(Result& result, const std::string& fault) {
   result.peak.clear();
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::burn

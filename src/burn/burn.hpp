@@ -10,7 +10,7 @@
 #include "gpubench/device.hpp"
 #include "gpubench/result.hpp"
 
-namespace gpubench {
+namespace gpubench::burn {
 
 struct BurnOptions {
   Precision precision = Precision::fp32;
@@ -29,4 +29,4 @@ Result untested(const DeviceInfo& device, const BurnOptions& options, std::strin
 // Fails the result, keeping its series and the faults that it already has.
 void add_fault(Result& result, const std::string& fault);
 
-}  // namespace gpubench
+}  // namespace gpubench::burn

@@ -7,7 +7,7 @@
 #include "io/units.hpp"
 #include "results/statistics.hpp"
 
-namespace gpubench {
+namespace gpubench::burn {
 namespace {
 
 constexpr double kTera = 1e12;
@@ -31,7 +31,7 @@ void add_median(Metrics& metrics, const std::string& key, const Points& points,
   for (const SensorReading& point : points) {
     if (const std::optional<double> value = point.*reading) values.push_back(*value);
   }
-  if (!values.empty()) metrics[key] = median(std::move(values));
+  if (!values.empty()) metrics[key] = results::median(std::move(values));
 }
 
 // What a rate was reached under. The phase runs from `start_s` to the end of its last batch of products.
@@ -75,8 +75,10 @@ void BurnLog::fill(Result& result) const {
   std::vector<double> seconds;
   for (const SensorReading& point : sustained) seconds.push_back(flops_ / kTera / point.tflops.value());
   result.work.flops = flops_;
-  result.time = {
-      .median_s = median(seconds), .ci95_s = median_interval(seconds), .wall_s = latest_wall_s_, .samples_s = seconds};
+  result.time = {.median_s = results::median(seconds),
+                 .ci95_s = results::median_interval(seconds),
+                 .wall_s = latest_wall_s_,
+                 .samples_s = seconds};
   result.headline = "tflops";
   result.metrics["tflops"] = flops_ / kTera / result.time->median_s;
   add_median(result.metrics, "burst_tflops", burst_, &SensorReading::tflops);
@@ -85,8 +87,8 @@ void BurnLog::fill(Result& result) const {
   result.metrics["duration_s"] = result.telemetry->series.back().time_s;
   if (!throttled_after_s_) return;
   result.metrics["throttled_after_s"] = *throttled_after_s_;
-  result.warnings.push_back(
-      fmt::format("the card throttled after {}; {}", human_seconds(*throttled_after_s_), throttling_cause(sensors_)));
+  result.warnings.push_back(fmt::format("the card throttled after {}; {}", io::human_seconds(*throttled_after_s_),
+                                        throttling_cause(sensors_)));
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::burn

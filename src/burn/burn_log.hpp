@@ -8,7 +8,7 @@
 #include "gpubench/result.hpp"
 #include "system/telemetry_log.hpp"
 
-namespace gpubench {
+namespace gpubench::burn {
 
 class BurnLog {
  public:
@@ -30,10 +30,10 @@ class BurnLog {
 
  private:
   double burst_window_s_, flops_, latest_wall_s_ = 0;
-  TelemetryLog series_{kMaxSeries};
+  system::TelemetryLog series_{kMaxSeries};
   Telemetry sensors_;
   std::vector<SensorReading> burst_;
   std::optional<double> throttled_after_s_;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::burn

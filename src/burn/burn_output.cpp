@@ -10,7 +10,7 @@
 #include "results/rates.hpp"
 #include "results/table.hpp"
 
-namespace gpubench {
+namespace gpubench::burn {
 namespace {
 
 std::string clock_text(double seconds) {
@@ -38,11 +38,11 @@ std::string live_line(const Result& result, double duration_s) {
   for (const SensorReading& point : result.telemetry->series) tflops = point.tflops ? point.tflops : tflops;
   std::string line =
       fmt::format("{}  {}/{}  {:8}  {} TFLOP/s", result.device, clock_text(now->time_s), clock_text(duration_s),
-                  now->tflops ? "products" : "memory", rate_text(tflops.value()));
+                  now->tflops ? "products" : "memory", results::rate_text(tflops.value()));
   if (now->temperature_c) line += fmt::format("  {:.0f} C", *now->temperature_c);
   if (now->power_w) line += fmt::format("  {:.0f} W", *now->power_w);
   if (now->sm_clock_mhz) line += fmt::format("  {:.0f} MHz", *now->sm_clock_mhz);
-  line += "  " + counted(now->errors.value_or(0), "error");
+  line += "  " + io::counted(now->errors.value_or(0), "error");
   return line + (result.status == Status::failed       ? "  FAULT"
                  : metric(result, "throttled_after_s") ? "  throttled"
                                                        : "");
@@ -61,13 +61,16 @@ void add_conditions(std::vector<std::string>& notes, const Result& result) {
     if (const auto clock = metric(result, phase + "_sm_clock_mhz")) readings.push_back(whole_text(clock) + " MHz");
     if (const auto power = metric(result, phase + "_power_w")) readings.push_back(whole_text(power) + " W");
     if (readings.empty()) continue;
-    notes.push_back(fmt::format("{}: {} TFLOP/s for {} at {}", phase, rate_text(result.metrics.at(key)),
-                                human_seconds(result.metrics.at(phase + "_duration_s")), joined(readings, " and ")));
+    notes.push_back(fmt::format("{}: {} TFLOP/s for {} at {}", phase, results::rate_text(result.metrics.at(key)),
+                                io::human_seconds(result.metrics.at(phase + "_duration_s")),
+                                io::joined(readings, " and ")));
   }
 }
 
-Table::Row row_of(const DeviceInfo& device, const Result& result, bool complete) {
-  const auto rate = [&](std::string_view name) { return metric(result, name) ? rate_text(*metric(result, name)) : ""; };
+results::Table::Row row_of(const DeviceInfo& device, const Result& result, bool complete) {
+  const auto rate = [&](std::string_view name) {
+    return metric(result, name) ? results::rate_text(*metric(result, name)) : "";
+  };
   const Telemetry sensors = result.telemetry.value_or(Telemetry{});
   const SensorReading* last = latest(result);
   return {.cells = {device.id, verdict_word(result, complete), last != nullptr ? whole_text(last->time_s) : "",
@@ -86,10 +89,10 @@ void LiveView::show(const std::vector<Result>& results) {
     lines.push_back(live_line(results[i], duration_s_));
     const SensorReading* now = latest(results[i]);
     const int tenths = now != nullptr ? static_cast<int>(std::min(10 * now->time_s / duration_s_, 10.0)) : -1;
-    if (tenths > tenths_logged_[i]) log_info(lines.back());
+    if (tenths > tenths_logged_[i]) io::log_info(lines.back());
     tenths_logged_[i] = tenths;
   }
-  show_status(joined(lines, "\n"));
+  io::show_status(io::joined(lines, "\n"));
 }
 
 std::string burn_verdict(const DeviceInfo& device, const Result& result, bool complete) {
@@ -98,18 +101,18 @@ std::string burn_verdict(const DeviceInfo& device, const Result& result, bool co
   if (result.status != Status::ok) return fmt::format("{}: {}", start, result.reason);
   const auto count = [&](std::string_view name) { return static_cast<std::size_t>(metric(result, name).value_or(0)); };
   return fmt::format("{}: no wrong bit in {} ({}, size {}) and {} over {}. It sustained {:.0f}% of its burst rate.",
-                     start, counted(count("products"), "matrix product"), result.params.text("dtype"),
-                     result.params.integer("size"), counted(count("memory_rounds"), "memory test round"),
-                     human_bytes(result.metrics.at("memory_tested_bytes")),
+                     start, io::counted(count("products"), "matrix product"), result.params.text("dtype"),
+                     result.params.integer("size"), io::counted(count("memory_rounds"), "memory test round"),
+                     io::human_bytes(result.metrics.at("memory_tested_bytes")),
                      100 * result.metrics.at("tflops") / result.metrics.at("burst_tflops"));
 }
 
-std::string format_burn(const ResultFile& file, std::string_view format) {
+std::string format_burn(const results::ResultFile& file, std::string_view format) {
   if (format == "json") return to_json_text(file);
-  Table table{.columns = {{"device"}, {"verdict"}}};
+  results::Table table{.columns = {{"device"}, {"verdict"}}};
   for (const char* title : {"seconds", "errors", "burst TFLOP/s", "sustained TFLOP/s", "throttled after s", "max C",
                             "mean W", "mean MHz"}) {
-    table.columns.push_back({title, Align::right});
+    table.columns.push_back({title, results::Align::right});
   }
   std::string verdicts;
   for (std::size_t i = 0; i < file.results.size(); ++i) {
@@ -120,9 +123,9 @@ std::string format_burn(const ResultFile& file, std::string_view format) {
     } else {
       add_conditions(table.rows.back().notes, file.results[i]);
     }
-    verdicts += render_line(verdict, format);
+    verdicts += results::render_line(verdict, format);
   }
   return render(table, format) + (format == "csv" ? "" : "\n") + verdicts;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::burn

@@ -8,7 +8,7 @@
 
 #include "results/result_file.hpp"
 
-namespace gpubench {
+namespace gpubench::burn {
 
 // A line for each device on standard error: redrawn on a terminal, and logged ten times in a run.
 class LiveView {
@@ -25,6 +25,6 @@ class LiveView {
 std::string burn_verdict(const DeviceInfo& device, const Result& result, bool complete);
 
 // The file has one result for each of its devices. `format` is "table", "json", "csv" or "markdown".
-std::string format_burn(const ResultFile& file, std::string_view format);
+std::string format_burn(const results::ResultFile& file, std::string_view format);
 
-}  // namespace gpubench
+}  // namespace gpubench::burn

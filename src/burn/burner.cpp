@@ -18,7 +18,7 @@
 #include "results/result_json.hpp"
 #include "runner/case_worker.hpp"
 
-namespace gpubench {
+namespace gpubench::burn {
 namespace {
 
 using Clock = std::chrono::steady_clock;  // The parent's view and deadline are in real time.
@@ -45,13 +45,14 @@ class BatchSize {
 
 class Burner {
  public:
-  Burner(Channel& parent, const Platform& platform, DeviceInfo device, const BurnOptions& options)
+  Burner(runner::Channel& parent, const Platform& platform, DeviceInfo device, const BurnOptions& options)
       : parent_(parent),
         now_(platform.now),
         device_(std::move(device)),
         options_(options),
-        opened_(open_device(platform, device_, {.max_temperature_c = options.max_temperature_c, .max_series = 2})),
-        card_(device_.is_gpu() ? Nvml(platform).card(device_.pci_address) : std::nullopt),
+        opened_(
+            runner::open_device(platform, device_, {.max_temperature_c = options.max_temperature_c, .max_series = 2})),
+        card_(device_.is_gpu() ? system::Nvml(platform).card(device_.pci_address) : std::nullopt),
         earlier_ecc_errors_(card_ ? card_->uncorrected_ecc_errors() : std::nullopt) {}
 
   void serve() {
@@ -64,7 +65,7 @@ class Burner {
     } catch (const std::exception& error) {
       fault_ = card_ && card_->lost() ? kLost : error.what();
     }
-    parent_.send({{"result", encode(result())}, {"last", true}});
+    parent_.send({{"result", results::encode(result())}, {"last", true}});
   }
 
  private:
@@ -76,16 +77,16 @@ class Burner {
     const std::int64_t available = backend.available_bytes();
     if (options_.memory_bytes > available) {
       throw Unsupported(fmt::format("--memory asks for {}, and {} is free",
-                                    human_bytes(static_cast<double>(*options_.memory_bytes)),
-                                    human_bytes(static_cast<double>(available))));
+                                    io::human_bytes(static_cast<double>(*options_.memory_bytes)),
+                                    io::human_bytes(static_cast<double>(available))));
     }
     const std::int64_t budget =
         options_.memory_bytes.value_or(device_.is_gpu() ? available : std::min(kCpuMemoryBytes, available / 2));
     sense();
     products_.emplace(backend, options_.precision, budget);
-    parent_.send(Json::object());
+    parent_.send(io::Json::object());
     products_->verify();
-    parent_.send(Json::object());
+    parent_.send(io::Json::object());
     // The libraries have loaded by now. The sliver is for what other programs take in the meantime.
     memory_.emplace(backend, std::min(budget - products_->memory_bytes(), backend.available_bytes() / 256 * 255));
   }
@@ -135,7 +136,7 @@ class Burner {
     const std::optional<std::int64_t> ecc_errors = card_->uncorrected_ecc_errors();
     std::string fault = card_->lost() ? kLost : opened_.monitor->overheating_report();
     if (earlier_ecc_errors_ && ecc_errors > earlier_ecc_errors_) {
-      fault = counted(*ecc_errors - *earlier_ecc_errors_, "uncorrectable ECC error");
+      fault = io::counted(*ecc_errors - *earlier_ecc_errors_, "uncorrectable ECC error");
     }
     if (fault.empty()) return sensors;
     if (log_) log_->add(elapsed_s(), sensors, std::nullopt, errors());
@@ -146,7 +147,7 @@ class Burner {
   void report() {
     const bool first_error = errors() > 0 && !std::exchange(error_reported_, true);
     if (!first_error && Clock::now() - last_report_ < kReportPeriod) return;
-    parent_.send({{"result", encode(result())}});
+    parent_.send({{"result", results::encode(result())}});
     last_report_ = Clock::now();
   }
 
@@ -180,13 +181,13 @@ class Burner {
 
   // Returns why the rate cannot be true, or "".
   std::string hold_against_peak(Result& result) const {
-    const std::optional<Peak> peak = peak_of(device_, name_of(options_.precision));
+    const std::optional<Peak> peak = cards::peak_of(device_, name_of(options_.precision));
     if (!peak || !result.time) return "";
     const double tflops = result.metrics.at("tflops");
     result.peak = peak->unit;
     result.metrics["percent_of_peak"] = 100 * tflops / peak->rated;
     try {
-      if (auto warning = audit_rate(tflops, *peak, false)) result.warnings.push_back(std::move(*warning));
+      if (auto warning = measure::audit_rate(tflops, *peak, false)) result.warnings.push_back(std::move(*warning));
       return "";
     } catch (const CaseFailed& impossible) {
       return impossible.what();
@@ -200,7 +201,7 @@ class Burner {
                                        hold_against_peak(result)};
     std::erase(faults, "");
     if (!faults.empty()) {
-      add_fault(result, joined(faults, "; "));
+      add_fault(result, io::joined(faults, "; "));
     } else if (!obstacle_.empty()) {
       result.metrics.clear();
     } else if (result.time) {
@@ -211,12 +212,12 @@ class Burner {
     return result;
   }
 
-  Channel& parent_;
+  runner::Channel& parent_;
   std::function<double()> now_;
   DeviceInfo device_;
   BurnOptions options_;
-  OpenDevice opened_;
-  std::optional<NvmlCard> card_;
+  runner::OpenDevice opened_;
+  std::optional<system::NvmlCard> card_;
   std::optional<std::int64_t> earlier_ecc_errors_;
   std::optional<ProductCheck> products_;
   std::optional<MemoryCheck> memory_;
@@ -230,18 +231,18 @@ class Burner {
 
 }  // namespace
 
-void serve_burn(Channel& parent, const Platform& platform) {
-  const std::optional<Json> request = parent.receive();
+void serve_burn(runner::Channel& parent, const Platform& platform) {
+  const std::optional<io::Json> request = parent.receive();
   if (!request) return;
   BurnOptions options{.precision = precision_named(request->at("dtype").get<std::string>()).value(),
                       .duration_s = request->at("duration")};
   if (request->contains("memory")) options.memory_bytes = request->at("memory").get<std::int64_t>();
   if (request->contains("max_temp")) options.max_temperature_c = request->at("max_temp").get<double>();
   try {
-    Burner(parent, platform, decode<DeviceInfo>(request->at("device")), options).serve();
+    Burner(parent, platform, results::decode<DeviceInfo>(request->at("device")), options).serve();
   } catch (const UnusableDevice& error) {
     parent.send({{"unusable", error.what()}});
   }
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::burn

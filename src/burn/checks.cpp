@@ -12,7 +12,7 @@
 #include "io/units.hpp"
 #include "reference/reference.hpp"
 
-namespace gpubench {
+namespace gpubench::burn {
 namespace {
 
 constexpr std::int64_t kWordBytes = 4, kCellBytes = 8, kPageBytes = 4096;
@@ -25,7 +25,7 @@ std::int64_t product_size(const DeviceInfo& device, DType type, std::int64_t mem
   return size;
 }
 
-TensorId add_tally(const Builder& setup) {
+TensorId add_tally(const graph::Builder& setup) {
   return setup.filled("tally", DType::i64, {Tally::kFields}, Seeded::constant(0));
 }
 
@@ -64,7 +64,7 @@ ProductCheck::ProductCheck(Backend& backend, Precision precision, std::int64_t m
     : size_(product_size(backend.device(), storage_of(precision), memory_bytes)) {
   const DType type = storage_of(precision);
   const Shape shape = {size_, size_};
-  const Builder setup(graph_, "setup"), copies(graph_, "copies");
+  const graph::Builder setup(graph_, "setup"), copies(graph_, "copies");
   setup_ = setup.routine();
   copies_ = copies.routine();
   const std::array inputs = {setup.filled("A", type, shape, {stream_key(0, "A")}),
@@ -82,7 +82,7 @@ ProductCheck::ProductCheck(Backend& backend, Precision precision, std::int64_t m
   program_ = backend.compile(graph_, {});
 }
 
-std::int64_t ProductCheck::memory_bytes() const { return plan_memory(graph_).device_bytes; }
+std::int64_t ProductCheck::memory_bytes() const { return graph::plan_memory(graph_).device_bytes; }
 
 void ProductCheck::verify() {
   constexpr reference::Effort kEnoughForEverySm{.elements = 2048, .terms = 1 << 24};
@@ -114,14 +114,14 @@ double ProductCheck::collect() {
 
 std::string ProductCheck::finding() const {
   if (errors() == 0) return "";
-  return fmt::format("{} in the output of {} (bits {:#010x})", counted(tally_.wrong, "wrong word"),
-                     counted(products_, "matrix product"), tally_.wrong_bits);
+  return fmt::format("{} in the output of {} (bits {:#010x})", io::counted(tally_.wrong, "wrong word"),
+                     io::counted(products_, "matrix product"), tally_.wrong_bits);
 }
 
 MemoryCheck::MemoryCheck(Backend& backend, std::int64_t memory_bytes)
     : bytes_((memory_bytes / kPageBytes - 1) * kPageBytes) {
   if (bytes_ <= 0) throw Unsupported("no memory is free to test; end the other programs that use this device");
-  const Builder setup(graph_, "setup"), round(graph_, "round");
+  const graph::Builder setup(graph_, "setup"), round(graph_, "round");
   round_ = round.routine();
   key_ = setup.persistent("key", DType::i32, {2});
   tally_tensor_ = add_tally(setup);
@@ -166,8 +166,8 @@ void MemoryCheck::collect() {
 std::string MemoryCheck::finding() const {
   if (errors() == 0) return "";
   return fmt::format("{} in the memory test, the highest at offset {:#x} of {} (bits {:#010x})",
-                     counted(tally_.wrong, "wrong word"), tally_.last_wrong * kWordBytes,
-                     human_bytes(static_cast<double>(bytes_)), tally_.wrong_bits);
+                     io::counted(tally_.wrong, "wrong word"), tally_.last_wrong * kWordBytes,
+                     io::human_bytes(static_cast<double>(bytes_)), tally_.wrong_bits);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::burn

@@ -9,7 +9,7 @@
 
 #include "gpubench/backend.hpp"
 
-namespace gpubench {
+namespace gpubench::burn {
 
 // Square matrix products, each compared bit for bit with a copy that was held against the fp64 reference. Two
 // different products take turns on one output, so one that is not computed shows as well.
@@ -77,4 +77,4 @@ class MemoryCheck {
   Tally tally_;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::burn

@@ -5,7 +5,7 @@
 #include "cards/card_table.hpp"
 #include "cards/names.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 namespace {
 
 bool is_older_than(const Card& card, int capability) {
@@ -77,4 +77,4 @@ std::vector<std::string> buyer_advice(const Card& card) {
   return advice;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

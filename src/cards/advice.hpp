@@ -6,7 +6,7 @@
 
 #include "cards/card.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 
 std::vector<std::string> buyer_advice(const Card& card);
 
@@ -16,4 +16,4 @@ bool is_runnable(const Card& card);
 // Why gpubench cannot run on a card with this PCI device id whatever the driver, or "".
 std::string why_too_old(int pci_device_id);
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

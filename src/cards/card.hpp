@@ -12,7 +12,7 @@
 
 #include "gpubench/params.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 
 inline constexpr std::array<std::string_view, 10> kComputeUnits{
     "fp64", "fp64_tensor", "fp32", "tf32", "fp16", "fp16_acc16", "bf16", "fp8", "fp8_acc16", "int8"};
@@ -80,4 +80,4 @@ struct Architecture {
   }
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

@@ -14,7 +14,7 @@
 #include "results/result_json.hpp"
 #include "results/table.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 namespace {
 
 constexpr std::string_view kCaveats =
@@ -34,47 +34,47 @@ std::string field_text(const Card& card, const std::string& field, double value,
 
 std::string peak_text(const Card& card, std::string_view unit) {
   if (card.peak(unit) == 0) return lists(card.unknown, fmt::format("peak_tflops.{}", unit)) ? "unknown" : "-";
-  return rate_text(card.peak(unit)) + (card.peak_is_confirmed(unit) ? "" : "?");
+  return results::rate_text(card.peak(unit)) + (card.peak_is_confirmed(unit) ? "" : "?");
 }
 
 // With the names of the data files.
-Json card_json(const Card& card) {
-  const auto number = [](double value) { return value > 0 ? json_number(value) : Json(); };
-  Json json = Json::object();
+io::Json card_json(const Card& card) {
+  const auto number = [](double value) { return value > 0 ? io::json_number(value) : io::Json(); };
+  io::Json json = io::Json::object();
   for (auto& [key, value] :
-       std::initializer_list<std::pair<const char*, Json>>{{"id", card.id},
-                                                           {"name", card.name},
-                                                           {"vendor", card.vendor},
-                                                           {"spec_only", card.spec_only},
-                                                           {"runnable", is_runnable(card)},
-                                                           {"compute_capability", capability_text(card)},
-                                                           {"rate_variant", card.rate_variant},
-                                                           {"form_factor", card.form_factor},
-                                                           {"cooling", card.cooling},
-                                                           {"gpus_per_board", card.gpus_per_board},
-                                                           {"sm_count", number(card.sm_count)},
-                                                           {"boost_mhz", number(card.boost_mhz)},
-                                                           {"memory_gib", number(card.memory_gib)},
-                                                           {"memory_type", card.memory_type},
-                                                           {"bus_width_bits", number(card.bus_width_bits)},
-                                                           {"bandwidth_gbs", number(card.bandwidth_gbs)},
-                                                           {"tdp_w", number(card.tdp_w)},
-                                                           {"pcie_gen", number(card.pcie_gen)},
-                                                           {"pcie_lanes", number(card.pcie_lanes)},
-                                                           {"peak_tflops", card.peak_tflops},
-                                                           {"unconfirmed", card.unconfirmed},
-                                                           {"unknown", card.unknown},
-                                                           {"notes", card.notes},
-                                                           {"sources", card.sources},
-                                                           {"advice", buyer_advice(card)}}) {
+       std::initializer_list<std::pair<const char*, io::Json>>{{"id", card.id},
+                                                               {"name", card.name},
+                                                               {"vendor", card.vendor},
+                                                               {"spec_only", card.spec_only},
+                                                               {"runnable", is_runnable(card)},
+                                                               {"compute_capability", capability_text(card)},
+                                                               {"rate_variant", card.rate_variant},
+                                                               {"form_factor", card.form_factor},
+                                                               {"cooling", card.cooling},
+                                                               {"gpus_per_board", card.gpus_per_board},
+                                                               {"sm_count", number(card.sm_count)},
+                                                               {"boost_mhz", number(card.boost_mhz)},
+                                                               {"memory_gib", number(card.memory_gib)},
+                                                               {"memory_type", card.memory_type},
+                                                               {"bus_width_bits", number(card.bus_width_bits)},
+                                                               {"bandwidth_gbs", number(card.bandwidth_gbs)},
+                                                               {"tdp_w", number(card.tdp_w)},
+                                                               {"pcie_gen", number(card.pcie_gen)},
+                                                               {"pcie_lanes", number(card.pcie_lanes)},
+                                                               {"peak_tflops", card.peak_tflops},
+                                                               {"unconfirmed", card.unconfirmed},
+                                                               {"unknown", card.unknown},
+                                                               {"notes", card.notes},
+                                                               {"sources", card.sources},
+                                                               {"advice", buyer_advice(card)}}) {
     const bool blank = value.is_string() && value.get_ref<const std::string&>().empty();
     if (!value.is_null() && !blank) json[key] = value;
   }
   return json;
 }
 
-Json sources_json(const CardTable& table) {
-  Json json = Json::object();
+io::Json sources_json(const CardTable& table) {
+  io::Json json = io::Json::object();
   for (const auto& [key, source] : table.sources) {
     json[key]["title"] = source.title;
     if (!source.url.empty()) json[key]["url"] = source.url;
@@ -112,15 +112,15 @@ std::vector<Listed> select_cards(const CardTable& table, const CardQuery& query)
 }
 
 // Plain numbers, with the doubts in a column of their own.
-Table list_for_csv(const std::vector<Listed>& entries) {
-  Table table{.columns = {{"id"},
-                          {"name"},
-                          {"runnable"},
-                          {"compute_capability"},
-                          {"gpus_per_board"},
-                          {"memory_gib"},
-                          {"bandwidth_gbs"},
-                          {"tdp_w"}}};
+results::Table list_for_csv(const std::vector<Listed>& entries) {
+  results::Table table{.columns = {{"id"},
+                                   {"name"},
+                                   {"runnable"},
+                                   {"compute_capability"},
+                                   {"gpus_per_board"},
+                                   {"memory_gib"},
+                                   {"bandwidth_gbs"},
+                                   {"tdp_w"}}};
   for (const std::string_view unit : kComputeUnits) table.columns.push_back({std::string(unit)});
   table.columns.push_back({"unconfirmed"});
   const auto number = [](double value) { return value > 0 ? fmt::format("{:g}", value) : ""; };
@@ -135,16 +135,16 @@ Table list_for_csv(const std::vector<Listed>& entries) {
                                    number(card.bandwidth_gbs),
                                    number(card.tdp_w)};
     for (const std::string_view unit : kComputeUnits) cells.push_back(number(card.peak(unit)));
-    cells.push_back(joined(card.unconfirmed, " "));
+    cells.push_back(io::joined(card.unconfirmed, " "));
     table.rows.push_back({.cells = std::move(cells)});
   }
   return table;
 }
 
-Table list_for_reading(const std::vector<Listed>& entries) {
-  Table table{.columns = {{"Card"}}};
+results::Table list_for_reading(const std::vector<Listed>& entries) {
+  results::Table table{.columns = {{"Card"}}};
   for (const char* title : {"CC", "GiB", "GB/s", "fp32", "fp16", "Watts", "Decode tokens/s"}) {
-    table.columns.push_back({title, Align::right});
+    table.columns.push_back({title, results::Align::right});
   }
   table.columns.push_back({"Remarks"});
   for (const auto& [card, decode] : entries) {
@@ -156,17 +156,17 @@ Table list_for_reading(const std::vector<Listed>& entries) {
         {.cells = {card->id, capability_text(*card), field_text(*card, "memory_gib", card->memory_gib),
                    field_text(*card, "bandwidth_gbs", card->bandwidth_gbs), peak_text(*card, "fp32"),
                    peak_text(*card, "fp16"), field_text(*card, "tdp_w", card->tdp_w),
-                   decode ? fmt::format("{} {}", rate_text(decode->value), name_of(decode->basis)) : "-",
-                   joined(remarks)}});
+                   decode ? fmt::format("{} {}", results::rate_text(decode->value), name_of(decode->basis)) : "-",
+                   io::joined(remarks)}});
   }
   return table;
 }
 
-Table specification_of(const Card& card) {
-  Table table{.columns = {{card.id}, {card.name}}};
+results::Table specification_of(const Card& card) {
+  results::Table table{.columns = {{card.id}, {card.name}}};
   const auto add = [&](const char* title, std::vector<std::string> parts) {
     std::erase(parts, "");
-    if (!parts.empty()) table.rows.push_back({.cells = {title, joined(parts)}});
+    if (!parts.empty()) table.rows.push_back({.cells = {title, io::joined(parts)}});
   };
   const Architecture* architecture = find_architecture(card.compute_capability);
   add("Chip", {architecture != nullptr ? architecture->name : card.vendor,
@@ -183,23 +183,24 @@ Table specification_of(const Card& card) {
   return table;
 }
 
-Table peaks_of(const Card& card) {
-  Table table{.columns = {{"Dense peak"}}, .rows = {{.cells = {"TFLOP/s (TOP/s)"}}}};
+results::Table peaks_of(const Card& card) {
+  results::Table table{.columns = {{"Dense peak"}}, .rows = {{.cells = {"TFLOP/s (TOP/s)"}}}};
   for (const std::string_view unit : kComputeUnits) {
-    table.columns.push_back({std::string(unit), Align::right});
+    table.columns.push_back({std::string(unit), results::Align::right});
     table.rows[0].cells.push_back(peak_text(card, unit));
   }
   return table;
 }
 
-Table paragraphs(const char* title, const std::vector<std::string>& texts) {
-  Table table{.columns = {{""}, {title}}};
+results::Table paragraphs(const char* title, const std::vector<std::string>& texts) {
+  results::Table table{.columns = {{""}, {title}}};
   for (const std::string& text : texts) table.rows.push_back({.cells = {"-", text}});
   return table;
 }
 
-Table published_of(const CardTable& cards, const Card& card) {
-  Table table{.columns = {{"Published result"}, {"Rate", Align::right}, {"Unit"}, {"Source"}, {"Conditions"}}};
+results::Table published_of(const CardTable& cards, const Card& card) {
+  results::Table table{
+      .columns = {{"Published result"}, {"Rate", results::Align::right}, {"Unit"}, {"Source"}, {"Conditions"}}};
   for (const Published& row : cards.published) {
     if (row.card != card.id) continue;
     std::vector<std::string> conditions;
@@ -208,7 +209,7 @@ Table published_of(const CardTable& cards, const Card& card) {
     if (row.suspect) conditions.emplace_back("suspect, so left out of comparisons");
     if (!row.note.empty()) conditions.push_back(row.note);
     table.rows.push_back(
-        {.cells = {row.metric, fmt::format("{:g}", row.value), row.unit, row.source, joined(conditions, "; ")}});
+        {.cells = {row.metric, fmt::format("{:g}", row.value), row.unit, row.source, io::joined(conditions, "; ")}});
   }
   return table;
 }
@@ -228,25 +229,25 @@ CardTable extract(const CardTable& table, const Card& card) {
   return own;
 }
 
-Table credits_of(const CardTable& cards) {
-  Table table{.columns = {{"Source"}, {""}}};
+results::Table credits_of(const CardTable& cards) {
+  results::Table table{.columns = {{"Source"}, {""}}};
   for (const auto& [key, source] : cards.sources) {
     table.rows.push_back({.cells = {key, source.url.empty() ? source.title : source.title + ": " + source.url}});
   }
   return table;
 }
 
-Json published_json(const Published& row) {
-  Json json{{"metric", row.metric},  {"value", row.value},
-            {"unit", row.unit},      {"conditions", encode(row.conditions)},
-            {"source", row.source},  {"device_match", row.assumed ? "assumed" : "exact"},
-            {"suspect", row.suspect}};
+io::Json published_json(const Published& row) {
+  io::Json json{{"metric", row.metric},  {"value", row.value},
+                {"unit", row.unit},      {"conditions", results::encode(row.conditions)},
+                {"source", row.source},  {"device_match", row.assumed ? "assumed" : "exact"},
+                {"suspect", row.suspect}};
   if (!row.note.empty()) json["note"] = row.note;
   return json;
 }
 
 std::string count_text(double count) {
-  if (count < 100) return rate_text(count);
+  if (count < 100) return results::rate_text(count);
   std::string digits = fmt::format("{:.0f}", count);
   for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
   return digits;
@@ -262,36 +263,37 @@ std::string format_card_list(const CardTable& table, const CardQuery& query, std
   const std::vector<Listed> entries = select_cards(table, query);
   if (format == "csv") return to_csv(list_for_csv(entries));
   if (format == "json") {
-    Json cards = Json::array();
+    io::Json cards = io::Json::array();
     for (const Listed& entry : entries) cards.push_back(card_json(*entry.card));
-    return json_text({{"cards", std::move(cards)}, {"sources", sources_json(table)}, {"caveats", kCaveats}});
+    return io::json_text({{"cards", std::move(cards)}, {"sources", sources_json(table)}, {"caveats", kCaveats}});
   }
-  if (entries.empty()) return render_line("No card has that much memory.", format);
+  if (entries.empty()) return results::render_line("No card has that much memory.", format);
   return render(list_for_reading(entries), format) + (format == "markdown" ? "" : "\n") +
-         render_line(
+         results::render_line(
              "CC is compute capability. fp32 and fp16 (on tensor cores, summed in fp32) are TFLOP/s. Decode is "
              "Llama 2 7B Q4_0 in llama.cpp. `gpubench cards NAME` shows one card with its sources.",
              format) +
-         render_line(kCaveats, format);
+         results::render_line(kCaveats, format);
 }
 
 std::string format_card(const CardTable& table, const Card& card, std::string_view format) {
   if (format == "csv") return to_csv(list_for_csv({{.card = &card}}));
   const CardTable own = extract(table, card);
   if (format == "json") {
-    Json json = card_json(card);
-    json["published"] = Json::array();
+    io::Json json = card_json(card);
+    json["published"] = io::Json::array();
     for (const Published& row : own.published) json["published"].push_back(published_json(row));
     json["credits"] = sources_json(own);
     json["caveats"] = kCaveats;
-    return json_text(json);
+    return io::json_text(json);
   }
   std::string text;
-  for (const Table& part : {specification_of(card), peaks_of(card), paragraphs("Before you buy", buyer_advice(card)),
-                            paragraphs("Notes", card.notes), published_of(own, card), credits_of(own)}) {
-    if (!part.rows.empty()) text += render(part, format) + (format == "markdown" ? "" : "\n");
+  for (const results::Table& part :
+       {specification_of(card), peaks_of(card), paragraphs("Before you buy", buyer_advice(card)),
+        paragraphs("Notes", card.notes), published_of(own, card), credits_of(own)}) {
+    if (!part.rows.empty()) text += results::render(part, format) + (format == "markdown" ? "" : "\n");
   }
-  return text + render_line(kCaveats, format);
+  return text + results::render_line(kCaveats, format);
 }
 
 std::string format_equivalent(const Card& card, double claimed_tflops, std::string_view dtype,
@@ -300,26 +302,27 @@ std::string format_equivalent(const Card& card, double claimed_tflops, std::stri
   std::vector<std::pair<std::string, double>> readings{{"dense", peaks.dense_tflops}};
   if (peaks.sparse_tflops) readings.emplace_back("sparse", *peaks.sparse_tflops);
 
-  Json json{{"card", card.id}, {"claimed_tflops", claimed_tflops}, {"dtype", dtype}, {"unit", peaks.unit}};
-  Table table{.columns = {{"card"}, {"dtype"}, {"claim"}, {"tflops_each"}, {"gpus"}, {"boards"}}};
-  std::string text = render_line(fmt::format("{} TFLOP/s of {} is about:", count_text(claimed_tflops), dtype), format);
+  io::Json json{{"card", card.id}, {"claimed_tflops", claimed_tflops}, {"dtype", dtype}, {"unit", peaks.unit}};
+  results::Table table{.columns = {{"card"}, {"dtype"}, {"claim"}, {"tflops_each"}, {"gpus"}, {"boards"}}};
+  std::string text =
+      results::render_line(fmt::format("{} TFLOP/s of {} is about:", count_text(claimed_tflops), dtype), format);
   for (const auto& [reading, each] : readings) {
     const double gpus = claimed_tflops / each;
     const double boards = gpus / card.gpus_per_board;
     json[reading] = {{"tflops_each", each}, {"gpus", gpus}, {"boards", boards}};
     table.rows.push_back({.cells = {card.id, std::string(dtype), reading, fmt::format("{:g}", each),
                                     fmt::format("{:g}", gpus), fmt::format("{:g}", boards)}});
-    text +=
-        render_line(fmt::format("{} x {}{} if the claim is {} ({:g} TFLOP/s each{})", count_text(gpus), card.name,
-                                card.gpus_per_board > 1 ? fmt::format(" GPUs, on {} boards,", count_text(boards)) : "",
-                                reading == "dense" ? "dense" : "as marketed, with sparsity", each,
-                                peaks.unit == dtype ? "" : ", as " + peaks.unit),
-                    format);
+    text += results::render_line(
+        fmt::format("{} x {}{} if the claim is {} ({:g} TFLOP/s each{})", count_text(gpus), card.name,
+                    card.gpus_per_board > 1 ? fmt::format(" GPUs, on {} boards,", count_text(boards)) : "",
+                    reading == "dense" ? "dense" : "as marketed, with sparsity", each,
+                    peaks.unit == dtype ? "" : ", as " + peaks.unit),
+        format);
   }
   if (!peaks.sparse_tflops)
-    text += render_line("The table has no figure with sparsity for this card and type.", format);
-  if (format == "json") return json_text(json);
-  return format == "csv" ? to_csv(table) : text;
+    text += results::render_line("The table has no figure with sparsity for this card and type.", format);
+  if (format == "json") return io::json_text(json);
+  return format == "csv" ? results::to_csv(table) : text;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

@@ -7,7 +7,7 @@
 
 #include "cards/card_table.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 
 struct CardQuery {
   std::string sort;  // One of card_sort_keys().
@@ -20,4 +20,4 @@ std::string format_card_list(const CardTable& table, const CardQuery& query, std
 std::string format_card(const CardTable& table, const Card& card, std::string_view format);
 std::string format_equivalent(const Card& card, double claimed_tflops, std::string_view dtype, std::string_view format);
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

@@ -13,21 +13,21 @@
 #include "io/json.hpp"
 #include "io/text.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 namespace {
 
 constexpr std::size_t kMaxFileBytes = 1 << 20;
 
 // Reads the fields of one object. Null counts as absent.
-class Row {
+class TableRow {
  public:
-  Row(const Json& object, std::string where) : object_(object), where_(std::move(where)) {
+  TableRow(const io::Json& object, std::string where) : object_(object), where_(std::move(where)) {
     if (!object.is_object()) fail("expected an object");
   }
 
   [[noreturn]] void fail(std::string_view problem) const { throw BadInput(fmt::format("{}: {}", where_, problem)); }
 
-  const Json* find(std::string_view key) {
+  const io::Json* find(std::string_view key) {
     known_.emplace(key);
     const auto found = object_.find(key);
     return found == object_.end() || found->is_null() ? nullptr : &*found;
@@ -35,9 +35,9 @@ class Row {
 
   bool mentions(std::string_view key) const { return object_.contains(key); }
 
-  Row child(std::string_view key) {
-    static const Json empty = Json::object();
-    const Json* value = find(key);
+  TableRow child(std::string_view key) {
+    static const io::Json empty = io::Json::object();
+    const io::Json* value = find(key);
     return {value != nullptr ? *value : empty, fmt::format("{}, {}", where_, key)};
   }
 
@@ -48,13 +48,13 @@ class Row {
   }
 
   std::string text(std::string_view key) {
-    const Json* value = find(key);
+    const io::Json* value = find(key);
     if (value != nullptr && !value->is_string()) fail(fmt::format("\"{}\" must be text", key));
     return value != nullptr ? value->get<std::string>() : "";
   }
 
   double number(std::string_view key) {
-    const Json* value = find(key);
+    const io::Json* value = find(key);
     if (value == nullptr) return 0;
     if (!value->is_number() || value->get<double>() < 1e-6 || value->get<double>() > 1e9) {
       fail(fmt::format("\"{}\" must be a number from 1e-6 to 1e9", key));
@@ -69,21 +69,21 @@ class Row {
   }
 
   bool flag(std::string_view key) {
-    const Json* value = find(key);
+    const io::Json* value = find(key);
     if (value != nullptr && !value->is_boolean()) fail(fmt::format("\"{}\" must be true or false", key));
     return value != nullptr && value->get<bool>();
   }
 
-  const Json& list(std::string_view key) {
-    static const Json empty = Json::array();
-    const Json* value = find(key);
+  const io::Json& list(std::string_view key) {
+    static const io::Json empty = io::Json::array();
+    const io::Json* value = find(key);
     if (value != nullptr && !value->is_array()) fail(fmt::format("\"{}\" must be a list", key));
     return value != nullptr ? *value : empty;
   }
 
   std::vector<std::string> texts(std::string_view key) {
     std::vector<std::string> values;
-    for (const Json& value : list(key)) {
+    for (const io::Json& value : list(key)) {
       if (!value.is_string()) fail(fmt::format("\"{}\" must be a list of text", key));
       values.push_back(value.get<std::string>());
     }
@@ -95,7 +95,7 @@ class Row {
     for (const std::string_view key : unused) known_.emplace(key);
     for (const std::string& key : keys()) {
       if (!known_.contains(key)) {
-        fail(fmt::format("unknown field \"{}\": {}", key, suggestion(key, {known_.begin(), known_.end()})));
+        fail(fmt::format("unknown field \"{}\": {}", key, io::suggestion(key, {known_.begin(), known_.end()})));
       }
     }
     for (const std::string_view key : required) {
@@ -104,7 +104,7 @@ class Row {
   }
 
  private:
-  const Json& object_;
+  const io::Json& object_;
   std::string where_;
   std::set<std::string, std::less<>> known_;
 };
@@ -114,16 +114,16 @@ std::string_view embedded(std::string_view name) {
   return std::ranges::find_if(files, [&](const ConfigFile& f) { return f.folder == "cards" && f.name == name; })->text;
 }
 
-int read_capability(Row& row) {
-  const Json* value = row.find("compute_capability");
+int read_capability(TableRow& row) {
+  const io::Json* value = row.find("compute_capability");
   if (value == nullptr) return 0;
   double version = value->is_number() ? value->get<double>() : 0;
-  if (value->is_string()) version = parse_number(value->get<std::string>()).value_or(0);
+  if (value->is_string()) version = io::parse_number(value->get<std::string>()).value_or(0);
   if (version < 1 || version >= 30) row.fail(R"("compute_capability" must be a version such as "8.6")");
   return static_cast<int>(std::lround(version * 10));
 }
 
-UnitRates read_rates(Row row) {
+UnitRates read_rates(TableRow row) {
   UnitRates rates;
   for (const std::string_view unit : kComputeUnits) {
     if (const double rate = row.number(unit); rate > 0) rates.emplace(unit, rate);
@@ -133,7 +133,7 @@ UnitRates read_rates(Row row) {
 }
 
 // A peak that a row does not mention follows from its SM count and clock or, failing those, from its fp32 peak.
-void derive_peaks(Card& card, const Row& given) {
+void derive_peaks(Card& card, const TableRow& given) {
   const Architecture* architecture = find_architecture(card.compute_capability);
   if (architecture == nullptr) return;
   const UnitRates& rates = architecture->rates_for(card.rate_variant);
@@ -146,7 +146,7 @@ void derive_peaks(Card& card, const Row& given) {
   }
 }
 
-Card read_card(Row row) {
+Card read_card(TableRow row) {
   Card card{.id = row.text("id"),
             .name = row.text("name"),
             .vendor = row.text("vendor"),
@@ -182,10 +182,10 @@ Card read_card(Row row) {
   return card;
 }
 
-Params read_conditions(Row row) {
+Params read_conditions(TableRow row) {
   Params conditions;
   for (const std::string& key : row.keys()) {
-    const Json* value = row.find(key);
+    const io::Json* value = row.find(key);
     if (value == nullptr) continue;
     if (value->is_boolean()) {
       conditions.set(key, value->get<bool>());
@@ -200,7 +200,7 @@ Params read_conditions(Row row) {
   return conditions;
 }
 
-Published read_published(Row row, const CardTable& table) {
+Published read_published(TableRow row, const CardTable& table) {
   Published result{.card = row.text("device"),
                    .metric = row.text("metric"),
                    .unit = row.text("unit"),
@@ -216,15 +216,15 @@ Published read_published(Row row, const CardTable& table) {
 }
 
 std::vector<Architecture> read_architectures() {
-  const Json file = parse_json(embedded("architectures"));
+  const io::Json file = io::parse_json(embedded("architectures"));
   std::vector<Architecture> architectures;
-  for (const Json& entry : file.at("architectures")) {
-    Row row(entry, "architectures.json");
+  for (const io::Json& entry : file.at("architectures")) {
+    TableRow row(entry, "architectures.json");
     Architecture architecture{.compute_capability = read_capability(row),
                               .name = row.text("name"),
                               .rates = read_rates(row.child("ops_per_sm_per_clock")),
                               .unconfirmed = row.texts("unconfirmed")};
-    Row variants = row.child("variants");
+    TableRow variants = row.child("variants");
     for (const std::string& name : variants.keys()) {
       architecture.variants[name] = read_rates(variants.child(name).child("ops_per_sm_per_clock"));
     }
@@ -234,15 +234,15 @@ std::vector<Architecture> read_architectures() {
 }
 
 // The whole form is {"devices": [...]}; a list of cards, or one card, stands for it.
-Json parse_table(std::string_view text, std::string_view origin) {
-  Json file;
+io::Json parse_table(std::string_view text, std::string_view origin) {
+  io::Json file;
   try {
-    file = parse_json(text);
+    file = io::parse_json(text);
   } catch (const BadInput& error) {
     throw BadInput(fmt::format("{}: {}", origin, error.what()));
   }
   if (!file.is_array() && !file.contains("id")) return file;
-  Json whole;
+  io::Json whole;
   if (file.is_array()) {
     whole["devices"] = std::move(file);
   } else {
@@ -259,11 +259,11 @@ const Card* CardTable::find(std::string_view id) const {
 }
 
 void CardTable::add(std::string_view text, std::string_view origin) {
-  const Json parsed = parse_table(text, origin);
-  Row file(parsed, std::string(origin));
-  const Json& devices = file.list("devices");
-  const Json& results = file.list("results");
-  Row credits = file.child("sources");
+  const io::Json parsed = parse_table(text, origin);
+  TableRow file(parsed, std::string(origin));
+  const io::Json& devices = file.list("devices");
+  const io::Json& results = file.list("results");
+  TableRow credits = file.child("sources");
   file.check_fields({}, {"schema_version"});
   if (devices.empty() && results.empty()) file.fail(R"(it has neither "devices" nor "results")");
 
@@ -278,7 +278,7 @@ void CardTable::add(std::string_view text, std::string_view origin) {
     published.push_back(read_published({results[i], fmt::format("{}, result {}", origin, i + 1)}, *this));
   }
   for (const std::string& key : credits.keys()) {
-    Row source = credits.child(key);
+    TableRow source = credits.child(key);
     sources[key] = {.title = source.text("title"), .url = source.text("url")};
   }
 }
@@ -294,7 +294,7 @@ const CardTable& builtin_cards() {
 
 CardTable load_cards(const std::vector<std::string>& paths) {
   CardTable table = builtin_cards();
-  for (const std::string& path : paths) table.add(read_text_file(path, kMaxFileBytes), path);
+  for (const std::string& path : paths) table.add(io::read_text_file(path, kMaxFileBytes), path);
   return table;
 }
 
@@ -338,4 +338,4 @@ std::vector<const Card*> cards_with_pci_id(std::string_view id) {
   return rows;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

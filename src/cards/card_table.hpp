@@ -9,7 +9,7 @@
 
 #include "cards/card.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 
 struct CardTable {
   std::vector<Card> cards;
@@ -37,4 +37,4 @@ std::vector<const Card*> cards_with_driver_name(std::string_view name);
 // The rows of NVIDIA's cards with this PCI device id, such as "102d".
 std::vector<const Card*> cards_with_pci_id(std::string_view id);
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

@@ -15,7 +15,7 @@
 #include "results/rates.hpp"
 #include "results/teams.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 namespace {
 
 using Column = Comparison::Column;
@@ -30,11 +30,11 @@ std::vector<Column> columns_of(std::span<const Candidate> candidates, const Card
       columns.push_back({.name = candidate.name(), .candidate = &candidate, .card = candidate.card});
       continue;
     }
-    const ResultFile& file = *candidate.file;
+    const results::ResultFile& file = *candidate.file;
     const std::string name = candidate.name();
-    const Devices subjects = subjects_of(file);
+    const results::Devices subjects = results::subjects_of(file);
     for (const DeviceInfo* device : subjects) {
-      const bool one_model = are_alike(devices_behind(file, *device));
+      const bool one_model = results::are_alike(results::devices_behind(file, *device));
       columns.push_back(
           {.name = subjects.size() == 1 ? name : name + " " + device->id,
            .candidate = &candidate,
@@ -57,11 +57,11 @@ Comparison::Cell measured_cell(std::vector<const Result*> runs) {
   const Result* first = runs.front();
   std::erase_if(runs, [](const Result* run) { return run->status != Status::ok; });
   if (runs.empty()) return {.result = first};
-  std::ranges::sort(runs, {}, [](const Result* run) { return headline_of(*run); });
+  std::ranges::sort(runs, {}, [](const Result* run) { return results::headline_of(*run); });
   const Result* middle = runs[runs.size() / 2];
-  return {.figure = Figure{.value = headline_of(*middle),
-                           .low = headline_range(*runs.front())[0],
-                           .high = headline_range(*runs.back())[1],
+  return {.figure = Figure{.value = results::headline_of(*middle),
+                           .low = results::headline_range(*runs.front())[0],
+                           .high = results::headline_range(*runs.back())[1],
                            .basis = Basis::measured},
           .result = middle};
 }
@@ -70,7 +70,7 @@ class RowBuilder {
  public:
   explicit RowBuilder(const std::vector<Column>& columns) : columns_(columns) {
     for (const EstimatedCase& benchmark : estimated_cases()) {
-      row_for(identity_of(benchmark.workload, benchmark.params), benchmark.name).headline = benchmark.headline;
+      row_for(results::identity_of(benchmark.workload, benchmark.params), benchmark.name).headline = benchmark.headline;
     }
   }
 
@@ -82,15 +82,16 @@ class RowBuilder {
 
   void add_results(std::size_t column) {
     std::vector<std::vector<const Result*>> runs;
-    const ResultFile& file = *columns_[column].candidate->file;
+    const results::ResultFile& file = *columns_[column].candidate->file;
     const DeviceInfo& device = *columns_[column].device;
     for (const Result& result : file.results) {
       // Ratios are to the first column, so that is where joint cases go.
-      if (is_joint(result) ? &device != &file.devices.front() : !is_listed_under(result, device)) continue;
-      std::string identity = identity_of(result.workload, result.params);
+      if (results::is_joint(result) ? &device != &file.devices.front() : !results::is_listed_under(result, device))
+        continue;
+      std::string identity = results::identity_of(result.workload, result.params);
       std::string name = result.id;
       // One version of a tool is not held against another.
-      if (const std::string version = condition_of(result, "version");
+      if (const std::string version = results::condition_of(result, "version");
           !version.empty() && !result.params.has("version")) {
         identity += version;
         name += ",version=" + version;
@@ -127,7 +128,7 @@ class RowBuilder {
 };
 
 std::map<std::string, std::string> setup_of(const Column& column) {
-  const ResultFile& file = *column.candidate->file;
+  const results::ResultFile& file = *column.candidate->file;
   const auto count = [](std::int64_t number) { return number > 0 ? std::to_string(number) : ""; };
   std::map<std::string, std::string> setup{{"gpubench version", file.build.version},
                                            {"gpubench commit", file.build.commit},
@@ -158,7 +159,7 @@ std::vector<std::string> differences_of(const std::vector<Column>& columns) {
     }
   }
   for (const auto& [what, seen] : values) {
-    if (seen.size() > 1) differences.push_back(fmt::format("The {} differs: {}.", what, joined(mentions[what])));
+    if (seen.size() > 1) differences.push_back(fmt::format("The {} differs: {}.", what, io::joined(mentions[what])));
   }
   return differences;
 }
@@ -173,8 +174,9 @@ std::vector<Column*> columns_named(Comparison& comparison, const CardTable& tabl
   };
   std::vector<Column*> found = where([&](const Column& column) {
     const Candidate& from = *column.candidate;
-    const bool its_file = from.file && (stem_of(from) == name || loose_name(from.file->label) == loose_name(name));
-    return its_file || from.typed == name || loose_name(column.name) == loose_name(name);
+    const bool its_file =
+        from.file && (stem_of(from) == name || io::loose_name(from.file->label) == io::loose_name(name));
+    return its_file || from.typed == name || io::loose_name(column.name) == io::loose_name(name);
   });
   if (!found.empty()) return found;
   // "a100" prices whichever A100 is being compared.
@@ -205,9 +207,10 @@ Outlay outlay_of(const Column& column, const std::optional<Telemetry>& telemetry
 // Of all who made the figure. What one of them lacks is not known of the whole.
 Outlay outlay_behind(const Comparison& comparison, const Column& owner, const Result* result) {
   if (result == nullptr) return outlay_of(owner, std::nullopt);
-  if (result->ranks.empty()) return is_team_rate(*result) ? Outlay{} : outlay_of(owner, result->telemetry);
-  const ResultFile& file = *owner.candidate->file;
-  if (owner.device->rank && !are_alike(devices_behind(file, *owner.device))) return {};  // One price cannot fit them.
+  if (result->ranks.empty()) return results::is_team_rate(*result) ? Outlay{} : outlay_of(owner, result->telemetry);
+  const results::ResultFile& file = *owner.candidate->file;
+  if (owner.device->rank && !results::are_alike(results::devices_behind(file, *owner.device)))
+    return {};  // One price cannot fit them.
 
   Outlay total{.watts = 0, .price = 0, .metered = true};
   const auto add = [](std::optional<double>& sum, std::optional<double> part) {
@@ -215,7 +218,7 @@ Outlay outlay_behind(const Comparison& comparison, const Column& owner, const Re
   };
   for (const RankResult& rank : result->ranks) {
     // Where each rank ran the case by itself, the figure is the slowest one's.
-    if (!is_joint(*result) && metric_of(result->metrics, "slowest_rank") == rank.rank)
+    if (!results::is_joint(*result) && results::metric_of(result->metrics, "slowest_rank") == rank.rank)
       return outlay_of(owner, rank.telemetry);
     const auto column = std::ranges::find_if(comparison.columns, [&](const Column& other) {
       return other.candidate == owner.candidate && (other.device->rank || other.device->id == rank.device);
@@ -225,7 +228,7 @@ Outlay outlay_behind(const Comparison& comparison, const Column& owner, const Re
     add(total.price, part.price);
     total.metered &= part.metered;
   }
-  return is_joint(*result) ? total : Outlay{};
+  return results::is_joint(*result) ? total : Outlay{};
 }
 
 }  // namespace
@@ -235,10 +238,10 @@ std::string Candidate::name() const {
   return file->label.empty() ? stem_of(*this) : file->label;
 }
 
-Candidate load_candidate(const std::string& path) { return {.typed = path, .file = load_result_file(path)}; }
+Candidate load_candidate(const std::string& path) { return {.typed = path, .file = results::load_result_file(path)}; }
 
 std::string Comparison::Column::device_name() const {
-  return device != nullptr ? team_name(devices_behind(*candidate->file, *device)) : card->name;
+  return device != nullptr ? results::team_name(results::devices_behind(*candidate->file, *device)) : card->name;
 }
 
 double Comparison::Column::memory_bytes() const {
@@ -272,9 +275,9 @@ Comparison compare(std::span<const Candidate> candidates, const CardTable& table
 
 void set_price(Comparison& comparison, const CardTable& table, std::string_view assignment) {
   const std::size_t equals = assignment.rfind('=');
-  const std::string name(trimmed(assignment.substr(0, equals)));
+  const std::string name(io::trimmed(assignment.substr(0, equals)));
   const double amount =
-      equals == std::string_view::npos ? 0 : parse_number(trimmed(assignment.substr(equals + 1))).value_or(0);
+      equals == std::string_view::npos ? 0 : io::parse_number(io::trimmed(assignment.substr(equals + 1))).value_or(0);
   if (name.empty() || amount < 1e-6 || amount > 1e12) {
     throw BadInput(
         fmt::format("--price: '{}' is not NAME=AMOUNT with a plain number above zero, as in p40=180", assignment));
@@ -283,7 +286,7 @@ void set_price(Comparison& comparison, const CardTable& table, std::string_view 
   if (columns.empty()) {
     std::vector<std::string> names;
     for (const Column& column : comparison.columns) names.push_back(column.name);
-    throw BadInput(fmt::format("--price: '{}' does not name one of the columns: {}", name, joined(names)));
+    throw BadInput(fmt::format("--price: '{}' does not name one of the columns: {}", name, io::joined(names)));
   }
   for (Column* column : columns) column->price = amount;
 }
@@ -295,9 +298,9 @@ Economy economy_of(const Comparison& comparison, const Row& row, std::size_t col
   if (!cell.figure) return economy;
   const double value = cell.figure->value;
   if (const std::optional<Figure>& first = row.cells.front().figure) {
-    economy.ratio = is_better_lower(row.headline) ? first->value / value : value / first->value;
+    economy.ratio = results::is_better_lower(row.headline) ? first->value / value : value / first->value;
   }
-  if (is_better_lower(row.headline)) return economy;
+  if (results::is_better_lower(row.headline)) return economy;
 
   if (cell.result != nullptr && cell.result->conditions.has("gpus")) return economy;  // A tool used several cards.
   const Outlay outlay = outlay_behind(comparison, owner, cell.result);
@@ -312,4 +315,4 @@ Economy economy_of(const Comparison& comparison, const Row& row, std::size_t col
   return economy;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

@@ -10,13 +10,13 @@
 #include "cards/estimates.hpp"
 #include "results/result_file.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 
 // A card of the table, or a result file.
 struct Candidate {
   std::string typed;  // As it was on the command line.
   const Card* card = nullptr;
-  std::optional<ResultFile> file;
+  std::optional<results::ResultFile> file;
 
   std::string name() const;  // The card's id, or the file's label, or else its name without folder or extension.
 };
@@ -69,4 +69,4 @@ struct Economy {
 Economy economy_of(const Comparison& comparison, const Comparison::Row& row, std::size_t column,
                    std::optional<double> kwh_price);
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

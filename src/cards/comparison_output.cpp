@@ -15,7 +15,7 @@
 #include "results/teams.hpp"
 #include "results/wording.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 namespace {
 
 using Cell = Comparison::Cell;
@@ -25,12 +25,12 @@ using Row = Comparison::Row;
 std::string_view basis_of(const Cell& cell) {
   if (cell.figure && cell.result != nullptr && !cell.result->tool.empty()) return "unverified";
   if (cell.figure) return name_of(cell.figure->basis);
-  return cell.result != nullptr ? name_of(cell.result->status) : "";
+  return cell.result != nullptr ? results::name_of(cell.result->status) : "";
 }
 
 // "" for the figure of one device.
 std::string makers_of(const Column& column, const Cell& cell) {
-  return cell.figure && cell.result != nullptr ? whose_figure(*column.candidate->file, *cell.result) : "";
+  return cell.figure && cell.result != nullptr ? results::whose_figure(*column.candidate->file, *cell.result) : "";
 }
 
 // Where a figure comes from, or what is the matter with it.
@@ -38,30 +38,31 @@ std::string remarks_of(const Cell& cell) {
   if (cell.result == nullptr) return cell.figure ? cell.figure->origin : "";
   if (!cell.figure) return cell.result->reason;
   std::vector<std::string> notes = cell.result->warnings;
-  if (std::string conditions = further_conditions(*cell.result); !conditions.empty())
+  if (std::string conditions = results::further_conditions(*cell.result); !conditions.empty())
     notes.push_back(std::move(conditions));
-  return joined(notes, "; ");
+  return io::joined(notes, "; ");
 }
 
 std::string note_of(const Column& column, const Cell& cell) {
   std::vector<std::string> parts = {makers_of(column, cell), remarks_of(cell)};
-  if (!parts[0].empty()) parts[0] += fmt::format(" ({})", team_name(team_of(*column.candidate->file, *cell.result)));
+  if (!parts[0].empty())
+    parts[0] += fmt::format(" ({})", results::team_name(results::team_of(*column.candidate->file, *cell.result)));
   std::erase(parts, "");
-  return joined(parts, "; ");
+  return io::joined(parts, "; ");
 }
 
-void put(Json& object, const char* key, std::optional<double> value) {
+void put(io::Json& object, const char* key, std::optional<double> value) {
   if (value) object[key] = *value;
 }
 
-Json cell_json(const Column& column, const Cell& cell, const Economy& economy) {
-  Json json = Json::object();
+io::Json cell_json(const Column& column, const Cell& cell, const Economy& economy) {
+  io::Json json = io::Json::object();
   json["name"] = column.name;
-  json["value"] = cell.figure ? Json(cell.figure->value) : Json();
-  json["low"] = cell.figure ? Json(cell.figure->low) : Json();
-  json["high"] = cell.figure ? Json(cell.figure->high) : Json();
-  json["basis"] = cell.figure ? Json(basis_of(cell)) : Json();
-  if (cell.result != nullptr) json["status"] = name_of(cell.result->status);
+  json["value"] = cell.figure ? io::Json(cell.figure->value) : io::Json();
+  json["low"] = cell.figure ? io::Json(cell.figure->low) : io::Json();
+  json["high"] = cell.figure ? io::Json(cell.figure->high) : io::Json();
+  json["basis"] = cell.figure ? io::Json(basis_of(cell)) : io::Json();
+  if (cell.result != nullptr) json["status"] = results::name_of(cell.result->status);
   put(json, "ratio", economy.ratio);
   put(json, "watts", economy.watts);
   if (economy.watts) json["watts_basis"] = economy.watts_measured ? "measured" : "datasheet";
@@ -72,35 +73,35 @@ Json cell_json(const Column& column, const Cell& cell, const Economy& economy) {
   return json;
 }
 
-Json column_json(const Column& column, const std::vector<ModelNeeds>& models) {
-  Json json{{"name", column.name}, {"device", column.device_name()}};
+io::Json column_json(const Column& column, const std::vector<ModelNeeds>& models) {
+  io::Json json{{"name", column.name}, {"device", column.device_name()}};
   if (column.card != nullptr) json["card"] = column.card->id;
   put(json, "price", column.price);
   if (column.memory_bytes() == 0) return json;
-  json["memory_bytes"] = json_number(column.memory_bytes());
+  json["memory_bytes"] = io::json_number(column.memory_bytes());
   for (const ModelNeeds& model : models)
     json["models_that_fit"][model.name] = model.weights_that_fit(column.memory_bytes());
   return json;
 }
 
 std::string as_json(const Comparison& comparison, std::optional<double> kwh_price) {
-  Json json{{"differences", comparison.differences}, {"columns", Json::array()}, {"rows", Json::array()}};
+  io::Json json{{"differences", comparison.differences}, {"columns", io::Json::array()}, {"rows", io::Json::array()}};
   const std::vector<ModelNeeds> models = builtin_model_needs();
   for (const Column& column : comparison.columns) json["columns"].push_back(column_json(column, models));
-  Json& rows = json["rows"];
+  io::Json& rows = json["rows"];
   for (const Row& row : comparison.rows) {
-    Json& entry = rows.emplace_back(Json{{"case", row.name}, {"unit", unit_of(row.headline)}});
+    io::Json& entry = rows.emplace_back(io::Json{{"case", row.name}, {"unit", results::unit_of(row.headline)}});
     for (std::size_t i = 0; i < row.cells.size(); ++i) {
       entry["cells"].push_back(
           cell_json(comparison.columns[i], row.cells[i], economy_of(comparison, row, i, kwh_price)));
     }
   }
-  return json_text(json);
+  return io::json_text(json);
 }
 
 // One line for each cell, as a spreadsheet wants them.
 std::string as_csv(const Comparison& comparison, std::optional<double> kwh_price) {
-  Table table;
+  results::Table table;
   for (const char* title : {"case", "unit", "name", "value", "low", "high", "basis", "ratio", "watts", "per_watt",
                             "per_price", "cost_per_million_tokens", "note"}) {
     table.columns.push_back({title});
@@ -112,7 +113,7 @@ std::string as_csv(const Comparison& comparison, std::optional<double> kwh_price
       const auto part = [&](double Figure::*member) { return cell.figure ? text(*cell.figure.*member) : ""; };
       const Economy economy = economy_of(comparison, row, i, kwh_price);
       table.rows.push_back(
-          {.cells = {row.name, unit_of(row.headline), comparison.columns[i].name, part(&Figure::value),
+          {.cells = {row.name, results::unit_of(row.headline), comparison.columns[i].name, part(&Figure::value),
                      part(&Figure::low), part(&Figure::high), std::string(basis_of(cell)), text(economy.ratio),
                      text(economy.watts), text(economy.per_watt), text(economy.per_price),
                      text(economy.cost_per_million_tokens), note_of(comparison.columns[i], cell)}});
@@ -124,9 +125,10 @@ std::string as_csv(const Comparison& comparison, std::optional<double> kwh_price
 // A table with a column for each of the comparison's, to which a line is added only if it says something.
 class Sheet {
  public:
-  Sheet(const Comparison& comparison, std::vector<Table::Column> leading) : columns_(comparison.columns.size()) {
+  Sheet(const Comparison& comparison, std::vector<results::Table::Column> leading)
+      : columns_(comparison.columns.size()) {
     table.columns = std::move(leading);
-    for (const Column& column : comparison.columns) table.columns.push_back({column.name, Align::right});
+    for (const Column& column : comparison.columns) table.columns.push_back({column.name, results::Align::right});
   }
 
   void add(std::vector<std::string> cells, const std::function<std::string(std::size_t)>& text_for) {
@@ -139,13 +141,13 @@ class Sheet {
     if (says_something) table.rows.push_back({.cells = std::move(cells)});
   }
 
-  Table table;
+  results::Table table;
 
  private:
   std::size_t columns_;
 };
 
-Table facts_table(const Comparison& comparison) {
+results::Table facts_table(const Comparison& comparison) {
   Sheet sheet(comparison, {{""}});
   const auto add = [&](const char* title, const std::function<std::string(const Column&)>& text_for) {
     sheet.add({title}, [&](std::size_t i) { return text_for(comparison.columns[i]); });
@@ -154,7 +156,7 @@ Table facts_table(const Comparison& comparison) {
   add("Runnable here", [](const Column& c) { return c.device == nullptr && !is_runnable(*c.card) ? "no" : ""; });
   add("GPUs on the board",
       [](const Column& c) { return c.gpus_per_board() > 1 ? std::to_string(c.gpus_per_board()) : ""; });
-  add("Memory", [](const Column& c) { return c.memory_bytes() > 0 ? human_bytes(c.memory_bytes()) : ""; });
+  add("Memory", [](const Column& c) { return c.memory_bytes() > 0 ? io::human_bytes(c.memory_bytes()) : ""; });
   add("Board power", [](const Column& c) {
     return c.card != nullptr && c.card->tdp_w > 0 ? fmt::format("{:g} W", c.card->tdp_w) : "";
   });
@@ -165,34 +167,35 @@ Table facts_table(const Comparison& comparison) {
 void add_case(Sheet& sheet, const Comparison& comparison, const Row& row, std::optional<double> kwh_price) {
   std::vector<Economy> economies;
   for (std::size_t i = 0; i < row.cells.size(); ++i) economies.push_back(economy_of(comparison, row, i, kwh_price));
-  sheet.add({case_title(row.name), unit_of(row.headline)}, [&](std::size_t i) {
+  sheet.add({results::case_title(row.name), results::unit_of(row.headline)}, [&](std::size_t i) {
     const Cell& cell = row.cells[i];
-    return cell.figure ? fmt::format("{} {}", rate_text(cell.figure->value), basis_of(cell))
+    return cell.figure ? fmt::format("{} {}", results::rate_text(cell.figure->value), basis_of(cell))
                        : std::string(basis_of(cell));
   });
   sheet.add({"", "figure of"}, [&](std::size_t i) { return makers_of(comparison.columns[i], row.cells[i]); });
   sheet.add({"", "range"}, [&](std::size_t i) {
     const std::optional<Figure>& figure = row.cells[i].figure;
     const bool wanted = figure && figure->basis == Basis::estimated;
-    return wanted ? fmt::format("{} to {}", rate_text(figure->low), rate_text(figure->high)) : "";
+    return wanted ? fmt::format("{} to {}", results::rate_text(figure->low), results::rate_text(figure->high)) : "";
   });
   if (std::ranges::count_if(economies, [](const Economy& economy) { return economy.ratio.has_value(); }) > 1) {
     sheet.add({"", "speed ratio"},
-              [&](std::size_t i) { return economies[i].ratio ? rate_text(*economies[i].ratio) + "x" : ""; });
+              [&](std::size_t i) { return economies[i].ratio ? results::rate_text(*economies[i].ratio) + "x" : ""; });
   }
   sheet.add({"", "per watt"}, [&](std::size_t i) {
-    return economies[i].per_watt ? rate_text(*economies[i].per_watt) + (economies[i].watts_measured ? " (metered)" : "")
-                                 : "";
+    return economies[i].per_watt
+               ? results::rate_text(*economies[i].per_watt) + (economies[i].watts_measured ? " (metered)" : "")
+               : "";
   });
   const auto add = [&](const char* title, std::optional<double> Economy::*member) {
     sheet.add({"", title},
-              [&](std::size_t i) { return economies[i].*member ? rate_text(*(economies[i].*member)) : ""; });
+              [&](std::size_t i) { return economies[i].*member ? results::rate_text(*(economies[i].*member)) : ""; });
   };
   add("per unit of price", &Economy::per_price);
   add("cost per 1M tokens", &Economy::cost_per_million_tokens);
 }
 
-Table models_table(const Comparison& comparison) {
+results::Table models_table(const Comparison& comparison) {
   Sheet sheet(comparison, {{"Models that fit"}});
   for (const ModelNeeds& model : builtin_model_needs()) {
     sheet.add({model.name}, [&](std::size_t i) -> std::string {
@@ -217,33 +220,33 @@ std::string notes_of(const Comparison& comparison, const Row& row) {
     known->second.push_back(comparison.columns[i].name);
   }
   std::vector<std::string> sentences;
-  for (const auto& [note, names] : notes) sentences.push_back(fmt::format("{} {}.", joined(names), note));
-  return joined(sentences, " ");
+  for (const auto& [note, names] : notes) sentences.push_back(fmt::format("{} {}.", io::joined(names), note));
+  return io::joined(sentences, " ");
 }
 
 std::string as_tables(const Comparison& comparison, std::string_view format, std::optional<double> kwh_price) {
   const std::string_view gap = format == "markdown" ? "" : "\n";
   std::string text;
-  for (const std::string& difference : comparison.differences) text += render_line(difference, format);
+  for (const std::string& difference : comparison.differences) text += results::render_line(difference, format);
   if (!text.empty()) text += gap;
 
   Sheet cases(comparison, {{"Case"}, {""}});
-  Table notes{.columns = {{"Case"}, {"Sources and warnings"}}};
+  results::Table notes{.columns = {{"Case"}, {"Sources and warnings"}}};
   bool has_teams = false;
   for (const Row& row : comparison.rows) {
     has_teams |= std::ranges::any_of(row.cells, [](const Cell& cell) {
-      return cell.figure && cell.result != nullptr && is_team_rate(*cell.result);
+      return cell.figure && cell.result != nullptr && results::is_team_rate(*cell.result);
     });
     add_case(cases, comparison, row, kwh_price);
     if (std::string note = notes_of(comparison, row); !note.empty())
-      notes.rows.push_back({.cells = {case_title(row.name), note}});
+      notes.rows.push_back({.cells = {results::case_title(row.name), note}});
   }
-  for (const Table& table :
+  for (const results::Table& table :
        {facts_table(comparison), std::move(cases.table), models_table(comparison), std::move(notes)}) {
-    if (!table.rows.empty()) text.append(render(table, format)).append(gap);
+    if (!table.rows.empty()) text.append(results::render(table, format)).append(gap);
   }
   return text +
-         render_line(
+         results::render_line(
              fmt::format("Rates are for one GPU{}, and ratios are to the first column. Watts are the datasheet's "
                          "unless metered.{} A model fits with {} tokens of context.",
                          has_teams ? " unless marked together" : "",
@@ -258,4 +261,4 @@ std::string format_comparison(const Comparison& comparison, std::string_view for
   return format == "csv" ? as_csv(comparison, kwh_price) : as_tables(comparison, format, kwh_price);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

@@ -7,9 +7,9 @@
 
 #include "cards/comparison.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 
 // `format` is the value of --format.
 std::string format_comparison(const Comparison& comparison, std::string_view format, std::optional<double> kwh_price);
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

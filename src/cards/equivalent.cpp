@@ -7,7 +7,7 @@
 #include "gpubench/errors.hpp"
 #include "io/text.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 namespace {
 
 struct Prefix {
@@ -34,13 +34,13 @@ std::optional<double> tflops_per(const std::string& unit) {
 }  // namespace
 
 double parse_tflops(std::string_view claim) {
-  const std::string_view text = trimmed(claim);
+  const std::string_view text = io::trimmed(claim);
   double number = 0;
   const char* end = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
   const std::string_view unit = text.substr(end - text.data());
   // loose_name would also drop a second decimal point or a sign.
   const bool plain = unit.find_first_of(".-") == std::string_view::npos;
-  const double tflops = plain ? number * tflops_per(loose_name(unit)).value_or(0) : 0;
+  const double tflops = plain ? number * tflops_per(io::loose_name(unit)).value_or(0) : 0;
   if (!(tflops > 0 && tflops < 1e15)) {
     throw BadInput(fmt::format("--equivalent: '{}' is not a rate such as 10EFLOPS, \"2.5 PFLOP/s\" or 500TOPS", claim));
   }
@@ -55,7 +55,7 @@ Equivalent peaks_for_claim(const Card& card, std::string_view dtype) {
     std::vector<std::string> units;
     for (const auto& [name, peak] : card.peak_tflops) units.push_back(name);
     throw BadInput(
-        fmt::format("the {} has no {} peak; it has {}", card.name, dtype, units.empty() ? "none" : joined(units)));
+        fmt::format("the {} has no {} peak; it has {}", card.name, dtype, units.empty() ? "none" : io::joined(units)));
   }
   const bool sparse = card.compute_capability >= 80 && unit != "fp32" && !unit.starts_with("fp64");
   return {.unit = unit,
@@ -63,4 +63,4 @@ Equivalent peaks_for_claim(const Card& card, std::string_view dtype) {
           .sparse_tflops = sparse ? std::optional(2 * card.peak(unit)) : std::nullopt};
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

@@ -7,7 +7,7 @@
 
 #include "cards/card.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 
 // "10EFLOPS", "500 TOP/s" or "2 petaflops", in TFLOP/s. Anything else is BadInput.
 double parse_tflops(std::string_view claim);
@@ -21,4 +21,4 @@ struct Equivalent {
 // A type that the card lacks is BadInput.
 Equivalent peaks_for_claim(const Card& card, std::string_view dtype);
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace gpubench {
+namespace gpubench::cards {
 namespace {
 
 using namespace std::string_literals;
@@ -150,4 +150,4 @@ const EstimatedCase& estimated_case(std::string_view name) {
   return *std::ranges::find(estimated_cases(), name, &EstimatedCase::name);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

@@ -8,7 +8,7 @@
 
 #include "cards/card.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 
 struct EstimatedCase {
   std::string name;  // "llama2-7b-q4_0-decode"
@@ -37,4 +37,4 @@ inline constexpr std::string_view kCopyCase = "bandwidth-copy";
 inline constexpr std::string_view kReadCase = "bandwidth-read";
 const EstimatedCase& estimated_case(std::string_view name);
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

@@ -7,7 +7,7 @@
 
 #include "cards/names.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 namespace {
 
 constexpr double kDesktopBoost = 1.26;  // The most that a published result exceeds its card's rated peak.
@@ -130,4 +130,4 @@ std::optional<Figure> Estimator::estimate(const EstimatedCase& benchmark, const 
   return figure;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

@@ -11,7 +11,7 @@
 #include "cards/estimated_cases.hpp"
 #include "cards/fit.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 
 enum class Basis : std::uint8_t { measured, published, estimated };
 
@@ -38,4 +38,4 @@ class Estimator {
   std::map<std::string, Fit> fits_;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

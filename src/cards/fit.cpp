@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-namespace gpubench {
+namespace gpubench::cards {
 namespace {
 
 constexpr double kCoverage = 0.85;
@@ -51,4 +51,4 @@ Fit fit_times(const std::vector<Observation>& observations) {
   return {.coefficients = solve(observations, nullptr), .spread = misses[std::min(rank, misses.size()) - 1]};
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace gpubench {
+namespace gpubench::cards {
 
 struct Observation {
   std::string group;  // Observations of one group are left out together.
@@ -22,4 +22,4 @@ struct Fit {
 // Least squares on the relative error of the time. Needs observations of at least two groups.
 Fit fit_times(const std::vector<Observation>& observations);
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

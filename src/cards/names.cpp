@@ -8,7 +8,7 @@
 #include "gpubench/errors.hpp"
 #include "io/text.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 namespace {
 
 using Cards = std::vector<const Card*>;
@@ -16,7 +16,7 @@ using Cards = std::vector<const Card*>;
 constexpr std::array<std::string_view, 10> kBrands{"nvidia", "geforce", "tesla",  "quadro",   "rtx",
                                                    "gtx",    "amd",     "radeon", "instinct", "apple"};
 
-std::string run_together(std::string_view name) { return joined(name_words(name), ""); }
+std::string run_together(std::string_view name) { return io::joined(name_words(name), ""); }
 
 std::string without_brands(std::string_view name) {
   const std::string whole = run_together(name);
@@ -30,7 +30,7 @@ std::string without_brands(std::string_view name) {
 std::vector<std::string> model_words(const Card& card) {
   std::vector<std::string> words = name_words(card.id);
   std::erase_if(words, [](std::string_view word) {
-    const bool memory = word.ends_with("gb") && parse_number(word.substr(0, word.size() - 2));
+    const bool memory = word.ends_with("gb") && io::parse_number(word.substr(0, word.size() - 2));
     return memory || word == "pcie" || word.starts_with("sxm");
   });
   return words;
@@ -87,7 +87,7 @@ std::vector<std::string> ids_of(const Cards& cards) {
            (run_together(card.name).find(part) != std::string::npos || (!model.empty() && part.starts_with(model)));
   });
   throw BadInput(fmt::format("no card is named '{}'{}\n`gpubench cards` lists the table, and --cards FILE adds to it",
-                             name, near.empty() ? "" : "; the choices are " + joined(ids_of(near))));
+                             name, near.empty() ? "" : "; the choices are " + io::joined(ids_of(near))));
 }
 
 // The commonest variant or, if the name rules that out, the one most like it.
@@ -124,7 +124,7 @@ bool is_desktop_card(std::string_view name) {
                              [&](const char* word) { return has_word(name, word); });
 }
 
-std::string model_of(const Card& card) { return without_brands(joined(model_words(card), "")); }
+std::string model_of(const Card& card) { return without_brands(io::joined(model_words(card), "")); }
 
 Cards cards_matching(const CardTable& table, std::string_view name) {
   const std::string whole = run_together(name);
@@ -149,11 +149,11 @@ NamedCard card_named(const CardTable& table, std::string_view name) {
   if (found.size() == 1) return {.card = found.front()};
   const Card* taken = usual_variant(table, found);
   if (taken == nullptr)
-    throw BadInput(fmt::format("'{}' is ambiguous; the choices are {}", name, joined(ids_of(found))));
+    throw BadInput(fmt::format("'{}' is ambiguous; the choices are {}", name, io::joined(ids_of(found))));
   std::erase(found, taken);
   return {.card = taken,
           .remark = fmt::format("'{}' is taken as {}, the commonest variant; there is also {}.", name, taken->id,
-                                joined(ids_of(found)))};
+                                io::joined(ids_of(found)))};
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

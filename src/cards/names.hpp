@@ -7,7 +7,7 @@
 
 #include "cards/card_table.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 
 // The runs of letters and digits, in lower case.
 std::vector<std::string> name_words(std::string_view name);
@@ -30,4 +30,4 @@ struct NamedCard {
 // A name that fits no card, or several models, is BadInput that lists the choices.
 NamedCard card_named(const CardTable& table, std::string_view name);
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

@@ -11,7 +11,7 @@
 #include "results/rates.hpp"
 #include "results/teams.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 namespace {
 
 constexpr double kSmallestSide = 4096;
@@ -33,7 +33,7 @@ std::string text_of(const Result& result, std::string_view name) {
 }
 
 double number_of(const Result& result, std::string_view name) {
-  return parse_number(text_of(result, name)).value_or(0);
+  return io::parse_number(text_of(result, name)).value_or(0);
 }
 
 // The estimated case that the result can be held against, or "".
@@ -73,7 +73,7 @@ std::string likely_cause(const Result& result, const Card& card) {
   if (seen.power_limit_w && *seen.power_limit_w < stock_watts(card)) {
     return fmt::format(" Its power limit is set to {:.0f} W.", *seen.power_limit_w);
   }
-  return seen.throttling.empty() ? "" : fmt::format(" It was throttled ({}).", joined(seen.throttling));
+  return seen.throttling.empty() ? "" : fmt::format(" It was throttled ({}).", io::joined(seen.throttling));
 }
 
 const Result* fastest(std::span<const Result> results, const DeviceInfo& device, const Card& card,
@@ -81,7 +81,7 @@ const Result* fastest(std::span<const Result> results, const DeviceInfo& device,
   const Result* best = nullptr;
   for (const Result& result : results) {
     if (result.device != device.id || result.status != Status::ok || yardstick_for(result, card) != yardstick) continue;
-    if (best == nullptr || headline_of(result) > headline_of(*best)) best = &result;
+    if (best == nullptr || results::headline_of(result) > results::headline_of(*best)) best = &result;
   }
   return best;
 }
@@ -105,8 +105,8 @@ std::string obstacle(const DeviceInfo& device, const Card* card, std::span<const
 
 Normality judge_normality(const DeviceInfo& device, std::span<const Result> all) {
   if (!device.is_gpu()) return {};
-  const std::vector<Result> results = own_results(device, all);
-  const std::string name = member_name(device);
+  const std::vector<Result> results = results::own_results(device, all);
+  const std::string name = results::member_name(device);
   const Card* card = builtin_cards().find(identify_card(device));
   const auto no_verdict = [&](std::string_view why) {
     return Normality{.line = fmt::format("{}: cannot tell whether this {} is normal: {}.", name, device.name, why)};
@@ -123,40 +123,40 @@ Normality judge_normality(const DeviceInfo& device, std::span<const Result> all)
     if (result == nullptr || !expected) continue;
     const Normality::Evidence& seen = normality.evidence.emplace_back(Normality::Evidence{
         .what = std::string(yardstick.what),
-        .unit = unit_of(result->headline),
-        .rate = headline_of(*result),
+        .unit = results::unit_of(result->headline),
+        .rate = results::headline_of(*result),
         .expected = expected->value,
         .floor = std::max(expected->low * kAllowance, expected->value * kLeastShare) * share_of_clock(*result, *card)});
     (seen.rate >= seen.floor ? fine : slow)
-        .push_back(fmt::format("{} {} {} (about {} expected)", seen.what, rate_text(seen.rate), seen.unit,
-                               rate_text(seen.expected)));
+        .push_back(fmt::format("{} {} {} (about {} expected)", seen.what, results::rate_text(seen.rate), seen.unit,
+                               results::rate_text(seen.expected)));
     if (seen.rate < seen.floor && cause.empty()) cause = likely_cause(*result, *card);
   }
   if (normality.evidence.empty()) return no_verdict("no large GEMM or bandwidth case ran (the quick suite has them)");
 
   normality.verdict = slow.empty() ? Normality::Verdict::normal : Normality::Verdict::slow;
-  normality.line = slow.empty() ? fmt::format("{} is normal for the {}: {}.", name, card->name, joined(fine))
+  normality.line = slow.empty() ? fmt::format("{} is normal for the {}: {}.", name, card->name, io::joined(fine))
                                 : fmt::format(
                                       "{} is slower than normal for the {}: {}.{} `gpubench doctor` looks for "
                                       "the cause.",
-                                      name, card->name, joined(slow), cause);
+                                      name, card->name, io::joined(slow), cause);
   return normality;
 }
 
-std::vector<Normality> judge_cards(const ResultFile& file, const DeviceInfo& subject) {
+std::vector<Normality> judge_cards(const results::ResultFile& file, const DeviceInfo& subject) {
   std::vector<Normality> judged;
   std::map<std::pair<std::string, Normality::Verdict>, std::pair<std::size_t, std::size_t>> alike;  // First, and count.
-  for (const DeviceInfo* device : devices_behind(file, subject)) {
-    if (!device->is_gpu() || own_results(*device, file.results).empty()) continue;
+  for (const DeviceInfo* device : results::devices_behind(file, subject)) {
+    if (!device->is_gpu() || results::own_results(*device, file.results).empty()) continue;
     Normality normality = judge_normality(*device, file.results);
     const bool is_slow = normality.verdict == Normality::Verdict::slow;
     if (is_slow || ++alike.try_emplace({device->name, normality.verdict}, judged.size(), 0).first->second.second == 1)
       judged.push_back(std::move(normality));
   }
   for (const auto& [first, count] : std::views::values(alike)) {
-    if (count > 1) judged[first].line += fmt::format(" The same goes for {}.", counted(count - 1, "other rank"));
+    if (count > 1) judged[first].line += fmt::format(" The same goes for {}.", io::counted(count - 1, "other rank"));
   }
   return judged;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

@@ -8,7 +8,7 @@
 
 #include "results/result_file.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 
 struct Normality {
   enum class Verdict : std::uint8_t { normal, slow, unknown };
@@ -28,6 +28,6 @@ Normality judge_normality(const DeviceInfo& device, std::span<const Result> resu
 
 // For each card that the subject stands for and that ran a case by itself. Of the MPI ranks that have the same card,
 // each slow one is named, and one speaks for the others with its verdict.
-std::vector<Normality> judge_cards(const ResultFile& file, const DeviceInfo& subject);
+std::vector<Normality> judge_cards(const results::ResultFile& file, const DeviceInfo& subject);
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

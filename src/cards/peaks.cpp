@@ -5,7 +5,7 @@
 #include "cards/card_table.hpp"
 #include "cards/names.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 namespace {
 
 // Owners overclock desktop cards, and the driver's limits do not always show it.
@@ -104,4 +104,4 @@ std::optional<Peak> peak_of(const DeviceInfo& device, std::string_view unit) {
   return unit == "memory" ? memory_peak(device, card) : compute_peak(device, *architecture, card, unit);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

@@ -8,7 +8,7 @@
 
 #include "gpubench/device.hpp"
 
-namespace gpubench {
+namespace gpubench::cards {
 
 // The id of the row whose name, compute capability, SM count and memory the device has, or "".
 std::string identify_card(const DeviceInfo& device);
@@ -17,4 +17,4 @@ std::string identify_card(const DeviceInfo& device);
 // tensor cores where they take it, as a library uses them; "fp64_fma" always means the ordinary cores.
 std::optional<Peak> peak_of(const DeviceInfo& device, std::string_view unit);
 
-}  // namespace gpubench
+}  // namespace gpubench::cards

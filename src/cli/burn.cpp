@@ -16,65 +16,65 @@
 #include "runner/saver.hpp"
 #include "suite/values.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 namespace {
 
 constexpr std::int64_t kWeekS = 7 * 24 * 3600;
 
 std::optional<Value> option_value(const Arguments& arguments, const Parameter& parameter) {
   if (!arguments.has(parameter.name)) return std::nullopt;
-  return parse_value(parameter, arguments.text(parameter.name), {});
+  return suite::parse_value(parameter, arguments.text(parameter.name), {});
 }
 
-BurnOptions options_of(const Arguments& arguments) {
+burn::BurnOptions options_of(const Arguments& arguments) {
   const auto seconds = [&](const char* name, double fallback) {
     return std::get<double>(
         option_value(arguments, {.name = name, .kind = Parameter::Kind::seconds, .max = kWeekS}).value_or(fallback));
   };
-  BurnOptions options{.precision = precision_named(arguments.text("--dtype")).value(),
-                      .duration_s = seconds("--duration", 600),
-                      .max_temperature_c = arguments.number("--max-temp", 1, 150),
-                      .timeout_s = seconds("--timeout", 120)};
+  burn::BurnOptions options{.precision = precision_named(arguments.text("--dtype")).value(),
+                            .duration_s = seconds("--duration", 600),
+                            .max_temperature_c = arguments.number("--max-temp", 1, 150),
+                            .timeout_s = seconds("--timeout", 120)};
   const Parameter memory{
       .name = "--memory", .kind = Parameter::Kind::bytes, .min = 1 << 20, .max = std::int64_t{1} << 44};
   if (const auto bytes = option_value(arguments, memory)) options.memory_bytes = std::get<std::int64_t>(*bytes);
   return options;
 }
 
-int status_of(const ResultFile& file) {
+int burn_status(const results::ResultFile& file) {
   int status = file.complete ? kExitSuccess : kExitInterrupted;
   for (std::size_t i = 0; i < file.results.size(); ++i) {
     const Result& result = file.results[i];
     if (result.status == Status::ok || (result.status == Status::skipped && !file.complete)) continue;
-    log_error(burn_verdict(file.devices[i], result, file.complete));
+    io::log_error(burn::burn_verdict(file.devices[i], result, file.complete));
     status = kExitFailure;
   }
   return status;
 }
 
 int burn(const Arguments& arguments, const Platform& platform) {
-  const BurnOptions options = options_of(arguments);
-  const DeviceChoice choice = DeviceChoice::parse(arguments.text("--device"));
+  const burn::BurnOptions options = options_of(arguments);
+  const runner::DeviceChoice choice = runner::DeviceChoice::parse(arguments.text("--device"));
   require_outputs(arguments, {{"--output"}}, {});
-  const Machine machine = inspect_machine(platform, choice.look());
-  ResultFile file = new_result_file(machine, select_devices(machine, choice));
+  const runner::Machine machine = runner::inspect_machine(platform, choice.look());
+  results::ResultFile file = runner::new_result_file(machine, runner::select_devices(machine, choice));
   file.label = arguments.text("--label");
   file.suite = "burn";
 
-  log_info(fmt::format("Burning {} for {:g} s. Ctrl-C gives the verdict so far.",
-                       counted(file.devices.size(), "device"), options.duration_s));
-  LiveView view(options.duration_s);
-  ResultSaver saver(arguments.text("--output"));
-  file.results = burn_devices(file.devices, options, [&](const std::vector<Result>& so_far) {
+  io::log_info(fmt::format("Burning {} for {:g} s. Ctrl-C gives the verdict so far.",
+                           io::counted(file.devices.size(), "device"), options.duration_s));
+  burn::LiveView view(options.duration_s);
+  runner::ResultSaver saver(arguments.text("--output"));
+  file.results = burn::burn_devices(file.devices, options, [&](const std::vector<Result>& so_far) {
     view.show(so_far);
     file.results = so_far;
     saver.checkpoint(file);
   });
-  show_status("");
-  file.complete = !interrupted();
+  io::show_status("");
+  file.complete = !io::interrupted();
   const bool saved = saver.finish(file);
-  print(format_burn(file, arguments.text("--format")));
-  const int status = status_of(file);
+  io::print(burn::format_burn(file, arguments.text("--format")));
+  const int status = burn_status(file);
   return saved ? status : kExitFailure;
 }
 
@@ -103,4 +103,4 @@ Command burn_command() {
       .action = burn};
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

@@ -9,7 +9,7 @@
 #include "io/log.hpp"
 #include "io/text.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 namespace {
 
 // "24", "24GB" and "24 GiB" all mean the 24 that a card is sold as.
@@ -17,34 +17,36 @@ double memory_limit(const Arguments& arguments, const std::string& option, doubl
   if (!arguments.has(option)) return fallback;
   const std::string text = arguments.text(option);
   const std::size_t unit = std::min(text.find_first_of("gG"), text.size());
-  const std::optional<double> size = parse_number(trimmed(text.substr(0, unit)));
-  if (!size || *size < 0 || !lists({"", "g", "gb", "gib"}, loose_name(text.substr(unit)))) {
+  const std::optional<double> size = io::parse_number(io::trimmed(text.substr(0, unit)));
+  if (!size || *size < 0 || !cards::lists({"", "g", "gb", "gib"}, io::loose_name(text.substr(unit)))) {
     throw BadInput(fmt::format("{}: '{}' is not a size in GiB, such as 24", option, text));
   }
   return *size;
 }
 
 int show_cards(const Arguments& arguments, const Platform&) {
-  const CardTable table = load_cards(arguments.texts("--cards"));
+  const cards::CardTable table = cards::load_cards(arguments.texts("--cards"));
   const std::string format = arguments.text("--format");
   if (!arguments.has("NAME")) {
     if (arguments.has("--equivalent"))
       throw BadInput("--equivalent needs a card, as in `gpubench cards h100 --equivalent 10EFLOPS`");
-    print(format_card_list(table,
-                           {.sort = arguments.text("--sort"),
-                            .min_memory_gib = memory_limit(arguments, "--min-memory", 0),
-                            .max_memory_gib = memory_limit(arguments, "--max-memory", CardQuery{}.max_memory_gib)},
-                           format));
+    io::print(cards::format_card_list(
+        table,
+        {.sort = arguments.text("--sort"),
+         .min_memory_gib = memory_limit(arguments, "--min-memory", 0),
+         .max_memory_gib = memory_limit(arguments, "--max-memory", cards::CardQuery{}.max_memory_gib)},
+        format));
     return kExitSuccess;
   }
   if (arguments.has("--min-memory") || arguments.has("--max-memory")) {
     throw BadInput("--min-memory and --max-memory filter the list: leave out the card's name");
   }
-  const NamedCard named = card_named(table, joined(arguments.texts("NAME"), " "));
-  if (!named.remark.empty()) log_info(named.remark);
-  print(arguments.has("--equivalent") ? format_equivalent(*named.card, parse_tflops(arguments.text("--equivalent")),
-                                                          arguments.text("--dtype"), format)
-                                      : format_card(table, *named.card, format));
+  const cards::NamedCard named = cards::card_named(table, io::joined(arguments.texts("NAME"), " "));
+  if (!named.remark.empty()) io::log_info(named.remark);
+  io::print(arguments.has("--equivalent")
+                ? cards::format_equivalent(*named.card, cards::parse_tflops(arguments.text("--equivalent")),
+                                           arguments.text("--dtype"), format)
+                : cards::format_card(table, *named.card, format));
   return kExitSuccess;
 }
 
@@ -61,7 +63,7 @@ Command cards_command() {
            {.names = "--sort",
             .value = "KEY",
             .help = "Order of the list; figures sort largest first",
-            .choices = card_sort_keys()},
+            .choices = cards::card_sort_keys()},
            {.names = "--min-memory", .value = "GIB", .help = "List only cards with at least this much per GPU"},
            {.names = "--max-memory", .value = "GIB", .help = "List only cards with at most this much per GPU"},
            {.names = "--equivalent", .value = "RATE", .help = "Say how many of this card a claim such as 10EFLOPS is"},
@@ -75,4 +77,4 @@ Command cards_command() {
       .action = show_cards};
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

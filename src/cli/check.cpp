@@ -7,23 +7,23 @@
 #include "gpubench/errors.hpp"
 #include "io/files.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 namespace {
 
 int check(const Arguments& arguments, const Platform& /*platform*/) {
   if (!arguments.has("--baseline"))
     throw BadInput("--baseline is required: an earlier result file, or a folder of them");
-  const GateOptions options = gate_options(arguments);
-  std::vector<std::string> inputs = baseline_paths(arguments.texts("--baseline"), arguments.text("NEW"));
-  const std::vector<ResultFile> baselines = load_baselines(inputs);
+  const gate::GateOptions options = gate_options(arguments);
+  std::vector<std::string> inputs = gate::baseline_paths(arguments.texts("--baseline"), arguments.text("NEW"));
+  const std::vector<results::ResultFile> baselines = gate::load_baselines(inputs);
   inputs.push_back(arguments.text("NEW"));
   require_outputs(arguments, {{"--output", OutputOption::Kind::other}}, inputs);
 
-  const ResultFile file = load_result_file(arguments.text("NEW"));
-  const GateReport report = check_run(file, baselines, options);
+  const results::ResultFile file = results::load_result_file(arguments.text("NEW"));
+  const gate::GateReport report = gate::check_run(file, baselines, options);
   if (arguments.has("--output"))
-    write_file(arguments.text("--output"), format_gate(report, file, arguments.text("--format")));
-  print(format_gate(report, file, arguments.has("--output") ? "table" : arguments.text("--format")));
+    io::write_file(arguments.text("--output"), gate::format_gate(report, file, arguments.text("--format")));
+  io::print(gate::format_gate(report, file, arguments.has("--output") ? "table" : arguments.text("--format")));
   return report.passed ? kExitSuccess : kExitFailure;
 }
 
@@ -41,13 +41,13 @@ std::vector<Option> with_gate_options(std::vector<Option> options) {
   return options;
 }
 
-GateOptions gate_options(const Arguments& arguments) {
+gate::GateOptions gate_options(const Arguments& arguments) {
   for (const std::string name : {"--threshold", "--strict", "--allow-different-card"}) {
     if (arguments.has(name) && !arguments.has("--baseline")) throw BadInput(name + " needs a --baseline");
   }
-  GateOptions options{.strict = arguments.has("--strict"),
-                      .allow_different_card = arguments.has("--allow-different-card"),
-                      .filter = arguments.text("--filter")};
+  gate::GateOptions options{.strict = arguments.has("--strict"),
+                            .allow_different_card = arguments.has("--allow-different-card"),
+                            .filter = arguments.text("--filter")};
   options.threshold_percent = arguments.number("--threshold", 0, 1000, "%").value_or(options.threshold_percent);
   return options;
 }
@@ -65,4 +65,4 @@ Command check_command() {
           .action = check};
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

@@ -6,11 +6,11 @@
 #include "cli/command.hpp"
 #include "gate/gate.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 
 // `options`, and then --baseline, --threshold, --strict and --allow-different-card.
 std::vector<Option> with_gate_options(std::vector<Option> options);
 // Throws BadInput for any of those without a --baseline.
-GateOptions gate_options(const Arguments& arguments);
+gate::GateOptions gate_options(const Arguments& arguments);
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

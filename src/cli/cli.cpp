@@ -14,10 +14,10 @@
 #include "io/text.hpp"
 #include "results/build_info.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 namespace {
 
-std::string key_of(const Option& option) { return split(option.names, ',').back(); }
+std::string key_of(const Option& option) { return io::split(option.names, ',').back(); }
 
 void declare(CLI::App& parser, const Option& option) {
   if (option.names.starts_with('-') && option.value.empty()) {
@@ -25,7 +25,8 @@ void declare(CLI::App& parser, const Option& option) {
     return;
   }
   std::string help = option.help;
-  if (!option.choices.empty()) help += fmt::format(": {} (default {})", joined(option.choices), option.choices.front());
+  if (!option.choices.empty())
+    help += fmt::format(": {} (default {})", io::joined(option.choices), option.choices.front());
   CLI::Option* added = parser.add_option(option.names)->description(help)->type_name(option.value);
   added->required(option.required);
   if (!option.many) return;
@@ -42,9 +43,9 @@ void declare(CLI::App& app, const Command& command) {
 }
 
 std::string chosen(const Option& option, const std::string& typed) {
-  const auto found = std::ranges::find(option.choices, loose_name(typed), loose_name);
+  const auto found = std::ranges::find(option.choices, io::loose_name(typed), io::loose_name);
   if (found != option.choices.end()) return *found;
-  throw BadInput(fmt::format("{} cannot be '{}'; {}", key_of(option), typed, suggestion(typed, option.choices)));
+  throw BadInput(fmt::format("{} cannot be '{}'; {}", key_of(option), typed, io::suggestion(typed, option.choices)));
 }
 
 void refuse_extras(const CLI::App& parser, const Command& command) {
@@ -55,7 +56,7 @@ void refuse_extras(const CLI::App& parser, const Command& command) {
     for (const Option& option : command.options) {
       if (option.names.starts_with('-')) names.push_back(key_of(option));
     }
-    throw BadInput(fmt::format("'{}' has no option '{}'; {}", command.name, extra, suggestion(extra, names)));
+    throw BadInput(fmt::format("'{}' has no option '{}'; {}", command.name, extra, io::suggestion(extra, names)));
   }
 }
 
@@ -67,8 +68,8 @@ int execute(const CLI::App& parser, const Command& command, const Platform& plat
     if (!option.choices.empty()) values = {values.empty() ? option.choices.front() : chosen(option, values.back())};
     arguments.values[key_of(option)] = std::move(values);
   }
-  if (parser.count("--quiet") > 0) set_verbosity(Verbosity::quiet);
-  if (parser.count("--verbose") > 0) set_verbosity(Verbosity::verbose);
+  if (parser.count("--quiet") > 0) io::set_verbosity(io::Verbosity::quiet);
+  if (parser.count("--verbose") > 0) io::set_verbosity(io::Verbosity::verbose);
   return command.action(arguments, platform);
 }
 
@@ -79,14 +80,14 @@ void print_help(const CLI::App& app, const std::vector<Command>& all) {
     if (app.got_subcommand(command.name)) examples = command.examples;
   }
   const std::string help = app.help();
-  print(fmt::format("{}\n\nExamples:\n  {}\n", help.substr(0, help.find_last_not_of('\n') + 1),
-                    joined(examples, "\n  ")));
+  io::print(fmt::format("{}\n\nExamples:\n  {}\n", help.substr(0, help.find_last_not_of('\n') + 1),
+                        io::joined(examples, "\n  ")));
 }
 
 int parse_and_execute(int argc, char** argv, const Platform& platform) {
   const std::vector<Command> all = commands();
   CLI::App app("How fast is this GPU, is that normal, and if not, why?", "gpubench");
-  app.set_version_flag("--version", version_text());
+  app.set_version_flag("--version", results::version_text());
   app.require_subcommand(0, 1)->allow_extras();
   std::vector<std::string> names;
   for (const Command& command : all) {
@@ -104,7 +105,7 @@ int parse_and_execute(int argc, char** argv, const Platform& platform) {
     throw BadInput(fmt::format("{}; see --help", error.what()));
   }
   if (const std::vector<std::string> extras = app.remaining(); !extras.empty()) {
-    throw BadInput(fmt::format("'{}' is not a command; {}", extras.front(), suggestion(extras.front(), names)));
+    throw BadInput(fmt::format("'{}' is not a command; {}", extras.front(), io::suggestion(extras.front(), names)));
   }
   for (const Command& command : all) {
     if (app.got_subcommand(command.name)) return execute(*app.get_subcommand(command.name), command, platform);
@@ -119,15 +120,15 @@ int exit_status_of(const std::function<int()>& action) {
   try {
     return action();
   } catch (const BadInput& error) {
-    log_error(error.what());
+    io::log_error(error.what());
     return kExitBadInput;
   } catch (const UnusableDevice& error) {
-    log_error(error.what());
+    io::log_error(error.what());
     return kExitNoDevice;
-  } catch (const Interrupted&) {
+  } catch (const io::Interrupted&) {
     return kExitInterrupted;
   } catch (const std::exception& error) {
-    log_error(error.what());
+    io::log_error(error.what());
     return kExitFailure;
   }
 }
@@ -139,4 +140,4 @@ int run_cli(int argc, char** argv, const Platform& platform) {
   return exit_status_of([&] { return parse_and_execute(argc, argv, platform); });
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

@@ -5,7 +5,7 @@
 
 #include "gpubench/platform.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 
 // Returns the exit status.
 int run_cli(int argc, char** argv, const Platform& platform);
@@ -13,4 +13,4 @@ int run_cli(int argc, char** argv, const Platform& platform);
 // What the action returns, or the status for what it throws, which is logged.
 int exit_status_of(const std::function<int()>& action);
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

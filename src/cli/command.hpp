@@ -10,7 +10,7 @@
 
 #include "gpubench/platform.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 
 inline constexpr int kExitSuccess = 0;
 inline constexpr int kExitFailure = 1;  // A case failed, a regression, a fault found, or nothing was measured.
@@ -52,4 +52,4 @@ struct Command {
 // In the order of --help.
 std::vector<Command> commands();
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

@@ -1,7 +1,7 @@
 // Every command. Each is defined in the file of its name.
 #include "cli/command.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 
 Command burn_command();
 Command cards_command();
@@ -26,4 +26,4 @@ std::vector<Command> commands() {
   };
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

@@ -6,7 +6,7 @@
 #include "io/files.hpp"
 #include "io/log.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 namespace {
 
 bool names_a_file(const std::string& word) {
@@ -16,28 +16,28 @@ bool names_a_file(const std::string& word) {
   return is_there || word == "-" || word.ends_with(".json") || word.find('/') != std::string::npos;
 }
 
-Candidate candidate_for(const std::string& word, const CardTable& table) {
-  if (names_a_file(word)) return load_candidate(word);
-  const NamedCard named = card_named(table, word);
-  if (!named.remark.empty()) log_info(named.remark);
+cards::Candidate candidate_for(const std::string& word, const cards::CardTable& table) {
+  if (names_a_file(word)) return cards::load_candidate(word);
+  const cards::NamedCard named = cards::card_named(table, word);
+  if (!named.remark.empty()) io::log_info(named.remark);
   return {.typed = word, .card = named.card};
 }
 
 int compare_all(const Arguments& arguments, const Platform&) {
   const std::optional<double> kwh_price = arguments.number("--kwh-price", 0, 1e9);
-  const CardTable table = load_cards(arguments.texts("--cards"));
-  std::vector<Candidate> candidates;
+  const cards::CardTable table = cards::load_cards(arguments.texts("--cards"));
+  std::vector<cards::Candidate> candidates;
   for (const std::string& word : arguments.texts("WHAT")) candidates.push_back(candidate_for(word, table));
-  Comparison comparison = compare(candidates, table);
-  for (const std::string& assignment : arguments.texts("--price")) set_price(comparison, table, assignment);
+  cards::Comparison comparison = cards::compare(candidates, table);
+  for (const std::string& assignment : arguments.texts("--price")) cards::set_price(comparison, table, assignment);
 
   const std::string format = arguments.text("--format");
   if (format == "csv") {  // It has no place for them.
-    for (const std::string& difference : comparison.differences) log_warning(difference);
+    for (const std::string& difference : comparison.differences) io::log_warning(difference);
   }
-  print(format_comparison(comparison, format, kwh_price));
+  io::print(cards::format_comparison(comparison, format, kwh_price));
   if (comparison.has_common_ground()) return kExitSuccess;
-  log_error("these results have no case in common, so nothing was compared");
+  io::log_error("these results have no case in common, so nothing was compared");
   return kExitFailure;
 }
 
@@ -67,4 +67,4 @@ Command compare_command() {
           .action = compare_all};
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

@@ -6,24 +6,24 @@
 #include "gpubench/configs.hpp"
 #include "io/files.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 namespace {
 
 constexpr std::size_t kMaxLineBytes = std::size_t{1} << 20;
 
 int print_script(const Arguments& arguments, const Platform& /*platform*/) {
   for (const ConfigFile& file : config_files()) {
-    if (file.folder == "completion" && file.name == arguments.text("SHELL")) print(file.text);
+    if (file.folder == "completion" && file.name == arguments.text("SHELL")) io::print(file.text);
   }
   return kExitSuccess;
 }
 
 // Reads the line up to the cursor. Prints each word with a tab and its help, then ":files" if a path would do.
 int print_suggestions(const Arguments& /*arguments*/, const Platform& /*platform*/) {
-  const Suggestions found = suggest(read_text_file("-", kMaxLineBytes), commands());
+  const Suggestions found = suggest(io::read_text_file("-", kMaxLineBytes), commands());
   std::string text;
   for (const auto& [word, help] : found.words) text += fmt::format("{}{}{}\n", word, help.empty() ? "" : "\t", help);
-  print(found.files ? text + ":files\n" : text);
+  io::print(found.files ? text + ":files\n" : text);
   return kExitSuccess;
 }
 
@@ -40,4 +40,4 @@ Command completion_command() {
 
 Command complete_command() { return {.name = "complete", .action = print_suggestions}; }
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

@@ -9,42 +9,42 @@
 #include "io/files.hpp"
 #include "runner/saver.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 namespace {
 
-Examination examination_of(const Arguments& arguments) {
+doctor::Examination examination_of(const Arguments& arguments) {
   const std::string probes = arguments.text("--probes");
-  const Examination examination{.devices = DeviceChoice::parse(arguments.text("--device")),
-                                .probe_cards = probes == "all" || probes == "cards",
-                                .probe_host = probes == "all" || probes == "host",
-                                .data_dir = arguments.text("--data-dir"),
-                                .expected_card = arguments.text("--expect"),
-                                .max_temperature_c = arguments.number("--max-temp", 1, 150)};
+  const doctor::Examination examination{.devices = runner::DeviceChoice::parse(arguments.text("--device")),
+                                        .probe_cards = probes == "all" || probes == "cards",
+                                        .probe_host = probes == "all" || probes == "host",
+                                        .data_dir = arguments.text("--data-dir"),
+                                        .expected_card = arguments.text("--expect"),
+                                        .max_temperature_c = arguments.number("--max-temp", 1, 150)};
   if (arguments.has("--data-dir") && examination.data_dir.empty()) throw BadInput("--data-dir needs a folder");
   if (arguments.has("--expect")) {
-    card_named(builtin_cards(), examination.expected_card);
-    if (examination.devices.look() == Look::cpu_only)
+    cards::card_named(cards::builtin_cards(), examination.expected_card);
+    if (examination.devices.look() == runner::Look::cpu_only)
       throw BadInput("--expect is about a card, and -d cpu looks at none");
   }
   return examination;
 }
 
 int doctor(const Arguments& arguments, const Platform& platform) {
-  const Examination examination = examination_of(arguments);
-  std::optional<ResultFile> other;
-  if (arguments.has("--against")) other = load_result_file(arguments.text("--against"));
+  const doctor::Examination examination = examination_of(arguments);
+  std::optional<results::ResultFile> other;
+  if (arguments.has("--against")) other = results::load_result_file(arguments.text("--against"));
   require_outputs(arguments, {{"--output"}}, {arguments.text("--against")});
 
-  ResultFile file = examine(platform, examination);
+  results::ResultFile file = doctor::examine(platform, examination);
   file.label = arguments.text("--label");
-  file.diagnosis = diagnose(file);
-  if (other) file.diagnosis.differences = differences(file, *other);
+  file.diagnosis = doctor::diagnose(file);
+  if (other) file.diagnosis.differences = doctor::differences(file, *other);
 
-  const bool saved = ResultSaver(arguments.text("--output")).finish(file);
+  const bool saved = runner::ResultSaver(arguments.text("--output")).finish(file);
   const std::string format = arguments.text("--format");
-  print(format == "json" ? to_json_text(file) : format_diagnosis(file, format, other.has_value()));
+  io::print(format == "json" ? results::to_json_text(file) : doctor::format_diagnosis(file, format, other.has_value()));
   if (!file.complete) return kExitInterrupted;
-  return has_fault(file.diagnosis) || !saved ? kExitFailure : kExitSuccess;
+  return doctor::has_fault(file.diagnosis) || !saved ? kExitFailure : kExitSuccess;
 }
 
 }  // namespace
@@ -70,4 +70,4 @@ Command doctor_command() {
       .action = doctor};
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

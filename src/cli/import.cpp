@@ -17,38 +17,39 @@
 #include "runner/saver.hpp"
 #include "tools/output.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 namespace {
 
 // As the driver spells it, which is what other results are matched by.
 std::string card_name(const Arguments& arguments) {
   if (!arguments.has("--card")) return "";
-  const NamedCard named = card_named(builtin_cards(), arguments.text("--card"));
-  if (!named.remark.empty()) log_info(named.remark);
+  const cards::NamedCard named = cards::card_named(cards::builtin_cards(), arguments.text("--card"));
+  if (!named.remark.empty()) io::log_info(named.remark);
   return named.card->driver_names.empty() ? named.card->name : named.card->driver_names.front();
 }
 
 int import_files(const Arguments& arguments, const Platform& /*platform*/) {
   const std::string card = card_name(arguments);
   require_outputs(arguments, {{"--output"}}, arguments.texts("FILE"));
-  ResultFile file = new_result_file({}, {});  // The tools may have run elsewhere, so this host is left out.
+  results::ResultFile file =
+      runner::new_result_file({}, {});  // The tools may have run elsewhere, so this host is left out.
   file.label = arguments.text("--label");
   file.complete = true;
   for (const std::string& path : arguments.texts("FILE")) {
-    const std::string printed = read_text_file(path, tools::kMaxOutputBytes);
+    const std::string printed = io::read_text_file(path, tools::kMaxOutputBytes);
     try {
       tools::import_output(file, printed, card);
     } catch (const BadInput& error) {
       throw BadInput(fmt::format("{}: {}", path == "-" ? "standard input" : path, error.what()));
     }
   }
-  const bool saved = ResultSaver(arguments.text("--output")).finish(file);
-  print(format_results(file, arguments.text("--format")));
+  const bool saved = runner::ResultSaver(arguments.text("--output")).finish(file);
+  io::print(results::format_results(file, arguments.text("--format")));
   const auto count = [&](Status status) { return std::ranges::count(file.results, status, &Result::status); };
   if (count(Status::failed) == 0 && count(Status::ok) > 0) return saved ? kExitSuccess : kExitFailure;
-  log_error(count(Status::failed) == 0
-                ? "nothing was measured: every result was skipped"
-                : fmt::format("{} of {} failed", count(Status::failed), counted(file.results.size(), "result")));
+  io::log_error(count(Status::failed) == 0 ? "nothing was measured: every result was skipped"
+                                           : fmt::format("{} of {} failed", count(Status::failed),
+                                                         io::counted(file.results.size(), "result")));
   return kExitFailure;
 }
 
@@ -71,4 +72,4 @@ Command import_command() {
           .action = import_files};
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

@@ -13,7 +13,7 @@
 #include "suite/reference.hpp"
 #include "suite/suite.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 namespace {
 
 std::vector<std::string> models_of(const Workload& workload) {
@@ -21,10 +21,10 @@ std::vector<std::string> models_of(const Workload& workload) {
   return model == workload.parameters.end() ? std::vector<std::string>{} : model->choices;
 }
 
-Json workload_json(const Workload& workload) {
-  Json parameters = Json::array();
-  for (const KeyDescription& key : describe_keys(workload)) {
-    Json one = {{"name", key.name}, {"help", key.help}, {"values", key.values}};
+io::Json workload_json(const Workload& workload) {
+  io::Json parameters = io::Json::array();
+  for (const suite::KeyDescription& key : suite::describe_keys(workload)) {
+    io::Json one = {{"name", key.name}, {"help", key.help}, {"values", key.values}};
     const auto declared = std::ranges::find(workload.parameters, key.name, &Parameter::name);
     if (declared != workload.parameters.end()) {
       if (declared->fallback) std::visit([&](const auto& value) { one["default"] = value; }, *declared->fallback);
@@ -39,51 +39,52 @@ Json workload_json(const Workload& workload) {
 }
 
 std::string overview_json() {
-  Json suites = Json::array();
-  for (const std::string& name : builtin_suite_names()) {
-    const Suite suite = load_suite({name});
+  io::Json suites = io::Json::array();
+  for (const std::string& name : suite::builtin_suite_names()) {
+    const suite::Suite suite = suite::load_suite({name});
     suites.push_back({{"name", name}, {"description", suite.description}, {"cases", suite.cases.size()}});
   }
-  Json all = Json::array();
-  for (const Workload& workload : workloads()) all.push_back(workload_json(workload));
-  return json_text({{"suites", suites}, {"workloads", all}});
+  io::Json all = io::Json::array();
+  for (const Workload& workload : all_workloads()) all.push_back(workload_json(workload));
+  return io::json_text({{"suites", suites}, {"workloads", all}});
 }
 
 std::string overview(const std::string& format) {
-  Table suites{{{"Suite"}, {"Cases", Align::right}, {"Description"}}};
-  for (const std::string& name : builtin_suite_names()) {
-    const Suite suite = load_suite({name});
+  results::Table suites{{{"Suite"}, {"Cases", results::Align::right}, {"Description"}}};
+  for (const std::string& name : suite::builtin_suite_names()) {
+    const suite::Suite suite = suite::load_suite({name});
     suites.rows.push_back({{name, std::to_string(suite.cases.size()), suite.description}});
   }
-  Table all{{{"Workload"}, {"Description"}}};
-  for (const Workload& workload : workloads()) {
+  results::Table all{{{"Workload"}, {"Description"}}};
+  for (const Workload& workload : all_workloads()) {
     std::vector<std::string> keys;
-    for (const KeyDescription& key : describe_keys(workload)) {
+    for (const suite::KeyDescription& key : suite::describe_keys(workload)) {
       if (!key.common) keys.push_back(key.fallback.empty() ? key.name : fmt::format("{}={}", key.name, key.fallback));
     }
     all.rows.push_back({{workload.name, workload.summary}});
-    all.rows.push_back({{"", fmt::format("keys: {}", joined(keys, " "))}});
+    all.rows.push_back({{"", fmt::format("keys: {}", io::joined(keys, " "))}});
     if (const auto models = models_of(workload); !models.empty())
-      all.rows.push_back({{"", fmt::format("models: {}", joined(models))}});
+      all.rows.push_back({{"", fmt::format("models: {}", io::joined(models))}});
   }
-  return render(suites, format) + '\n' + render(all, format) + '\n' +
-         render_line("'gpubench list WORKLOAD' explains its keys.", format);
+  return render(suites, format) + '\n' + results::render(all, format) + '\n' +
+         results::render_line("'gpubench list WORKLOAD' explains its keys.", format);
 }
 
 std::string details(const Workload& workload, const std::string& format) {
-  Table table{{{"Key"}, {"Default"}, {"Values"}, {"Meaning"}}};
-  for (const KeyDescription& key : describe_keys(workload))
+  results::Table table{{{"Key"}, {"Default"}, {"Values"}, {"Meaning"}}};
+  for (const suite::KeyDescription& key : suite::describe_keys(workload))
     table.rows.push_back({{key.name, key.fallback, key.values, key.help}});
-  return render_line(fmt::format("{}: {}", workload.name, workload.summary), format) + render(table, format);
+  return results::render_line(fmt::format("{}: {}", workload.name, workload.summary), format) +
+         results::render(table, format);
 }
 
 int list(const Arguments& arguments, const Platform& /*platform*/) {
   const std::string format = arguments.text("--format");
   if (arguments.has("WORKLOAD")) {
-    const Workload& workload = workload_named(arguments.text("WORKLOAD"));
-    print(format == "json" ? json_text(workload_json(workload)) : details(workload, format));
+    const Workload& workload = suite::workload_named(arguments.text("WORKLOAD"));
+    io::print(format == "json" ? io::json_text(workload_json(workload)) : details(workload, format));
   } else {
-    print(format == "json" ? overview_json() : overview(format));
+    io::print(format == "json" ? overview_json() : overview(format));
   }
   return kExitSuccess;
 }
@@ -99,4 +100,4 @@ Command list_command() {
       .action = list};
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

@@ -12,7 +12,7 @@
 #include "suite/suite.hpp"
 #include "tools/import.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 namespace {
 
 enum class Content : std::uint8_t { nothing, result, input, other_text };
@@ -27,25 +27,26 @@ bool can_be_read(const Read& read) {
 }
 
 bool holds_scores(const std::string& text) {
-  ResultFile file;
+  results::ResultFile file;
   tools::import_output(file, text);
   return std::ranges::count(file.results, Status::ok, &Result::status) > 0;
 }
 
 Content content_of(const std::filesystem::path& path) {
   constexpr std::size_t kLargestText = std::size_t{256} << 20, kLargestLog = 4 << 20;
-  if (is_stream(path) || !std::filesystem::exists(path)) return Content::nothing;
+  if (io::is_stream(path) || !std::filesystem::exists(path)) return Content::nothing;
   std::string text;
   try {
-    text = read_text_file(path, kLargestText);
+    text = io::read_text_file(path, kLargestText);
   } catch (const BadInput&) {
     return Content::input;  // A model, perhaps.
   }
-  if (trimmed(text).empty()) return Content::nothing;
+  if (io::trimmed(text).empty()) return Content::nothing;
   // A damaged or newer result counts too.
-  if (trimmed(text).starts_with('{') && text.find(R"("gpubench-result")") != std::string::npos) return Content::result;
+  if (io::trimmed(text).starts_with('{') && text.find(R"("gpubench-result")") != std::string::npos)
+    return Content::result;
   if (text.size() > kLargestLog) return Content::other_text;
-  const bool is_input = can_be_read([&] { return !parse_suite(text, path).cases.empty(); }) ||
+  const bool is_input = can_be_read([&] { return !suite::parse_suite(text, path).cases.empty(); }) ||
                         can_be_read([&] { return holds_scores(text); });
   return is_input ? Content::input : Content::other_text;
 }
@@ -69,15 +70,15 @@ void require_outputs(const Arguments& arguments, const std::vector<OutputOption>
     if (!arguments.has(option.name)) continue;
     const std::string path = arguments.text(option.name);
     if (path == "-") throw BadInput(option.name + " needs a file; --format chooses what goes to standard output");
-    require_writable(path);
+    io::require_writable(path);
     for (const std::string& input : inputs) {
-      if (is_same_file(path, input == "-" ? "/dev/stdin" : input))
+      if (io::is_same_file(path, input == "-" ? "/dev/stdin" : input))
         throw BadInput(fmt::format("{} would overwrite '{}', which this command also uses", option.name, input));
     }
     require_same_kind(option, path);
-    if (is_stream(path)) reserve_stream(path);
+    if (io::is_stream(path)) io::reserve_stream(path);
     inputs.push_back(path);
   }
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

@@ -7,7 +7,7 @@
 
 #include "cli/command.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 
 struct OutputOption {
   // A result replaces only a result. Anything else replaces nothing that gpubench could read.
@@ -21,4 +21,4 @@ struct OutputOption {
 void require_outputs(const Arguments& arguments, const std::vector<OutputOption>& options,
                      std::vector<std::string> inputs);
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

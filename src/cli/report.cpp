@@ -8,7 +8,7 @@
 #include "io/files.hpp"
 #include "io/log.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 namespace {
 
 int write_report(const Arguments& arguments, const Platform&) {
@@ -17,10 +17,10 @@ int write_report(const Arguments& arguments, const Platform&) {
   if (output.ends_with(".json"))
     throw BadInput(fmt::format("-o {}: a report is HTML; name a file such as report.html", output));
   require_outputs(arguments, {{"--output", OutputOption::Kind::other}}, arguments.texts("RESULT"));
-  std::vector<Candidate> runs;
-  for (const std::string& path : arguments.texts("RESULT")) runs.push_back(load_candidate(path));
-  write_file(output, html_report(runs, arguments.text("--title")));
-  log_info(fmt::format("wrote {}", output));
+  std::vector<cards::Candidate> runs;
+  for (const std::string& path : arguments.texts("RESULT")) runs.push_back(cards::load_candidate(path));
+  io::write_file(output, report::html_report(runs, arguments.text("--title")));
+  io::log_info(fmt::format("wrote {}", output));
   return kExitSuccess;
 }
 
@@ -36,4 +36,4 @@ Command report_command() {
           .action = write_report};
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

@@ -30,30 +30,32 @@
 #include "suite/suite.hpp"
 #include "tools/llama_cpp_command.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 namespace {
 
-Suite suite_of(const std::vector<std::string>& words) {
-  Suite suite = load_suite(words);
-  if (suite.duplicates > 0) log_info(fmt::format("Leaving out {}.", counted(suite.duplicates, "duplicate case")));
+suite::Suite suite_of(const std::vector<std::string>& words) {
+  suite::Suite suite = suite::load_suite(words);
+  if (suite.duplicates > 0)
+    io::log_info(fmt::format("Leaving out {}.", io::counted(suite.duplicates, "duplicate case")));
   return suite;
 }
 
 bool runs_concurrently(const Arguments& arguments, const Fleet& fleet) {
   if (!arguments.has("--concurrent")) return false;
-  if (fleet.mpi) log_warning("--concurrent adds nothing under MPI, where the ranks run each case at once");
-  if (!fleet.mpi && fleet.devices.size() == 1) log_warning("--concurrent adds nothing on one device");
+  if (fleet.mpi) io::log_warning("--concurrent adds nothing under MPI, where the ranks run each case at once");
+  if (!fleet.mpi && fleet.devices.size() == 1) io::log_warning("--concurrent adds nothing on one device");
   return !fleet.mpi && fleet.devices.size() > 1;
 }
 
-GateReport gate(Session& session, Runner& runner, const std::vector<Task>& tasks,
-                const std::vector<ResultFile>& baselines, const GateOptions& options) {
+gate::GateReport gate(runner::Session& session, runner::Runner& runner, const std::vector<runner::Task>& tasks,
+                      const std::vector<results::ResultFile>& baselines, const gate::GateOptions& options) {
   return check_with_repeats(session.file(), baselines, options, [&](const std::string& id, const DeviceInfo& device) {
     const auto is_there = [&](int place) { return session.file().devices[place].id == device.id; };
-    const auto task = std::ranges::find_if(
-        tasks, [&](const Task& one) { return one.benchmark.id == id && std::ranges::any_of(one.places, is_there); });
-    if (interrupted() || session.broken() || task == tasks.end()) return false;
-    log_info(fmt::format("Measuring {} again, as it looks slower.", id));
+    const auto task = std::ranges::find_if(tasks, [&](const runner::Task& one) {
+      return one.benchmark.id == id && std::ranges::any_of(one.places, is_there);
+    });
+    if (io::interrupted() || session.broken() || task == tasks.end()) return false;
+    io::log_info(fmt::format("Measuring {} again, as it looks slower.", id));
     session.run({*task}, runner);
     return true;
   });
@@ -62,28 +64,29 @@ GateReport gate(Session& session, Runner& runner, const std::vector<Task>& tasks
 // Beside the results for people, and on standard error where a program reads those.
 void print_aside(const std::string& text, const std::string& format) {
   if (format == "json" || format == "csv") {
-    if (!text.empty()) log_info(trimmed(text));
+    if (!text.empty()) io::log_info(io::trimmed(text));
   } else {
-    print(text);
+    io::print(text);
   }
 }
 
-void print_results(const ResultFile& file, const std::optional<GateReport>& report, const std::string& format) {
-  print(format_results(file, format));
+void print_results(const results::ResultFile& file, const std::optional<gate::GateReport>& report,
+                   const std::string& format) {
+  io::print(results::format_results(file, format));
   const std::string_view style = format == "markdown" ? "markdown" : "table";
-  for (const DeviceInfo* subject : subjects_of(file)) {
-    for (const Normality& normality : judge_cards(file, *subject))
-      print_aside(render_line(normality.line, style), format);
+  for (const DeviceInfo* subject : results::subjects_of(file)) {
+    for (const cards::Normality& normality : cards::judge_cards(file, *subject))
+      print_aside(results::render_line(normality.line, style), format);
   }
-  if (report) print_aside('\n' + format_gate(*report, file, style), format);
+  if (report) print_aside('\n' + gate::format_gate(*report, file, style), format);
 }
 
-int status_of(const ResultFile& file) {
+int status_of(const results::ResultFile& file) {
   const auto count = [&](Status status) { return std::ranges::count(file.results, status, &Result::status); };
   if (count(Status::failed) > 0) {
-    log_error(fmt::format("{} of {} failed", count(Status::failed), counted(file.results.size(), "case")));
+    io::log_error(fmt::format("{} of {} failed", count(Status::failed), io::counted(file.results.size(), "case")));
   } else if (count(Status::ok) == 0) {
-    log_error("nothing was measured: every case was skipped");
+    io::log_error("nothing was measured: every case was skipped");
   } else {
     return kExitSuccess;
   }
@@ -93,30 +96,30 @@ int status_of(const ResultFile& file) {
 // All that can be checked before a device is touched.
 struct Request {
   const Arguments& arguments;
-  DeviceChoice choice = DeviceChoice::parse(arguments.text("--device"));
-  IdFilter filter{arguments.text("--filter")};
-  RunOptions options{.max_temperature_c = arguments.number("--max-temp", 1, 150),
-                     .profile = arguments.has("--profile") || arguments.has("--trace"),
-                     .allow_external = arguments.has("--allow-external")};
-  std::optional<Suite> suite;
-  GateOptions limits;
-  std::vector<ResultFile> baselines;
+  runner::DeviceChoice choice = runner::DeviceChoice::parse(arguments.text("--device"));
+  io::IdFilter filter{arguments.text("--filter")};
+  runner::RunOptions options{.max_temperature_c = arguments.number("--max-temp", 1, 150),
+                             .profile = arguments.has("--profile") || arguments.has("--trace"),
+                             .allow_external = arguments.has("--allow-external")};
+  std::optional<suite::Suite> suite;
+  gate::GateOptions limits;
+  std::vector<results::ResultFile> baselines;
 };
 
 Request request_of(const Arguments& arguments) {
   Request request{arguments};
   if (arguments.has("SUITE")) request.suite = suite_of(arguments.texts("SUITE"));
   if (request.suite && !request.suite->built_in && !request.options.allow_external && !arguments.has("--dry-run"))
-    refuse_external(request.suite->cases, request.filter);
+    runner::refuse_external(request.suite->cases, request.filter);
   if (arguments.has("--llama-bench")) {
     request.options.llama_bench = tools::named_llama_bench(arguments.text("--llama-bench"));
-    const auto uses_it = [](const Case& benchmark) { return is_llama_cpp(benchmark.params); };
+    const auto uses_it = [](const Case& benchmark) { return results::is_llama_cpp(benchmark.params); };
     if (!request.suite || std::ranges::none_of(request.suite->cases, uses_it))
-      log_warning("--llama-bench adds nothing without a case of llm with engine=llama.cpp");
+      io::log_warning("--llama-bench adds nothing without a case of llm with engine=llama.cpp");
   }
   request.limits = gate_options(arguments);
-  std::vector<std::string> inputs = baseline_paths(arguments.texts("--baseline"));
-  request.baselines = load_baselines(inputs);
+  std::vector<std::string> inputs = gate::baseline_paths(arguments.texts("--baseline"));
+  request.baselines = gate::load_baselines(inputs);
   if (request.suite) {
     std::set<std::string> files = {request.suite->file};
     for (const Case& benchmark : request.suite->cases) {
@@ -128,71 +131,72 @@ Request request_of(const Arguments& arguments) {
   return request;
 }
 
-std::vector<Task> tasks_of(Request& request, const Fleet& fleet) {
+std::vector<runner::Task> tasks_of(Request& request, const Fleet& fleet) {
   if (!request.suite)
     request.suite = suite_of({std::ranges::any_of(fleet.devices, &DeviceInfo::is_gpu) ? "standard" : "smoke"});
   for (const DeviceInfo& device : fleet.devices) {
     if (!request.baselines.empty())  // Throws before the run, not after it.
-      baselines_for(device, request.baselines, request.limits.allow_different_card);
+      gate::baselines_for(device, request.baselines, request.limits.allow_different_card);
   }
-  return plan_tasks(request.suite->cases, fleet, runs_concurrently(request.arguments, fleet), request.filter);
+  return runner::plan_tasks(request.suite->cases, fleet, runs_concurrently(request.arguments, fleet), request.filter);
 }
 
-int measure_and_print(Request& request, ResultFile header, Runner& runner, bool mpi) {
+int measure_and_print(Request& request, results::ResultFile header, runner::Runner& runner, bool mpi) {
   const Arguments& arguments = request.arguments;
-  const std::vector<Task> tasks = tasks_of(request, {header.devices, mpi});
+  const std::vector<runner::Task> tasks = tasks_of(request, {header.devices, mpi});
   header.label = arguments.text("--label");
   header.suite = request.suite.value().name;
   header.filter = arguments.text("--filter");
-  Session session(std::move(header), arguments.text("--output"));
+  runner::Session session(std::move(header), arguments.text("--output"));
   session.run(tasks, runner);
-  std::optional<GateReport> report;
-  if (!request.baselines.empty() && !interrupted())
+  std::optional<gate::GateReport> report;
+  if (!request.baselines.empty() && !io::interrupted())
     report = gate(session, runner, tasks, request.baselines, request.limits);
   const bool saved = session.finish();
   print_results(session.file(), report, arguments.text("--format"));
-  if (arguments.has("--trace")) write_file(arguments.text("--trace"), chrome_trace(session.file()));
-  if (interrupted() && !session.broken()) return kExitInterrupted;
+  if (arguments.has("--trace")) io::write_file(arguments.text("--trace"), results::chrome_trace(session.file()));
+  if (io::interrupted() && !session.broken()) return kExitInterrupted;
   const int status = status_of(session.file());
   return saved && (!report || report->passed) ? status : kExitFailure;
 }
 
 // Rank 0 alone reads the suite and the baselines, and sends the others each case.
-int follow_rank_0(const Arguments& arguments, const Platform& platform, const Launcher& launcher) {
+int follow_rank_0(const Arguments& arguments, const Platform& platform, const system::Launcher& launcher) {
   if (arguments.has("--dry-run")) return kExitSuccess;
-  set_verbosity(Verbosity::quiet);
-  const DeviceChoice choice = DeviceChoice::parse(arguments.text("--device"));
-  Rank self(platform, launcher, inspect_machine(platform, choice.look()), choice);
+  io::set_verbosity(io::Verbosity::quiet);
+  const runner::DeviceChoice choice = runner::DeviceChoice::parse(arguments.text("--device"));
+  runner::Rank self(platform, launcher, runner::inspect_machine(platform, choice.look()), choice);
   return exit_status_of([&] {
     self.serve();
     return kExitSuccess;
   });
 }
 
-int lead_ranks(Request& request, const Platform& platform, const Launcher& launcher, const Machine& machine) {
-  Rank self(platform, launcher, machine, request.choice);
-  MpiRunner runner(self, request.options);
-  ResultFile header = new_result_file(machine, self.devices());
+int lead_ranks(Request& request, const Platform& platform, const system::Launcher& launcher,
+               const runner::Machine& machine) {
+  runner::Rank self(platform, launcher, machine, request.choice);
+  runner::MpiRunner runner(self, request.options);
+  results::ResultFile header = runner::new_result_file(machine, self.devices());
   header.build.libraries["openmpi"] = self.mpi().version();
   return runner.end_job(exit_status_of([&] { return measure_and_print(request, std::move(header), runner, true); }));
 }
 
 int run(const Arguments& arguments, const Platform& platform) {
-  const std::optional<Launcher> launcher = find_launcher();
+  const std::optional<system::Launcher> launcher = system::find_launcher();
   if (launcher && launcher->rank != 0) return follow_rank_0(arguments, platform, *launcher);
   Request request = request_of(arguments);
-  const Machine machine = inspect_machine(platform, request.choice.look());
+  const runner::Machine machine = runner::inspect_machine(platform, request.choice.look());
   if (launcher && !arguments.has("--dry-run")) return lead_ranks(request, platform, *launcher, machine);
 
-  const Fleet fleet{launcher ? presumed_devices(platform, *launcher, machine, request.choice)
-                             : select_devices(machine, request.choice),
+  const Fleet fleet{launcher ? runner::presumed_devices(platform, *launcher, machine, request.choice)
+                             : runner::select_devices(machine, request.choice),
                     launcher.has_value()};
   if (arguments.has("--dry-run")) {
-    print(dry_run(tasks_of(request, fleet), fleet.devices, request.options, arguments.text("--format")));
+    io::print(runner::dry_run(tasks_of(request, fleet), fleet.devices, request.options, arguments.text("--format")));
     return kExitSuccess;
   }
-  LocalRunner runner(fleet.devices, request.options);
-  return measure_and_print(request, new_result_file(machine, fleet.devices), runner, false);
+  runner::LocalRunner runner(fleet.devices, request.options);
+  return measure_and_print(request, runner::new_result_file(machine, fleet.devices), runner, false);
 }
 
 }  // namespace
@@ -226,4 +230,4 @@ Command run_command() {
       .action = run};
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

@@ -4,16 +4,16 @@
 #include "cli/command.hpp"
 #include "io/files.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 
 Command schema_command() {
   return {.name = "schema",
           .summary = "Print the JSON Schema of suite files, for editors",
           .examples = {"gpubench schema > suite.schema.json"},
           .action = [](const Arguments& /*arguments*/, const Platform& /*platform*/) {
-            print(suite_schema());
+            io::print(suite::suite_schema());
             return kExitSuccess;
           }};
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

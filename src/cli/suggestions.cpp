@@ -10,7 +10,7 @@
 #include "suite/reference.hpp"
 #include "suite/suite.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -29,7 +29,7 @@ Suggestions after(const std::string& start, Suggestions values) {
 
 const Option* find_option(const Command& command, const std::string& name) {
   for (const Option& option : command.options) {
-    if (!is_positional(option) && lists(split(option.names, ','), name)) return &option;
+    if (!is_positional(option) && cards::lists(io::split(option.names, ','), name)) return &option;
   }
   return nullptr;
 }
@@ -37,7 +37,7 @@ const Option* find_option(const Command& command, const std::string& name) {
 Suggestions option_names(const Command& command) {
   Suggestions found;
   for (const Option& option : command.options) {
-    if (!is_positional(option)) found.words.push_back({split(option.names, ',').back(), option.help});
+    if (!is_positional(option)) found.words.push_back({io::split(option.names, ',').back(), option.help});
   }
   add(found, {"--help", "--quiet", "--verbose"});
   return found;
@@ -49,12 +49,12 @@ Suggestions values_of(const Option& option) {
   Suggestions found;
   add(found, option.choices);
   if (kind == "DEVICES") add(found, {"all", "cpu", "cuda:0"});
-  if (kind == "SUITE") add(found, builtin_suite_names());
+  if (kind == "SUITE") add(found, suite::builtin_suite_names());
   if (kind == "SUITE" || kind == "WORKLOAD") {
-    for (const Workload& workload : workloads()) found.words.push_back({workload.name, workload.summary});
+    for (const Workload& workload : all_workloads()) found.words.push_back({workload.name, workload.summary});
   }
   if (kind == "CARD" || kind == "NAME" || kind == "WHAT") {
-    for (const Card& card : builtin_cards().cards) found.words.push_back({card.id, card.name});
+    for (const cards::Card& card : cards::builtin_cards().cards) found.words.push_back({card.id, card.name});
   }
   if (is_positional(option)) {
     found.files = option.choices.empty() && kind != "WORKLOAD" && kind != "NAME";
@@ -66,7 +66,7 @@ Suggestions values_of(const Option& option) {
 
 Suggestions keys_of(const Workload& workload, const Words& given) {
   Suggestions found;
-  for (const KeyDescription& key : describe_keys(workload)) {
+  for (const suite::KeyDescription& key : suite::describe_keys(workload)) {
     const std::string start = key.name + '=';
     const auto sets_it = [&](const std::string& word) { return word.starts_with(start); };
     if (std::ranges::none_of(given, sets_it)) found.words.push_back({start, key.help});
@@ -156,4 +156,4 @@ Suggestions suggest(std::string_view line, const std::vector<Command>& commands)
   return found;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

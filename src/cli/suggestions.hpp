@@ -7,7 +7,7 @@
 
 #include "cli/command.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 
 struct Suggestion {
   std::string word, help;
@@ -21,4 +21,4 @@ struct Suggestions {
 // `line` runs from the program's name to the cursor.
 Suggestions suggest(std::string_view line, const std::vector<Command>& commands);
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

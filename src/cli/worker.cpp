@@ -8,15 +8,15 @@
 #include "runner/external.hpp"
 #include "runner/machine.hpp"
 
-namespace gpubench {
+namespace gpubench::cli {
 namespace {
 
 int serve(const Arguments& arguments, const Platform& platform) {
-  const std::map<std::string, void (*)(Channel&, const Platform&)> tasks = {
-      {"survey", serve_survey}, {"cases", serve_cases}, {"external", serve_external},
-      {"burn", serve_burn},     {"watch", serve_watch},
+  const std::map<std::string, void (*)(runner::Channel&, const Platform&)> tasks = {
+      {"survey", runner::serve_survey}, {"cases", runner::serve_cases}, {"external", runner::serve_external},
+      {"burn", burn::serve_burn},       {"watch", doctor::serve_watch},
   };
-  Channel parent = channel_to_parent();
+  runner::Channel parent = runner::channel_to_parent();
   tasks.at(arguments.text("TASK"))(parent, platform);
   return kExitSuccess;
 }
@@ -27,4 +27,4 @@ Command worker_command() {
   return {.name = "worker", .options = {{.names = "TASK", .required = true}}, .action = serve};
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::cli

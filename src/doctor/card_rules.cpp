@@ -22,8 +22,8 @@ Verdict power_limit(const Subject& subject) {
   if (limit >= 0.97 * usual) return Passed{evidence};
   // The last watts buy the least speed.
   const double lost = shortfall_percent(limit, usual) / 2;
-  return Finding{
-      .severity = Severity::warning,
+  return results::Finding{
+      .severity = results::Severity::warning,
       .summary = "The power limit is set below the card's default",
       .evidence = evidence,
       .cost = about_percent(lost, "the speed of heavy arithmetic"),
@@ -40,19 +40,19 @@ Verdict application_clocks(const Subject& subject) {
                                            usual_core, memory, usual_memory);
   const double lost = std::max(shortfall_percent(core, usual_core), shortfall_percent(memory, usual_memory));
   if (lost < 2) return Passed{evidence};
-  return Finding{.severity = Severity::warning,
-                 .summary = "The application clocks are set below their defaults",
-                 .evidence = evidence,
-                 .cost = about_percent(lost, "the card's speed"),
-                 .cost_percent = lost,
-                 .remedy = "as root, run `nvidia-smi -rac`"};
+  return results::Finding{.severity = results::Severity::warning,
+                          .summary = "The application clocks are set below their defaults",
+                          .evidence = evidence,
+                          .cost = about_percent(lost, "the card's speed"),
+                          .cost_percent = lost,
+                          .remedy = "as root, run `nvidia-smi -rac`"};
 }
 
 // The readings of the probe with the lowest clock among those that were throttled for this cause.
 const Telemetry* worst_throttled(const Subject& subject, std::string_view cause) {
   const Telemetry* worst = nullptr;
   for (const Result* probe : subject.probes()) {
-    if (!probe->telemetry || !lists(probe->telemetry->throttling, cause)) continue;
+    if (!probe->telemetry || !cards::lists(probe->telemetry->throttling, cause)) continue;
     if (worst == nullptr || probe->telemetry->sm_clock_mhz < worst->sm_clock_mhz) worst = &*probe->telemetry;
   }
   return worst;
@@ -74,15 +74,16 @@ Verdict throttling(const Subject& subject) {
     const double clock = seen->sm_clock_mhz.value_or(subject.device.clock_mhz);
     const double lost = shortfall_percent(clock, subject.device.clock_mhz);
     const bool mild = cause.name == std::string_view("thermal") && lost < 25;
-    return Finding{.severity = mild ? Severity::warning : Severity::fault,
-                   .summary = cause.summary,
-                   .evidence = fmt::format(
-                       "under load it ran at {:.0f} MHz against a rated {:.0f}{}", clock, subject.device.clock_mhz,
-                       seen->temperature_c ? fmt::format(", at {:.0f} C", *seen->temperature_c) : ""),
-                   .cost = lost > 0 ? about_percent(lost, "the card's speed, and more in a long job")
-                                    : "its boost now, and more in a long job",
-                   .cost_percent = lost,
-                   .remedy = cause.remedy};
+    return results::Finding{
+        .severity = mild ? results::Severity::warning : results::Severity::fault,
+        .summary = cause.summary,
+        .evidence =
+            fmt::format("under load it ran at {:.0f} MHz against a rated {:.0f}{}", clock, subject.device.clock_mhz,
+                        seen->temperature_c ? fmt::format(", at {:.0f} C", *seen->temperature_c) : ""),
+        .cost = lost > 0 ? about_percent(lost, "the card's speed, and more in a long job")
+                         : "its boost now, and more in a long job",
+        .cost_percent = lost,
+        .remedy = cause.remedy};
   }
   if (std::ranges::none_of(subject.probes(),
                            [](const Result* probe) { return probe->status == Status::ok && probe->telemetry; })) {
@@ -102,12 +103,12 @@ Verdict temperature(const Subject& subject) {
     if (stopped_by_heat(*probe)) stopped = probe;
   }
   if (stopped != nullptr) {
-    return Finding{.severity = Severity::fault,
-                   .summary = "The card overheated, and its probes were stopped",
-                   .evidence = stopped->reason.substr(0, stopped->reason.find(", so ")),
-                   .cost = "it cannot sustain a load, and heat shortens its life",
-                   .cost_percent = 100,
-                   .remedy = kCoolIt};
+    return results::Finding{.severity = results::Severity::fault,
+                            .summary = "The card overheated, and its probes were stopped",
+                            .evidence = stopped->reason.substr(0, stopped->reason.find(", so ")),
+                            .cost = "it cannot sustain a load, and heat shortens its life",
+                            .cost_percent = 100,
+                            .remedy = kCoolIt};
   }
   if (!hottest) throw NotChecked{"no temperature is reported"};
   const std::optional<double> slowdown = subject.number("slowdown_temperature_c");
@@ -115,19 +116,19 @@ Verdict temperature(const Subject& subject) {
       fmt::format("{:.0f} C at most{}{}", *hottest, subject.probes().empty() ? ", with no load" : "",
                   slowdown ? fmt::format("; it slows down at {:.0f} C", *slowdown) : "");
   if (!slowdown || *hottest <= kUsualC || *hottest < *slowdown - kMarginC) return Passed{evidence};
-  return Finding{.severity = Severity::warning,
-                 .summary = "The card is close to overheating",
-                 .evidence = evidence,
-                 .cost = "a long job will throttle",
-                 .cost_percent = 15,
-                 .remedy = kCoolIt};
+  return results::Finding{.severity = results::Severity::warning,
+                          .summary = "The card is close to overheating",
+                          .evidence = evidence,
+                          .cost = "a long job will throttle",
+                          .cost_percent = 15,
+                          .remedy = kCoolIt};
 }
 
 // Either setting is a choice, so this only tells its price.
 Verdict ecc_mode(const Subject& subject) {
   if (!subject.text("ecc_enabled")) throw NotChecked{"the card has no ECC, or does not report it"};
   if (!subject.is("ecc_enabled")) return Passed{"off, so memory errors go unseen; `gpubench burn` looks for them"};
-  const Card* card = subject.card();
+  const cards::Card* card = subject.card();
   if (card == nullptr) return Passed{"on"};
   return Passed{card->memory_type.starts_with("HBM") ? "on, which costs nothing with HBM"
                                                      : "on, which with GDDR costs about 6% of the memory and up to 15% "
@@ -143,8 +144,8 @@ Verdict ecc_errors(const Subject& subject) {
     evidence += fmt::format("; {:.0f} corrected ever", *corrected);
   if (subject.number("new_ecc_corrected")) evidence += fmt::format(", {:.0f} during the probes", new_corrected);
   if (recent == 0 && ever == 0 && new_corrected == 0) return Passed{evidence};
-  return Finding{
-      .severity = recent > 0 ? Severity::fault : Severity::warning,
+  return results::Finding{
+      .severity = recent > 0 ? results::Severity::fault : results::Severity::warning,
       .summary = recent > 0          ? "The memory has uncorrectable errors"
                  : new_corrected > 0 ? "The memory makes errors, which ECC corrects"
                                      : "The memory has had uncorrectable errors",
@@ -161,18 +162,19 @@ Verdict retired_memory(const Subject& subject) {
   const double count = rows ? *rows : subject.needed_number("retired_pages");
   const bool exhausted = subject.is("remapping_failed") || (!rows && count >= kMostRetiredPages),
              pending = subject.is("repair_pending");
-  const std::string evidence = counted(static_cast<std::size_t>(count), rows ? "remapped row" : "retired page");
+  const std::string evidence = io::counted(static_cast<std::size_t>(count), rows ? "remapped row" : "retired page");
   if (count == 0 && !exhausted && !pending) return Passed{evidence};
   if (exhausted) {
-    return Finding{.severity = Severity::fault,
-                   .summary = "The card can set no more bad memory aside",
-                   .evidence = evidence + (rows ? ", and a remapping failed" : " of the 64 that it has room for"),
-                   .cost = "jobs crash or give wrong results",
-                   .cost_percent = 100,
-                   .remedy = "return or replace the card"};
+    return results::Finding{
+        .severity = results::Severity::fault,
+        .summary = "The card can set no more bad memory aside",
+        .evidence = evidence + (rows ? ", and a remapping failed" : " of the 64 that it has room for"),
+        .cost = "jobs crash or give wrong results",
+        .cost_percent = 100,
+        .remedy = "return or replace the card"};
   }
-  return Finding{
-      .severity = pending ? Severity::warning : Severity::note,
+  return results::Finding{
+      .severity = pending ? results::Severity::warning : results::Severity::note,
       .summary = pending ? "Bad memory is still in use, waiting to be set aside" : "Some bad memory has been set aside",
       .evidence = evidence + "; a new card has none",
       .cost = pending ? "a job may meet the bad memory and crash" : "nothing, unless the number grows",
@@ -184,69 +186,73 @@ Verdict retired_memory(const Subject& subject) {
 Verdict xid(const Subject& subject) {
   struct Meaning {
     const char* text;
-    Severity severity;
+    results::Severity severity;
   };
-  static const std::map<std::string, Meaning> meanings = {{"13", {"a program's fault", Severity::note}},
-                                                          {"31", {"a program's bad address", Severity::note}},
-                                                          {"43", {"a program's fault", Severity::note}},
-                                                          {"45", {"a program was killed", Severity::note}},
-                                                          {"48", {"uncorrectable ECC error", Severity::fault}},
-                                                          {"63", {"memory was set aside", Severity::warning}},
-                                                          {"64", {"memory could not be set aside", Severity::fault}},
-                                                          {"74", {"NVLink error", Severity::fault}},
-                                                          {"79", {"fell off the bus", Severity::fault}},
-                                                          {"94", {"contained ECC error", Severity::warning}},
-                                                          {"95", {"uncontained ECC error", Severity::fault}}};
+  static const std::map<std::string, Meaning> meanings = {
+      {"13", {"a program's fault", results::Severity::note}},
+      {"31", {"a program's bad address", results::Severity::note}},
+      {"43", {"a program's fault", results::Severity::note}},
+      {"45", {"a program was killed", results::Severity::note}},
+      {"48", {"uncorrectable ECC error", results::Severity::fault}},
+      {"63", {"memory was set aside", results::Severity::warning}},
+      {"64", {"memory could not be set aside", results::Severity::fault}},
+      {"74", {"NVLink error", results::Severity::fault}},
+      {"79", {"fell off the bus", results::Severity::fault}},
+      {"94", {"contained ECC error", results::Severity::warning}},
+      {"95", {"uncontained ECC error", results::Severity::fault}}};
   const std::optional<std::string> fresh = subject.text("new_xids"), logged = subject.text("logged_xids");
   if (!fresh && !logged && !subject.is("lost"))
     throw NotChecked{"the driver sends no events, and the kernel's log is not readable"};
-  std::vector<std::string> numbers = split(fmt::format("{} {} {}", fresh.value_or(""), logged.value_or(""),
-                                                       subject.is("lost") ? "79" : ""),
-                                           ' '),
+  std::vector<std::string> numbers = io::split(fmt::format("{} {} {}", fresh.value_or(""), logged.value_or(""),
+                                                           subject.is("lost") ? "79" : ""),
+                                               ' '),
                            events;
-  Severity worst = Severity::note;
+  results::Severity worst = results::Severity::note;
   for (const std::string& number : std::set(numbers.begin(), numbers.end())) {
     if (number.empty()) continue;
-    const Meaning meaning =
-        meanings.contains(number) ? meanings.at(number) : Meaning{"see NVIDIA's Xid catalog", Severity::warning};
+    const Meaning meaning = meanings.contains(number) ? meanings.at(number)
+                                                      : Meaning{"see NVIDIA's Xid catalog", results::Severity::warning};
     events.push_back(fmt::format("Xid {} ({})", number, meaning.text));
     worst = std::min(worst, meaning.severity);
   }
   if (events.empty())
     return Passed{logged ? "none in the kernel's log" : "none during the probes; the kernel's log is not readable"};
-  if (worst == Severity::note) return Passed{joined(events) + ", which the card is not to blame for"};
-  return Finding{.severity = worst,
-                 .summary = "The driver has reported errors of the card",
-                 .evidence = joined(events) + "; a sound card has none",
-                 .cost = "jobs may crash",
-                 .cost_percent = worst == Severity::fault ? 100 : 30,
-                 .remedy =
-                     "reseat the card, check its power and cooling, reboot and run `gpubench burn`; if they come "
-                     "again, return it"};
+  if (worst == results::Severity::note) return Passed{io::joined(events) + ", which the card is not to blame for"};
+  return results::Finding{
+      .severity = worst,
+      .summary = "The driver has reported errors of the card",
+      .evidence = io::joined(events) + "; a sound card has none",
+      .cost = "jobs may crash",
+      .cost_percent = worst == results::Severity::fault ? 100 : 30,
+      .remedy =
+          "reseat the card, check its power and cooling, reboot and run `gpubench burn`; if they come "
+          "again, return it"};
 }
 
 Verdict other_processes(const Subject& subject) {
   const auto others = static_cast<int>(subject.needed_number("other_processes"));
   if (others == 0) return Passed{"none computes on the card"};
-  return Finding{.severity = Severity::warning,
-                 .summary = "Other programs are on the card",
-                 .evidence = fmt::format("{} other process{} before the probes began, where none was expected", others,
-                                         others == 1 ? "" : "es"),
-                 .cost = "busy programs share the card's time, and slow these probes too",
-                 .cost_percent = shortfall_percent(1, others + 1),
-                 .remedy = "stop them; `nvidia-smi` lists them. On a rented card, they may be another tenant's"};
+  return results::Finding{
+      .severity = results::Severity::warning,
+      .summary = "Other programs are on the card",
+      .evidence = fmt::format("{} other process{} before the probes began, where none was expected", others,
+                              others == 1 ? "" : "es"),
+      .cost = "busy programs share the card's time, and slow these probes too",
+      .cost_percent = shortfall_percent(1, others + 1),
+      .remedy = "stop them; `nvidia-smi` lists them. On a rented card, they may be another tenant's"};
 }
 
 Verdict memory_use(const Subject& subject) {
   const double used = subject.needed_number("memory_used_percent");
   const std::string evidence = fmt::format("{:.0f}% in use before the probes", used);
   if (used < 50) return Passed{evidence};
-  return Finding{.severity = Severity::warning,
-                 .summary = used < 80 ? "Much of the card's memory is taken" : "The card's memory is nearly full",
-                 .evidence = evidence + "; an idle card has nearly all of it free",
-                 .cost = "jobs need smaller batches, or do not fit",
-                 .cost_percent = used / 2,
-                 .remedy = "stop the programs that hold it; `nvidia-smi` lists them"};
+  return results::Finding{
+      .severity = results::Severity::warning,
+      .summary = used < 80 ? "Much of the card's memory is taken" : "The card's memory is nearly full",
+      .evidence = evidence + "; an idle card has nearly all of it free",
+      .cost = "jobs need smaller batches, or do not fit",
+      .cost_percent = used / 2,
+      .remedy = "stop the programs that hold it; `nvidia-smi` lists them"};
 }
 
 Verdict persistence_mode(const Subject& subject) {
@@ -259,8 +265,8 @@ Verdict compute_mode(const Subject& subject) {
   const std::string mode = subject.needed_text("compute_mode");
   if (mode == "default") return Passed{"any number of programs may use the card"};
   const bool prohibited = mode == "prohibited";
-  return Finding{
-      .severity = prohibited ? Severity::fault : Severity::note,
+  return results::Finding{
+      .severity = prohibited ? results::Severity::fault : results::Severity::note,
       .summary = prohibited ? "No program may compute on the card" : "Only one program at a time may use the card",
       .evidence = fmt::format("its compute mode is {}, not default", mode),
       .cost = prohibited ? "the whole card" : "a second program fails to start",

@@ -5,17 +5,17 @@
 
 #include "doctor/rules.hpp"
 
-namespace gpubench {
+namespace gpubench::doctor {
 namespace {
 
 using doctor::Rule;
 using doctor::Subject;
 
-void apply(const Rule& rule, const Subject& subject, const std::string& device, Diagnosis& diagnosis) {
+void apply(const Rule& rule, const Subject& subject, const std::string& device, results::Diagnosis& diagnosis) {
   const std::string id(rule.id);
   try {
     doctor::Verdict verdict = rule.judge(subject);
-    if (auto* finding = std::get_if<Finding>(&verdict)) {
+    if (auto* finding = std::get_if<results::Finding>(&verdict)) {
       finding->id = id;
       finding->device = device;
       diagnosis.findings.push_back(std::move(*finding));
@@ -27,7 +27,7 @@ void apply(const Rule& rule, const Subject& subject, const std::string& device, 
   }
 }
 
-void examine_card(const Subject& card, Diagnosis& diagnosis) {
+void examine_card(const Subject& card, results::Diagnosis& diagnosis) {
   const bool working = !card.text("problem");
   for (const auto rules :
        {doctor::identity_rules(), doctor::card_rules(), doctor::link_rules(), doctor::feeding_rules()}) {
@@ -43,8 +43,8 @@ void examine_card(const Subject& card, Diagnosis& diagnosis) {
 
 }  // namespace
 
-Diagnosis diagnose(const ResultFile& file) {
-  Diagnosis diagnosis{.facts = file.diagnosis.facts};
+results::Diagnosis diagnose(const results::ResultFile& file) {
+  results::Diagnosis diagnosis{.facts = file.diagnosis.facts};
   const auto listed_cpu = std::ranges::find(file.devices, "cpu", &DeviceInfo::id);
   const DeviceInfo cpu = listed_cpu != file.devices.end() ? *listed_cpu : DeviceInfo{.id = "cpu"};
   const Subject host(file, cpu, "host");
@@ -67,13 +67,14 @@ Diagnosis diagnose(const ResultFile& file) {
     for (const Rule& rule : doctor::software_rules()) apply(rule, host.about("software"), "", diagnosis);
   }
 
-  std::ranges::stable_sort(diagnosis.findings, {},
-                           [](const Finding& it) { return std::pair(-it.cost_percent.value_or(0), it.severity); });
+  std::ranges::stable_sort(diagnosis.findings, {}, [](const results::Finding& it) {
+    return std::pair(-it.cost_percent.value_or(0), it.severity);
+  });
   return diagnosis;
 }
 
-bool has_fault(const Diagnosis& diagnosis) {
-  return std::ranges::count(diagnosis.findings, Severity::fault, &Finding::severity) > 0;
+bool has_fault(const results::Diagnosis& diagnosis) {
+  return std::ranges::count(diagnosis.findings, results::Severity::fault, &results::Finding::severity) > 0;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::doctor

@@ -5,15 +5,15 @@
 
 #include "results/result_file.hpp"
 
-namespace gpubench {
+namespace gpubench::doctor {
 
 // The file's facts with what every rule makes of them and of its results. It looks at nothing else.
-Diagnosis diagnose(const ResultFile& file);
+results::Diagnosis diagnose(const results::ResultFile& file);
 
-bool has_fault(const Diagnosis& diagnosis);
+bool has_fault(const results::Diagnosis& diagnosis);
 
 // Measurements that differ by more than noise, the largest ratio first, and then the settings that differ. `saved`
 // may be any result file. Each card is set beside the saved one with its id, or else the first.
-std::vector<Difference> differences(const ResultFile& here, const ResultFile& saved);
+std::vector<results::Difference> differences(const results::ResultFile& here, const results::ResultFile& saved);
 
-}  // namespace gpubench
+}  // namespace gpubench::doctor

@@ -9,85 +9,86 @@
 #include "results/table.hpp"
 #include "results/wording.hpp"
 
-namespace gpubench {
+namespace gpubench::doctor {
 namespace {
 
 std::string place(const std::string& device) { return device.empty() || device == "cpu" ? "host" : device; }
 
-Table passed_table(const std::vector<Check>& checks) {
-  Table table{{{"Where"}, {"Check"}, {"Seen"}}};
-  for (const Check& check : checks) table.rows.push_back({{place(check.device), check.id, check.detail}});
+results::Table passed_table(const std::vector<results::Check>& checks) {
+  results::Table table{{{"Where"}, {"Check"}, {"Seen"}}};
+  for (const results::Check& check : checks) table.rows.push_back({{place(check.device), check.id, check.detail}});
   return table;
 }
 
 // Checks that one cause prevented share a row.
-Table not_checked_table(const std::vector<Check>& checks) {
-  Table table{{{"Where"}, {"Checks, and why not"}}};
+results::Table not_checked_table(const std::vector<results::Check>& checks) {
+  results::Table table{{{"Where"}, {"Checks, and why not"}}};
   for (auto check = checks.begin(); check != checks.end(); ++check) {
-    const auto is_alike = [&](const Check& other) {
+    const auto is_alike = [&](const results::Check& other) {
       return other.device == check->device && other.detail == check->detail;
     };
     if (std::any_of(checks.begin(), check, is_alike)) continue;
     std::vector<std::string> ids;
-    for (const Check& other : checks) {
+    for (const results::Check& other : checks) {
       if (is_alike(other)) ids.push_back(other.id);
     }
-    table.rows.push_back({{place(check->device), fmt::format("{}: {}", joined(ids), check->detail)}});
+    table.rows.push_back({{place(check->device), fmt::format("{}: {}", io::joined(ids), check->detail)}});
   }
   return table;
 }
 
 std::string speed_text(std::optional<double> relative) {
   if (!relative) return "";
-  return *relative < 1 ? rate_text(1 / *relative) + "x slower" : rate_text(*relative) + "x faster";
+  return *relative < 1 ? results::rate_text(1 / *relative) + "x slower" : results::rate_text(*relative) + "x faster";
 }
 
-Table differences_table(const std::vector<Difference>& differences) {
-  Table table{{{"Where"}, {"What"}, {"This machine is"}, {"Here"}, {"There"}}};
-  for (const Difference& it : differences) {
+results::Table differences_table(const std::vector<results::Difference>& differences) {
+  results::Table table{{{"Where"}, {"What"}, {"This machine is"}, {"Here"}, {"There"}}};
+  for (const results::Difference& it : differences) {
     table.rows.push_back(
         {{place(it.device), it.what, speed_text(it.relative_speed), fmt::format("{:.40}", it.here), it.there}});
   }
   return table;
 }
 
-Table findings_table(const std::vector<Finding>& findings) {
-  Table table{{{"Severity"}, {"Where"}, {"Check"}, {"Finding"}}};
-  for (const Finding& it : findings) {
+results::Table findings_table(const std::vector<results::Finding>& findings) {
+  results::Table table{{{"Severity"}, {"Where"}, {"Check"}, {"Finding"}}};
+  for (const results::Finding& it : findings) {
     table.rows.push_back({{std::string(name_of(it.severity)), place(it.device), it.id, it.summary},
                           {"Seen: " + it.evidence, "Cost: " + it.cost, "To do: " + it.remedy}});
   }
   return table;
 }
 
-std::string summary(const ResultFile& file) {
-  const Diagnosis& diagnosis = file.diagnosis;
+std::string summary(const results::ResultFile& file) {
+  const results::Diagnosis& diagnosis = file.diagnosis;
   std::vector<std::string> counts;
-  for (const Severity severity : {Severity::fault, Severity::warning, Severity::note}) {
-    const auto count = std::ranges::count(diagnosis.findings, severity, &Finding::severity);
-    if (count > 0) counts.push_back(counted(count, name_of(severity)));
+  for (const results::Severity severity :
+       {results::Severity::fault, results::Severity::warning, results::Severity::note}) {
+    const auto count = std::ranges::count(diagnosis.findings, severity, &results::Finding::severity);
+    if (count > 0) counts.push_back(io::counted(count, name_of(severity)));
   }
   return fmt::format("{}{}; {} passed, and {} could not be made.", file.complete ? "" : "Interrupted. ",
-                     counts.empty() ? "Nothing was found" : joined(counts), counted(diagnosis.passed.size(), "check"),
-                     diagnosis.not_checked.size());
+                     counts.empty() ? "Nothing was found" : io::joined(counts),
+                     io::counted(diagnosis.passed.size(), "check"), diagnosis.not_checked.size());
 }
 
 }  // namespace
 
-std::string format_diagnosis(const ResultFile& file, std::string_view format, bool compared) {
-  const Diagnosis& diagnosis = file.diagnosis;
+std::string format_diagnosis(const results::ResultFile& file, std::string_view format, bool compared) {
+  const results::Diagnosis& diagnosis = file.diagnosis;
   std::string text;
-  const auto section = [&](std::string_view title, const Table& table) {
-    if (!table.rows.empty()) text += "\n" + render_line(title, format) + render(table, format);
+  const auto section = [&](std::string_view title, const results::Table& table) {
+    if (!table.rows.empty()) text += "\n" + results::render_line(title, format) + results::render(table, format);
   };
-  for (const DeviceInfo& device : file.devices) text += render_line(device_title(device), format);
+  for (const DeviceInfo& device : file.devices) text += results::render_line(results::device_title(device), format);
   section("Passed", passed_table(diagnosis.passed));
   section("Not checked", not_checked_table(diagnosis.not_checked));
   section("Differences from the saved machine, the largest first", differences_table(diagnosis.differences));
   if (compared && diagnosis.differences.empty())
-    text += "\n" + render_line("Nothing that both machines know differs.", format);
+    text += "\n" + results::render_line("Nothing that both machines know differs.", format);
   section("Findings, the costliest first", findings_table(diagnosis.findings));
-  return text + "\n" + render_line(summary(file), format);
+  return text + "\n" + results::render_line(summary(file), format);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::doctor

@@ -6,9 +6,9 @@
 
 #include "results/result_file.hpp"
 
-namespace gpubench {
+namespace gpubench::doctor {
 
 // `format` is "table" or "markdown". The findings come last, where a terminal leaves them in view.
-std::string format_diagnosis(const ResultFile& file, std::string_view format, bool compared);
+std::string format_diagnosis(const results::ResultFile& file, std::string_view format, bool compared);
 
-}  // namespace gpubench
+}  // namespace gpubench::doctor

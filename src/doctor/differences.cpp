@@ -11,31 +11,32 @@
 #include "results/teams.hpp"
 #include "results/wording.hpp"
 
-namespace gpubench {
+namespace gpubench::doctor {
 namespace {
 
 constexpr double kNoise = 0.05;
 
 // The counterpart of one of our devices, or null.
-const DeviceInfo* counterpart(const DeviceInfo& device, const ResultFile& saved) {
+const DeviceInfo* counterpart(const DeviceInfo& device, const results::ResultFile& saved) {
   auto found = std::ranges::find(saved.devices, device.id, &DeviceInfo::id);
   if (found == saved.devices.end() && device.is_gpu()) found = std::ranges::find_if(saved.devices, &DeviceInfo::is_gpu);
   return found != saved.devices.end() ? &*found : nullptr;
 }
 
-void add_measurement(std::vector<Difference>& found, const Result& ours, const DeviceInfo* other,
-                     const ResultFile& saved) {
-  const std::string identity = identity_of(ours.workload, ours.params);
+void add_measurement(std::vector<results::Difference>& found, const Result& ours, const DeviceInfo* other,
+                     const results::ResultFile& saved) {
+  const std::string identity = results::identity_of(ours.workload, ours.params);
   // `run` files a probe of the host under whichever device it was given.
   if (ours.workload != "host" && other == nullptr) return;
-  for (const Result& theirs : ours.workload == "host" ? saved.results : own_results(*other, saved.results)) {
-    if (theirs.status != Status::ok || identity_of(theirs.workload, theirs.params) != identity) continue;
-    Difference difference{case_title(ours.id), ours.device, std::string(name_of(ours.status)),
-                          metric_text(theirs.headline, headline_of(theirs))};
+  for (const Result& theirs : ours.workload == "host" ? saved.results : results::own_results(*other, saved.results)) {
+    if (theirs.status != Status::ok || results::identity_of(theirs.workload, theirs.params) != identity) continue;
+    results::Difference difference{results::case_title(ours.id), ours.device,
+                                   std::string(results::name_of(ours.status)),
+                                   results::metric_text(theirs.headline, results::headline_of(theirs))};
     if (ours.status == Status::ok) {
-      const double ratio = headline_of(ours) / headline_of(theirs);
-      difference.here = metric_text(ours.headline, headline_of(ours));
-      difference.relative_speed = is_better_lower(ours.headline) ? 1 / ratio : ratio;
+      const double ratio = results::headline_of(ours) / results::headline_of(theirs);
+      difference.here = results::metric_text(ours.headline, results::headline_of(ours));
+      difference.relative_speed = results::is_better_lower(ours.headline) ? 1 / ratio : ratio;
       if (!std::isfinite(std::log(ratio)) || std::abs(std::log(ratio)) < kNoise) return;
     }
     found.push_back(difference);
@@ -50,12 +51,12 @@ bool is_passing(std::string_view fact) {
          fact == "pcie_replays" || fact == "expected_card" || fact == "data_dir_given";
 }
 
-std::string bytes_text(std::int64_t bytes) { return bytes > 0 ? human_bytes(static_cast<double>(bytes)) : ""; }
+std::string bytes_text(std::int64_t bytes) { return bytes > 0 ? io::human_bytes(static_cast<double>(bytes)) : ""; }
 
 // By name, as text.
 using Description = std::map<std::string, std::string>;
 
-void add_facts(Description& description, const ResultFile& file, std::string_view subject) {
+void add_facts(Description& description, const results::ResultFile& file, std::string_view subject) {
   const auto facts = file.diagnosis.facts.find(subject);
   if (facts == file.diagnosis.facts.end()) return;
   for (const auto& [name, value] : facts->second.entries()) {
@@ -63,8 +64,8 @@ void add_facts(Description& description, const ResultFile& file, std::string_vie
   }
 }
 
-Description describe_host(const ResultFile& file) {
-  const HostInfo& host = file.host;
+Description describe_host(const results::ResultFile& file) {
+  const results::HostInfo& host = file.host;
   Description description{{"cpu", host.cpu},
                           {"cores", host.cores > 0 ? std::to_string(host.cores) : ""},
                           {"memory", bytes_text(host.memory_bytes)},
@@ -78,7 +79,7 @@ Description describe_host(const ResultFile& file) {
   return description;
 }
 
-Description describe_card(const ResultFile& file, const DeviceInfo& device) {
+Description describe_card(const results::ResultFile& file, const DeviceInfo& device) {
   Description description{{"name", device.name},
                           {"sm_count", device.sm_count > 0 ? std::to_string(device.sm_count) : ""},
                           {"memory", bytes_text(device.memory_bytes)}};
@@ -94,7 +95,7 @@ Description describe_card(const ResultFile& file, const DeviceInfo& device) {
 }
 
 // What only one side knows is no difference.
-void add_settings(std::vector<Difference>& found, const std::string& device, const Description& ours,
+void add_settings(std::vector<results::Difference>& found, const std::string& device, const Description& ours,
                   const Description& theirs) {
   for (const auto& [name, here] : ours) {
     const auto there = theirs.find(name);
@@ -104,15 +105,16 @@ void add_settings(std::vector<Difference>& found, const std::string& device, con
 }
 
 // What either machine's rules found and the other's passed, such as CPU steal or throttling.
-void add_findings(std::vector<Difference>& found, const ResultFile& here, const ResultFile& saved) {
-  const auto passes = [](const ResultFile& file, const Finding& finding) {
-    return std::ranges::count(file.diagnosis.passed, finding.id, &Check::id) > 0;
+void add_findings(std::vector<results::Difference>& found, const results::ResultFile& here,
+                  const results::ResultFile& saved) {
+  const auto passes = [](const results::ResultFile& file, const results::Finding& finding) {
+    return std::ranges::count(file.diagnosis.passed, finding.id, &results::Check::id) > 0;
   };
-  for (const Finding& finding : here.diagnosis.findings) {
+  for (const results::Finding& finding : here.diagnosis.findings) {
     if (passes(saved, finding))
       found.push_back({"check " + finding.id, finding.device, std::string(name_of(finding.severity)), "passed"});
   }
-  for (const Finding& finding : saved.diagnosis.findings) {
+  for (const results::Finding& finding : saved.diagnosis.findings) {
     if (passes(here, finding))
       found.push_back({"check " + finding.id, finding.device, "passed", std::string(name_of(finding.severity))});
   }
@@ -120,16 +122,17 @@ void add_findings(std::vector<Difference>& found, const ResultFile& here, const 
 
 }  // namespace
 
-std::vector<Difference> differences(const ResultFile& here, const ResultFile& saved) {
-  std::vector<Difference> found;
+std::vector<results::Difference> differences(const results::ResultFile& here, const results::ResultFile& saved) {
+  std::vector<results::Difference> found;
   for (const DeviceInfo& device : here.devices) {
     for (const Result& result : here.results) {
       if (result.device == device.id) add_measurement(found, result, counterpart(device, saved), saved);
     }
   }
   // A probe that gave no measurement here is the largest difference of all.
-  std::ranges::stable_sort(found, std::greater(),
-                           [](const Difference& it) { return std::abs(std::log(it.relative_speed.value_or(0))); });
+  std::ranges::stable_sort(found, std::greater(), [](const results::Difference& it) {
+    return std::abs(std::log(it.relative_speed.value_or(0)));
+  });
   add_findings(found, here, saved);
   for (const DeviceInfo& device : here.devices) {
     const DeviceInfo* other = counterpart(device, saved);
@@ -140,4 +143,4 @@ std::vector<Difference> differences(const ResultFile& here, const ResultFile& sa
   return found;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::doctor

@@ -8,10 +8,10 @@
 #include "results/result_file.hpp"
 #include "runner/machine.hpp"
 
-namespace gpubench {
+namespace gpubench::doctor {
 
 struct Examination {
-  DeviceChoice devices;
+  runner::DeviceChoice devices;
   bool probe_cards = true, probe_host = true;
   std::string data_dir, expected_card;  // Each may be empty.
   std::optional<double> max_temperature_c;
@@ -20,6 +20,6 @@ struct Examination {
 // The file has facts and results, but no findings yet. Cards that cannot be used are among its devices, with a
 // `problem` among their facts. After Ctrl-C it is not `complete`. Throws UnusableDevice if a card that was named is
 // not there.
-ResultFile examine(const Platform& platform, const Examination& examination);
+results::ResultFile examine(const Platform& platform, const Examination& examination);
 
-}  // namespace gpubench
+}  // namespace gpubench::doctor

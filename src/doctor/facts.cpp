@@ -15,32 +15,33 @@
 #include "system/host.hpp"
 #include "system/system_files.hpp"
 
-namespace gpubench {
+namespace gpubench::doctor {
 namespace {
 
 namespace fs = std::filesystem;
 
 // The defences that slow every system call, and so every launch.
 std::optional<std::string> costly_mitigations(const Platform& platform) {
-  const std::vector<fs::path> flaws = folder_entries(system_path(platform, "sys/devices/system/cpu/vulnerabilities"));
+  const std::vector<fs::path> flaws =
+      system::folder_entries(system::system_path(platform, "sys/devices/system/cpu/vulnerabilities"));
   if (flaws.empty()) return std::nullopt;
   std::vector<std::string> costly;
   for (const fs::path& flaw : flaws) {
-    const std::string state = file_text(flaw);
+    const std::string state = system::file_text(flaw);
     for (const char* defence : {"PTI", "IBRS", "untrained return thunk", "IBPB"}) {
       if (state.starts_with(fmt::format("Mitigation: {}", defence)))
         costly.push_back(fmt::format("{} ({})", flaw.filename().string(), defence));
     }
   }
-  return joined(costly);
+  return io::joined(costly);
 }
 
 // Whether two of the kernel's lists, such as "0-3,8", share a number.
 bool lists_overlap(const std::string& first, const std::string& second) {
-  const auto low = [](const std::string& range) { return leading_integer(range); };
-  const auto high = [](const std::string& range) { return leading_integer(range.substr(range.find('-') + 1)); };
-  for (const std::string& a : split(first, ',')) {
-    for (const std::string& b : split(second, ',')) {
+  const auto low = [](const std::string& range) { return system::leading_integer(range); };
+  const auto high = [](const std::string& range) { return system::leading_integer(range.substr(range.find('-') + 1)); };
+  for (const std::string& a : io::split(first, ',')) {
+    for (const std::string& b : io::split(second, ',')) {
       if (low(a) <= high(b) && low(b) <= high(a)) return true;
     }
   }
@@ -48,19 +49,20 @@ bool lists_overlap(const std::string& first, const std::string& second) {
 }
 
 void add_numa_facts(Params& facts, const Platform& platform, const fs::path& device) {
-  const std::optional<std::int64_t> node = leading_integer(file_text(device / "numa_node"));
+  const std::optional<std::int64_t> node = system::leading_integer(system::file_text(device / "numa_node"));
   if (!node || *node < 0) return;
   facts.set("numa_node", *node);
-  const std::string status = file_text(system_path(platform, "proc/self/status"));
-  const std::string near_cpus = file_text(device / "local_cpulist");
-  const std::string cpus = field_of(status, "Cpus_allowed_list"), memories = field_of(status, "Mems_allowed_list");
+  const std::string status = system::file_text(system::system_path(platform, "proc/self/status"));
+  const std::string near_cpus = system::file_text(device / "local_cpulist");
+  const std::string cpus = system::field_of(status, "Cpus_allowed_list"),
+                    memories = system::field_of(status, "Mems_allowed_list");
   if (!near_cpus.empty() && !cpus.empty()) facts.set("may_use_near_cpus", lists_overlap(near_cpus, cpus));
   if (!memories.empty()) facts.set("may_use_near_memory", lists_overlap(std::to_string(*node), memories));
 }
 
 // Each read gives one record. Reading takes nothing away, and most systems let only root do it.
 std::optional<std::string> kernel_log(const Platform& platform) {
-  const Descriptor log(open(system_path(platform, "dev/kmsg").c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  const io::Descriptor log(open(system::system_path(platform, "dev/kmsg").c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   if (!log) return std::nullopt;
   constexpr std::size_t kMostBytes = 64 << 20;
   std::string text;
@@ -79,40 +81,41 @@ std::string xids_in(const std::string& log, const std::string& pci_address) {
   std::set<std::string> seen;
   for (std::size_t at = 0; (at = log.find(marker, at)) != std::string::npos; ++at) {
     const std::string line = log.substr(at, 80);
-    if (const auto xid = leading_integer(line.substr(line.find("):") + 2))) seen.insert(std::to_string(*xid));
+    if (const auto xid = system::leading_integer(line.substr(line.find("):") + 2))) seen.insert(std::to_string(*xid));
   }
-  return joined({seen.begin(), seen.end()}, " ");
+  return io::joined({seen.begin(), seen.end()}, " ");
 }
 
 }  // namespace
 
 Params host_facts(const Platform& platform) {
   Params facts;
-  const fs::path frequency = system_path(platform, "sys/devices/system/cpu/cpu0/cpufreq");
-  set_if_known(facts, "governor", file_text(frequency / "scaling_governor"));
-  set_if_known(facts, "frequency_driver", file_text(frequency / "scaling_driver"));
-  set_if_known(facts, "energy_preference", file_text(frequency / "energy_performance_preference"));
+  const fs::path frequency = system::system_path(platform, "sys/devices/system/cpu/cpu0/cpufreq");
+  set_if_known(facts, "governor", system::file_text(frequency / "scaling_governor"));
+  set_if_known(facts, "frequency_driver", system::file_text(frequency / "scaling_driver"));
+  set_if_known(facts, "energy_preference", system::file_text(frequency / "energy_performance_preference"));
   set_if_known(facts, "costly_mitigations", costly_mitigations(platform));
-  set_if_known(facts, "cpu_limit", cgroup_cpu_limit(platform));
-  set_if_known(facts, "memory_limit_bytes", cgroup_memory_limit_bytes(platform));
-  if (const std::int64_t available = available_memory_bytes(platform); available > 0)
+  set_if_known(facts, "cpu_limit", system::cgroup_cpu_limit(platform));
+  set_if_known(facts, "memory_limit_bytes", system::cgroup_memory_limit_bytes(platform));
+  if (const std::int64_t available = system::available_memory_bytes(platform); available > 0)
     facts.set("memory_available_bytes", available);
-  const std::string memory = file_text(system_path(platform, "proc/meminfo"));
-  const auto total = leading_integer(field_of(memory, "SwapTotal")),
-             unused = leading_integer(field_of(memory, "SwapFree"));
+  const std::string memory = system::file_text(system::system_path(platform, "proc/meminfo"));
+  const auto total = system::leading_integer(system::field_of(memory, "SwapTotal")),
+             unused = system::leading_integer(system::field_of(memory, "SwapFree"));
   if (total && unused) facts.set("swap_used_bytes", (*total - *unused) * 1024);
   return facts;
 }
 
 HostCounters host_counters(const Platform& platform) {
   HostCounters counters;
-  std::istringstream ticks(field_of(file_text(system_path(platform, "proc/stat")), "cpu"));
+  std::istringstream ticks(system::field_of(system::file_text(system::system_path(platform, "proc/stat")), "cpu"));
   if (std::int64_t user = 0, nice = 0, system = 0, idle = 0, waiting = 0, hard = 0, soft = 0, stolen = 0;
       ticks >> user >> nice >> system >> idle >> waiting >> hard >> soft >> stolen) {
     counters = {user + nice + system + hard + soft, stolen};
   }
-  const std::string paging = file_text(system_path(platform, "proc/vmstat"));
-  const auto in = leading_integer(field_of(paging, "pswpin")), out = leading_integer(field_of(paging, "pswpout"));
+  const std::string paging = system::file_text(system::system_path(platform, "proc/vmstat"));
+  const auto in = system::leading_integer(system::field_of(paging, "pswpin")),
+             out = system::leading_integer(system::field_of(paging, "pswpout"));
   if (in && out) counters.swapped_pages = *in + *out;
   return counters;
 }
@@ -133,16 +136,17 @@ void add_counter_facts(Params& host, const HostCounters& before, const HostCount
 Params bus_facts(const Platform& platform, const std::string& pci_address) {
   Params facts;
   if (pci_address.empty()) return facts;
-  for (const PciGpu& gpu : nvidia_pci_gpus(platform)) {
+  for (const system::PciGpu& gpu : system::nvidia_pci_gpus(platform)) {
     if (gpu.address != pci_address) continue;
-    const fs::path device = system_path(platform, "sys/bus/pci/devices") / gpu.address;
+    const fs::path device = system::system_path(platform, "sys/bus/pci/devices") / gpu.address;
     facts.set("pci_device_id", fmt::format("{:04x}", gpu.device_id));
     facts.set("kernel_driver", gpu.driver.empty() ? "none" : gpu.driver);
     // The link leads into the tree of devices, where the slot's bridge is the parent. 255 stands for "unknown".
-    if (const auto lanes = leading_integer(file_text(device / "../max_link_width")); lanes > 0 && lanes <= 32) {
+    if (const auto lanes = system::leading_integer(system::file_text(device / "../max_link_width"));
+        lanes > 0 && lanes <= 32) {
       facts.set("slot_pcie_width", *lanes);
     }
-    const std::string iommu = file_text(device / "iommu_group/type");
+    const std::string iommu = system::file_text(device / "iommu_group/type");
     facts.set("iommu", std::string(iommu.empty() ? "off" : iommu.starts_with("DMA") ? "translating" : "passthrough"));
     add_numa_facts(facts, platform, device);
   }
@@ -155,9 +159,10 @@ std::string notable_environment() {
   for (const NotableVariable& variable : kNotableVariables) {
     const char* value = std::getenv(variable.name);
     if (value == nullptr || *value == '\0' || value == variable.harmless) continue;
-    settings.push_back(fmt::format("{}={:.20}", variable.name, printable(split(trimmed(value), ' ').front())));
+    settings.push_back(
+        fmt::format("{}={:.20}", variable.name, io::printable(io::split(io::trimmed(value), ' ').front())));
   }
-  return joined(settings, " ");
+  return io::joined(settings, " ");
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::doctor

@@ -11,7 +11,7 @@
 #include "gpubench/params.hpp"
 #include "gpubench/platform.hpp"
 
-namespace gpubench {
+namespace gpubench::doctor {
 
 template <class T>
 void set_if_known(Params& facts, std::string_view name, const std::optional<T>& value) {
@@ -60,4 +60,4 @@ inline constexpr NotableVariable kNotableVariables[] = {
 // Those that are set, as "NAME=value" joined by spaces.
 std::string notable_environment();
 
-}  // namespace gpubench
+}  // namespace gpubench::doctor

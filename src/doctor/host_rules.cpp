@@ -32,19 +32,19 @@ struct Yardstick {
 
 Verdict hold_against(const Result& probe, const Yardstick& yardstick) {
   if (waited_percent(probe) >= kBusyPercent) throw NotChecked{"other programs kept the processor busy"};
-  const double seen = headline_of(probe);
-  const bool better_lower = is_better_lower(probe.headline);
-  const std::string evidence = metric_text(probe.headline, seen);
+  const double seen = results::headline_of(probe);
+  const bool better_lower = results::is_better_lower(probe.headline);
+  const std::string evidence = results::metric_text(probe.headline, seen);
   if (better_lower ? seen <= yardstick.limit : seen >= yardstick.limit) return Passed{evidence};
   const double lost =
       better_lower ? shortfall_percent(yardstick.usual, seen) : shortfall_percent(seen, yardstick.usual);
-  return Finding{.severity = Severity::warning,
-                 .summary = yardstick.summary,
-                 .evidence = fmt::format("{}, where {} or better is usual", evidence,
-                                         metric_text(probe.headline, yardstick.usual)),
-                 .cost = about_percent(lost, "the speed of " + yardstick.slows),
-                 .cost_percent = lost * kShareOfJob,
-                 .remedy = yardstick.remedy};
+  return results::Finding{.severity = results::Severity::warning,
+                          .summary = yardstick.summary,
+                          .evidence = fmt::format("{}, where {} or better is usual", evidence,
+                                                  results::metric_text(probe.headline, yardstick.usual)),
+                          .cost = about_percent(lost, "the speed of " + yardstick.slows),
+                          .cost_percent = lost * kShareOfJob,
+                          .remedy = yardstick.remedy};
 }
 
 int card_count(const Subject& subject) {
@@ -56,8 +56,8 @@ Verdict virtualisation(const Subject& subject) {
   if (layers.empty()) throw NotChecked{"this processor does not tell of a hypervisor"};
   if (!layers.starts_with("wsl"))
     return Passed{layers == "none" ? "bare metal" : layers + ", which in itself costs little"};
-  return Finding{
-      .severity = Severity::note,
+  return results::Finding{
+      .severity = results::Severity::note,
       .summary = "This is WSL, where every launch passes through Windows",
       .evidence = "the kernel is Microsoft's",
       .cost = "small kernels are slower, and a job that outgrows the card spills to host memory without an error",
@@ -69,12 +69,12 @@ Verdict cpu_steal(const Subject& subject) {
   const double stolen = subject.needed_number("steal_percent");
   const std::string evidence = fmt::format("the hypervisor withheld {:.1f}% of the time that was asked for", stolen);
   if (stolen < 5) return Passed{evidence};
-  return Finding{.severity = Severity::warning,
-                 .summary = "Other tenants take this machine's processor time",
-                 .evidence = evidence + "; under 1% is usual",
-                 .cost = about_percent(stolen, "the processor's time, during which the card gets no work"),
-                 .cost_percent = std::round(stolen),
-                 .remedy = "ask for dedicated cores, or for another host"};
+  return results::Finding{.severity = results::Severity::warning,
+                          .summary = "Other tenants take this machine's processor time",
+                          .evidence = evidence + "; under 1% is usual",
+                          .cost = about_percent(stolen, "the processor's time, during which the card gets no work"),
+                          .cost_percent = std::round(stolen),
+                          .remedy = "ask for dedicated cores, or for another host"};
 }
 
 Verdict cpu_load(const Subject& subject) {
@@ -83,12 +83,12 @@ Verdict cpu_load(const Subject& subject) {
   const double waited = std::round(waited_percent(probe));
   const std::string evidence = fmt::format("one thread waited for a processor {:.0f}% of the time", waited);
   if (waited_percent(probe) < kBusyPercent) return Passed{evidence};
-  return Finding{.severity = Severity::warning,
-                 .summary = "Other programs keep every processor busy",
-                 .evidence = evidence + "; it should not wait at all",
-                 .cost = about_percent(waited, "the speed of launching kernels and loading data"),
-                 .cost_percent = waited * kShareOfJob,
-                 .remedy = "stop them (`top` lists them), and run this again"};
+  return results::Finding{.severity = results::Severity::warning,
+                          .summary = "Other programs keep every processor busy",
+                          .evidence = evidence + "; it should not wait at all",
+                          .cost = about_percent(waited, "the speed of launching kernels and loading data"),
+                          .cost_percent = waited * kShareOfJob,
+                          .remedy = "stop them (`top` lists them), and run this again"};
 }
 
 Verdict cpu_limit(const Subject& subject) {
@@ -98,12 +98,12 @@ Verdict cpu_limit(const Subject& subject) {
   const double wanted = kPerCard * card_count(subject);
   const std::string evidence = fmt::format("a cgroup allows {:.3g} processors' time", *limit);
   if (*limit >= wanted) return Passed{evidence};
-  return Finding{.severity = Severity::warning,
-                 .summary = "A quota leaves too little processor time to feed the cards",
-                 .evidence = fmt::format("{}; {:g} for each card is usual", evidence, kPerCard),
-                 .cost = "data loaders use up the quota, and then every thread is stopped",
-                 .cost_percent = shortfall_percent(*limit, wanted) * kShareOfJob,
-                 .remedy = "raise it (`docker run --cpus`), or use no more loader threads than it allows"};
+  return results::Finding{.severity = results::Severity::warning,
+                          .summary = "A quota leaves too little processor time to feed the cards",
+                          .evidence = fmt::format("{}; {:g} for each card is usual", evidence, kPerCard),
+                          .cost = "data loaders use up the quota, and then every thread is stopped",
+                          .cost_percent = shortfall_percent(*limit, wanted) * kShareOfJob,
+                          .remedy = "raise it (`docker run --cpus`), or use no more loader threads than it allows"};
 }
 
 Verdict memory_limit(const Subject& subject) {
@@ -114,14 +114,14 @@ Verdict memory_limit(const Subject& subject) {
     if (device.is_gpu() && !device.integrated)
       largest_card = std::max(largest_card, static_cast<double>(device.memory_bytes));
   }
-  const std::string evidence = "a cgroup allows " + human_bytes(*limit);
+  const std::string evidence = "a cgroup allows " + io::human_bytes(*limit);
   if (*limit >= largest_card / 2) return Passed{evidence};
-  return Finding{.severity = Severity::warning,
-                 .summary = "A limit leaves the host far less memory than the card has",
-                 .evidence = fmt::format("{}, and the card has {}", evidence, human_bytes(largest_card)),
-                 .cost = "data cannot stay in the page cache, and loading a large model may be killed",
-                 .cost_percent = 10,
-                 .remedy = "raise it (`docker run --memory`)"};
+  return results::Finding{.severity = results::Severity::warning,
+                          .summary = "A limit leaves the host far less memory than the card has",
+                          .evidence = fmt::format("{}, and the card has {}", evidence, io::human_bytes(largest_card)),
+                          .cost = "data cannot stay in the page cache, and loading a large model may be killed",
+                          .cost_percent = 10,
+                          .remedy = "raise it (`docker run --memory`)"};
 }
 
 // With a driver that picks the clock itself, "powersave" is the usual name of "on demand".
@@ -131,37 +131,39 @@ Verdict governor(const Subject& subject) {
   const bool frugal = subject.text("energy_preference") == "power";
   const std::string evidence = fmt::format("{}, with {}{}", name, driver, frugal ? " set to save power" : "");
   if (!frugal && (picks_itself || (name != "powersave" && name != "conservative"))) return Passed{evidence};
-  return Finding{.severity = Severity::warning,
-                 .summary = "The processor is set to stay slow",
-                 .evidence = fmt::format("the governor is {}; performance or schedutil was expected", evidence),
-                 .cost = "launches and data loading run at a low clock",
-                 .cost_percent = 20,
-                 .remedy = "as root, run `cpupower frequency-set -g performance`"};
+  return results::Finding{
+      .severity = results::Severity::warning,
+      .summary = "The processor is set to stay slow",
+      .evidence = fmt::format("the governor is {}; performance or schedutil was expected", evidence),
+      .cost = "launches and data loading run at a low clock",
+      .cost_percent = 20,
+      .remedy = "as root, run `cpupower frequency-set -g performance`"};
 }
 
 Verdict mitigations(const Subject& subject) {
   const std::string costly = subject.needed_text("costly_mitigations");
   if (costly.empty()) return Passed{"none of the costly ones is on"};
-  return Finding{.severity = Severity::note,
-                 .summary = "The kernel's defences against this processor's flaws slow system calls",
-                 .evidence = costly + "; newer processors need none of these",
-                 .cost = "a few percent where a job reads many small files",
-                 .cost_percent = 2,
-                 .remedy = "leave them on, and pack data into large files"};
+  return results::Finding{.severity = results::Severity::note,
+                          .summary = "The kernel's defences against this processor's flaws slow system calls",
+                          .evidence = costly + "; newer processors need none of these",
+                          .cost = "a few percent where a job reads many small files",
+                          .cost_percent = 2,
+                          .remedy = "leave them on, and pack data into large files"};
 }
 
 Verdict swap(const Subject& subject) {
   constexpr double kHarmlessBytes = 64 << 20;
   const double moved = subject.needed_number("new_swapped_bytes");
-  const std::string evidence = fmt::format("{} in use, and {} moved during the probes",
-                                           human_bytes(subject.needed_number("swap_used_bytes")), human_bytes(moved));
+  const std::string evidence =
+      fmt::format("{} in use, and {} moved during the probes",
+                  io::human_bytes(subject.needed_number("swap_used_bytes")), io::human_bytes(moved));
   if (moved < kHarmlessBytes) return Passed{evidence};
-  return Finding{.severity = Severity::warning,
-                 .summary = "The host is short of memory and is swapping",
-                 .evidence = evidence + "; none should move",
-                 .cost = "programs stall while they wait for the disk",
-                 .cost_percent = 40,
-                 .remedy = "stop other programs, use fewer loader processes, or add memory"};
+  return results::Finding{.severity = results::Severity::warning,
+                          .summary = "The host is short of memory and is swapping",
+                          .evidence = evidence + "; none should move",
+                          .cost = "programs stall while they wait for the disk",
+                          .cost_percent = 40,
+                          .remedy = "stop other programs, use fewer loader processes, or add memory"};
 }
 
 Verdict single_core(const Subject& subject) {
@@ -173,7 +175,7 @@ Verdict single_core(const Subject& subject) {
 
 // Lower clocks under load, slow cores among fast ones, and two threads on one core all stay above the limit.
 Verdict all_cores(const Subject& subject) {
-  const double ideal = headline_of(subject.probe("host", {"kind=single_core"})) * subject.device.threads;
+  const double ideal = results::headline_of(subject.probe("host", {"kind=single_core"})) * subject.device.threads;
   return hold_against(
       subject.probe("host", {"kind=all_cores"}),
       {0.75 * ideal, 0.4 * ideal, "The cores slow each other down, or are busy with other work", "loading data",
@@ -219,15 +221,15 @@ Verdict launch_latency(const Subject& subject) {
 
 // A graph hides a slow host, which an ordinary PyTorch job feels in full.
 Verdict host_bound(const Subject& subject) {
-  const double replayed = headline_of(subject.probe("train", {"graph=true"})),
-               plain = headline_of(subject.probe("train", {"graph=false"}));
+  const double replayed = results::headline_of(subject.probe("train", {"graph=true"})),
+               plain = results::headline_of(subject.probe("train", {"graph=false"}));
   const std::string evidence =
       fmt::format("a small training step does {} examples/s as a CUDA graph and {} with plain launches",
-                  rate_text(replayed), rate_text(plain));
+                  results::rate_text(replayed), results::rate_text(plain));
   if (plain >= replayed / 2) return Passed{evidence};
   const double lost = shortfall_percent(plain, replayed);
-  return Finding{
-      .severity = Severity::warning,
+  return results::Finding{
+      .severity = results::Severity::warning,
       .summary = "The host cannot launch work as fast as the card does it",
       .evidence = evidence + "; the two should be close",
       .cost = about_percent(lost, "the speed of small training steps, and more in PyTorch"),

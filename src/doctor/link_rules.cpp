@@ -11,7 +11,7 @@ namespace gpubench::doctor {
 namespace {
 
 // A training job spends only part of its time on the link.
-constexpr double kShareOfJob = 0.4;
+constexpr double kLinkShareOfJob = 0.4;
 
 struct Link {
   int generation = 0, width = 0;
@@ -20,7 +20,9 @@ struct Link {
   double gbps() const {
     return width * (generation <= 2 ? 0.25 * generation : 0.985 * (1 << (std::min(generation, 7) - 3)));
   }
-  std::string text() const { return fmt::format("Gen {} x{} ({} GB/s)", generation, width, rate_text(gbps())); }
+  std::string text() const {
+    return fmt::format("Gen {} x{} ({} GB/s)", generation, width, results::rate_text(gbps()));
+  }
 };
 
 const Result& copy_probe(const Subject& subject, std::string_view kind) {
@@ -34,7 +36,7 @@ Link loaded_link(const Subject& subject) {
   const Telemetry seen = copy.telemetry.value_or(Telemetry{});
   if (seen.pcie_generation.value_or(0) < 1 || !seen.pcie_width) throw NotChecked{"the link's state is not reported"};
   const Link link{*seen.pcie_generation, *seen.pcie_width};
-  if (headline_of(copy) > 1.1 * link.gbps())
+  if (results::headline_of(copy) > 1.1 * link.gbps())
     throw NotChecked{"copies are faster than the PCIe link that is reported, so they take another way"};
   return link;
 }
@@ -55,7 +57,7 @@ std::string link_remedy(const Subject& subject, Link link, Link card) {
 
 Verdict pcie_link(const Subject& subject) {
   const Link link = loaded_link(subject);
-  const Card* row = subject.card();
+  const cards::Card* row = subject.card();
   const auto capability = [&](int listed, std::optional<double> reported) {
     return listed > 0 ? listed : static_cast<int>(reported.value_or(0));
   };
@@ -68,36 +70,39 @@ Verdict pcie_link(const Subject& subject) {
   const double lost = shortfall_percent(link.gbps(), card.gbps());
   if (lost == 0) return Passed{evidence};
   const bool crippled = link.gbps() < 2.5;
-  return Finding{
-      .severity = crippled                                          ? Severity::fault
-                  : link.gbps() < 5 || link.width * 4 <= card.width ? Severity::warning
-                                                                    : Severity::note,
+  return results::Finding{
+      .severity = crippled                                          ? results::Severity::fault
+                  : link.gbps() < 5 || link.width * 4 <= card.width ? results::Severity::warning
+                                                                    : results::Severity::note,
       .summary = link.width < card.width ? "The PCIe link is narrower than the card's"
                                          : "The PCIe link is slower than the card's",
       .evidence = evidence,
       .cost = about_percent(
           lost,
           "the speed of loading models and batches, and of multi-GPU training; work within the card is not slowed"),
-      .cost_percent = lost * (link.gbps() < 5 ? kShareOfJob : kShareOfJob / 4),
+      .cost_percent = lost * (link.gbps() < 5 ? kLinkShareOfJob : kLinkShareOfJob / 4),
       .remedy = link_remedy(subject, link, card)};
 }
 
 Verdict transfers(const Subject& subject) {
   constexpr double kUsualEfficiency = 0.8, kLeastEfficiency = 0.45;
-  const double in = headline_of(copy_probe(subject, "kind=h2d")), out = headline_of(copy_probe(subject, "kind=d2h"));
+  const double in = results::headline_of(copy_probe(subject, "kind=h2d")),
+               out = results::headline_of(copy_probe(subject, "kind=d2h"));
   const Link link = loaded_link(subject);
-  const std::string evidence = fmt::format("{} GB/s to the card and {} back; about {} expected of this link",
-                                           rate_text(in), rate_text(out), rate_text(kUsualEfficiency * link.gbps()));
+  const std::string evidence =
+      fmt::format("{} GB/s to the card and {} back; about {} expected of this link", results::rate_text(in),
+                  results::rate_text(out), results::rate_text(kUsualEfficiency * link.gbps()));
   if (std::min(in, out) >= kLeastEfficiency * link.gbps()) return Passed{evidence};
   const double lost = shortfall_percent(std::min(in, out), kUsualEfficiency * link.gbps());
-  return Finding{.severity = Severity::warning,
-                 .summary = "Copies are slower than the link allows",
-                 .evidence = evidence,
-                 .cost = about_percent(lost, "the speed of loading models and batches"),
-                 .cost_percent = lost * kShareOfJob,
-                 .remedy =
-                     "look for slow host memory, a far NUMA node, or a narrower link upstream (`lspci -tv`): a switch, "
-                     "Thunderbolt or the chipset"};
+  return results::Finding{
+      .severity = results::Severity::warning,
+      .summary = "Copies are slower than the link allows",
+      .evidence = evidence,
+      .cost = about_percent(lost, "the speed of loading models and batches"),
+      .cost_percent = lost * kLinkShareOfJob,
+      .remedy =
+          "look for slow host memory, a far NUMA node, or a narrower link upstream (`lspci -tv`): a switch, "
+          "Thunderbolt or the chipset"};
 }
 
 Verdict pcie_replays(const Subject& subject) {
@@ -106,8 +111,8 @@ Verdict pcie_replays(const Subject& subject) {
   const std::string evidence =
       fmt::format("{:.0f} during the probes, {:.0f} in all", during, subject.needed_number("pcie_replays"));
   if (during <= kHarmless) return Passed{evidence};
-  return Finding{
-      .severity = Severity::warning,
+  return results::Finding{
+      .severity = results::Severity::warning,
       .summary = "The link garbles packets and sends them again",
       .evidence = evidence + "; a sound link has next to none",
       .cost = "slower copies, and the card may drop off the bus",
@@ -122,8 +127,8 @@ Verdict numa(const Subject& subject) {
   const bool far_cpus = subject.text("may_use_near_cpus") == "false";
   if (!far_cpus && subject.text("may_use_near_memory") != "false")
     return Passed{fmt::format("the card is on node {:.0f}, which this process may use", *node)};
-  return Finding{
-      .severity = Severity::warning,
+  return results::Finding{
+      .severity = results::Severity::warning,
       .summary = "Programs run far from the card",
       .evidence = fmt::format("the card is on NUMA node {:.0f}, and this process may use none of that node's {}", *node,
                               far_cpus ? "processors" : "memory"),
@@ -138,13 +143,14 @@ Verdict iommu(const Subject& subject) {
   if (mode != "translating") return Passed{mode};
   if (cards < 2 || subject.file.host.virtualisation.starts_with("vm"))
     return Passed{"it translates addresses, which matters only between cards"};
-  return Finding{.severity = Severity::note,
-                 .summary = "The IOMMU stands between the cards",
-                 .evidence = fmt::format(
-                     "it translates the addresses of a machine with {} cards; passthrough was expected", cards),
-                 .cost = "copies from card to card over PCIe may be slow, hang or be corrupt",
-                 .cost_percent = 5,
-                 .remedy = "for multi-GPU jobs, boot with iommu=pt, or turn the IOMMU off in the firmware"};
+  return results::Finding{
+      .severity = results::Severity::note,
+      .summary = "The IOMMU stands between the cards",
+      .evidence =
+          fmt::format("it translates the addresses of a machine with {} cards; passthrough was expected", cards),
+      .cost = "copies from card to card over PCIe may be slow, hang or be corrupt",
+      .cost_percent = 5,
+      .remedy = "for multi-GPU jobs, boot with iommu=pt, or turn the IOMMU off in the firmware"};
 }
 
 }  // namespace

@@ -7,14 +7,15 @@
 #include "gpubench/errors.hpp"
 #include "suite/cases.hpp"
 
-namespace gpubench {
+namespace gpubench::doctor {
 namespace {
 
 constexpr int kWarmingRuns = 8;
 
-void add(std::vector<Case>& cases, const char* workload, const Settings& settings) {
-  const Settings limits = {{"max_time", {"1.5"}}, {"timeout", {"60"}}};
-  for (Case& probe : Sweep(workload_named(workload), settings, limits).cases({})) cases.push_back(std::move(probe));
+void add(std::vector<Case>& cases, const char* workload, const suite::Settings& settings) {
+  const suite::Settings limits = {{"max_time", {"1.5"}}, {"timeout", {"60"}}};
+  for (Case& probe : suite::Sweep(suite::workload_named(workload), settings, limits).cases({}))
+    cases.push_back(std::move(probe));
 }
 
 }  // namespace
@@ -23,7 +24,7 @@ std::vector<Case> card_probes(const DeviceInfo& card) {
   // Any other card gets the same sizes, so that machines compare. With two SMs they would take minutes.
   const bool tiny = card.sm_count <= 2;
   const auto sized = [&](const char* key, const char* usual, const char* small) {
-    return Setting{key, {tiny ? small : usual}};
+    return suite::Setting{key, {tiny ? small : usual}};
   };
   std::vector<Case> cases;
   add(cases, "bandwidth", {{"kind", {"h2d", "d2h"}}, sized("size", "256MiB", "1MiB")});
@@ -57,4 +58,4 @@ std::vector<Case> disk_probes(const std::string& folder) {
   return cases;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::doctor

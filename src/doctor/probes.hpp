@@ -7,7 +7,7 @@
 #include "gpubench/device.hpp"
 #include "gpubench/params.hpp"
 
-namespace gpubench {
+namespace gpubench::doctor {
 
 // One case comes several times in a row, to warm the card through.
 std::vector<Case> card_probes(const DeviceInfo& card);
@@ -15,4 +15,4 @@ std::vector<Case> host_probes();
 // Throws BadInput if it is not a folder.
 std::vector<Case> disk_probes(const std::string& folder);
 
-}  // namespace gpubench
+}  // namespace gpubench::doctor

@@ -20,7 +20,7 @@ bool has_setting(const Result& result, std::string_view setting) {
 
 }  // namespace
 
-Subject::Subject(const ResultFile& result_file, const DeviceInfo& examined, std::string_view facts_name)
+Subject::Subject(const results::ResultFile& result_file, const DeviceInfo& examined, std::string_view facts_name)
     : file(result_file), device(examined) {
   if (const auto found = file.diagnosis.facts.find(facts_name); found != file.diagnosis.facts.end())
     facts_ = &found->second;
@@ -31,7 +31,7 @@ std::optional<std::string> Subject::text(std::string_view fact) const {
   return value != nullptr ? std::optional(to_text(*value)) : std::nullopt;
 }
 
-std::optional<double> Subject::number(std::string_view fact) const { return parse_number(text(fact).value_or("")); }
+std::optional<double> Subject::number(std::string_view fact) const { return io::parse_number(text(fact).value_or("")); }
 
 double Subject::needed_number(std::string_view fact) const {
   if (const auto known = number(fact)) return *known;
@@ -62,10 +62,10 @@ const Result& Subject::probe(std::string_view workload, std::initializer_list<st
   throw NotChecked{"its probe did not run"};
 }
 
-const Card* Subject::card() const { return builtin_cards().find(identify_card(device)); }
+const cards::Card* Subject::card() const { return cards::builtin_cards().find(cards::identify_card(device)); }
 
-std::vector<const Card*> Subject::cards_by_pci_id() const {
-  return cards_with_pci_id(text("pci_device_id").value_or(""));
+std::vector<const cards::Card*> Subject::cards_by_pci_id() const {
+  return cards::cards_with_pci_id(text("pci_device_id").value_or(""));
 }
 
 double shortfall_percent(double seen, double expected) {

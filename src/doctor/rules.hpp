@@ -24,15 +24,15 @@ struct NotChecked {
 };
 
 // A finding's id and device are filled in from the rule.
-using Verdict = std::variant<Passed, Finding>;
+using Verdict = std::variant<Passed, results::Finding>;
 
 // One card, or the host, as a rule sees it.
 class Subject {
  public:
   // `facts_name` is the device's id, "host" or "software".
-  Subject(const ResultFile& result_file, const DeviceInfo& examined, std::string_view facts_name);
+  Subject(const results::ResultFile& result_file, const DeviceInfo& examined, std::string_view facts_name);
 
-  const ResultFile& file;
+  const results::ResultFile& file;
   const DeviceInfo& device;
 
   // Absent or empty if the fact is not known.
@@ -48,9 +48,9 @@ class Subject {
   const Result& probe(std::string_view workload, std::initializer_list<std::string_view> settings) const;
 
   // The device's row in the card table, if everything about it agrees.
-  const Card* card() const;
+  const cards::Card* card() const;
   // The rows that list the device's PCI id.
-  std::vector<const Card*> cards_by_pci_id() const;
+  std::vector<const cards::Card*> cards_by_pci_id() const;
   Subject about(std::string_view facts_name) const { return {file, device, facts_name}; }
 
  private:

@@ -22,10 +22,10 @@ void require_driver(const Subject& subject) {
 Verdict driver(const Subject& subject) {
   require_driver(subject);
   const std::optional<double> offered = subject.number("driver_cuda"), needed = subject.number("runtime_cuda");
-  Finding finding{.severity = Severity::fault,
-                  .cost = "no card can be used",
-                  .cost_percent = 100,
-                  .remedy = subject.text("problem").value_or("")};
+  results::Finding finding{.severity = results::Severity::fault,
+                           .cost = "no card can be used",
+                           .cost_percent = 100,
+                           .remedy = subject.text("problem").value_or("")};
   if (offered && needed && static_cast<int>(*offered) < static_cast<int>(*needed)) {
     finding.summary = "The driver is too old for this build";
     finding.evidence = fmt::format("driver {} runs CUDA {}, and this build uses {}", subject.file.host.driver,
@@ -48,8 +48,8 @@ Verdict kernel_module(const Subject& subject) {
   if (nvml == "working")
     return Passed{fmt::format("it agrees with the driver's libraries{}", module ? ": " + *module : "")};
   if (nvml != "version mismatch") throw NotChecked{"NVML did not start: " + nvml};
-  return Finding{
-      .severity = Severity::fault,
+  return results::Finding{
+      .severity = results::Severity::fault,
       .summary = "The kernel module and the driver's libraries differ in version",
       .evidence = fmt::format("the loaded module is {}, and NVML refuses it", module.value_or("of another release")),
       .cost = "no new program can use a card",
@@ -73,19 +73,19 @@ Verdict libraries(const Subject& subject) {
         "install the driver's libnvidia-ml.so.1; a container needs NVIDIA_DRIVER_CAPABILITIES=compute,utility");
   }
   if (missing.empty() && present.empty()) throw NotChecked{"they are opened only once CUDA sees a card"};
-  if (missing.empty()) return Passed{joined(present)};
-  return Finding{.severity = Severity::warning,
-                 .summary = "Some of NVIDIA's libraries cannot be used",
-                 .evidence = fmt::format("{} could not be loaded", joined(missing)),
-                 .cost = "the cases and checks that need them are skipped",
-                 .cost_percent = 0,
-                 .remedy = joined(remedies, ". ")};
+  if (missing.empty()) return Passed{io::joined(present)};
+  return results::Finding{.severity = results::Severity::warning,
+                          .summary = "Some of NVIDIA's libraries cannot be used",
+                          .evidence = fmt::format("{} could not be loaded", io::joined(missing)),
+                          .cost = "the cases and checks that need them are skipped",
+                          .cost_percent = 0,
+                          .remedy = io::joined(remedies, ". ")};
 }
 
 Verdict environment(const Subject& subject) {
   std::vector<std::string> effects, names;
   double cost = 0;
-  for (const std::string& setting : split(subject.needed_text("environment"), ' ')) {
+  for (const std::string& setting : io::split(subject.needed_text("environment"), ' ')) {
     for (const NotableVariable& variable : kNotableVariables) {
       if (setting.substr(0, setting.find('=')) != variable.name) continue;
       effects.push_back(fmt::format("{} {}", setting, variable.effect));
@@ -94,13 +94,13 @@ Verdict environment(const Subject& subject) {
     }
   }
   if (effects.empty()) return Passed{"no variable changes arithmetic or serialises launches"};
-  return Finding{.severity = cost > 0 ? Severity::warning : Severity::note,
-                 .summary = "Environment variables change how programs use the card",
-                 .evidence = joined(effects, "; "),
-                 .cost = cost > 0 ? "programs started from this shell may be much slower"
-                                  : "results and speeds may differ from other machines'",
-                 .cost_percent = cost,
-                 .remedy = fmt::format("unless that is meant, run `unset {}`", joined(names, " "))};
+  return results::Finding{.severity = cost > 0 ? results::Severity::warning : results::Severity::note,
+                          .summary = "Environment variables change how programs use the card",
+                          .evidence = io::joined(effects, "; "),
+                          .cost = cost > 0 ? "programs started from this shell may be much slower"
+                                           : "results and speeds may differ from other machines'",
+                          .cost_percent = cost,
+                          .remedy = fmt::format("unless that is meant, run `unset {}`", io::joined(names, " "))};
 }
 
 }  // namespace

@@ -12,7 +12,7 @@
 #include "io/units.hpp"
 #include "results/other_tools.hpp"
 
-namespace gpubench {
+namespace gpubench::gate {
 namespace {
 
 namespace fs = std::filesystem;
@@ -26,8 +26,8 @@ std::set<std::string> files_under(const std::string& folder, const std::string& 
   for (const auto& entry : fs::recursive_directory_iterator(folder, fs::directory_options::skip_permission_denied)) {
     const fs::path& path = entry.path();
     const bool is_hidden = path.filename().string().starts_with('.');
-    if (loose_name(path.extension().string()) == "json" && !is_hidden && entry.is_regular_file() &&
-        !is_same_file(path, current))
+    if (io::loose_name(path.extension().string()) == "json" && !is_hidden && entry.is_regular_file() &&
+        !io::is_same_file(path, current))
       paths.insert(path);
   }
   if (paths.empty()) throw BadInput(fmt::format("the folder '{}' holds no baseline (*.json)", folder));
@@ -36,13 +36,13 @@ std::set<std::string> files_under(const std::string& folder, const std::string& 
 
 // Newer drivers put "NVIDIA" before names that had none.
 std::string model_of(const DeviceInfo& device) {
-  const std::string name = loose_name(device.name);
+  const std::string name = io::loose_name(device.name);
   return name.starts_with("nvidia") ? name.substr(6) : name;
 }
 
 std::string card_text(const DeviceInfo& device) {
   if (device.memory_bytes == 0) return device.name;
-  return fmt::format("{} with {}", device.name, human_bytes(static_cast<double>(device.memory_bytes)));
+  return fmt::format("{} with {}", device.name, io::human_bytes(static_cast<double>(device.memory_bytes)));
 }
 
 struct Changes {
@@ -54,13 +54,13 @@ struct Changes {
   }
 };
 
-std::string version_of(const BuildInfo& build) {
+std::string version_of(const results::BuildInfo& build) {
   return build.commit.empty() ? build.version : fmt::format("{} ({})", build.version, build.commit);
 }
 
 // The most that any case of the device showed, or "".
 template <class T>
-std::string highest(const ResultFile& file, const DeviceInfo& device, std::optional<T> Telemetry::*reading,
+std::string highest(const results::ResultFile& file, const DeviceInfo& device, std::optional<T> Telemetry::*reading,
                     std::optional<T> most = {}) {
   for (const Result& result : file.results) {
     if (result.device == device.id && result.telemetry) most = std::max(most, (*result.telemetry).*reading);
@@ -90,28 +90,28 @@ std::vector<std::string> baseline_paths(const std::vector<std::string>& given, c
   return paths;
 }
 
-std::vector<ResultFile> load_baselines(const std::vector<std::string>& paths) {
-  std::vector<ResultFile> files;
+std::vector<results::ResultFile> load_baselines(const std::vector<std::string>& paths) {
+  std::vector<results::ResultFile> files;
   files.reserve(paths.size());
-  for (const std::string& path : paths) files.push_back(load_result_file(path));
-  std::ranges::stable_sort(files, {}, &ResultFile::started);
+  for (const std::string& path : paths) files.push_back(results::load_result_file(path));
+  std::ranges::stable_sort(files, {}, &results::ResultFile::started);
   return files;
 }
 
-bool is_same_team(const Devices& a, const Devices& b) {
+bool is_same_team(const results::Devices& a, const results::Devices& b) {
   return std::ranges::equal(a, b,
                             [](const DeviceInfo* one, const DeviceInfo* other) { return is_same_card(*one, *other); });
 }
 
-std::vector<Baseline> baselines_for(const DeviceInfo& device, const std::vector<ResultFile>& files,
+std::vector<Baseline> baselines_for(const DeviceInfo& device, const std::vector<results::ResultFile>& files,
                                     bool allow_different_card) {
   std::vector<Baseline> same;
   std::vector<Baseline> all;
   std::set<std::string> cards;
-  for (const ResultFile& file : files) {
-    for (const DeviceInfo* earlier : subjects_of(file)) {
+  for (const results::ResultFile& file : files) {
+    for (const DeviceInfo* earlier : results::subjects_of(file)) {
       all.push_back({&file, earlier});
-      const Devices ranks = devices_behind(file, *earlier);
+      const results::Devices ranks = results::devices_behind(file, *earlier);
       for (const DeviceInfo* rank : ranks) cards.insert(card_text(*rank));
       if (std::ranges::any_of(ranks, [&](const DeviceInfo* rank) { return is_same_card(device, *rank); }))
         same.push_back(all.back());
@@ -123,11 +123,12 @@ std::vector<Baseline> baselines_for(const DeviceInfo& device, const std::vector<
   throw BadInput(
       fmt::format("no baseline is from the same card as {}, {}\nthey are from: {}\nadd a baseline for it, or pass "
                   "--allow-different-card",
-                  device.id, card_text(device), joined({cards.begin(), cards.end()}, "; ")));
+                  device.id, card_text(device), io::joined({cards.begin(), cards.end()}, "; ")));
 }
 
-std::vector<std::string> setup_changes(const Baseline& before, const ResultFile& file, const DeviceInfo& device) {
-  const ResultFile& old = *before.file;
+std::vector<std::string> setup_changes(const Baseline& before, const results::ResultFile& file,
+                                       const DeviceInfo& device) {
+  const results::ResultFile& old = *before.file;
   Changes changes;
   changes.note("gpubench version", version_of(old.build), version_of(file.build));
   changes.note("other processes on the card", highest<int>(old, *before.device, &Telemetry::other_processes, 0),
@@ -142,7 +143,7 @@ std::vector<std::string> setup_changes(const Baseline& before, const ResultFile&
   }
   changes.note("threads", std::to_string(before.device->threads), std::to_string(device.threads));
   changes.note("compiler", old.build.compiler, file.build.compiler);
-  changes.note("architectures", joined(old.build.architectures), joined(file.build.architectures));
+  changes.note("architectures", io::joined(old.build.architectures), io::joined(file.build.architectures));
   changes.note("host processor", old.host.cpu, file.host.cpu);
   changes.note("kernel", old.host.kernel, file.host.kernel);
   changes.note("virtualisation", old.host.virtualisation, file.host.virtualisation);
@@ -155,7 +156,7 @@ std::vector<std::string> case_changes(const Result& before, const Result& now) {
     const Telemetry& old = *before.telemetry;
     const Telemetry& seen = *now.telemetry;
     const auto causes = [](const Telemetry& telemetry) {
-      return telemetry.throttling.empty() ? "none" : joined(telemetry.throttling);
+      return telemetry.throttling.empty() ? "none" : io::joined(telemetry.throttling);
     };
     changes.note("throttling", causes(old), causes(seen));
     if (old.sm_clock_mhz && seen.sm_clock_mhz &&
@@ -167,8 +168,8 @@ std::vector<std::string> case_changes(const Result& before, const Result& now) {
   }
   changes.note("plan", before.plan, now.plan);
   for (const auto& [name, value] : now.conditions.entries())
-    changes.note(name, condition_of(before, name), to_text(value));
+    changes.note(name, results::condition_of(before, name), to_text(value));
   return changes.lines;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::gate

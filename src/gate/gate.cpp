@@ -18,7 +18,7 @@
 #include "results/rates.hpp"
 #include "results/wording.hpp"
 
-namespace gpubench {
+namespace gpubench::gate {
 namespace {
 
 using Results = std::vector<const Result*>;
@@ -37,20 +37,21 @@ const Result* representative(const Results& repeats) {
   if (const auto failed = std::ranges::find(repeats, Status::failed, &Result::status); failed != repeats.end())
     return *failed;
   const auto cost = [](const Result* result) {
-    return is_ok(result) ? (is_better_lower(result->headline) ? 1 : -1) * headline_of(*result) : HUGE_VAL;
+    return is_ok(result) ? (results::is_better_lower(result->headline) ? 1 : -1) * results::headline_of(*result)
+                         : HUGE_VAL;
   };
   return *std::ranges::min_element(repeats, {}, cost);
 }
 
 // A figure that several devices made can only be held against one from the same cards.
-void add_earlier(Record& record, const ResultFile& file, const ResultFile& old, const Result& earlier,
+void add_earlier(Record& record, const results::ResultFile& file, const results::ResultFile& old, const Result& earlier,
                  const GateOptions& options) {
   if (!record.current.empty() && is_ok(&earlier)) {
-    const Devices now = team_of(file, *record.current.front());
-    const Devices before = team_of(old, earlier);
-    const bool counts = is_joint(earlier) || now.size() > 1 || before.size() > 1;
+    const results::Devices now = results::team_of(file, *record.current.front());
+    const results::Devices before = results::team_of(old, earlier);
+    const bool counts = results::is_joint(earlier) || now.size() > 1 || before.size() > 1;
     if (counts && is_ok(record.current.front()) && !is_same_team(now, before)) {
-      record.other_team = fmt::format("cards: {} -> {}", team_name(before), team_name(now));
+      record.other_team = fmt::format("cards: {} -> {}", results::team_name(before), results::team_name(now));
       if (!options.allow_different_card) return;
     }
   }
@@ -59,22 +60,23 @@ void add_earlier(Record& record, const ResultFile& file, const ResultFile& old, 
 
 // The subject's own cases, or with `joint` those of the whole file: in the order of the run, and then those that only
 // baselines have.
-std::vector<Record> records_of(const ResultFile& file, const DeviceInfo& subject,
+std::vector<Record> records_of(const results::ResultFile& file, const DeviceInfo& subject,
                                const std::vector<Baseline>& baselines, bool joint, const GateOptions& options) {
   std::vector<Record> records;
   std::unordered_map<std::string, std::size_t> places;
-  const auto repeats_by_place = [&](const ResultFile& source, const DeviceInfo& owner) {
+  const auto repeats_by_place = [&](const results::ResultFile& source, const DeviceInfo& owner) {
     std::map<std::size_t, Results> repeats;
     for (const Result& result : source.results) {
-      if (is_joint(result) != joint || (!joint && !is_listed_under(result, owner))) continue;
-      const std::string key = result.params.entries().empty() ? result.id : identity_of(result.workload, result.params);
+      if (results::is_joint(result) != joint || (!joint && !results::is_listed_under(result, owner))) continue;
+      const std::string key =
+          result.params.entries().empty() ? result.id : results::identity_of(result.workload, result.params);
       repeats[places.try_emplace(key, places.size()).first->second].push_back(&result);
     }
     records.resize(places.size());
     return repeats;
   };
   for (const auto& [place, repeats] : repeats_by_place(file, subject)) records[place].current = repeats;
-  const ResultFile* previous = nullptr;
+  const results::ResultFile* previous = nullptr;
   for (const Baseline& baseline : baselines) {
     if (std::exchange(previous, baseline.file) == baseline.file && joint) continue;
     for (const auto& [place, repeats] : repeats_by_place(*baseline.file, *baseline.device))
@@ -84,7 +86,7 @@ std::vector<Record> records_of(const ResultFile& file, const DeviceInfo& subject
 }
 
 // Joint cases are judged once, with the first device.
-std::vector<Record> all_records_of(const ResultFile& file, const DeviceInfo& subject,
+std::vector<Record> all_records_of(const results::ResultFile& file, const DeviceInfo& subject,
                                    const std::vector<Baseline>& baselines, const GateOptions& options) {
   std::vector<Record> records = records_of(file, subject, baselines, false, options);
   if (&subject == &file.devices.front())
@@ -94,7 +96,7 @@ std::vector<Record> all_records_of(const ResultFile& file, const DeviceInfo& sub
 
 std::optional<double> limit_of(const Result& result, std::string_view key) {
   const Value* value = result.params.find(key);
-  const std::optional<double> limit = value != nullptr ? parse_number(to_text(*value)) : std::nullopt;
+  const std::optional<double> limit = value != nullptr ? io::parse_number(to_text(*value)) : std::nullopt;
   return limit > 0 ? limit : std::nullopt;
 }
 
@@ -114,7 +116,7 @@ Judgement by_status(const Record& record, const DeviceInfo& device, const GateOp
   const Result& named = result != nullptr ? *result : *record.earlier.back();
   Judgement judgement{.id = named.id,
                       .workload = named.workload,
-                      .device = result != nullptr && is_joint(*result) ? result->device : device.id,
+                      .device = result != nullptr && results::is_joint(*result) ? result->device : device.id,
                       .verdict = Verdict::no_baseline,
                       .result = result,
                       .threshold_percent = limit_of(named, "threshold").value_or(options.threshold_percent),
@@ -122,12 +124,12 @@ Judgement by_status(const Record& record, const DeviceInfo& device, const GateOp
                       .baselines = record.earlier.size()};
   if (result != nullptr && is_ok(result)) {
     judgement.metric = result->headline;
-    if (!result->tool.empty()) judgement.notes.emplace_back(kNotVerified);
+    if (!result->tool.empty()) judgement.notes.emplace_back(results::kNotVerified);
     return judgement;
   }
   if (was_ok) {
     judgement.metric = (*last_ok)->headline;
-    judgement.baseline = headline_of(**last_ok);
+    judgement.baseline = results::headline_of(**last_ok);
   }
   if (result == nullptr) {
     judgement.verdict = Verdict::missing;
@@ -143,9 +145,10 @@ Judgement by_status(const Record& record, const DeviceInfo& device, const GateOp
   return judgement;
 }
 
-void note_team(const Record& record, const ResultFile& file, const GateOptions& options, Judgement& judgement) {
+void note_team(const Record& record, const results::ResultFile& file, const GateOptions& options,
+               Judgement& judgement) {
   if (judgement.result == nullptr || !is_ok(judgement.result)) return;
-  if (std::string whose = whose_figure(file, *judgement.result); !whose.empty())
+  if (std::string whose = results::whose_figure(file, *judgement.result); !whose.empty())
     judgement.notes.push_back(std::move(whose));
   if (record.other_team.empty()) return;
   if (options.allow_different_card) {
@@ -159,7 +162,7 @@ void note_team(const Record& record, const ResultFile& file, const GateOptions& 
 void apply(const Assessment& assessment, const Record& record, Judgement& judgement) {
   constexpr std::array kVerdicts = {Verdict::ok, Verdict::faster, Verdict::slower, Verdict::too_noisy};  // By Trend.
   judgement.verdict = kVerdicts.at(static_cast<std::size_t>(assessment.trend));
-  judgement.baseline = std::exp((is_better_lower(judgement.metric) ? 1 : -1) * assessment.baseline_cost);
+  judgement.baseline = std::exp((results::is_better_lower(judgement.metric) ? 1 : -1) * assessment.baseline_cost);
   judgement.slowdown_percent = 100 * std::expm1(assessment.change);
   judgement.noise_percent = 100 * std::expm1(assessment.noise);
   if (judgement.verdict == Verdict::ok && judgement.result->tool.empty()) return;
@@ -172,12 +175,12 @@ void apply(const Assessment& assessment, const Record& record, Judgement& judgem
 void apply_floor(Judgement& judgement) {
   if (judgement.result == nullptr || !is_ok(judgement.result)) return;
   const std::optional<double> floor = limit_of(*judgement.result, "floor");
-  const double value = headline_of(*judgement.result);
+  const double value = results::headline_of(*judgement.result);
   if (!floor) return;
-  if (is_better_lower(judgement.metric) ? value > *floor : value < *floor) {
+  if (results::is_better_lower(judgement.metric) ? value > *floor : value < *floor) {
     judgement.verdict = Verdict::below_floor;
     judgement.notes.insert(judgement.notes.begin(),
-                           fmt::format("the suite's floor is {}", metric_text(judgement.metric, *floor)));
+                           fmt::format("the suite's floor is {}", results::metric_text(judgement.metric, *floor)));
   } else if (judgement.verdict == Verdict::no_baseline) {
     judgement.verdict = Verdict::ok;
   }
@@ -200,7 +203,7 @@ void conclude(GateReport& report, const GateOptions& options) {
   std::vector<std::string> parts;
   if (!judged) parts.emplace_back("no case could be judged");
   for (const auto& [verdict, count] : counts) parts.push_back(fmt::format("{} {}", count, name_of(verdict)));
-  report.summary = fmt::format("{}: {}", report.passed ? "PASSED" : "FAILED", joined(parts));
+  report.summary = fmt::format("{}: {}", report.passed ? "PASSED" : "FAILED", io::joined(parts));
   std::ranges::replace(report.summary, '_', ' ');
 }
 
@@ -218,13 +221,14 @@ bool Judgement::is_suspect() const {
          (verdict == Verdict::too_noisy && slowdown_percent > threshold_percent);
 }
 
-GateReport check_run(const ResultFile& file, const std::vector<ResultFile>& baselines, const GateOptions& options) {
-  const IdFilter wanted(options.filter);
-  const IdFilter was_run(file.filter);
+GateReport check_run(const results::ResultFile& file, const std::vector<results::ResultFile>& baselines,
+                     const GateOptions& options) {
+  const io::IdFilter wanted(options.filter);
+  const io::IdFilter was_run(file.filter);
   GateReport report;
   std::vector<History> histories;
   std::vector<std::pair<std::size_t, Record>> compared;  // For each history, the place of its judgement.
-  for (const DeviceInfo* subject : subjects_of(file)) {
+  for (const DeviceInfo* subject : results::subjects_of(file)) {
     const DeviceInfo& device = *subject;
     const std::vector<Baseline> matching = baselines_for(device, baselines, options.allow_different_card);
     for (std::string& change : setup_changes(matching.back(), file, device)) {
@@ -253,4 +257,4 @@ GateReport check_run(const ResultFile& file, const std::vector<ResultFile>& base
   return report;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::gate

@@ -9,7 +9,7 @@
 
 #include "results/result_file.hpp"
 
-namespace gpubench {
+namespace gpubench::gate {
 
 struct GateOptions {
   double threshold_percent = 5;  // For a case whose suite sets none.
@@ -59,6 +59,7 @@ struct GateReport {
 };
 
 // Throws BadInput if a device has no baseline.
-GateReport check_run(const ResultFile& file, const std::vector<ResultFile>& baselines, const GateOptions& options);
+GateReport check_run(const results::ResultFile& file, const std::vector<results::ResultFile>& baselines,
+                     const GateOptions& options);
 
-}  // namespace gpubench
+}  // namespace gpubench::gate

@@ -14,11 +14,11 @@
 #include "results/teams.hpp"
 #include "results/wording.hpp"
 
-namespace gpubench {
+namespace gpubench::gate {
 namespace {
 
 std::optional<double> value_of(const Judgement& one) {
-  return one.result != nullptr && one.result->status == Status::ok ? std::optional(headline_of(*one.result))
+  return one.result != nullptr && one.result->status == Status::ok ? std::optional(results::headline_of(*one.result))
                                                                    : std::nullopt;
 }
 
@@ -29,70 +29,72 @@ std::string verdict_words(const Judgement& one) {
 }
 
 // Unique within a file.
-std::string full_name(const Judgement& one, const ResultFile& file) {
+std::string full_name(const Judgement& one, const results::ResultFile& file) {
   const std::string name = file.devices.size() > 1 ? fmt::format("{} on {}", one.id, one.device) : one.id;
-  return marked(name, one.id);
+  return results::marked(name, one.id);
 }
 
-std::string as_text(const GateReport& report, const ResultFile& file, std::string_view format) {
-  Table table{{{"Verdict"},
-               {"Case"},
-               {"Device"},
-               {"Baseline", Align::right},
-               {"Now", Align::right},
-               {"Time", Align::right},
-               {"Noise", Align::right},
-               {"Limit", Align::right}}};
+std::string as_text(const GateReport& report, const results::ResultFile& file, std::string_view format) {
+  results::Table table{{{"Verdict"},
+                        {"Case"},
+                        {"Device"},
+                        {"Baseline", results::Align::right},
+                        {"Now", results::Align::right},
+                        {"Time", results::Align::right},
+                        {"Noise", results::Align::right},
+                        {"Limit", results::Align::right}}};
   for (const Judgement& one : report.cases) {
     std::string verdict = verdict_words(one);
     if (one.fails)
       std::ranges::transform(verdict, verdict.begin(), [](unsigned char letter) { return std::toupper(letter); });
-    const auto figure = [&](std::optional<double> value) { return value ? metric_text(one.metric, *value) : ""; };
-    Table::Row& row =
-        table.rows.emplace_back(Table::Row{{verdict, case_title(one.id), file.devices.size() > 1 ? one.device : "",
-                                            figure(one.baseline), figure(value_of(one))},
-                                           one.notes});
+    const auto figure = [&](std::optional<double> value) {
+      return value ? results::metric_text(one.metric, *value) : "";
+    };
+    results::Table::Row& row = table.rows.emplace_back(
+        results::Table::Row{{verdict, results::case_title(one.id), file.devices.size() > 1 ? one.device : "",
+                             figure(one.baseline), figure(value_of(one))},
+                            one.notes});
     if (one.runs > 1) row.notes.push_back(fmt::format("measured {} times", one.runs));
     if (!one.slowdown_percent) continue;
     row.cells.insert(row.cells.end(),
                      {fmt::format("{:+.1f}%", std::round(*one.slowdown_percent * 10) / 10 + 0.0),
                       fmt::format("±{:.1f}%", *one.noise_percent), fmt::format("{:g}%", one.threshold_percent)});
   }
-  drop_empty_columns(table);
-  std::string text = render_line(report.summary, format);
+  results::drop_empty_columns(table);
+  std::string text = results::render_line(report.summary, format);
   for (const std::string& change : report.changes)
-    text += render_line(fmt::format("Changed since the baseline: {}", change), format);
-  return table.rows.empty() ? text : text + render(table, format);
+    text += results::render_line(fmt::format("Changed since the baseline: {}", change), format);
+  return table.rows.empty() ? text : text + results::render(table, format);
 }
 
 std::string as_csv(const GateReport& report) {
   const auto number = [](std::optional<double> value) { return value ? fmt::format("{}", *value) : ""; };
-  Table table{{{"id"},
-               {"device"},
-               {"verdict"},
-               {"fails"},
-               {"metric"},
-               {"baseline"},
-               {"value"},
-               {"slowdown_percent"},
-               {"noise_percent"},
-               {"threshold_percent"},
-               {"notes"}}};
+  results::Table table{{{"id"},
+                        {"device"},
+                        {"verdict"},
+                        {"fails"},
+                        {"metric"},
+                        {"baseline"},
+                        {"value"},
+                        {"slowdown_percent"},
+                        {"noise_percent"},
+                        {"threshold_percent"},
+                        {"notes"}}};
   for (const Judgement& one : report.cases) {
     table.rows.push_back({{one.id, one.device, std::string(name_of(one.verdict)), one.fails ? "true" : "false",
                            one.metric, number(one.baseline), number(value_of(one)), number(one.slowdown_percent),
-                           number(one.noise_percent), number(one.threshold_percent), joined(one.notes, "; ")}});
+                           number(one.noise_percent), number(one.threshold_percent), io::joined(one.notes, "; ")}});
   }
   return to_csv(table);
 }
 
 std::string as_json(const GateReport& report) {
-  Json cases = Json::array();
+  io::Json cases = io::Json::array();
   for (const Judgement& one : report.cases) {
-    Json& entry = cases.emplace_back(
-        Json{{"id", one.id}, {"device", one.device}, {"verdict", name_of(one.verdict)}, {"fails", one.fails}});
+    io::Json& entry = cases.emplace_back(
+        io::Json{{"id", one.id}, {"device", one.device}, {"verdict", name_of(one.verdict)}, {"fails", one.fails}});
     const auto add = [&](const char* key, std::optional<double> value) {
-      if (value) entry[key] = json_number(*value);
+      if (value) entry[key] = io::json_number(*value);
     };
     if (!one.metric.empty()) entry["metric"] = one.metric;
     add("baseline", one.baseline);
@@ -104,10 +106,10 @@ std::string as_json(const GateReport& report) {
     entry["baselines"] = one.baselines;
     entry["notes"] = one.notes;
   }
-  return json_text({{"passed", report.passed},
-                    {"summary", report.summary},
-                    {"changes", report.changes},
-                    {"cases", std::move(cases)}});
+  return io::json_text({{"passed", report.passed},
+                        {"summary", report.summary},
+                        {"changes", report.changes},
+                        {"cases", std::move(cases)}});
 }
 
 // The element inside a <testcase>, or "" for one that passed.
@@ -119,25 +121,26 @@ std::string_view junit_element(const Judgement& one) {
 std::string junit_reason(const Judgement& one, const GateReport& report) {
   std::vector<std::string> parts = {verdict_words(one)};
   if (one.slowdown_percent) {
-    parts[0] += fmt::format(": {} against {}, time {:+.1f}% (limit {:g}%, noise {:.1f}%)",
-                            metric_text(one.metric, *value_of(one)), metric_text(one.metric, *one.baseline),
-                            *one.slowdown_percent, one.threshold_percent, *one.noise_percent);
+    parts[0] +=
+        fmt::format(": {} against {}, time {:+.1f}% (limit {:g}%, noise {:.1f}%)",
+                    results::metric_text(one.metric, *value_of(one)), results::metric_text(one.metric, *one.baseline),
+                    *one.slowdown_percent, one.threshold_percent, *one.noise_percent);
   }
   if (one.fails) parts.insert(parts.end(), report.changes.begin(), report.changes.end());
   parts.insert(parts.end(), one.notes.begin(), one.notes.end());
-  return joined(parts, "; ");
+  return io::joined(parts, "; ");
 }
 
-std::string as_junit(const GateReport& report, const ResultFile& file) {
+std::string as_junit(const GateReport& report, const results::ResultFile& file) {
   std::string cases;
   std::vector<std::string_view> elements;
   const auto add = [&](std::string_view workload, std::string_view name, std::string_view element,
                        std::string_view reason) {
-    cases += fmt::format(R"(    <testcase classname="gpubench.{}" name="{}" time="0")", xml_escaped(workload),
-                         xml_escaped(name));
+    cases += fmt::format(R"(    <testcase classname="gpubench.{}" name="{}" time="0")", io::xml_escaped(workload),
+                         io::xml_escaped(name));
     cases += element.empty()
                  ? "/>\n"
-                 : fmt::format("><{0} message=\"{1}\">{1}</{0}></testcase>\n", element, xml_escaped(reason));
+                 : fmt::format("><{0} message=\"{1}\">{1}</{0}></testcase>\n", element, io::xml_escaped(reason));
     elements.push_back(element);
   };
   for (const Judgement& one : report.cases)
@@ -153,30 +156,30 @@ std::string as_junit(const GateReport& report, const ResultFile& file) {
 }
 
 // For `tool: customBiggerIsBetter`. A file has one direction, so a latency becomes a rate.
-std::string as_action_benchmark(const GateReport& report, const ResultFile& file) {
-  Json entries = Json::array();
+std::string as_action_benchmark(const GateReport& report, const results::ResultFile& file) {
+  io::Json entries = io::Json::array();
   for (const Judgement& one : report.cases) {
     if (!value_of(one)) continue;
-    const bool is_latency = is_better_lower(one.metric);
-    const std::string unit = unit_of(one.metric);
+    const bool is_latency = results::is_better_lower(one.metric);
+    const std::string unit = results::unit_of(one.metric);
     const double per_second = unit == "ns" ? 1e9 : unit == "us" ? 1e6 : unit == "ms" ? 1e3 : 1;
     const auto rate = [&](double value) { return is_latency ? per_second / value : value; };
-    const auto [low, high] = headline_range(*one.result);
-    const Devices team = team_of(file, *one.result);
+    const auto [low, high] = results::headline_range(*one.result);
+    const results::Devices team = results::team_of(file, *one.result);
     entries.push_back({{"name", full_name(one, file)},
                        {"unit", !is_latency      ? unit
                                 : per_second > 1 ? "1/s"
                                                  : "1/" + unit},
                        {"value", rate(*value_of(one))},
-                       {"range", fmt::format("± {}", rate_text(std::abs(rate(high) - rate(low)) / 2))},
-                       {"extra", team.size() == 1 ? device_title(*team.front()) : team_name(team)}});
+                       {"range", fmt::format("± {}", results::rate_text(std::abs(rate(high) - rate(low)) / 2))},
+                       {"extra", team.size() == 1 ? results::device_title(*team.front()) : results::team_name(team)}});
   }
-  return json_text(entries);
+  return io::json_text(entries);
 }
 
 }  // namespace
 
-std::string format_gate(const GateReport& report, const ResultFile& file, std::string_view format) {
+std::string format_gate(const GateReport& report, const results::ResultFile& file, std::string_view format) {
   if (format == "json") return as_json(report);
   if (format == "csv") return as_csv(report);
   if (format == "junit") return as_junit(report, file);
@@ -184,4 +187,4 @@ std::string format_gate(const GateReport& report, const ResultFile& file, std::s
   return as_text(report, file, format);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::gate

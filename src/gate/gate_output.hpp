@@ -6,9 +6,9 @@
 
 #include "gate/gate.hpp"
 
-namespace gpubench {
+namespace gpubench::gate {
 
 // `format` is "table", "json", "csv", "markdown", "junit" or "github-action-benchmark".
-std::string format_gate(const GateReport& report, const ResultFile& file, std::string_view format);
+std::string format_gate(const GateReport& report, const results::ResultFile& file, std::string_view format);
 
-}  // namespace gpubench
+}  // namespace gpubench::gate

@@ -8,7 +8,7 @@
 #include "results/rates.hpp"
 #include "results/statistics.hpp"
 
-namespace gpubench {
+namespace gpubench::gate {
 namespace {
 
 constexpr double kFalseAlarmsPerCheck = 0.004;
@@ -42,7 +42,7 @@ double deviation(const std::vector<RunCost>& runs) {
 // The standard deviation of one run, from differences between two. Outliers are left out.
 double noise_from_differences(std::vector<double> differences) {
   for (double& difference : differences) difference = std::abs(difference);
-  const double limit = 3.5 * kSigmasPerMedianSize * median(differences);
+  const double limit = 3.5 * kSigmasPerMedianSize * results::median(differences);
   std::erase_if(differences, [&](double difference) { return difference > limit; });
   double squares = 0;
   for (const double difference : differences) squares += difference * difference;
@@ -64,7 +64,7 @@ double common_noise(const std::vector<History>& histories) {
   }
   if (!differences.empty()) return noise_from_differences(std::move(differences));
   if (changes.size() < kFewestCasesForScatter) return 0;
-  const double typical = median(changes);
+  const double typical = results::median(changes);
   for (double& change : changes) change -= typical;
   return std::min(kScatterMargin * noise_from_differences(std::move(changes)), kMostNoiseFromScatter);
 }
@@ -143,7 +143,7 @@ Assessment assess_case(const History& history, double common, double sigmas) {
 
 void add_spread(RunCost& run, const Timing& time) {
   if (const std::vector<double>& samples = time.samples_s; !samples.empty()) {
-    run.fast_cost += std::log(quantile(samples, kFastQuantile) / median(samples));
+    run.fast_cost += std::log(results::quantile(samples, kFastQuantile) / results::median(samples));
     run.error_below = run.error_above = std::log(std::ranges::max(samples) / std::ranges::min(samples)) / 2;
   }
   if (const auto& interval = time.ci95_s) {
@@ -155,10 +155,10 @@ void add_spread(RunCost& run, const Timing& time) {
 }  // namespace
 
 RunCost run_of(const Result& result) {
-  RunCost run{.cost = (is_better_lower(result.headline) ? 1 : -1) * std::log(headline_of(result))};
+  RunCost run{.cost = (results::is_better_lower(result.headline) ? 1 : -1) * std::log(results::headline_of(result))};
   run.fast_cost = run.cost;
-  if (const auto range = repeat_range(result)) {  // How long a command took says nothing about its figure.
-    run.fast_cost = is_better_lower(result.headline) ? std::log(range->front()) : -std::log(range->back());
+  if (const auto range = results::repeat_range(result)) {  // How long a command took says nothing about its figure.
+    run.fast_cost = results::is_better_lower(result.headline) ? std::log(range->front()) : -std::log(range->back());
     run.error_below = run.error_above = std::log(range->back() / range->front()) / 2;
   } else if (result.time) {
     add_spread(run, *result.time);
@@ -181,4 +181,4 @@ std::vector<Assessment> assess(const std::vector<History>& histories) {
   return assessments;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::gate

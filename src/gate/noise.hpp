@@ -7,7 +7,7 @@
 
 #include "gpubench/result.hpp"
 
-namespace gpubench {
+namespace gpubench::gate {
 
 // One ok result.
 struct RunCost {
@@ -39,4 +39,4 @@ struct Assessment {
 // Cases are assessed together: they tell each other's noise, and each is a chance of a false alarm.
 std::vector<Assessment> assess(const std::vector<History>& histories);
 
-}  // namespace gpubench
+}  // namespace gpubench::gate

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-namespace gpubench {
+namespace gpubench::gate {
 namespace {
 
 constexpr int kMostRepeats = 2;
 
 }  // namespace
 
-GateReport check_with_repeats(const ResultFile& file, const std::vector<ResultFile>& baselines,
+GateReport check_with_repeats(const results::ResultFile& file, const std::vector<results::ResultFile>& baselines,
                               const GateOptions& options,
                               const std::function<bool(const std::string& id, const DeviceInfo&)>& measure) {
   // In rounds, so that the repeats of one case lie apart in time.
@@ -25,4 +25,4 @@ GateReport check_with_repeats(const ResultFile& file, const std::vector<ResultFi
   return check_run(file, baselines, options);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::gate

@@ -6,11 +6,11 @@
 
 #include "gate/gate.hpp"
 
-namespace gpubench {
+namespace gpubench::gate {
 
 // `measure` must add its result to `file`, and returns false to stop. The last report is of the file as it then is.
-GateReport check_with_repeats(const ResultFile& file, const std::vector<ResultFile>& baselines,
+GateReport check_with_repeats(const results::ResultFile& file, const std::vector<results::ResultFile>& baselines,
                               const GateOptions& options,
                               const std::function<bool(const std::string& id, const DeviceInfo&)>& measure);
 
-}  // namespace gpubench
+}  // namespace gpubench::gate

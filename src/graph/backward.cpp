@@ -7,7 +7,7 @@
 
 #include "graph/describe.hpp"
 
-namespace gpubench {
+namespace gpubench::graph {
 namespace {
 
 class Backward {
@@ -173,4 +173,4 @@ std::vector<TensorId> append_backward(const Builder& builder, const std::vector<
   return gradients;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::graph

@@ -5,7 +5,7 @@
 
 #include "graph/builder.hpp"
 
-namespace gpubench {
+namespace gpubench::graph {
 
 struct Gradient {
   TensorId of, values;
@@ -17,4 +17,4 @@ struct Gradient {
 std::vector<TensorId> append_backward(const Builder& builder, const std::vector<Gradient>& known,
                                       const std::vector<TensorId>& parameters);
 
-}  // namespace gpubench
+}  // namespace gpubench::graph

@@ -6,7 +6,7 @@
 
 #include "graph/describe.hpp"
 
-namespace gpubench {
+namespace gpubench::graph {
 
 void average_in_buckets(const Builder& routine, const std::vector<AllReduce::Part>& parts, std::int64_t bucket_bytes) {
   std::multimap<std::int32_t, AllReduce::Part> unfinished;
@@ -30,4 +30,4 @@ void average_in_buckets(const Builder& routine, const std::vector<AllReduce::Par
   routine.emit(Join{});
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::graph

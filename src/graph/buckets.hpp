@@ -6,7 +6,7 @@
 
 #include "graph/builder.hpp"
 
-namespace gpubench {
+namespace gpubench::graph {
 
 inline constexpr std::int64_t kBucketBytes = 25 << 20;  // PyTorch's default, so that the two compare.
 
@@ -15,4 +15,4 @@ inline constexpr std::int64_t kBucketBytes = 25 << 20;  // PyTorch's default, so
 void average_in_buckets(const Builder& routine, const std::vector<AllReduce::Part>& parts,
                         std::int64_t bucket_bytes = kBucketBytes);
 
-}  // namespace gpubench
+}  // namespace gpubench::graph

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-namespace gpubench {
+namespace gpubench::graph {
 
 Builder::Builder(Graph& graph, std::string name, bool replay)
     : graph_(&graph), routine_(graph.add_routine(std::move(name), replay)) {}
@@ -43,4 +43,4 @@ Seeded seeded_integers(std::uint64_t seed, std::string_view name, std::int64_t b
   return {.key = stream_key(seed, name), .bound = static_cast<std::int32_t>(bound)};
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::graph

@@ -7,7 +7,7 @@
 
 #include "gpubench/graph.hpp"
 
-namespace gpubench {
+namespace gpubench::graph {
 
 // Appends to one routine.
 class Builder {
@@ -38,4 +38,4 @@ Seeded seeded_parameter(std::uint64_t seed, std::string_view name, const Shape& 
 Seeded seeded_unit_variance(std::uint64_t seed, std::string_view name);
 Seeded seeded_integers(std::uint64_t seed, std::string_view name, std::int64_t bound);
 
-}  // namespace gpubench
+}  // namespace gpubench::graph

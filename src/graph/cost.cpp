@@ -4,7 +4,7 @@
 
 #include "graph/describe.hpp"
 
-namespace gpubench {
+namespace gpubench::graph {
 namespace {
 
 template <class T, class... Listed>
@@ -106,4 +106,4 @@ Cost cost_of(const Graph& graph, RoutineId routine) {
   return total;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::graph

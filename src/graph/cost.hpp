@@ -3,7 +3,7 @@
 
 #include "gpubench/graph.hpp"
 
-namespace gpubench {
+namespace gpubench::graph {
 
 struct Cost {
   double flops = 0;  // Two for each multiply-add of a convolution or matrix product; nothing else counts.
@@ -14,4 +14,4 @@ struct Cost {
 Cost cost_of(const Graph& graph, const Op& op);
 Cost cost_of(const Graph& graph, RoutineId routine);
 
-}  // namespace gpubench
+}  // namespace gpubench::graph

@@ -5,7 +5,9 @@
 
 #include <array>
 
-namespace gpubench {
+#include "gpubench/errors.hpp"
+
+namespace gpubench::graph {
 namespace {
 
 // An op's operands, with the empty ones still in their places, and whatever else sets it apart.
@@ -219,6 +221,8 @@ Operands operands(const Op& op) {
   return used;
 }
 
+void refuse(const Op& op) { throw Unsupported(fmt::format("this device does not run {}", kind_of(op))); }
+
 std::string_view kind_of(const Op& op) { return outline_of(op).kind; }
 
 bool is_collective(const Op& op) {
@@ -290,4 +294,4 @@ SelfAttentionSize size_of(const Graph& graph, const SelfAttentionBackward& op) {
   return size_of(graph, SelfAttention{.out = op.out, .sequences = shape[0], .heads = shape[1]});
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::graph

@@ -7,7 +7,7 @@
 
 #include "gpubench/graph.hpp"
 
-namespace gpubench {
+namespace gpubench::graph {
 
 struct Operands {
   std::vector<TensorId> reads;
@@ -20,6 +20,8 @@ Operands operands(const Op& op);
 
 // "Matmul", "ConvFilter"
 std::string_view kind_of(const Op& op);
+// Throws Unsupported, for an op that a backend does not lower.
+[[noreturn]] void refuse(const Op& op);
 
 bool is_collective(const Op& op);
 // It may still be running until the next Join.
@@ -63,4 +65,4 @@ struct SelfAttentionSize {
 SelfAttentionSize size_of(const Graph& graph, const SelfAttention& op);
 SelfAttentionSize size_of(const Graph& graph, const SelfAttentionBackward& op);
 
-}  // namespace gpubench
+}  // namespace gpubench::graph

@@ -10,7 +10,7 @@
 #include "graph/describe.hpp"
 #include "io/units.hpp"
 
-namespace gpubench {
+namespace gpubench::graph {
 namespace {
 
 struct Lifetime {
@@ -93,8 +93,8 @@ MemoryPlan plan_memory(const Graph& graph) {
 void require_memory(std::int64_t needed, std::int64_t available) {
   if (needed <= available) return;
   throw Unsupported(fmt::format("does not fit: needs {} of memory and {} is free; try a smaller batch or size",
-                                human_bytes(static_cast<double>(needed)),
-                                human_bytes(static_cast<double>(std::max<std::int64_t>(available, 0)))));
+                                io::human_bytes(static_cast<double>(needed)),
+                                io::human_bytes(static_cast<double>(std::max<std::int64_t>(available, 0)))));
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::graph

@@ -6,7 +6,7 @@
 
 #include "gpubench/graph.hpp"
 
-namespace gpubench {
+namespace gpubench::graph {
 
 inline constexpr std::int64_t kTensorAlignment = 256;
 
@@ -31,4 +31,4 @@ MemoryPlan plan_memory(const Graph& graph);
 // Throws Unsupported, with both figures, if `needed` is more than `available`.
 void require_memory(std::int64_t needed, std::int64_t available);
 
-}  // namespace gpubench
+}  // namespace gpubench::graph

@@ -17,7 +17,7 @@
 #include "io/streams.hpp"
 #include "io/units.hpp"
 
-namespace gpubench {
+namespace gpubench::io {
 namespace {
 
 namespace fs = std::filesystem;
@@ -162,4 +162,4 @@ bool write_all(int descriptor, std::string_view bytes) {
   return true;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::io

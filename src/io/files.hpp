@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace gpubench {
+namespace gpubench::io {
 
 // The file, or standard input for "-", as UTF-8 without a byte order mark. Throws BadInput, naming the file, if it
 // cannot be read or is longer than `max_bytes`.
@@ -46,4 +46,4 @@ class Descriptor {
   int descriptor_;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::io

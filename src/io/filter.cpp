@@ -5,7 +5,7 @@
 #include "gpubench/errors.hpp"
 #include "io/regex.hpp"
 
-namespace gpubench {
+namespace gpubench::io {
 
 IdFilter::IdFilter(const std::string& pattern) : pattern_(pattern) {
   std::string posix;
@@ -29,4 +29,4 @@ bool IdFilter::passes(const std::string& id) const {
   }
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::io

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-namespace gpubench {
+namespace gpubench::io {
 
 class Regex;
 
@@ -21,4 +21,4 @@ class IdFilter {
   std::shared_ptr<Regex> regex_;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::io

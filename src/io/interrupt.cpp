@@ -3,7 +3,7 @@
 #include <atomic>
 #include <csignal>
 
-namespace gpubench {
+namespace gpubench::io {
 namespace {
 
 std::atomic<bool> signalled = false;  // Any thread may get the signal.
@@ -20,4 +20,4 @@ void catch_interrupts() {
 
 bool interrupted() { return signalled; }
 
-}  // namespace gpubench
+}  // namespace gpubench::io

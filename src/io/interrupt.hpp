@@ -3,7 +3,7 @@
 
 #include <stdexcept>
 
-namespace gpubench {
+namespace gpubench::io {
 
 // Exit status 130.
 struct Interrupted : std::runtime_error {
@@ -14,4 +14,4 @@ struct Interrupted : std::runtime_error {
 void catch_interrupts();
 bool interrupted();
 
-}  // namespace gpubench
+}  // namespace gpubench::io

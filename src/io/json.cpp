@@ -9,7 +9,7 @@
 
 #include "gpubench/errors.hpp"
 
-namespace gpubench {
+namespace gpubench::io {
 namespace {
 
 // The library's own builder lets a duplicate key replace the first, and has no limits.
@@ -125,4 +125,4 @@ Json json_number(double value) {
   return value;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::io

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace gpubench {
+namespace gpubench::io {
 
 using Json = nlohmann::ordered_json;
 
@@ -25,4 +25,4 @@ std::string json_line(const Json& value);
 // A whole number as an integer, so that it is written without ".0".
 Json json_number(double value);
 
-}  // namespace gpubench
+}  // namespace gpubench::io

@@ -13,7 +13,7 @@
 #include "io/files.hpp"
 #include "io/text.hpp"
 
-namespace gpubench {
+namespace gpubench::io {
 namespace {
 
 std::atomic<std::size_t> status_lines = 0;
@@ -73,4 +73,4 @@ void show_status(std::string_view status) {
   status_lines = status.empty() ? 0 : lines.size();
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::io

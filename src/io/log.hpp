@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-namespace gpubench {
+namespace gpubench::io {
 
 void log_error(std::string_view message);    // "error: ..."
 void log_warning(std::string_view message);  // "warning: ..."
@@ -16,4 +16,4 @@ void set_verbosity(Verbosity verbosity);
 // On a terminal, lines that the next status or message replaces; "" clears them. Elsewhere, nothing.
 void show_status(std::string_view status);
 
-}  // namespace gpubench
+}  // namespace gpubench::io

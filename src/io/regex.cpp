@@ -10,7 +10,7 @@
 #include <new>
 #include <vector>
 
-namespace gpubench {
+namespace gpubench::io {
 namespace {
 
 constexpr std::uint32_t kMatchLimit = 40'000'000;  // Enough to step back over the longest output of a program.
@@ -149,4 +149,4 @@ std::optional<std::string_view> Regex::last_capture(std::string_view text) {
   return last;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::io

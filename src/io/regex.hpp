@@ -8,7 +8,7 @@
 
 #include "io/regex_syntax.hpp"
 
-namespace gpubench {
+namespace gpubench::io {
 
 // A search was stopped. The message completes "the pattern ...", and says what to try.
 struct RegexLimit : std::runtime_error {
@@ -36,4 +36,4 @@ class Regex {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::io

@@ -10,7 +10,7 @@
 #include <stdexcept>
 #include <vector>
 
-namespace gpubench {
+namespace gpubench::io {
 namespace {
 
 constexpr std::size_t kNone = std::string_view::npos;
@@ -227,4 +227,4 @@ class Translator {
 
 std::string to_pcre2(std::string_view pattern, RegexSyntax syntax) { return Translator(pattern, syntax).run(); }
 
-}  // namespace gpubench
+}  // namespace gpubench::io

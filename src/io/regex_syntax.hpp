@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace gpubench {
+namespace gpubench::io {
 
 // Both work on bytes, so text need not be valid UTF-8.
 enum class RegexSyntax {
@@ -15,4 +15,4 @@ enum class RegexSyntax {
 // The result has a callout wherever a match can start or resume. Throws std::invalid_argument with the cause.
 std::string to_pcre2(std::string_view pattern, RegexSyntax syntax);
 
-}  // namespace gpubench
+}  // namespace gpubench::io

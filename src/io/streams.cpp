@@ -15,7 +15,7 @@
 #include "io/log.hpp"
 #include "io/text.hpp"
 
-namespace gpubench {
+namespace gpubench::io {
 namespace {
 
 namespace fs = std::filesystem;
@@ -95,4 +95,4 @@ void print(std::string_view text) {
   }
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::io

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-namespace gpubench {
+namespace gpubench::io {
 
 // Where the path's links end, which need not exist. A descriptor of this process counts as an end.
 std::filesystem::path link_target(const std::filesystem::path& path);
@@ -18,4 +18,4 @@ bool write_stream(const std::filesystem::path& path, std::string_view text);
 // If the stream is standard output, it is kept for that text alone: `print` goes to standard error from now on.
 void reserve_stream(const std::filesystem::path& path);
 
-}  // namespace gpubench
+}  // namespace gpubench::io

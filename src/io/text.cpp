@@ -9,7 +9,7 @@
 #include <cmath>
 #include <numeric>
 
-namespace gpubench {
+namespace gpubench::io {
 namespace {
 
 // Levenshtein's distance, with a swap of neighbours counted as one edit.
@@ -162,4 +162,4 @@ std::string csv_field(std::string_view text) {
   return quoted += '"';
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::io

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gpubench {
+namespace gpubench::io {
 
 std::string_view trimmed(std::string_view text);
 // The trimmed pieces, empty ones included.
@@ -31,4 +31,4 @@ std::string markdown_escaped(std::string_view text);
 std::string xml_escaped(std::string_view text);  // Also for HTML, in attributes too.
 std::string csv_field(std::string_view text);    // Never a formula.
 
-}  // namespace gpubench
+}  // namespace gpubench::io

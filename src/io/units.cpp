@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <string_view>
 
-namespace gpubench {
+namespace gpubench::io {
 namespace {
 
 // Three significant digits, in the largest unit that leaves a figure of 1 or more.
@@ -23,4 +23,4 @@ std::string human_bytes(double bytes) { return scaled(bytes, 1024, {" B", " KiB"
 std::string human_seconds(double seconds) { return scaled(seconds * 1e9, 1000, {" ns", " us", " ms", " s"}); }
 std::string human_count(double count) { return scaled(count, 1000, {"", "K", "M", "B", "T"}); }
 
-}  // namespace gpubench
+}  // namespace gpubench::io

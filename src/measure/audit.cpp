@@ -9,7 +9,7 @@
 #include "graph/describe.hpp"
 #include "reference/device_tensor.hpp"
 
-namespace gpubench {
+namespace gpubench::measure {
 namespace {
 
 constexpr double kPeakMargin = 1.05;
@@ -21,7 +21,7 @@ void for_each_step_op(const Job& job, const Body& body) {
   std::set<RoutineId> seen;
   for (const RoutineId routine : job.steps.front()) {
     if (!seen.insert(routine).second) continue;
-    for (const Op& op : job.graph.routines[routine].ops) body(operands(op));
+    for (const Op& op : job.graph.routines[routine].ops) body(graph::operands(op));
   }
 }
 
@@ -43,7 +43,7 @@ bool adds_rounded_parts(const Trial& trial) {
 double repeatability(const Trial& trial) {
   const Job& job = trial.job();
   double roundoff = 0;
-  for_each_step_op(job, [&](const Operands& used) {
+  for_each_step_op(job, [&](const graph::Operands& used) {
     for (const TensorId id : used.writes) roundoff = std::max(roundoff, reference::unit_roundoff(job.graph[id].dtype));
   });
   const double roundings = adds_rounded_parts(trial) ? 48 : job.training ? 32 : 16;
@@ -54,7 +54,7 @@ double repeatability(const Trial& trial) {
 std::vector<TensorId> fresh_answers(const Job& job) {
   std::vector<TensorId> unseen = job.answers;
   std::vector<TensorId> fresh;
-  for_each_step_op(job, [&](const Operands& used) {
+  for_each_step_op(job, [&](const graph::Operands& used) {
     for (const TensorId id : used.all()) {
       if (std::erase(unseen, id) != 0 && std::ranges::count(used.writes, id) != 0) fresh.push_back(id);
     }
@@ -129,4 +129,4 @@ std::optional<std::string> audit_rate(double rate, const Peak& peak, bool may_ex
   throw CaseFailed(fmt::format("impossible rate: {}, so the measurement is wrong", excess));
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::measure

@@ -8,7 +8,7 @@
 #include "measure/trial.hpp"
 #include "reference/reference.hpp"
 
-namespace gpubench {
+namespace gpubench::measure {
 
 // Samples of Job::answers as they stand now, to be had again within what another order of summation changes.
 std::vector<reference::Expected> record_answers(const Trial& trial);
@@ -22,4 +22,4 @@ void require_equal_replicas(const Trial& trial);
 // Throws CaseFailed if `rate` is beyond the peak for certain. Returns a warning if it only may be.
 std::optional<std::string> audit_rate(double rate, const Peak& peak, bool may_exceed);
 
-}  // namespace gpubench
+}  // namespace gpubench::measure

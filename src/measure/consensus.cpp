@@ -6,7 +6,7 @@
 
 #include "gpubench/errors.hpp"
 
-namespace gpubench {
+namespace gpubench::measure {
 namespace {
 
 // The first byte of each message. The greatest decides how a case ends.
@@ -56,4 +56,4 @@ void Consensus::leave(const std::exception& cause, bool failed) {
   throw_cause(exchange((failed ? kFailed : kSkipped) + std::string(cause.what())));
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::measure

@@ -8,7 +8,7 @@
 
 #include "gpubench/team.hpp"
 
-namespace gpubench {
+namespace gpubench::measure {
 
 // Each call waits for the other members. If one of them has left instead, it throws what that one met with,
 // Unsupported or CaseFailed, and names it.
@@ -37,4 +37,4 @@ class Consensus {
   bool ended_ = false;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::measure

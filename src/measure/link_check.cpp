@@ -5,7 +5,7 @@
 #include "gpubench/errors.hpp"
 #include "graph/builder.hpp"
 
-namespace gpubench {
+namespace gpubench::measure {
 namespace {
 
 constexpr int kMostMembersForAllPairs = 8;
@@ -20,7 +20,7 @@ std::vector<std::uint32_t> pattern_of(const Transfer& link) {
 
 Graph transfers_of(int rank, int size) {
   Graph graph;
-  const Builder links(graph, "links");
+  const graph::Builder links(graph, "links");
   const TensorId sent = links.persistent("sent", DType::i32, {kWords});
   const TensorId received = links.persistent("received", DType::i32, {kWords});
   const std::vector<int> neighbours = {1, size - 1};
@@ -70,4 +70,4 @@ void check_links(Backend& backend, Consensus& consensus, const MeasureHooks& hoo
   }
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::measure

@@ -13,20 +13,21 @@
 #include "measure/team_result.hpp"
 #include "results/result_json.hpp"
 
-namespace gpubench {
+namespace gpubench::measure {
 namespace {
 
 template <class T>
 std::vector<T> gather_all(Consensus& consensus, const T& mine) {
   if (consensus.size() == 1) return {mine};
   std::vector<T> all;
-  for (const std::string& text : consensus.gather(json_line(encode(mine)))) all.push_back(decode<T>(Json::parse(text)));
+  for (const std::string& text : consensus.gather(io::json_line(results::encode(mine))))
+    all.push_back(results::decode<T>(io::Json::parse(text)));
   return all;
 }
 
 bool communicates(const Graph& graph) {
-  return std::ranges::any_of(graph.routines,
-                             [](const Routine& routine) { return std::ranges::any_of(routine.ops, is_collective); });
+  return std::ranges::any_of(
+      graph.routines, [](const Routine& routine) { return std::ranges::any_of(routine.ops, graph::is_collective); });
 }
 
 // Searches may end on different shapes, and then one member's time says nothing about another's work.
@@ -94,7 +95,7 @@ class CaseRun {
   void measure(const Job& job) {
     result_.work = job.work;
     result_.headline = job.headline;
-    result_.memory_bytes = plan_memory(job.graph).device_bytes;
+    result_.memory_bytes = graph::plan_memory(job.graph).device_bytes;
     if (consensus_.size() > 1 && communicates(job.graph)) {
       check_links(backend_, consensus_, hooks_);
       links_were_sound_ = true;
@@ -235,4 +236,4 @@ Result measure(const Case& benchmark, const Job& job, Backend& backend, const Me
   return run.concluded([&] { run.measure(job); });
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::measure

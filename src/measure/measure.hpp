@@ -10,7 +10,7 @@
 #include "gpubench/result.hpp"
 #include "gpubench/workload.hpp"
 
-namespace gpubench {
+namespace gpubench::measure {
 
 // What a measurement takes from the process that runs it. Only `now` is required.
 struct MeasureHooks {
@@ -47,4 +47,4 @@ Result measure(const Case& benchmark, Backend& backend, const MeasureHooks& hook
 // The same for a job that is already built. The case gives the result's identity and `max_time`.
 Result measure(const Case& benchmark, const Job& job, Backend& backend, const MeasureHooks& hooks);
 
-}  // namespace gpubench
+}  // namespace gpubench::measure

@@ -6,7 +6,7 @@
 #include "measure/audit.hpp"
 #include "results/wording.hpp"
 
-namespace gpubench {
+namespace gpubench::measure {
 namespace {
 
 constexpr double kGpuWarmUpS = 0.5;
@@ -78,7 +78,7 @@ void Measurement::report(Result& result, bool passed) const {
     result.warnings.insert(result.warnings.end(), list.begin(), list.end());
   }
   for (const auto& list : {program_->refused_plans(), verifier_.wrong_plans()}) {
-    for (const DroppedPlan& dropped : list) add_dropped_plan(result, dropped);
+    for (const DroppedPlan& dropped : list) results::add_dropped_plan(result, dropped);
   }
   if (const std::optional<OpRef> op = only_op()) result.plan = program_->plan(*op);
 }
@@ -162,4 +162,4 @@ void Measurement::record_outputs() {
   }
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::measure

@@ -9,7 +9,7 @@
 #include "measure/verifier.hpp"
 #include "reference/device_tensor.hpp"
 
-namespace gpubench {
+namespace gpubench::measure {
 
 class Measurement {
  public:
@@ -46,4 +46,4 @@ class Measurement {
   bool started_ = false;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::measure

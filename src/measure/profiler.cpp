@@ -6,7 +6,7 @@
 #include "graph/cost.hpp"
 #include "graph/describe.hpp"
 
-namespace gpubench {
+namespace gpubench::measure {
 namespace {
 
 std::optional<double> roofline_s(const ProfileEntry& entry, const Job& job, const MeasureHooks& hooks) {
@@ -54,10 +54,12 @@ std::vector<ProfileEntry> profile_ops(const Trial& trial, const MeasureHooks& ho
     }
     for (std::size_t index = 0; index < ops.size(); ++index) {
       const Op& op = ops[index];
-      const auto [found, is_new] = entry_of.try_emplace(signature(graph, op), entries.size());
-      if (is_new) entries.push_back({std::string(kind_of(op)), describe(graph, op), program.plan({routine, index})});
+      const auto [found, is_new] = entry_of.try_emplace(graph::signature(graph, op), entries.size());
+      if (is_new)
+        entries.push_back(
+            {std::string(graph::kind_of(op)), graph::describe(graph, op), program.plan({routine, index})});
       ProfileEntry& entry = entries[found->second];
-      const Cost cost = cost_of(graph, op);
+      const graph::Cost cost = graph::cost_of(graph, op);
       entry.calls += 1;
       entry.seconds += program.seconds_between(index, index + 1);
       entry.flops += cost.flops;
@@ -70,4 +72,4 @@ std::vector<ProfileEntry> profile_ops(const Trial& trial, const MeasureHooks& ho
   return entries;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::measure

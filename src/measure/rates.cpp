@@ -11,7 +11,7 @@
 #include "graph/cost.hpp"
 #include "measure/audit.hpp"
 
-namespace gpubench {
+namespace gpubench::measure {
 namespace {
 
 struct Rate {
@@ -94,7 +94,7 @@ Arithmetic arithmetic_of(const Job& job, Program& program) {
     for (OpRef op{routine, 0}; op.index < job.graph.routines[routine].ops.size(); ++op.index) {
       const Numerics numerics = program.numerics(op);
       const std::string unit = numerics.int8_block > 0 ? "int8" : numerics.fp16_sums ? "fp16_acc16" : job.compute_unit;
-      arithmetic.flops_by_unit[unit] += count * cost_of(job.graph, job.graph[op]).flops;
+      arithmetic.flops_by_unit[unit] += count * graph::cost_of(job.graph, job.graph[op]).flops;
       arithmetic.fp16_sums = arithmetic.fp16_sums || numerics.fp16_sums;
       if (numerics.winograd_tile > 0 || numerics.fft) arithmetic.skips_multiplications = true;
     }
@@ -145,4 +145,4 @@ void add_rates(Result& result, const Job& job, const Timing& time, const Limits&
   warn_of_telemetry(result);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::measure

@@ -8,7 +8,7 @@
 #include "measure/consensus.hpp"
 #include "measure/measure.hpp"
 
-namespace gpubench {
+namespace gpubench::measure {
 
 // What the chosen plans compute with, which may be faster than the job's type.
 struct Arithmetic {
@@ -37,4 +37,4 @@ void warn_of_spread(Result& result, const Timing& time);
 // Of throttling, and of other processes on the card.
 void warn_of_telemetry(Result& result);
 
-}  // namespace gpubench
+}  // namespace gpubench::measure

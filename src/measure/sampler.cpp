@@ -8,7 +8,7 @@
 #include "io/units.hpp"
 #include "results/statistics.hpp"
 
-namespace gpubench {
+namespace gpubench::measure {
 namespace {
 
 constexpr double kShortestBatchS = 1e-3;
@@ -49,7 +49,7 @@ BatchTime time_trusted_batch(Trial& trial, std::int64_t iterations) {
   throw CaseFailed(
       fmt::format("the timing cannot be trusted: the device's events measured {} where the wall clock measured {}, {} "
                   "times running",
-                  human_seconds(time.device_s), human_seconds(time.wall_s), kMostDisagreements));
+                  io::human_seconds(time.device_s), io::human_seconds(time.wall_s), kMostDisagreements));
 }
 
 void merge_pairs(std::vector<double>& samples) {
@@ -69,15 +69,17 @@ class Series {
     merge_pairs(wall_);
   }
   const std::vector<double>& samples() const { return device_; }
-  Timing timing() const { return {median(device_), median_interval(device_), median(wall_), device_}; }
+  Timing timing() const {
+    return {results::median(device_), results::median_interval(device_), results::median(wall_), device_};
+  }
 
  private:
   std::vector<double> device_, wall_;
 };
 
 bool is_precise(const std::vector<double>& samples) {
-  const auto interval = median_interval(samples);
-  const double middle = median(samples);
+  const auto interval = results::median_interval(samples);
+  const double middle = results::median(samples);
   return interval && std::max(middle - (*interval)[0], (*interval)[1] - middle) <= kWantedPrecision * middle;
 }
 
@@ -122,7 +124,8 @@ Sampled sample(Trial& trial, double iteration_s, double max_time_s) {
 
     const std::vector<double>& samples = slowest.samples();
     const double spent_s = consensus.largest(trial.now() - started);
-    const bool enough = samples.size() >= (median(samples) > kLongIterationS ? kFewestLongSamples : kFewestSamples);
+    const bool enough =
+        samples.size() >= (results::median(samples) > kLongIterationS ? kFewestLongSamples : kFewestSamples);
     if (enough && (spent_s >= max_time_s || (spent_s >= least_s && is_precise(samples)))) break;
     if (samples.size() == kMostSamples) {
       slowest.halve();
@@ -137,4 +140,4 @@ void keep_busy(Trial& trial, double iteration_s, const std::function<bool()>& wa
   while (wanted()) trial.time_batch(iterations_to_fill(trial, kTeamBatchS, iteration_s));
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::measure

@@ -3,7 +3,7 @@
 
 #include "measure/trial.hpp"
 
-namespace gpubench {
+namespace gpubench::measure {
 
 // Runs every step at least once and for at least `seconds`. Returns about how long an iteration takes.
 double warm_up(Trial& trial, double seconds);
@@ -19,4 +19,4 @@ Sampled sample(Trial& trial, double iteration_s, double max_time_s);
 // Runs batches like those that were sampled, for as long as `wanted` says.
 void keep_busy(Trial& trial, double iteration_s, const std::function<bool()>& wanted);
 
-}  // namespace gpubench
+}  // namespace gpubench::measure

@@ -9,7 +9,7 @@
 #include "results/rates.hpp"
 #include "results/statistics.hpp"
 
-namespace gpubench {
+namespace gpubench::measure {
 namespace {
 
 constexpr double kOutlierShare = 0.9;
@@ -17,7 +17,7 @@ constexpr double kOutlierShare = 0.9;
 // Higher is faster, whichever way the headline points.
 double speed_of(const RankResult& rank, const std::string& headline) {
   const double figure = rank.metrics.at(headline);
-  return is_better_lower(headline) ? 1 / figure : figure;
+  return results::is_better_lower(headline) ? 1 / figure : figure;
 }
 
 // An older card in a mixed box is slower by design, so each is held only against its own kind.
@@ -25,7 +25,7 @@ void mark_outliers(std::vector<RankResult>& ranks, const std::string& headline) 
   std::map<std::string, std::vector<double>> speeds;
   for (const RankResult& rank : ranks) speeds[rank.name].push_back(speed_of(rank, headline));
   std::map<std::string, double> usual;
-  for (const auto& [name, all] : speeds) usual[name] = all.size() == 2 ? std::ranges::max(all) : median(all);
+  for (const auto& [name, all] : speeds) usual[name] = all.size() == 2 ? std::ranges::max(all) : results::median(all);
   for (RankResult& rank : ranks) rank.outlier = speed_of(rank, headline) < kOutlierShare * usual[rank.name];
 }
 
@@ -91,7 +91,7 @@ Result merge_ranks(const std::vector<Result>& parts, const std::vector<std::stri
   }
   if (shared) {
     add_up_energy(result.metrics, parts);
-  } else if (rated && !is_better_lower(headline)) {
+  } else if (rated && !results::is_better_lower(headline)) {
     const auto add = [&](double sum, const RankResult& rank) { return sum + speed(rank); };
     result.metrics["total_" + headline] = std::accumulate(ranks.begin(), ranks.end(), 0.0, add);
   }
@@ -111,4 +111,4 @@ Result merge_ranks(const std::vector<Result>& parts, const std::vector<std::stri
   return result;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::measure

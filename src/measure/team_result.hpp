@@ -6,9 +6,9 @@
 
 #include "gpubench/result.hpp"
 
-namespace gpubench {
+namespace gpubench::measure {
 
 // Each part is ok and has itself as its one rank. `names` are the members' for warnings, and `shared` is Job::shared.
 Result merge_ranks(const std::vector<Result>& parts, const std::vector<std::string>& names, bool shared);
 
-}  // namespace gpubench
+}  // namespace gpubench::measure

@@ -2,7 +2,7 @@
 
 #include "reference/device_tensor.hpp"
 
-namespace gpubench {
+namespace gpubench::measure {
 
 void Trial::enter_stage(std::string_view stage) {
   stage_ = std::string(stage) + subject_;
@@ -42,4 +42,4 @@ void Trial::require_finite_gradients() const {
   if (consensus_->any(overflowed)) throw GradientOverflow();
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::measure

@@ -10,7 +10,7 @@
 #include "measure/consensus.hpp"
 #include "measure/measure.hpp"
 
-namespace gpubench {
+namespace gpubench::measure {
 
 // A training step met a gradient that is not finite, so what was just run does not count.
 struct GradientOverflow : CaseFailed {
@@ -54,4 +54,4 @@ class Trial {
   std::size_t turn_ = 0;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::measure

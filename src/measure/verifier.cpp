@@ -7,7 +7,7 @@
 #include "graph/describe.hpp"
 #include "reference/device_tensor.hpp"
 
-namespace gpubench {
+namespace gpubench::measure {
 
 void Verifier::verify(const Sequence& sequence) {
   trial_->program().set_launch_blocking(true);
@@ -45,7 +45,7 @@ bool Verifier::check(RoutineId routine, const std::string& occasion) {
   const std::vector<Op>& ops = trial_->graph().routines[routine].ops;
   bool passed = true;
   for (std::size_t index = 0; passed && index < ops.size(); ++index) {
-    if (is_collective(ops[index]) && consensus.any(false)) return false;
+    if (graph::is_collective(ops[index]) && consensus.any(false)) return false;
     passed = check({routine, index}, occasion);
     trial_->report_progress();
   }
@@ -56,9 +56,9 @@ bool Verifier::check(RoutineId routine, const std::string& occasion) {
 bool Verifier::check(OpRef op, const std::string& occasion) {
   const Graph& graph = trial_->graph();
   Program& program = trial_->program();
-  const std::string subject = occasion + signature(graph, graph[op]);
+  const std::string subject = occasion + graph::signature(graph, graph[op]);
   // Members cannot tell which collectives the others have seen before, so they check them all.
-  if (!is_collective(graph[op]) && verified_.contains(subject + program.plan(op))) {
+  if (!graph::is_collective(graph[op]) && verified_.contains(subject + program.plan(op))) {
     program.run(op);
     return true;
   }
@@ -79,13 +79,14 @@ bool Verifier::check(OpRef op, const std::string& occasion) {
   }
   if (drop_plan(op, verdict.mismatch)) return false;
   worst_ = verdict;
-  throw CaseFailed(fmt::format("wrong answer from {} ({}): {}", describe(graph, graph[op]), plan, verdict.mismatch));
+  throw CaseFailed(
+      fmt::format("wrong answer from {} ({}): {}", graph::describe(graph, graph[op]), plan, verdict.mismatch));
 }
 
 // Of the layers that share a signature only the first is checked, so an overflow in another shows further on.
 std::optional<TensorId> Verifier::non_finite_input(OpRef op) const {
   const Graph& graph = trial_->graph();
-  for (const TensorId input : operands(graph[op]).reads) {
+  for (const TensorId input : graph::operands(graph[op]).reads) {
     if (graph[input].storage != Storage::temporary) continue;
     if (!reference::DeviceTensor(graph, trial_->program(), input).all_finite()) return input;
   }
@@ -110,4 +111,4 @@ bool Verifier::drop_plan(OpRef op, const std::string& finding) {
   return true;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::measure

@@ -9,7 +9,7 @@
 #include "measure/trial.hpp"
 #include "reference/reference.hpp"
 
-namespace gpubench {
+namespace gpubench::measure {
 
 class Verifier {
  public:
@@ -36,4 +36,4 @@ class Verifier {
   std::vector<DroppedPlan> wrong_plans_;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::measure

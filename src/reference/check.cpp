@@ -85,7 +85,7 @@ Verdict compare(const Graph& graph, Program& program, const std::vector<Expected
 
 Verdict run_and_check(const Graph& graph, Program& program, OpRef op, const Effort& effort, Team* team) {
   const std::vector<Expected> expected = expect(graph, program, graph[op], effort, team, program.numerics(op));
-  const Operands used = operands(graph[op]);
+  const graph::Operands used = graph::operands(graph[op]);
   for (const TensorId output : used.writes) program.poison(output);
   set_appended(graph, program, graph[op], expected, ~0U);
   program.run(op);

@@ -23,7 +23,7 @@ void expect(Expectations& out, const Fill& op) {
   const DType type = out[op.out].dtype;
   const double largest = std::abs(op.values.scale) + std::abs(op.values.shift);
   const double step = is_quantized(type) ? 2 * largest / (levels_of(type) - 1) : 0;
-  const Tensor part = part_of(out.graph(), op).tensor;
+  const Tensor part = graph::part_of(out.graph(), op).tensor;
   const std::int64_t columns = part.columns(), first = part.elements() / part.shape.front() * op.first_row;
   for (const std::int64_t at : out.sample(part.shape)) {
     const std::int64_t source = op.row_pitch != 0 ? at / columns * op.row_pitch + at % columns : at, i = first + at;

@@ -12,7 +12,7 @@ struct HeadIndex {
   std::int64_t sequence, position, head, feature;
 };
 // Without positions, every token counts as the cache's last.
-HeadIndex head_index(const AttentionSize& size, std::optional<DeviceTensor>& positions, std::int64_t index) {
+HeadIndex head_index(const graph::AttentionSize& size, std::optional<DeviceTensor>& positions, std::int64_t index) {
   const std::int64_t row = index / (size.heads * size.head_dim);
   const std::int64_t sequence = row / size.queries;
   const std::int64_t position = positions ? positions->integer(sequence) + row % size.queries : size.capacity - 1;
@@ -51,7 +51,7 @@ void expect(Expectations& out, const Embed& op) {
 }
 
 void expect(Expectations& out, const Attention& op) {
-  const AttentionSize size = size_of(out.graph(), op);
+  const graph::AttentionSize size = graph::size_of(out.graph(), op);
   const DType type = out[op.q].dtype;
   std::optional<DeviceTensor> positions = out.read_if(op.positions);
   DeviceTensor q = out.read(op.q);

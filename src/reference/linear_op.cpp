@@ -121,7 +121,7 @@ Estimate turned(const Estimate& own, const Estimate& partner, double angle) {
 }
 
 void expect_append(Expectations& out, const Linear& op, Sums& sums) {
-  const AttentionSize size = append_size(out.graph(), op);
+  const graph::AttentionSize size = graph::append_size(out.graph(), op);
   DeviceTensor positions = out.read(op.append.positions);
   std::optional<DeviceTensor> frequencies = out.read_if(op.append.frequencies);
   const std::int64_t rows = out[op.x].rows(), terms = 2 * out[op.x].columns(), half = size.head_dim / 2;

@@ -13,7 +13,7 @@ class ConvSums {
  public:
   ConvSums(const Expectations& out, const Conv& op)
       : op_(op),
-        size_(size_of(out.graph(), op)),
+        size_(graph::size_of(out.graph(), op)),
         group_channels_(size_.channels / size_.groups),
         group_filters_(size_.filters / size_.groups),
         x_(out.read(op.x)),
@@ -74,7 +74,7 @@ class ConvSums {
   bool inside(std::int64_t h, std::int64_t w) const { return h >= 0 && h < size_.height && w >= 0 && w < size_.width; }
 
   Conv op_;
-  ConvSize size_;
+  graph::ConvSize size_;
   std::int64_t group_channels_, group_filters_;
   DeviceTensor x_, w_, y_;
 };
@@ -100,7 +100,7 @@ double transform_error(const Numerics& numerics, DType type, Math math, std::int
 }  // namespace
 
 void expect(Expectations& out, const Matmul& op) {
-  const MatmulSize size = size_of(out.graph(), op);
+  const graph::MatmulSize size = graph::size_of(out.graph(), op);
   DeviceTensor a = out.read(op.a);
   DeviceTensor b = out.read(op.b);
   std::optional<DeviceTensor> bias = out.read_if(op.bias);
@@ -121,14 +121,14 @@ void expect(Expectations& out, const Matmul& op) {
 }
 
 void expect(Expectations& out, const Conv& op) {
-  const TensorId result = operands(op).writes.front();
+  const TensorId result = graph::operands(op).writes.front();
   const Tensor& tensor = out[result];
   const std::int64_t filter_size = out[op.w].elements() / out[op.w].shape[0];
   const std::int64_t terms = op.pass == ConvPass::filter ? out[op.y].elements() / out[op.y].shape[1] : filter_size;
   const auto sum_at = op.pass == ConvPass::forward ? &ConvSums::forward
                       : op.pass == ConvPass::data  ? &ConvSums::data
                                                    : &ConvSums::filter;
-  const ConvSize size = size_of(out.graph(), op);
+  const graph::ConvSize size = graph::size_of(out.graph(), op);
   const std::int64_t unpadded_terms = op.pass == ConvPass::data ? terms * size.filters / size.channels : terms;
   ConvSums sums(out, op);
   std::optional<DeviceTensor> bias = out.read_if(op.bias);

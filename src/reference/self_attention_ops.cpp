@@ -15,7 +15,7 @@ constexpr std::int64_t kParts = 3;
 
 // Where one head of one sequence lies in the op's tensors.
 struct Head {
-  SelfAttentionSize size;
+  graph::SelfAttentionSize size;
   std::int64_t number;  // sequence * heads + head
 
   std::int64_t row(std::int64_t token) const { return number / size.heads * size.tokens + token; }
@@ -31,7 +31,7 @@ struct Head {
 };
 
 // What one query costs. Beside its products, each key takes about as long as 32 more.
-std::int64_t terms_of_query(const SelfAttentionSize& size) { return size.tokens * (size.head_dim + 32); }
+std::int64_t terms_of_query(const graph::SelfAttentionSize& size) { return size.tokens * (size.head_dim + 32); }
 
 // The sum of estimates times exact factors. Their errors may lean one way, but do not follow the factors' signs.
 class WeightedSum {
@@ -155,7 +155,7 @@ class Gradients {
 
 // Whole queries are sampled, since every output of one needs all its scores.
 void expect(Expectations& out, const SelfAttention& op) {
-  const SelfAttentionSize size = size_of(out.graph(), op);
+  const graph::SelfAttentionSize size = graph::size_of(out.graph(), op);
   const DType type = out[op.qkv].dtype;
   DeviceTensor qkv = out.read(op.qkv);
   for (const std::int64_t i : out.sample(Shape{size.sequences, size.heads, size.tokens}, terms_of_query(size))) {
@@ -175,7 +175,7 @@ void expect(Expectations& out, const SelfAttention& op) {
 
 // Whole tokens are sampled, for the same reason. One takes about four times a query's work.
 void expect(Expectations& out, const SelfAttentionBackward& op) {
-  const SelfAttentionSize size = size_of(out.graph(), op);
+  const graph::SelfAttentionSize size = graph::size_of(out.graph(), op);
   Gradients gradients(out, op);
   for (const std::int64_t i : out.sample(Shape{size.sequences, size.heads, size.tokens}, 4 * terms_of_query(size))) {
     const Head head{size, i / size.tokens};

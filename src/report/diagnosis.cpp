@@ -5,33 +5,33 @@
 #include "report/html.hpp"
 #include "report/sections.hpp"
 
-namespace gpubench {
+namespace gpubench::report {
 namespace {
 
-std::string finding_panel(const Finding& finding) {
+std::string finding_panel(const results::Finding& finding) {
   const std::string where =
       fmt::format("{}, {}", name_of(finding.severity), finding.device.empty() ? "host" : finding.device);
-  std::string body = html::text("p", finding.severity == Severity::fault ? "bad" : "note", where);
+  std::string body = html::text("p", finding.severity == results::Severity::fault ? "bad" : "note", where);
   for (const auto& [title, text] :
        {std::pair{"Seen", &finding.evidence}, {"Cost", &finding.cost}, {"Remedy", &finding.remedy}}) {
-    if (!text->empty()) body += html::element("p", "", html::text("b", "", title) + ": " + xml_escaped(*text));
+    if (!text->empty()) body += html::element("p", "", html::text("b", "", title) + ": " + io::xml_escaped(*text));
   }
   return html::panel(finding.summary, body);
 }
 
-std::string folded_checks(std::string_view outcome, const std::vector<Check>& checks) {
-  Table table{.columns = {{"Check"}, {"Device"}, {"Detail"}}};
-  for (const Check& check : checks) table.rows.push_back({.cells = {check.id, check.device, check.detail}});
+std::string folded_checks(std::string_view outcome, const std::vector<results::Check>& checks) {
+  results::Table table{.columns = {{"Check"}, {"Device"}, {"Detail"}}};
+  for (const results::Check& check : checks) table.rows.push_back({.cells = {check.id, check.device, check.detail}});
   return checks.empty()
              ? ""
-             : html::folded(fmt::format("{} {}", counted(checks.size(), "check"), outcome), html::table(table));
+             : html::folded(fmt::format("{} {}", io::counted(checks.size(), "check"), outcome), html::table(table));
 }
 
-std::string diagnosis_of(const Diagnosis& diagnosis) {
+std::string diagnosis_of(const results::Diagnosis& diagnosis) {
   std::string panels;
-  for (const Finding& finding : diagnosis.findings) panels += finding_panel(finding);
-  Table differences{.columns = {{"Differs"}, {"Device"}, {"Here"}, {"There"}}};
-  for (const Difference& difference : diagnosis.differences) {
+  for (const results::Finding& finding : diagnosis.findings) panels += finding_panel(finding);
+  results::Table differences{.columns = {{"Differs"}, {"Device"}, {"Here"}, {"There"}}};
+  for (const results::Difference& difference : diagnosis.differences) {
     differences.rows.push_back({.cells = {difference.what, difference.device, difference.here, difference.there}});
   }
   return (panels.empty() ? html::text("p", "", "Nothing was found.") : html::grid(panels)) +
@@ -43,8 +43,8 @@ std::string diagnosis_of(const Diagnosis& diagnosis) {
 
 std::string diagnosis_section(const ReportData& data) {
   std::string section;
-  for (const Candidate& candidate : data.files) {
-    const ResultFile& file = *candidate.file;
+  for (const cards::Candidate& candidate : data.files) {
+    const results::ResultFile& file = *candidate.file;
     if (file.diagnosis.facts.empty()) continue;
     if (data.files.size() > 1) section += html::text("h3", "", candidate.name());
     section += diagnosis_of(file.diagnosis);
@@ -52,4 +52,4 @@ std::string diagnosis_section(const ReportData& data) {
   return section;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::report

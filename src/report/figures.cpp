@@ -15,7 +15,7 @@
 #include "results/teams.hpp"
 #include "results/wording.hpp"
 
-namespace gpubench {
+namespace gpubench::report {
 namespace {
 
 constexpr std::size_t kMostTiles = 6;
@@ -23,25 +23,26 @@ constexpr std::size_t kMostSamples = 200;
 constexpr std::size_t kMostProfileBars = 10;
 
 std::string kind_of(const Result& result) {
-  if (result.workload == kExternalWorkload && !result.tool.empty()) return marked(result.tool, result.id);
+  if (result.workload == results::kExternalWorkload && !result.tool.empty())
+    return results::marked(result.tool, result.id);
   const Value* variant = result.params.find(result.workload == "p2p" ? "kind" : "phase");
-  const std::string name = is_llama_cpp(result.params) ? std::string(kLlamaCpp) : result.workload;
+  const std::string name = results::is_llama_cpp(result.params) ? std::string(results::kLlamaCpp) : result.workload;
   const std::string kind = variant != nullptr ? name + " " + to_text(*variant) : name;
-  return marked(is_team_rate(result) ? kind + ", together" : kind, result.id);
+  return results::marked(results::is_team_rate(result) ? kind + ", together" : kind, result.id);
 }
 
 // There are too many pairs of devices for a bar or a panel each.
 bool is_in_matrix(const Result* result) {
-  return result != nullptr && result->workload == "p2p" && is_in_link_table(*result);
+  return result != nullptr && result->workload == "p2p" && results::is_in_link_table(*result);
 }
 
 // A hardware rate is quoted at its best. A model is quoted at its largest, as a toy would always be fastest.
 double claim_to_headline(const Result& result) {
   if (!result.tool.empty()) return 0;  // A tool's first result is the one to quote.
-  if (is_better_lower(result.headline)) return -headline_of(result);
-  if (result.headline == "tflops") return headline_of(result);
+  if (results::is_better_lower(result.headline)) return -results::headline_of(result);
+  if (result.headline == "tflops") return results::headline_of(result);
   // The largest buffer is the one least helped by a cache.
-  if (result.headline.ends_with("gbps")) return headline_of(result) * std::sqrt(result.work.bytes.value_or(1));
+  if (result.headline.ends_with("gbps")) return results::headline_of(result) * std::sqrt(result.work.bytes.value_or(1));
   return result.work.flops.value_or(0);
 }
 
@@ -62,36 +63,37 @@ std::string tiles_of(const Run& run) {
   }
   std::string tiles;
   for (const Result* result : chosen) {
-    const std::string figure = html::text("span", "big " + html::colour(run.column), rate_text(headline_of(*result)));
+    const std::string figure =
+        html::text("span", "big " + html::colour(run.column), results::rate_text(results::headline_of(*result)));
     const std::string peak = share_of_peak(*result);
-    const std::string title = run.with_makers(case_title(result->id), *result);
-    tiles += html::panel(kind_of(*result), figure + " " + xml_escaped(unit_of(result->headline)) +
-                                               html::note(peak.empty() ? title : joined({title, peak})));
+    const std::string title = run.with_makers(results::case_title(result->id), *result);
+    tiles += html::panel(kind_of(*result), figure + " " + io::xml_escaped(results::unit_of(result->headline)) +
+                                               html::note(peak.empty() ? title : io::joined({title, peak})));
   }
   if (!tiles.empty()) return html::element("div", "tiles", tiles);
-  return html::note(std::ranges::any_of(run.file->results, is_team_rate) ? "Nothing was measured on it alone."
-                                                                         : "Nothing was measured.");
+  return html::note(std::ranges::any_of(run.file->results, results::is_team_rate) ? "Nothing was measured on it alone."
+                                                                                  : "Nothing was measured.");
 }
 
-std::string bars_of(const ReportData& data, const Comparison::Row& row) {
+std::string bars_of(const ReportData& data, const cards::Comparison::Row& row) {
   double longest = 0;
   for (const Run& run : data.featured) {
     if (const auto& figure = row.cells[run.column].figure) longest = std::max(longest, figure->value);
   }
   std::string bars;
   for (const Run& run : data.featured) {
-    const Comparison::Cell& cell = row.cells[run.column];
+    const cards::Comparison::Cell& cell = row.cells[run.column];
     if (cell.result == nullptr) continue;
     if (!cell.figure) {
-      bars += html::bar(run.name, name_of(cell.result->status), 0, run.column);
+      bars += html::bar(run.name, results::name_of(cell.result->status), 0, run.column);
       continue;
     }
     const std::string peak = share_of_peak(*cell.result);
     const std::string name = run.with_makers(run.name, *cell.result);
-    bars += html::bar(peak.empty() ? name : joined({name, peak}), quoted_rate(*cell.result),
+    bars += html::bar(peak.empty() ? name : io::joined({name, peak}), quoted_rate(*cell.result),
                       cell.figure->value / longest, run.column);
   }
-  return !bars.empty() && is_better_lower(row.headline) ? bars + html::note("Lower is better.") : bars;
+  return !bars.empty() && results::is_better_lower(row.headline) ? bars + html::note("Lower is better.") : bars;
 }
 
 // With one device there is nothing to set a case beside but the others of its workload.
@@ -100,19 +102,20 @@ std::string bars_by_workload(const Run& run) {
   std::vector<const Result*> measured = run.measured();
   std::erase_if(measured, is_in_matrix);
   for (const Result* result : std::span(measured).first(std::min(measured.size(), kMostPanels))) {
-    const std::string title = fmt::format("{}, {}{}", kind_of(*result), unit_of(result->headline),
-                                          is_better_lower(result->headline) ? " (lower is better)" : "");
+    const std::string title = fmt::format("{}, {}{}", kind_of(*result), results::unit_of(result->headline),
+                                          results::is_better_lower(result->headline) ? " (lower is better)" : "");
     auto group = std::ranges::find(groups, title, &decltype(groups)::value_type::first);
     if (group == groups.end()) group = groups.insert(group, {title, {}});
     group->second.push_back(result);
   }
   std::string panels;
   for (const auto& [title, results] : groups) {
-    const double longest = headline_of(*std::ranges::max(results, {}, [](const Result* r) { return headline_of(*r); }));
+    const double longest =
+        results::headline_of(*std::ranges::max(results, {}, [](const Result* r) { return results::headline_of(*r); }));
     std::string bars;
     for (const Result* result : results) {
-      bars += html::bar(case_title(result->id), rate_text(headline_of(*result)), headline_of(*result) / longest,
-                        run.column);
+      bars += html::bar(results::case_title(result->id), results::rate_text(results::headline_of(*result)),
+                        results::headline_of(*result) / longest, run.column);
     }
     panels += html::panel(title, bars);
   }
@@ -130,15 +133,15 @@ std::string strip_of(const Run& run, const Timing& time) {
   for (std::size_t i = 0; i < time.samples_s.size(); i += stride) {
     ticks += fmt::format("M{:.0f} 3v14", 3 * place(time.samples_s[i]));
   }
-  const std::string spread = fmt::format("{}, spanning {}%", counted(time.samples_s.size(), "sample"),
-                                         rate_text(100 * (slowest - quickest) / time.median_s));
+  const std::string spread = fmt::format("{}, spanning {}%", io::counted(time.samples_s.size(), "sample"),
+                                         results::rate_text(100 * (slowest - quickest) / time.median_s));
   return html::element("div", "pair", html::text("span", "", run.name) + html::text("b", "", spread)) +
          fmt::format(R"(<svg viewBox="0 0 300 40" class="{}" role="img" aria-label="Sample times">)"
                      R"(<path class="tick" d="{}"/><path class="fill" d="M{:.0f} 18l5 7h-10z"/>)"
                      R"(<text y="37">{}</text><text x="150" y="37" text-anchor="middle">median {}</text>)"
                      R"(<text x="300" y="37" text-anchor="end">{}</text></svg>)",
-                     html::colour(run.column), ticks, 3 * place(time.median_s), human_seconds(quickest),
-                     human_seconds(time.median_s), human_seconds(slowest));
+                     html::colour(run.column), ticks, 3 * place(time.median_s), io::human_seconds(quickest),
+                     io::human_seconds(time.median_s), io::human_seconds(slowest));
 }
 
 std::string profile_of(const Run& run, const Result& result) {
@@ -147,26 +150,30 @@ std::string profile_of(const Run& run, const Result& result) {
   double total = 0;
   for (const ProfileEntry& entry : entries) total += entry.seconds;
   std::string bars;
-  Table table{
-      .columns = {{"Op"}, {"Plan"}, {"Calls", Align::right}, {"Time", Align::right}, {"Roofline", Align::right}}};
+  results::Table table{.columns = {{"Op"},
+                                   {"Plan"},
+                                   {"Calls", results::Align::right},
+                                   {"Time", results::Align::right},
+                                   {"Roofline", results::Align::right}}};
   for (const ProfileEntry& entry : entries) {
     const std::string& name = entry.op.empty() ? entry.kind : entry.op;
     const double share = total > 0 ? entry.seconds / total : 0;
     if (table.rows.size() < kMostProfileBars)
       bars += html::bar(name, fmt::format("{:.1f}%", 100 * share), share, run.column);
-    table.rows.push_back({.cells = {name, entry.plan, std::to_string(entry.calls), human_seconds(entry.seconds),
-                                    entry.roofline_s ? human_seconds(*entry.roofline_s) : ""}});
+    table.rows.push_back({.cells = {name, entry.plan, std::to_string(entry.calls), io::human_seconds(entry.seconds),
+                                    entry.roofline_s ? io::human_seconds(*entry.roofline_s) : ""}});
   }
-  return bars + html::folded("All " + counted(entries.size(), "op"), html::table(table));
+  return bars + html::folded("All " + io::counted(entries.size(), "op"), html::table(table));
 }
 
 // A panel for each case that `body_of` has something for.
-std::string panel_per_case(const ReportData& data, const std::function<std::string(const Comparison::Row&)>& body_of) {
+std::string panel_per_case(const ReportData& data,
+                           const std::function<std::string(const cards::Comparison::Row&)>& body_of) {
   std::vector<std::string> panels;
-  for (const Comparison::Row& row : data.comparison.rows) {
-    if (std::ranges::any_of(row.cells, is_in_matrix, &Comparison::Cell::result)) continue;
+  for (const cards::Comparison::Row& row : data.comparison.rows) {
+    if (std::ranges::any_of(row.cells, is_in_matrix, &cards::Comparison::Cell::result)) continue;
     if (const std::string body = body_of(row); !body.empty())
-      panels.push_back(html::panel(marked(case_title(row.name), row.name), body));
+      panels.push_back(html::panel(results::marked(results::case_title(row.name), row.name), body));
   }
   return limited_grid(panels);
 }
@@ -178,9 +185,9 @@ std::string headline_section(const ReportData& data) {
   for (const Run& run : data.featured) {
     if (data.featured.size() > 1) section += html::text("h3", "", fmt::format("{}: {}", run.name, run.device_name()));
     section += tiles_of(run);
-    for (const Normality& normality : judge_cards(*run.file, *run.device)) {
-      if (normality.verdict == Normality::Verdict::unknown) continue;
-      section += html::text("p", normality.verdict == Normality::Verdict::slow ? "bad" : "", normality.line);
+    for (const cards::Normality& normality : cards::judge_cards(*run.file, *run.device)) {
+      if (normality.verdict == cards::Normality::Verdict::unknown) continue;
+      section += html::text("p", normality.verdict == cards::Normality::Verdict::slow ? "bad" : "", normality.line);
     }
   }
   return section;
@@ -188,14 +195,14 @@ std::string headline_section(const ReportData& data) {
 
 std::string bars_section(const ReportData& data) {
   if (data.featured.size() == 1) return bars_by_workload(data.featured.front());
-  return panel_per_case(data, [&](const Comparison::Row& row) { return bars_of(data, row); });
+  return panel_per_case(data, [&](const cards::Comparison::Row& row) { return bars_of(data, row); });
 }
 
 std::string samples_section(const ReportData& data) {
-  const std::string panels = panel_per_case(data, [&](const Comparison::Row& row) {
+  const std::string panels = panel_per_case(data, [&](const cards::Comparison::Row& row) {
     std::string strips;
     for (const Run& run : data.featured) {
-      const Comparison::Cell& cell = row.cells[run.column];
+      const cards::Comparison::Cell& cell = row.cells[run.column];
       if (cell.figure && cell.result->time && !cell.result->time->samples_s.empty())
         strips += strip_of(run, *cell.result->time);
     }
@@ -210,10 +217,10 @@ std::string profile_section(const ReportData& data) {
   for (const Run& run : data.featured) {
     for (const Result* result : run.measured()) {
       if (!result->profile.empty())
-        panels.push_back(html::panel(data.titled(case_title(result->id), run), profile_of(run, *result)));
+        panels.push_back(html::panel(data.titled(results::case_title(result->id), run), profile_of(run, *result)));
     }
   }
   return limited_grid(panels);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::report

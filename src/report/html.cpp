@@ -6,7 +6,7 @@
 
 #include "io/text.hpp"
 
-namespace gpubench::html {
+namespace gpubench::report::html {
 namespace {
 
 constexpr std::string_view kStyle = R"(
@@ -49,17 +49,19 @@ std::string element(std::string_view tag, std::string_view classes, std::string_
 }
 
 std::string text(std::string_view tag, std::string_view classes, std::string_view content) {
-  return element(tag, classes, xml_escaped(content));
+  return element(tag, classes, io::xml_escaped(content));
 }
 
 std::string note(std::string_view content) { return text("p", "note", content); }
 
-std::string table(const Table& rows) {
-  const auto alignment = [&](std::size_t i) { return rows.columns.at(i).align == Align::right ? "number" : ""; };
+std::string table(const results::Table& rows) {
+  const auto alignment = [&](std::size_t i) {
+    return rows.columns.at(i).align == results::Align::right ? "number" : "";
+  };
   std::string titles;
   for (std::size_t i = 0; i < rows.columns.size(); ++i) titles += text("th", alignment(i), rows.columns[i].title);
   std::string lines = element("tr", "", titles);
-  for (const Table::Row& row : rows.rows) {
+  for (const results::Table::Row& row : rows.rows) {
     std::string cells;
     for (std::size_t i = 0; i < row.cells.size(); ++i) cells += text("td", alignment(i), row.cells[i]);
     lines += element("tr", "", cells) + '\n';
@@ -107,4 +109,4 @@ std::string page(std::string_view title, std::string_view body_html) {
                      text("title", "", title), kStyle, body_html);
 }
 
-}  // namespace gpubench::html
+}  // namespace gpubench::report::html

@@ -7,14 +7,14 @@
 
 #include "results/table.hpp"
 
-namespace gpubench::html {
+namespace gpubench::report::html {
 
 // `classes` are the style sheet's own names.
 std::string element(std::string_view tag, std::string_view classes, std::string_view inner_html);
 std::string text(std::string_view tag, std::string_view classes, std::string_view content);
 
 std::string note(std::string_view content);
-std::string table(const Table& rows);
+std::string table(const results::Table& rows);
 std::string panel(std::string_view title, std::string_view inner_html);
 std::string grid(std::string_view panels_html);  // Nothing if there are none.
 std::string folded(std::string_view summary, std::string_view inner_html);
@@ -29,4 +29,4 @@ std::string bar(std::string_view label, std::string_view figure, double share, s
 // The whole document, with its style sheet. It runs no script and may load nothing.
 std::string page(std::string_view title, std::string_view body_html);
 
-}  // namespace gpubench::html
+}  // namespace gpubench::report::html

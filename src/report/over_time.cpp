@@ -8,7 +8,7 @@
 #include "results/rates.hpp"
 #include "results/wording.hpp"
 
-namespace gpubench {
+namespace gpubench::report {
 namespace {
 
 constexpr std::size_t kFewestRunsForTrend = 3;
@@ -51,12 +51,14 @@ std::vector<Plot::Point> thinned(const std::vector<Plot::Point>& points) {
   return kept;
 }
 
-std::string trend_of(const Comparison::Row& row, const std::vector<Run>& runs) {
-  Plot plot{.x = {.title = "Run"}, .y = {.title = unit_of(row.headline)}, .series = {{.colour = runs.back().column}}};
+std::string trend_of(const cards::Comparison::Row& row, const std::vector<Run>& runs) {
+  Plot plot{.x = {.title = "Run"},
+            .y = {.title = results::unit_of(row.headline)},
+            .series = {{.colour = runs.back().column}}};
   std::vector<Plot::Point>& points = plot.series[0].points;
   for (std::size_t i = 0; i < runs.size(); ++i) {
     plot.x.ticks.push_back(static_cast<double>(i));
-    const Comparison::Cell& cell = row.cells[runs[i].column];
+    const cards::Comparison::Cell& cell = row.cells[runs[i].column];
     if (!cell.figure) continue;
     points.push_back({static_cast<double>(i), cell.figure->value,
                       fmt::format("{}, {}: {}", runs[i].name, runs[i].file->started, quoted_rate(*cell.result))});
@@ -73,8 +75,9 @@ std::string trend_of(const Comparison::Row& row, const std::vector<Run>& runs) {
   };
   const std::string change =
       fmt::format("{:+.1f}% from first to last{}.", 100 * (points.back().y / points.front().y - 1),
-                  is_better_lower(row.headline) ? "; lower is better" : "");
-  return html::panel(marked(case_title(row.name), row.name), draw(std::move(plot)) + html::note(change));
+                  results::is_better_lower(row.headline) ? "; lower is better" : "");
+  return html::panel(results::marked(results::case_title(row.name), row.name),
+                     draw(std::move(plot)) + html::note(change));
 }
 
 }  // namespace
@@ -97,7 +100,7 @@ std::string trend_section(const ReportData& data) {
   for (const std::vector<Run>& runs : data.machines) {
     if (runs.size() < kFewestRunsForTrend) continue;
     std::vector<std::string> panels;
-    for (const Comparison::Row& row : data.comparison.rows) {
+    for (const cards::Comparison::Row& row : data.comparison.rows) {
       if (std::string panel = trend_of(row, runs); !panel.empty()) panels.push_back(std::move(panel));
     }
     if (panels.empty()) continue;
@@ -109,4 +112,4 @@ std::string trend_section(const ReportData& data) {
   return section;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::report

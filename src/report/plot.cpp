@@ -8,7 +8,7 @@
 #include "io/text.hpp"
 #include "report/html.hpp"
 
-namespace gpubench {
+namespace gpubench::report {
 namespace {
 
 // About the width of a phone, so that text keeps its size there.
@@ -76,7 +76,8 @@ class Scale {
 };
 
 std::string words(double x, double y, std::string_view anchor, std::string_view content) {
-  return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}">{}</text>)", x, y, anchor, xml_escaped(content));
+  return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}">{}</text>)", x, y, anchor,
+                     io::xml_escaped(content));
 }
 
 std::string draw_axes(const Plot& plot, const Scale& x, const Scale& y) {
@@ -128,7 +129,7 @@ std::string legend_of(const Plot& plot) {
     if (series.name.empty() || series.points.empty()) continue;
     const char* mark = series.style == Plot::Style::dashed ? "&#8211;&#8211;" : "&#9679;";
     entries +=
-        html::element("span", "", html::element("i", html::colour(series.colour), mark) + xml_escaped(series.name));
+        html::element("span", "", html::element("i", html::colour(series.colour), mark) + io::xml_escaped(series.name));
   }
   return html::element("div", "legend", entries);
 }
@@ -154,8 +155,8 @@ std::string draw(Plot plot) {
   std::string svg = draw_axes(plot, x, y);
   for (const Plot::Series& series : plot.series) svg += draw_series(series, x, y);
   return fmt::format(R"(<svg viewBox="0 0 {} {}" role="img" aria-label="{} against {}">{}</svg>)", kWidth, kHeight,
-                     xml_escaped(plot.y.title), xml_escaped(plot.x.title), svg) +
+                     io::xml_escaped(plot.y.title), io::xml_escaped(plot.x.title), svg) +
          legend_of(plot);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::report

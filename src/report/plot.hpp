@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace gpubench {
+namespace gpubench::report {
 
 struct Plot {
   struct Axis {
@@ -36,4 +36,4 @@ struct Plot {
 // Leaves out the points that its axes cannot show. Nothing if that is all of them.
 std::string draw(Plot plot);
 
-}  // namespace gpubench
+}  // namespace gpubench::report

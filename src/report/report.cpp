@@ -10,7 +10,7 @@
 #include "results/teams.hpp"
 #include "results/wording.hpp"
 
-namespace gpubench {
+namespace gpubench::report {
 namespace {
 
 constexpr std::size_t kMostRunsSideBySide = 4;
@@ -45,12 +45,12 @@ bool is_same_machine(const Run& a, const Run& b) {
   return parts(a) == parts(b);
 }
 
-ReportData gather(std::span<const Candidate> candidates) {
-  ReportData data{.files = candidates, .comparison = compare(candidates, builtin_cards())};
-  for (const Comparison::Column& column : data.comparison.columns) {
+ReportData gather(std::span<const cards::Candidate> candidates) {
+  ReportData data{.files = candidates, .comparison = cards::compare(candidates, cards::builtin_cards())};
+  for (const cards::Comparison::Column& column : data.comparison.columns) {
     Run run{.column = data.runs.size(), .name = column.name, .file = &*column.candidate->file, .device = column.device};
     for (const Result& result : run.file->results) {
-      if (is_listed_under(result, *run.device)) run.results.push_back(&result);
+      if (results::is_listed_under(result, *run.device)) run.results.push_back(&result);
     }
     auto machine = std::ranges::find_if(data.machines, [&](const auto& runs) { return is_same_machine(runs[0], run); });
     if (machine == data.machines.end()) machine = data.machines.emplace(machine);
@@ -69,9 +69,9 @@ ReportData gather(std::span<const Candidate> candidates) {
 std::string usual_title(const ReportData& data) {
   std::vector<std::string> names;
   for (const Run& run : data.runs) {
-    if (const std::string name = run.device_name(); !name.empty() && !lists(names, name)) names.push_back(name);
+    if (const std::string name = run.device_name(); !name.empty() && !cards::lists(names, name)) names.push_back(name);
   }
-  return names.empty() || names.size() > 3 ? counted(data.machines.size(), "device") : joined(names, " vs ");
+  return names.empty() || names.size() > 3 ? io::counted(data.machines.size(), "device") : io::joined(names, " vs ");
 }
 
 std::string summary_of(const ReportData& data) {
@@ -81,14 +81,14 @@ std::string summary_of(const ReportData& data) {
     for (const Result* result : run.results) ++counts[result->status];
     latest = std::max(latest, run.file->started.substr(0, 10));
   }
-  std::vector<std::string> parts{"gpubench report", latest, counted(counts[Status::ok], "result")};
+  std::vector<std::string> parts{"gpubench report", latest, io::counted(counts[Status::ok], "result")};
   if (counts[Status::skipped] > 0) parts.push_back(fmt::format("{} skipped", counts[Status::skipped]));
   if (data.featured.size() < data.runs.size())
     parts.emplace_back("charts show a machine's latest run, and the trend all");
   std::erase(parts, "");
-  std::string summary = html::note(joined(parts, " \u00b7 "));
+  std::string summary = html::note(io::joined(parts, " \u00b7 "));
   if (counts[Status::failed] > 0) {
-    summary += html::text("p", "bad", counted(counts[Status::failed], "case") + " failed: see the warnings.");
+    summary += html::text("p", "bad", io::counted(counts[Status::failed], "case") + " failed: see the warnings.");
   }
   if (std::ranges::any_of(data.runs, [](const Run& run) { return !run.file->complete; })) {
     summary += html::text("p", "bad", "A run did not finish.");
@@ -104,10 +104,10 @@ std::vector<const Result*> Run::measured() const {
   return ok;
 }
 
-std::string Run::device_name() const { return team_name(devices_behind(*file, *device)); }
+std::string Run::device_name() const { return results::team_name(results::devices_behind(*file, *device)); }
 
 std::string Run::with_makers(const std::string& text, const Result& result) const {
-  const std::string whose = whose_figure(*file, result);
+  const std::string whose = results::whose_figure(*file, result);
   return whose.empty() ? text : fmt::format("{}, {}", text, whose);
 }
 
@@ -115,7 +115,9 @@ std::string ReportData::titled(const std::string& title, const Run& run) const {
   return featured.size() > 1 ? fmt::format("{}: {}", title, run.name) : title;
 }
 
-std::string quoted_rate(const Result& result) { return metric_text(result.headline, headline_of(result)); }
+std::string quoted_rate(const Result& result) {
+  return results::metric_text(result.headline, results::headline_of(result));
+}
 
 std::string note_on_cut(std::size_t total) {
   return total > kMostPanels ? html::note(fmt::format("These are the first {} of {}.", kMostPanels, total)) : "";
@@ -123,11 +125,11 @@ std::string note_on_cut(std::size_t total) {
 
 std::string limited_grid(const std::vector<std::string>& panels_html) {
   const std::size_t shown = std::min(panels_html.size(), kMostPanels);
-  const std::string grid = html::grid(joined({panels_html.begin(), panels_html.begin() + shown}, ""));
+  const std::string grid = html::grid(io::joined({panels_html.begin(), panels_html.begin() + shown}, ""));
   return grid + note_on_cut(panels_html.size());
 }
 
-std::string html_report(std::span<const Candidate> runs, const std::string& title) {
+std::string html_report(std::span<const cards::Candidate> runs, const std::string& title) {
   const ReportData data = gather(runs);
   std::string links, sections;
   for (const Section& section : kSections) {
@@ -138,9 +140,9 @@ std::string html_report(std::span<const Candidate> runs, const std::string& titl
   }
   const std::string heading = title.empty() ? usual_title(data) : title;
   const std::string header = html::text("h1", "", heading) + summary_of(data) + html::element("nav", "", links);
-  const std::string footer = html::note(fmt::format("Page written by gpubench {}.", build_info().version));
+  const std::string footer = html::note(fmt::format("Page written by gpubench {}.", results::build_info().version));
   return html::page(heading, html::element("header", "", header) + html::element("main", "", sections) +
                                  html::element("footer", "", footer));
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::report

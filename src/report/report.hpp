@@ -6,9 +6,9 @@
 
 #include "cards/comparison.hpp"
 
-namespace gpubench {
+namespace gpubench::report {
 
 // Every candidate is a result file. An empty title is made from the devices' names.
-std::string html_report(std::span<const Candidate> runs, const std::string& title);
+std::string html_report(std::span<const cards::Candidate> runs, const std::string& title);
 
-}  // namespace gpubench
+}  // namespace gpubench::report

@@ -10,7 +10,7 @@
 #include "results/teams.hpp"
 #include "results/wording.hpp"
 
-namespace gpubench {
+namespace gpubench::report {
 namespace {
 
 constexpr std::size_t kMostNumbered = 30;
@@ -36,10 +36,11 @@ std::string unit_asked(const Result& result) {
 }
 
 Roofs rated_roofs(const Run& run) {
-  Roofs roofs{.gbps = peak_of(*run.device, "memory").value_or(Peak{}).rated,
+  Roofs roofs{.gbps = cards::peak_of(*run.device, "memory").value_or(Peak{}).rated,
               .remark = "The roofs are dense peaks at the rated clock"};
   for (const Result* result : run.measured()) {
-    const std::optional<Peak> peak = has_place(*result) ? peak_of(*run.device, unit_asked(*result)) : std::nullopt;
+    const std::optional<Peak> peak =
+        has_place(*result) ? cards::peak_of(*run.device, unit_asked(*result)) : std::nullopt;
     if (peak) roofs.tflops[peak->unit + " peak"] = peak->rated;
   }
   return roofs;
@@ -49,8 +50,8 @@ Roofs measured_roofs(const Run& run) {
   Roofs roofs{.remark = "No peaks are known for this device, so the roof is the best that this run measured"};
   for (const Result* result : run.measured()) {
     if (result->workload == "bandwidth" && result->headline == "gbps")
-      roofs.gbps = std::max(roofs.gbps, headline_of(*result));
-    if (!has_place(*result) || is_team_rate(*result)) continue;
+      roofs.gbps = std::max(roofs.gbps, results::headline_of(*result));
+    if (!has_place(*result) || results::is_team_rate(*result)) continue;
     double& best = roofs.tflops["best measured"];
     best = std::max(best, tflops_of(*result));
   }
@@ -63,7 +64,7 @@ void add_roofs(Plot& plot, const Roofs& roofs, double least, double most) {
     const double ridge = slope > 0 ? tflops / slope : least;
     const double left = std::min(least, ridge) / 2;
     plot.series.push_back(
-        {.name = fmt::format("{} {}", name, rate_text(tflops)),
+        {.name = fmt::format("{} {}", name, results::rate_text(tflops)),
          .colour = html::kColours - plot.series.size() % html::kColours,
          .style = Plot::Style::dashed,
          .points = {{left, slope > 0 ? left * slope : tflops}, {ridge, tflops}, {2 * std::max(most, ridge), tflops}}});
@@ -73,8 +74,8 @@ void add_roofs(Plot& plot, const Roofs& roofs, double least, double most) {
 std::string roofline_of(const ReportData& data, const Run& run) {
   std::vector<const Result*> placed = run.measured();
   // The roofs are one card's.
-  if (!are_alike(devices_behind(*run.file, *run.device))) return "";
-  std::erase_if(placed, [](const Result* result) { return is_team_rate(*result); });
+  if (!results::are_alike(results::devices_behind(*run.file, *run.device))) return "";
+  std::erase_if(placed, [](const Result* result) { return results::is_team_rate(*result); });
   const std::size_t unplaced = std::erase_if(placed, [](const Result* result) { return !has_place(*result); });
   if (placed.empty()) return "";
   const std::size_t beyond = placed.size() - std::min(placed.size(), kMostPoints);
@@ -85,9 +86,9 @@ std::string roofline_of(const ReportData& data, const Run& run) {
   std::string key;
   for (const Result* result : placed) {
     const bool numbered = placed.size() <= kMostNumbered;
-    points.push_back({*result->work.flops / *result->work.bytes, tflops_of(*result), case_title(result->id),
+    points.push_back({*result->work.flops / *result->work.bytes, tflops_of(*result), results::case_title(result->id),
                       numbered ? std::to_string(points.size() + 1) : ""});
-    if (numbered) key += html::text("li", "", case_title(result->id));
+    if (numbered) key += html::text("li", "", results::case_title(result->id));
   }
   const auto [least, most] = std::ranges::minmax(points, {}, &Plot::Point::x);
   plot.series.push_back({.style = Plot::Style::points, .points = std::move(points)});
@@ -96,9 +97,9 @@ std::string roofline_of(const ReportData& data, const Run& run) {
   add_roofs(plot, roofs, least.x, most.x);
 
   std::string remark =
-      roofs.remark + (roofs.gbps > 0 ? fmt::format("; the slope is {} GB/s.", rate_text(roofs.gbps)) : ".");
+      roofs.remark + (roofs.gbps > 0 ? fmt::format("; the slope is {} GB/s.", results::rate_text(roofs.gbps)) : ".");
   if (unplaced > 0)
-    remark += fmt::format(" Not shown: {} without a count of both FLOPs and bytes.", counted(unplaced, "case"));
+    remark += fmt::format(" Not shown: {} without a count of both FLOPs and bytes.", io::counted(unplaced, "case"));
   if (beyond > 0) remark += fmt::format(" There is no room for {} more.", beyond);
   return html::grid(html::panel(data.titled("Rate by arithmetic intensity", run), draw(std::move(plot))) +
                     html::panel("Key", html::note(remark) + html::element("ol", "note", key)));
@@ -112,4 +113,4 @@ std::string roofline_section(const ReportData& data) {
   return section;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::report

@@ -9,7 +9,7 @@
 
 #include "cards/comparison.hpp"
 
-namespace gpubench {
+namespace gpubench::report {
 
 // Past this many cases or curves, a section says what it leaves out; the table at the end has every result.
 inline constexpr std::size_t kMostPanels = 120;
@@ -18,7 +18,7 @@ inline constexpr std::size_t kMostPanels = 120;
 struct Run {
   std::size_t column = 0;  // In the comparison. It also picks the colour.
   std::string name;
-  const ResultFile* file = nullptr;
+  const results::ResultFile* file = nullptr;
   const DeviceInfo* device = nullptr;
   std::vector<const Result*> results;  // In the order they ran.
 
@@ -29,8 +29,8 @@ struct Run {
 };
 
 struct ReportData {
-  std::span<const Candidate> files;
-  Comparison comparison;
+  std::span<const cards::Candidate> files;
+  cards::Comparison comparison;
   std::vector<Run> runs;
   std::vector<std::vector<Run>> machines;  // The runs of each device of each machine, oldest first.
   std::vector<Run> featured;               // All runs, but only the latest of a machine that has many.
@@ -60,4 +60,4 @@ std::string note_on_cut(std::size_t total);
 // A grid of the first kMostPanels, and a note if there were more.
 std::string limited_grid(const std::vector<std::string>& panels_html);
 
-}  // namespace gpubench
+}  // namespace gpubench::report

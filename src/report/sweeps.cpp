@@ -14,7 +14,7 @@
 #include "results/rates.hpp"
 #include "results/wording.hpp"
 
-namespace gpubench {
+namespace gpubench::report {
 namespace {
 
 // One number that a case has, in one parameter or in several that move together.
@@ -41,16 +41,16 @@ std::vector<Knob> knobs_of(const Result& result) {
   const auto names_a_device = [](const std::string& name) { return name == "from" || name == "to"; };
   for (const auto& [name, value] : result.params.entries()) {
     const auto* number = std::get_if<std::int64_t>(&value);
-    if (number != nullptr && defines_work(result.workload, name) && !names_a_device(name))
+    if (number != nullptr && results::defines_work(result.workload, name) && !names_a_device(name))
       knobs.push_back({name, {name}, *number});
   }
   for (const std::vector<std::string>& sides : {std::vector<std::string>{"m", "n", "k"}, {"height", "width"}}) {
     const auto first = std::ranges::find(knobs, sides.front(), &Knob::name);
     if (first == knobs.end()) continue;
     const std::int64_t size = first->value;
-    const auto is_equal_side = [&](const Knob& knob) { return lists(sides, knob.name) && knob.value == size; };
+    const auto is_equal_side = [&](const Knob& knob) { return cards::lists(sides, knob.name) && knob.value == size; };
     if (std::ranges::count_if(knobs, is_equal_side) == std::ssize(sides))
-      knobs.push_back({joined(sides, " = "), sides, size});
+      knobs.push_back({io::joined(sides, " = "), sides, size});
   }
   return knobs;
 }
@@ -63,7 +63,7 @@ std::map<ChartKey, Curves> find_curves(const ReportData& data) {
         Params others = result->params;
         for (const std::string& name : knob.parameters) others.erase(name);
         Curve& curve = charts[{result->workload, knob.name, result->headline}]
-                             [{run.column, identity_of(result->workload, others)}];
+                             [{run.column, results::identity_of(result->workload, others)}];
         curve.run = &run;
         curve.others = std::move(others);
         curve.results.emplace(knob.value, result);
@@ -84,7 +84,7 @@ std::vector<std::string> settings_of(const ChartKey& key, const Curve& curve, st
       const Value* value = other->others.find(entry.first);
       return value != nullptr && *value == entry.second;
     });
-    if (all_have_it == shared && defines_work(key.workload, entry.first)) {
+    if (all_have_it == shared && results::defines_work(key.workload, entry.first)) {
       settings.push_back(entry.first + "=" + to_text(entry.second));
     }
   }
@@ -92,26 +92,27 @@ std::vector<std::string> settings_of(const ChartKey& key, const Curve& curve, st
 }
 
 std::string chart_of(const ReportData& data, const ChartKey& key, std::span<const Curve* const> curves) {
-  Plot plot{.x = {.title = key.knob}, .y = {.title = unit_of(key.headline), .from_zero = true}};
+  Plot plot{.x = {.title = key.knob}, .y = {.title = results::unit_of(key.headline), .from_zero = true}};
   std::set<double> ticks;
   for (const Curve* curve : curves) {
     std::vector<std::string> name = settings_of(key, *curve, curves, false);
     if (data.featured.size() > 1) name.insert(name.begin(), curve->run->name);
-    if (is_llama_cpp(curve->others)) name.emplace_back("(not verified)");
+    if (results::is_llama_cpp(curve->others)) name.emplace_back("(not verified)");
     Plot::Series& series =
-        plot.series.emplace_back(Plot::Series{.name = joined(name, " "), .colour = plot.series.size()});
+        plot.series.emplace_back(Plot::Series{.name = io::joined(name, " "), .colour = plot.series.size()});
     for (const auto& [value, result] : curve->results) {
-      series.points.push_back(
-          {static_cast<double>(value), headline_of(*result), case_title(result->id) + ": " + quoted_rate(*result)});
+      series.points.push_back({static_cast<double>(value), results::headline_of(*result),
+                               results::case_title(result->id) + ": " + quoted_rate(*result)});
       ticks.insert(static_cast<double>(value));
     }
   }
   plot.x.ticks.assign(ticks.begin(), ticks.end());
   plot.x.logarithmic = plot.x.ticks.front() > 0 && plot.x.ticks.back() >= 4 * plot.x.ticks.front();
   plot.x.label = [](double value) { return fmt::format("{:.0f}", value); };
-  if (lists({"allreduce", "bandwidth", "p2p"}, key.workload) && key.knob == "size") plot.x.label = human_bytes;
-  const std::string shared = joined(settings_of(key, *curves.front(), curves, true), " ");
-  return html::panel(marked(fmt::format("{} by {}", key.workload, key.knob), key.workload),
+  if (cards::lists({"allreduce", "bandwidth", "p2p"}, key.workload) && key.knob == "size")
+    plot.x.label = io::human_bytes;
+  const std::string shared = io::joined(settings_of(key, *curves.front(), curves, true), " ");
+  return html::panel(results::marked(fmt::format("{} by {}", key.workload, key.knob), key.workload),
                      draw(std::move(plot)) + html::note(shared));
 }
 
@@ -130,4 +131,4 @@ std::string sweeps_section(const ReportData& data) {
   return limited_grid(panels);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::report

@@ -7,14 +7,14 @@
 #include "report/sections.hpp"
 #include "results/wording.hpp"
 
-namespace gpubench {
+namespace gpubench::report {
 namespace {
 
 std::string setup_of(const Run& run) {
-  const ResultFile& file = *run.file;
+  const results::ResultFile& file = *run.file;
   const DeviceInfo& device = *run.device;
-  const auto size = [](std::int64_t bytes) { return bytes > 0 ? human_bytes(static_cast<double>(bytes)) : ""; };
-  const auto count = [](int number, std::string_view noun) { return number > 0 ? counted(number, noun) : ""; };
+  const auto size = [](std::int64_t bytes) { return bytes > 0 ? io::human_bytes(static_cast<double>(bytes)) : ""; };
+  const auto count = [](int number, std::string_view noun) { return number > 0 ? io::counted(number, noun) : ""; };
   std::vector<std::string> libraries;
   for (const auto& [name, version] : file.build.libraries) libraries.push_back(fmt::format("{} {}", name, version));
 
@@ -22,7 +22,7 @@ std::string setup_of(const Run& run) {
   const auto add = [&](std::string_view title, std::vector<std::string> parts) {
     std::erase(parts, "");
     if (!parts.empty())
-      lines += html::element("tr", "", html::text("th", "", title) + html::text("td", "", joined(parts)));
+      lines += html::element("tr", "", html::text("th", "", title) + html::text("td", "", io::joined(parts)));
   };
   add("Device",
       {run.device_name(), device.rank ? "under MPI" : device.id, device.mig ? "MIG slice" : "",
@@ -42,16 +42,16 @@ std::string setup_of(const Run& run) {
 }  // namespace
 
 std::string warnings_section(const ReportData& data) {
-  Table table{.columns = {{"Run"}, {"Case"}, {"Warning"}}};
+  results::Table table{.columns = {{"Run"}, {"Case"}, {"Warning"}}};
   for (const Status status : {Status::failed, Status::ok, Status::skipped}) {
     for (const Run& run : data.runs) {
       for (const Result* result : run.results) {
         if (result->status != status) continue;
         std::vector<std::string> remarks = result->warnings;
         if (status != Status::ok)
-          remarks.insert(remarks.begin(), fmt::format("{}: {}", name_of(status), result->reason));
+          remarks.insert(remarks.begin(), fmt::format("{}: {}", results::name_of(status), result->reason));
         if (!remarks.empty())
-          table.rows.push_back({.cells = {run.name, case_title(result->id), joined(remarks, "; ")}});
+          table.rows.push_back({.cells = {run.name, results::case_title(result->id), io::joined(remarks, "; ")}});
       }
     }
   }
@@ -68,24 +68,25 @@ std::string setup_section(const ReportData& data) {
 }
 
 std::string results_section(const ReportData& data) {
-  Table table{.columns = {{"Run"},
-                          {"Case"},
-                          {"Rate", Align::right},
-                          {"Iteration", Align::right},
-                          {"Parameters", Align::right},
-                          {"Remarks"}}};
+  results::Table table{.columns = {{"Run"},
+                                   {"Case"},
+                                   {"Rate", results::Align::right},
+                                   {"Iteration", results::Align::right},
+                                   {"Parameters", results::Align::right},
+                                   {"Remarks"}}};
   for (const Run& run : data.runs) {
     for (const Result* result : run.results) {
       const bool ok = result->status == Status::ok;
       table.rows.push_back({.cells = {run.with_makers(run.name, *result), result->id,
-                                      ok ? quoted_rate(*result) : std::string(name_of(result->status)),
-                                      ok && result->time ? human_seconds(result->time->median_s) : "",
-                                      result->work.parameters ? human_count(*result->work.parameters) : "",
-                                      ok ? joined(result->warnings, "; ") : result->reason}});
+                                      ok ? quoted_rate(*result) : std::string(results::name_of(result->status)),
+                                      ok && result->time ? io::human_seconds(result->time->median_s) : "",
+                                      result->work.parameters ? io::human_count(*result->work.parameters) : "",
+                                      ok ? io::joined(result->warnings, "; ") : result->reason}});
     }
   }
-  return table.rows.empty() ? ""
-                            : html::folded("A table of " + counted(table.rows.size(), "result"), html::table(table));
+  return table.rows.empty()
+             ? ""
+             : html::folded("A table of " + io::counted(table.rows.size(), "result"), html::table(table));
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::report

@@ -11,62 +11,64 @@
 #include "results/teams.hpp"
 #include "results/wording.hpp"
 
-namespace gpubench {
+namespace gpubench::report {
 namespace {
 
-std::string link_panel(const TitledTable& titled) {
+std::string link_panel(const results::TitledTable& titled) {
   std::string notes;
-  for (const Table::Row& row : titled.table.rows) {
+  for (const results::Table::Row& row : titled.table.rows) {
     for (const std::string& note : row.notes) notes += html::note(fmt::format("{}, {}", row.cells.front(), note));
   }
   for (const std::string& note : titled.notes) notes += html::note("All: " + note);
   return html::panel(titled.title, html::table(titled.table) + notes);
 }
 
-std::string summary_of(const ResultFile& file, const Result& result) {
-  std::vector<std::string> parts = {quoted_rate(result), whose_figure(file, result)};
-  if (const auto percent = metric_of(result.metrics, "scaling_efficiency_percent"))
+std::string summary_of(const results::ResultFile& file, const Result& result) {
+  std::vector<std::string> parts = {quoted_rate(result), results::whose_figure(file, result)};
+  if (const auto percent = results::metric_of(result.metrics, "scaling_efficiency_percent"))
     parts.push_back(fmt::format("scaling efficiency {:.0f}%", *percent));
-  if (const auto total = metric_of(result.metrics, "total_" + result.headline))
-    parts.push_back(fmt::format("{} in total", metric_text(result.headline, *total)));
+  if (const auto total = results::metric_of(result.metrics, "total_" + result.headline))
+    parts.push_back(fmt::format("{} in total", results::metric_text(result.headline, *total)));
   std::erase(parts, "");
-  return joined(parts);
+  return io::joined(parts);
 }
 
-std::string ranks_panel(const ResultFile& file, const Result& result) {
+std::string ranks_panel(const results::ResultFile& file, const Result& result) {
   std::string body = html::text("p", "", summary_of(file, result));
-  for (const std::string& note : team_notes(file, result)) body += html::note(note);
-  const std::string ranks = html::table(rank_table(file, result));
-  body += result.ranks.size() > kMostRanksListed ? html::folded("All " + counted(result.ranks.size(), "rank"), ranks)
-                                                 : ranks;
-  return html::panel(case_title(result.id), body);
+  for (const std::string& note : results::team_notes(file, result)) body += html::note(note);
+  const std::string ranks = html::table(results::rank_table(file, result));
+  body += result.ranks.size() > results::kMostRanksListed
+              ? html::folded("All " + io::counted(result.ranks.size(), "rank"), ranks)
+              : ranks;
+  return html::panel(results::case_title(result.id), body);
 }
 
-std::string concurrent_panel(const ResultFile& file) {
-  Table table{{{"Case"},
-               {"Device"},
-               {"Rate", Align::right},
-               {"Alone", Align::right},
-               {"Of alone", Align::right},
-               {"Total", Align::right}}};
+std::string concurrent_panel(const results::ResultFile& file) {
+  results::Table table{{{"Case"},
+                        {"Device"},
+                        {"Rate", results::Align::right},
+                        {"Alone", results::Align::right},
+                        {"Of alone", results::Align::right},
+                        {"Total", results::Align::right}}};
   for (const Result& result : file.results) {
     if (!result.metrics.contains("percent_of_alone")) continue;
-    table.rows.push_back({{case_title(result.id), result.device, quoted_rate(result), related_figure(result, "alone_"),
-                           percent_text(result, "percent_of_alone"), related_figure(result, "total_")}});
+    table.rows.push_back(
+        {{results::case_title(result.id), result.device, quoted_rate(result), results::related_figure(result, "alone_"),
+          results::percent_text(result, "percent_of_alone"), results::related_figure(result, "total_")}});
   }
   return table.rows.empty() ? "" : html::panel("All cards at once", html::table(table));
 }
 
-std::string teams_in(const ResultFile& file) {
+std::string teams_in(const results::ResultFile& file) {
   std::vector<std::string> panels;
-  for (const TitledTable& table : link_tables(file)) panels.push_back(link_panel(table));
+  for (const results::TitledTable& table : results::link_tables(file)) panels.push_back(link_panel(table));
   for (const Result& result : file.results) {
-    if (result.status == Status::ok && !result.ranks.empty() && !is_in_link_table(result))
+    if (result.status == Status::ok && !result.ranks.empty() && !results::is_in_link_table(result))
       panels.push_back(ranks_panel(file, result));
   }
   const std::size_t total = panels.size();
   panels.resize(std::min(total, kMostPanels));
-  const std::string grid = panels.empty() ? "" : html::element("div", "grid wide", joined(panels, ""));
+  const std::string grid = panels.empty() ? "" : html::element("div", "grid wide", io::joined(panels, ""));
   return grid + note_on_cut(total) + concurrent_panel(file);
 }
 
@@ -74,15 +76,15 @@ std::string teams_in(const ResultFile& file) {
 
 std::string teams_section(const ReportData& data) {
   std::string section;
-  const ResultFile* previous = nullptr;
+  const results::ResultFile* previous = nullptr;
   for (const Run& run : data.featured) {
     if (std::exchange(previous, run.file) == run.file) continue;
     const std::string body = teams_in(*run.file);
     if (body.empty()) continue;
     const std::string name = data.comparison.columns[run.column].candidate->name();
-    section += html::text("h3", "", fmt::format("{} ({})", fleet_title(*run.file), name)) + body;
+    section += html::text("h3", "", fmt::format("{} ({})", results::fleet_title(*run.file), name)) + body;
   }
   return section;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::report

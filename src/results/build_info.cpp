@@ -4,13 +4,13 @@
 
 #include "io/text.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 
 std::string version_text() {
   const BuildInfo build = build_info();
   return fmt::format("gpubench {} ({}{}, {})", build.version,
                      build.commit.empty() ? "" : "commit " + build.commit + ", ", build.compiler,
-                     build.architectures.empty() ? "no CUDA" : joined(build.architectures, " "));
+                     build.architectures.empty() ? "no CUDA" : io::joined(build.architectures, " "));
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::results

@@ -5,7 +5,7 @@
 
 #include "results/result_file.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 
 // Without the libraries, whose versions are known only once they are open. CMake writes this function.
 BuildInfo build_info();
@@ -13,4 +13,4 @@ BuildInfo build_info();
 // "gpubench 0.1.0 (commit 0e1d0b9, GNU 12.2.0, sm_90)"
 std::string version_text();
 
-}  // namespace gpubench
+}  // namespace gpubench::results

@@ -11,7 +11,7 @@
 
 #include "gpubench/params.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 
 // Only a fault makes the exit status 1.
 enum class Severity : std::uint8_t { fault, warning, note };
@@ -49,4 +49,4 @@ struct Diagnosis {
   std::vector<Difference> differences;  // The largest first.
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::results

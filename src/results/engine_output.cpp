@@ -15,7 +15,7 @@
 #include "results/teams.hpp"
 #include "results/wording.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 namespace {
 
 using Texts = std::vector<std::string>;
@@ -38,12 +38,14 @@ Texts take_shared(std::vector<Texts>& all) {
 
 // The "key=value" pieces of an id.
 Texts settings_of(const Result& result) {
-  Texts settings = split(std::string_view(result.id).substr(result.id.find('/') + 1), ',');
+  Texts settings = io::split(std::string_view(result.id).substr(result.id.find('/') + 1), ',');
   std::erase_if(settings, [](const std::string& setting) { return setting.starts_with("engine="); });
   return settings;
 }
 
-std::string title_of(const Texts& settings) { return std::string(trimmed(case_title("/" + joined(settings, ",")))); }
+std::string title_of(const Texts& settings) {
+  return std::string(io::trimmed(case_title("/" + io::joined(settings, ","))));
+}
 
 std::string rate_cell(const Result* result) {
   if (result == nullptr) return "";
@@ -100,7 +102,7 @@ std::string disclaimer(std::span<const Result> results, std::span<const EnginePa
   }
   if (!measured) return "";
   return fmt::format("{}{}{} is {}.", has_ratio ? "Above 1x, gpubench is faster. " : "", kLlamaCpp,
-                     builds.empty() ? "" : fmt::format(" ({})", joined(builds)), kNotVerified);
+                     builds.empty() ? "" : fmt::format(" ({})", io::joined(builds)), kNotVerified);
 }
 
 }  // namespace
@@ -147,4 +149,4 @@ std::string format_engine_pairs(std::span<const Result> results, std::span<const
   return text;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::results

@@ -9,7 +9,7 @@
 
 #include "results/engines.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 
 // A row for each pair, under a line with what their cases share, and then each note once. `remarks_on` gives the notes
 // of one of gpubench's results. `format` is "table" or "markdown".
@@ -17,4 +17,4 @@ std::string format_engine_pairs(std::span<const Result> results, std::span<const
                                 const std::function<std::vector<std::string>(const Result&)>& remarks_on,
                                 std::string_view format);
 
-}  // namespace gpubench
+}  // namespace gpubench::results

@@ -7,7 +7,7 @@
 #include "results/identity.hpp"
 #include "results/rates.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 namespace {
 
 std::string key_of(const Result& result) {
@@ -49,4 +49,4 @@ void add_engine_ratios(std::span<Result> results) {
   }
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::results

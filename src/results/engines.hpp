@@ -9,7 +9,7 @@
 
 #include "gpubench/result.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 
 inline constexpr std::string_view kLlamaCpp = "llama.cpp";
 // A metric of llama.cpp's result: gpubench's rate over its own.
@@ -28,4 +28,4 @@ std::vector<EnginePair> engine_pairs(std::span<const Result> results);
 // Adds kGpubenchRatio wherever both were measured.
 void add_engine_ratios(std::span<Result> results);
 
-}  // namespace gpubench
+}  // namespace gpubench::results

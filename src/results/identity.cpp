@@ -5,7 +5,7 @@
 
 #include "gpubench/workload.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 namespace {
 
 const Parameter* declaration_of(std::string_view workload, std::string_view name) {
@@ -36,4 +36,4 @@ std::string identity_of(std::string_view workload, const Params& params) {
   return identity;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::results

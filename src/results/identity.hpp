@@ -6,7 +6,7 @@
 
 #include "gpubench/params.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 
 // False for a case's seed, its limits, and what a suite tells the gate.
 bool defines_work(std::string_view workload, std::string_view parameter);
@@ -15,4 +15,4 @@ bool defines_work(std::string_view workload, std::string_view parameter);
 // absent, as in a file from before it was added, has its default. It is a key, not for showing.
 std::string identity_of(std::string_view workload, const Params& params);
 
-}  // namespace gpubench
+}  // namespace gpubench::results

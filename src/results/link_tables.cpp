@@ -14,7 +14,7 @@
 #include "results/teams.hpp"
 #include "results/wording.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 namespace {
 
 using Results = std::vector<const Result*>;
@@ -29,7 +29,9 @@ std::string text_of(const Result& result, std::string_view name) {
   return value != nullptr ? to_text(*value) : "";
 }
 
-std::string size_text(const Result& result) { return human_bytes(static_cast<double>(result.params.integer("size"))); }
+std::string size_text(const Result& result) {
+  return io::human_bytes(static_cast<double>(result.params.integer("size")));
+}
 
 std::string status_text(const Result& result) { return result.status == Status::skipped ? "skipped" : "FAILED"; }
 
@@ -101,7 +103,7 @@ class Matrix {
       for (const std::string& note : notes_beyond(common_, *pair)) receivers[note].push_back(name(to));
     }
     Notes notes;
-    for (const auto& [note, names] : receivers) notes.push_back(fmt::format("to {}: {}", joined(names), note));
+    for (const auto& [note, names] : receivers) notes.push_back(fmt::format("to {}: {}", io::joined(names), note));
     return notes;
   }
 
@@ -151,9 +153,10 @@ TitledTable sweep_of(const ResultFile& file, const Results& sizes) {
       return value ? metric_text(key, *value) : "";
     };
     const bool ok = result->status == Status::ok;
-    sweep.table.rows.push_back({{size_text(*result), ok ? human_seconds(result->time->median_s) : status_text(*result),
-                                 ok ? spread_text(*result->time) : "", rate("algbw_gbps"), rate("busbw_gbps")},
-                                notes_beyond(sweep.notes, *result)});
+    sweep.table.rows.push_back(
+        {{size_text(*result), ok ? io::human_seconds(result->time->median_s) : status_text(*result),
+          ok ? spread_text(*result->time) : "", rate("algbw_gbps"), rate("busbw_gbps")},
+         notes_beyond(sweep.notes, *result)});
   }
   drop_empty_columns(sweep.table);
   return sweep;
@@ -182,4 +185,4 @@ std::vector<TitledTable> link_tables(const ResultFile& file) {
   return tables;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::results

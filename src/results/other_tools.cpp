@@ -4,7 +4,7 @@
 
 #include "io/text.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 
 std::optional<std::array<double, 2>> repeat_range(const Result& result) {
   const auto least = result.metrics.find(kRepeatRangeKeys[0]);
@@ -24,7 +24,7 @@ std::string further_conditions(const Result& result) {
   for (const auto& [name, value] : result.conditions.entries()) {
     if (!result.params.has(name)) settings.push_back(fmt::format("{}={}", name, to_text(value)));
   }
-  return joined(settings);
+  return io::joined(settings);
 }
 
 std::string marked(const std::string& name, std::string_view id) {
@@ -33,4 +33,4 @@ std::string marked(const std::string& name, std::string_view id) {
   return is_foreign ? name + " (not verified)" : name;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::results

@@ -8,7 +8,7 @@
 
 #include "gpubench/result.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 
 // Their workload, whether they were run or imported.
 inline constexpr std::string_view kExternalWorkload = "external";
@@ -26,4 +26,4 @@ std::string further_conditions(const Result& result);
 // The name, with " (not verified)" if the id or workload is that of another program's figures.
 std::string marked(const std::string& name, std::string_view id);
 
-}  // namespace gpubench
+}  // namespace gpubench::results

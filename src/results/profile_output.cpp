@@ -10,7 +10,7 @@
 #include "results/table.hpp"
 #include "results/wording.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 namespace {
 
 double total_seconds(const std::vector<ProfileEntry>& entries) {
@@ -52,7 +52,7 @@ Table profile_table(std::vector<ProfileEntry> entries, const std::string& title)
     const auto percent = [](double part, double whole) {
       return whole > 0 ? fmt::format("{:.1f}%", 100 * part / whole) : "";
     };
-    table.rows.push_back({{entry.op, std::to_string(entry.calls), human_seconds(entry.seconds),
+    table.rows.push_back({{entry.op, std::to_string(entry.calls), io::human_seconds(entry.seconds),
                            percent(entry.seconds, total), per_second(entry.flops / 1e12), per_second(entry.bytes / 1e9),
                            entry.roofline_s ? percent(*entry.roofline_s, entry.seconds) : "", entry.plan}});
   }
@@ -66,25 +66,25 @@ std::string format_profile(const Result& result, std::string_view format) {
   if (result.profile.empty()) return "";
   std::string text = "\n";
   text += render_line(fmt::format("Profile of {}: {} when run op by op", case_title(result.id),
-                                  human_seconds(total_seconds(result.profile))),
+                                  io::human_seconds(total_seconds(result.profile))),
                       format);
   if (result.profile.size() > 1) text += render(profile_table(by_kind(result.profile), "Kind"), format) + '\n';
   return text + render(profile_table(result.profile, "Op"), format);
 }
 
 std::string chrome_trace(const ResultFile& file) {
-  Json events = Json::array();
+  io::Json events = io::Json::array();
   int track = 0;
   for (const Result& result : file.results) {
     if (result.profile.empty()) continue;
-    const Json name = {{"name", fmt::format("{} on {}", result.id, result.device)}};
+    const io::Json name = {{"name", fmt::format("{} on {}", result.id, result.device)}};
     events.push_back({{"name", "thread_name"}, {"ph", "M"}, {"pid", 1}, {"tid", ++track}, {"args", name}});
     double start_us = 0;
     for (const ProfileEntry& entry : result.profile) {
-      Json details = {{"calls", entry.calls},
-                      {"flops", json_number(entry.flops)},
-                      {"bytes", json_number(entry.bytes)},
-                      {"plan", entry.plan}};
+      io::Json details = {{"calls", entry.calls},
+                          {"flops", io::json_number(entry.flops)},
+                          {"bytes", io::json_number(entry.bytes)},
+                          {"plan", entry.plan}};
       if (entry.roofline_s) details["roofline_us"] = *entry.roofline_s * 1e6;
       events.push_back({{"name", entry.op},
                         {"cat", entry.kind},
@@ -97,7 +97,7 @@ std::string chrome_trace(const ResultFile& file) {
       start_us += entry.seconds * 1e6;
     }
   }
-  return json_text({{"traceEvents", events}, {"displayTimeUnit", "ms"}});
+  return io::json_text({{"traceEvents", events}, {"displayTimeUnit", "ms"}});
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::results

@@ -7,7 +7,7 @@
 
 #include "results/other_tools.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 namespace {
 
 bool is_a_time(std::string_view metric) {
@@ -55,4 +55,4 @@ std::string rate_text(double value) {
   return fmt::format("{:.{}f}", value, std::max(decimals, 0));
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::results

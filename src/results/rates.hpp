@@ -7,7 +7,7 @@
 
 #include "gpubench/result.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 
 // Both are for a result whose status is ok.
 double headline_of(const Result& result);
@@ -21,4 +21,4 @@ std::string unit_of(std::string_view metric);  // "TFLOP/s", "tokens/s", "ms"
 // Three significant digits, or the whole number: "0.0123", "54.7", "1007".
 std::string rate_text(double value);
 
-}  // namespace gpubench
+}  // namespace gpubench::results

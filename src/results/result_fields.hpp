@@ -9,7 +9,7 @@
 
 #include "results/result_file.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 
 template <class T, class Plain>
 concept MaybeConst = std::same_as<std::remove_const_t<T>, Plain>;
@@ -207,4 +207,4 @@ void fields(auto& field, MaybeConst<ResultFile> auto& file) {
   field("differences", file.diagnosis.differences);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::results

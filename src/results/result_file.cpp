@@ -11,24 +11,26 @@
 #include "io/text.hpp"
 #include "results/result_json.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 namespace {
 
 constexpr std::string_view kFormat = "gpubench-result";
 constexpr int kVersion = 1;
 constexpr std::size_t kMaxFileBytes = std::size_t{256} << 20;
 
-void require_known_format(const Json& json) {
+void require_known_format(const io::Json& json) {
   if (!json.is_object() || !json.contains("format") || json["format"] != kFormat) {
     throw BadInput(fmt::format(R"(not a gpubench result: it lacks "format": "{}")", kFormat));
   }
-  const Json version = json.value("version", Json());
-  const double number = parse_number(version.is_string() ? version.get<std::string>() : json_line(version)).value_or(0);
+  const io::Json version = json.value("version", io::Json());
+  const double number =
+      io::parse_number(version.is_string() ? version.get<std::string>() : io::json_line(version)).value_or(0);
   if (number > kVersion) {
     throw BadInput(
         fmt::format("format version {} is newer than this gpubench reads ({}); update gpubench", number, kVersion));
   }
-  if (number != kVersion) throw BadInput(fmt::format("version must be {}, not {:.40}", kVersion, json_line(version)));
+  if (number != kVersion)
+    throw BadInput(fmt::format("version must be {}, not {:.40}", kVersion, io::json_line(version)));
 }
 
 // A file that lacks `headline` quotes the most specific rate that it has.
@@ -85,20 +87,20 @@ std::string_view name_of(Status status) {
 }
 
 std::string to_json_text(const ResultFile& file) {
-  Json json = {{"format", kFormat}, {"version", kVersion}};
-  Json body = encode(file);
-  for (auto& [key, value] : body.get_ref<Json::object_t&>()) json[key] = std::move(value);
-  return json_text(json);
+  io::Json json = {{"format", kFormat}, {"version", kVersion}};
+  io::Json body = encode(file);
+  for (auto& [key, value] : body.get_ref<io::Json::object_t&>()) json[key] = std::move(value);
+  return io::json_text(json);
 }
 
 void save_result_file(const ResultFile& file, const std::filesystem::path& path) {
-  write_file(path, to_json_text(file));
+  io::write_file(path, to_json_text(file));
 }
 
 ResultFile parse_result_file(std::string_view text, std::string_view name) {
   try {
-    if (trimmed(text).empty()) throw BadInput("the file is empty");
-    const Json json = parse_json(text);
+    if (io::trimmed(text).empty()) throw BadInput("the file is empty");
+    const io::Json json = io::parse_json(text);
     require_known_format(json);
     auto file = decode<ResultFile>(json);
     settle(file);
@@ -109,7 +111,7 @@ ResultFile parse_result_file(std::string_view text, std::string_view name) {
 }
 
 ResultFile load_result_file(const std::filesystem::path& path) {
-  return parse_result_file(read_text_file(path, kMaxFileBytes), path == "-" ? "standard input" : path.string());
+  return parse_result_file(io::read_text_file(path, kMaxFileBytes), path == "-" ? "standard input" : path.string());
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::results

@@ -12,7 +12,7 @@
 #include "gpubench/result.hpp"
 #include "results/diagnosis.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 
 struct BuildInfo {
   std::string version, commit, compiler;
@@ -49,4 +49,4 @@ void save_result_file(const ResultFile& file, const std::filesystem::path& path)
 ResultFile parse_result_file(std::string_view text, std::string_view name);
 ResultFile load_result_file(const std::filesystem::path& path);
 
-}  // namespace gpubench
+}  // namespace gpubench::results

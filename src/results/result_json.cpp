@@ -12,7 +12,7 @@
 #include "io/text.hpp"
 #include "results/result_fields.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 namespace {
 
 // In the order of DroppedPlan::Cause.
@@ -20,62 +20,63 @@ constexpr std::array<std::string_view, 4> kCauses = {"refused", "wrong_answer", 
 
 // Null stands for what is not known, and is left out.
 struct Writer {
-  Json object = Json::object();
+  io::Json object = io::Json::object();
 
   template <class T>
   void operator()(const char* key, const T& member) {
     if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
       if (member == T{}) return;
     }
-    Json value = write(member);
+    io::Json value = write(member);
     if (!value.empty()) object[key] = std::move(value);
   }
   void always(const char* key, const auto& member) { object[key] = write(member); }
   void needed(const char* key, const auto& member) { always(key, member); }
 
-  static Json write(bool value) { return value; }
-  static Json write(int value) { return value; }
-  static Json write(std::int64_t value) { return value; }
-  static Json write(double value) { return std::isfinite(value) ? json_number(value) : Json(); }
-  static Json write(const std::string& value) { return value; }
-  static Json write(Status status) { return name_of(status); }
-  static Json write(Severity severity) { return name_of(severity); }
-  static Json write(DroppedPlan::Cause cause) { return kCauses.at(static_cast<std::size_t>(cause)); }
-  static Json write(const Value& value) {
-    return std::visit([](const auto& held) { return Json(held); }, value);
+  static io::Json write(bool value) { return value; }
+  static io::Json write(int value) { return value; }
+  static io::Json write(std::int64_t value) { return value; }
+  static io::Json write(double value) { return std::isfinite(value) ? io::json_number(value) : io::Json(); }
+  static io::Json write(const std::string& value) { return value; }
+  static io::Json write(Status status) { return name_of(status); }
+  static io::Json write(Severity severity) { return name_of(severity); }
+  static io::Json write(DroppedPlan::Cause cause) { return kCauses.at(static_cast<std::size_t>(cause)); }
+  static io::Json write(const Value& value) {
+    return std::visit([](const auto& held) { return io::Json(held); }, value);
   }
-  static Json write(Capability<const int> capability) {
-    return capability.value == 0 ? Json() : Json(fmt::format("{}.{}", capability.value / 10, capability.value % 10));
+  static io::Json write(Capability<const int> capability) {
+    return capability.value == 0 ? io::Json()
+                                 : io::Json(fmt::format("{}.{}", capability.value / 10, capability.value % 10));
   }
-  static Json write(const Params& params) { return write_members(params.entries()); }
-  static Json write(const std::array<double, 2>& pair) { return Json::array({pair[0], pair[1]}); }
+  static io::Json write(const Params& params) { return write_members(params.entries()); }
+  static io::Json write(const std::array<double, 2>& pair) { return io::Json::array({pair[0], pair[1]}); }
 
   template <class T, class Less>
-  static Json write(const std::map<std::string, T, Less>& members) {
+  static io::Json write(const std::map<std::string, T, Less>& members) {
     return write_members(members);
   }
   template <class T>
-  static Json write(const std::optional<T>& value) {
-    return value ? write(*value) : Json();
+  static io::Json write(const std::optional<T>& value) {
+    return value ? write(*value) : io::Json();
   }
   template <class T>
-  static Json write(const std::vector<T>& items) {
-    Json list = Json::array();
+  static io::Json write(const std::vector<T>& items) {
+    io::Json list = io::Json::array();
     for (const T& item : items) list.push_back(write(item));
     return list;
   }
   template <class Record>
-  static Json write(const Record& record) {
+  static io::Json write(const Record& record) {
     Writer writer;
-    writer.object.get_ref<Json::object_t&>().reserve(std::is_same_v<Record, Result> ? 20 : 6);
+    writer.object.get_ref<io::Json::object_t&>().reserve(std::is_same_v<Record, Result> ? 20 : 6);
     fields(writer, record);
     return std::move(writer.object);
   }
 
-  static Json write_members(const auto& members) {
+  static io::Json write_members(const auto& members) {
     Writer writer;
     for (const auto& [key, member] : members) {
-      if (Json value = write(member); !value.is_null()) writer.object[key] = std::move(value);
+      if (io::Json value = write(member); !value.is_null()) writer.object[key] = std::move(value);
     }
     return std::move(writer.object);
   }
@@ -83,7 +84,7 @@ struct Writer {
 
 // A value and the way to it, which is spelled out only for an error.
 struct Reader {
-  const Json& json;
+  const io::Json& json;
   const Reader* parent = nullptr;
   std::string_view key;
   std::size_t index = 0;
@@ -95,7 +96,7 @@ struct Reader {
                        : fmt::format("{}{}{}", outer, outer.empty() ? "" : ".", key);
   }
   void expect(bool holds, std::string_view what) const {
-    if (!holds) throw BadInput(fmt::format("{} must be {}, not {:.40}", place(), what, json_line(json)));
+    if (!holds) throw BadInput(fmt::format("{} must be {}, not {:.40}", place(), what, io::json_line(json)));
   }
 
   bool operator()(const char* name, auto& member) const {
@@ -122,7 +123,7 @@ struct Reader {
       value = json.get<double>();
       return;
     }
-    const auto number = json.is_string() ? parse_number(json.get_ref<const std::string&>()) : std::nullopt;
+    const auto number = json.is_string() ? io::parse_number(json.get_ref<const std::string&>()) : std::nullopt;
     expect(number.has_value(), "a number");
     value = *number;
   }
@@ -139,7 +140,7 @@ struct Reader {
     read(name);
     for (const Status known : {Status::ok, Status::skipped, Status::failed}) {
       status = known;
-      if (loose_name(name) == name_of(known)) return;
+      if (io::loose_name(name) == name_of(known)) return;
     }
     expect(false, "ok, skipped or failed");
   }
@@ -148,7 +149,7 @@ struct Reader {
     read(name);
     for (const Severity known : {Severity::fault, Severity::warning, Severity::note}) {
       severity = known;
-      if (loose_name(name) == name_of(known)) return;
+      if (io::loose_name(name) == name_of(known)) return;
     }
     expect(false, "fault, warning or note");
   }
@@ -193,7 +194,7 @@ struct Reader {
   template <class T>
   void read(std::vector<T>& items) const {
     expect(json.is_array(), "a list");
-    for (const Json& item : json) {
+    for (const io::Json& item : json) {
       const Reader reader{item, this, {}, items.size()};
       if constexpr (std::is_same_v<T, double>) {
         if (item.is_null()) {  // JSON's spelling of a loss that was NaN.
@@ -213,7 +214,7 @@ struct Reader {
   template <class T>
   void read_members(const auto& keep) const {
     expect(json.is_object(), "an object");
-    for (const auto& [name, member] : json.get_ref<const Json::object_t&>()) {
+    for (const auto& [name, member] : json.get_ref<const io::Json::object_t&>()) {
       if (member.is_null()) continue;
       T value{};
       Reader{member, this, name}.read(value);
@@ -225,32 +226,32 @@ struct Reader {
 }  // namespace
 
 template <class T>
-Json encode(const T& value) {
+io::Json encode(const T& value) {
   return Writer::write(value);
 }
 
 template <class T>
-T decode(const Json& json) {
+T decode(const io::Json& json) {
   T value;
   Reader{json}.read(value);
   return value;
 }
 
-template Json encode(const ResultFile&);
-template Json encode(const Result&);
-template Json encode(const Params&);
-template Json encode(const PlanId&);
-template Json encode(const Telemetry&);
-template Json encode(const DeviceInfo&);
-template Json encode(const HostInfo&);
-template Json encode(const BuildInfo&);
-template ResultFile decode(const Json&);
-template Result decode(const Json&);
-template Params decode(const Json&);
-template PlanId decode(const Json&);
-template Telemetry decode(const Json&);
-template DeviceInfo decode(const Json&);
-template HostInfo decode(const Json&);
-template BuildInfo decode(const Json&);
+template io::Json encode(const ResultFile&);
+template io::Json encode(const Result&);
+template io::Json encode(const Params&);
+template io::Json encode(const PlanId&);
+template io::Json encode(const Telemetry&);
+template io::Json encode(const DeviceInfo&);
+template io::Json encode(const HostInfo&);
+template io::Json encode(const BuildInfo&);
+template ResultFile decode(const io::Json&);
+template Result decode(const io::Json&);
+template Params decode(const io::Json&);
+template PlanId decode(const io::Json&);
+template Telemetry decode(const io::Json&);
+template DeviceInfo decode(const io::Json&);
+template HostInfo decode(const io::Json&);
+template BuildInfo decode(const io::Json&);
 
-}  // namespace gpubench
+}  // namespace gpubench::results

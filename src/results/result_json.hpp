@@ -4,14 +4,14 @@
 #include "io/json.hpp"
 #include "results/result_file.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 
 // T is ResultFile, Result, Params, PlanId, Telemetry, DeviceInfo, HostInfo or BuildInfo.
 template <class T>
-Json encode(const T& value);
+io::Json encode(const T& value);
 
 // Throws BadInput that names the place. Keys that it does not know are left alone, as later versions may add some.
 template <class T>
-T decode(const Json& json);
+T decode(const io::Json& json);
 
-}  // namespace gpubench
+}  // namespace gpubench::results

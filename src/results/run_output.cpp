@@ -17,7 +17,7 @@
 #include "results/teams.hpp"
 #include "results/wording.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 namespace {
 
 // A model's rate in the terms of what limits it.
@@ -46,7 +46,7 @@ std::string further_metrics(const Result& result) {
     if (is_team_metric(result, key)) continue;
     figures.push_back(fmt::format("{} {}", key, value == std::trunc(value) ? to_text(value) : rate_text(value)));
   }
-  return joined(figures);
+  return io::joined(figures);
 }
 
 // What goes below a result's row.
@@ -62,7 +62,7 @@ std::vector<std::string> remarks_on(const ResultFile& file, const Result& result
 }
 
 Table::Row row_of(const ResultFile& file, const Result& result) {
-  Table::Row row{{case_title(result.id), result.work.parameters ? human_count(*result.work.parameters) : ""},
+  Table::Row row{{case_title(result.id), result.work.parameters ? io::human_count(*result.work.parameters) : ""},
                  remarks_on(file, result)};
   if (result.status != Status::ok) {
     row.cells.emplace_back(result.status == Status::skipped ? "skipped" : "FAILED");
@@ -70,7 +70,7 @@ Table::Row row_of(const ResultFile& file, const Result& result) {
   }
   row.cells.insert(
       row.cells.end(),
-      {metric_text(result.headline, headline_of(result)), result.time ? human_seconds(result.time->median_s) : "",
+      {metric_text(result.headline, headline_of(result)), result.time ? io::human_seconds(result.time->median_s) : "",
        spread_text(result.time.value_or(Timing{})), percent_text(result, "percent_of_peak"), hardware_rate(result),
        related_figure(result, "alone_"), percent_text(result, "percent_of_alone"), related_figure(result, "total_"),
        percent_text(result, "scaling_efficiency_percent")});
@@ -94,7 +94,7 @@ std::string sensor_summary(const std::vector<const Result*>& results) {
   if (clocks.size() > 1) parts.push_back(fmt::format("{:.0f} to {:.0f} MHz", *clocks.begin(), *clocks.rbegin()));
   if (!watts.empty()) parts.push_back(fmt::format("up to {:.0f} W", *watts.rbegin()));
   if (!celsius.empty()) parts.push_back(fmt::format("up to {:.0f} C", *celsius.rbegin()));
-  return parts.empty() ? "" : fmt::format("Under load: {}.", joined(parts));
+  return parts.empty() ? "" : fmt::format("Under load: {}.", io::joined(parts));
 }
 
 std::string labelled(const std::string& title, const ResultFile& file) {
@@ -179,7 +179,7 @@ std::vector<std::string> rank_cells(const Result& result) {
     if (const auto figure = metric_of(rank.metrics, result.headline)) figures.push_back(number_cell(figure));
     if (rank.outlier) outliers.push_back(ranks.back());
   }
-  return {joined(ranks, " "), joined(figures, " "), joined(outliers, " ")};
+  return {io::joined(ranks, " "), io::joined(figures, " "), io::joined(outliers, " ")};
 }
 
 void add_rank_columns(Table& table, const ResultFile& file) {
@@ -234,7 +234,7 @@ Table csv_table(const ResultFile& file) {
                                       file.label,
                                       std::string(name_of(result.status)),
                                       result.reason,
-                                      joined(result.warnings, "; "),
+                                      io::joined(result.warnings, "; "),
                                       result.headline,
                                       time != nullptr ? number_cell(time->median_s) : "",
                                       bound(0),
@@ -262,7 +262,7 @@ std::string spread_text(const Timing& time) {
 std::string format_results(const ResultFile& file, std::string_view format) {
   if (format == "json") return to_json_text(file);
   if (format == "csv") return to_csv(csv_table(file));
-  return joined(sections_of(file, format), "\n");
+  return io::joined(sections_of(file, format), "\n");
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::results

@@ -6,7 +6,7 @@
 
 #include "results/result_file.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 
 // `format` is "table", "json", "csv" or "markdown".
 std::string format_results(const ResultFile& file, std::string_view format);
@@ -20,4 +20,4 @@ std::string format_profile(const Result& result, std::string_view format);
 // Every profile, for chrome://tracing and Perfetto: one iteration per case, with like ops as one slice.
 std::string chrome_trace(const ResultFile& file);
 
-}  // namespace gpubench
+}  // namespace gpubench::results

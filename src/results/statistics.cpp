@@ -4,7 +4,7 @@
 #include <cmath>
 #include <stdexcept>
 
-namespace gpubench {
+namespace gpubench::results {
 
 double quantile(std::vector<double> samples, double fraction) {
   if (samples.empty()) throw std::invalid_argument("no samples");
@@ -29,4 +29,4 @@ std::optional<std::array<double, 2>> median_interval(std::vector<double> samples
   return std::array{samples[rank - 1], samples[samples.size() - rank]};
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::results

@@ -4,7 +4,7 @@
 
 #include "io/text.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 namespace {
 
 constexpr std::size_t kNarrowestWrap = 24;
@@ -41,7 +41,7 @@ std::vector<Cells> grid_of(const Table& table, std::string (*escape)(std::string
     Cells& cells = grid.emplace_back();
     for (const std::string& cell : row.cells) cells.push_back(escape(cell));
     cells.resize(table.columns.size());
-    if (with_notes) cells.push_back(escape(joined(row.notes, "; ")));
+    if (with_notes) cells.push_back(escape(io::joined(row.notes, "; ")));
   }
   return grid;
 }
@@ -53,7 +53,7 @@ std::vector<std::size_t> column_widths(const Table& table, const std::vector<Cel
     for (const Cells& cells : grid) {
       widths[i] = std::max(widths[i], width_of(cells[i]));
       if (cells[i].size() <= least[i]) continue;
-      for (const std::string& word : split(cells[i], ' ')) least[i] = std::max(least[i], width_of(word));
+      for (const std::string& word : io::split(cells[i], ' ')) least[i] = std::max(least[i], width_of(word));
     }
     if (table.columns[i].align == Align::right) least[i] = widths[i];
     total += widths[i] + (i > 0 ? kGap.size() : 0);
@@ -80,7 +80,7 @@ std::string aligned_row(const Table& table, const Cells& cells, const std::vecto
       lines[line].append(start + indent - width_of(lines[line]), ' ').append(pieces[line]);
     }
   }
-  return joined(lines, "\n") + '\n';
+  return io::joined(lines, "\n") + '\n';
 }
 
 }  // namespace
@@ -95,14 +95,14 @@ void drop_empty_columns(Table& table) {
 }
 
 std::string to_aligned_text(const Table& table) {
-  const std::vector<Cells> grid = grid_of(table, printable, "");
+  const std::vector<Cells> grid = grid_of(table, io::printable, "");
   const std::vector<std::size_t> widths = column_widths(table, grid);
   const bool has_titles = std::ranges::any_of(grid[0], [](const std::string& title) { return !title.empty(); });
   std::string text = has_titles ? aligned_row(table, grid[0], widths) : "";
   for (std::size_t row = 0; row < table.rows.size(); ++row) {
     text += aligned_row(table, grid[row + 1], widths);
     for (const std::string& note : table.rows[row].notes) {
-      for (const std::string& line : wrapped(printable(note), table.width - 4))
+      for (const std::string& line : wrapped(io::printable(note), table.width - 4))
         text.append("    ").append(line) += '\n';
     }
   }
@@ -111,19 +111,19 @@ std::string to_aligned_text(const Table& table) {
 
 std::string to_csv(const Table& table) {
   std::string text;
-  for (const Cells& cells : grid_of(table, csv_field, "notes")) text += joined(cells, ",") + '\n';
+  for (const Cells& cells : grid_of(table, io::csv_field, "notes")) text += io::joined(cells, ",") + '\n';
   return text;
 }
 
 std::string to_markdown(const Table& table) {
-  std::vector<Cells> grid = grid_of(table, markdown_escaped, "Notes");
+  std::vector<Cells> grid = grid_of(table, io::markdown_escaped, "Notes");
   Cells rule(grid[0].size(), "---");
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
     if (table.columns[i].align == Align::right) rule[i] = "---:";
   }
   grid.insert(grid.begin() + 1, rule);
   std::string text;
-  for (const Cells& cells : grid) text += "| " + joined(cells, " | ") + " |\n";
+  for (const Cells& cells : grid) text += "| " + io::joined(cells, " | ") + " |\n";
   return text;
 }
 
@@ -134,7 +134,8 @@ std::string render(const Table& table, std::string_view format) {
 
 std::string render_line(std::string_view text, std::string_view format, std::size_t width) {
   if (format == "csv") return "";
-  return format == "markdown" ? markdown_escaped(text) + "\n\n" : joined(wrapped(printable(text), width), "\n") + '\n';
+  return format == "markdown" ? io::markdown_escaped(text) + "\n\n"
+                              : io::joined(wrapped(io::printable(text), width), "\n") + '\n';
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::results

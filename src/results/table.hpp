@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gpubench {
+namespace gpubench::results {
 
 enum class Align : std::uint8_t { left, right };
 
@@ -38,4 +38,4 @@ std::string render(const Table& table, std::string_view format);
 // A paragraph to go above or below a table in that format: wrapped or escaped, and nothing in CSV.
 std::string render_line(std::string_view text, std::string_view format, std::size_t width = kLineWidth);
 
-}  // namespace gpubench
+}  // namespace gpubench::results

@@ -11,7 +11,7 @@
 #include "results/teams.hpp"
 #include "results/wording.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 namespace {
 
 const DeviceInfo* device_at(const ResultFile& file, double place) {
@@ -32,7 +32,7 @@ std::string scaling_note(const ResultFile& file, const Result& result) {
     parts.push_back(fmt::format("exposed communication {} ms", rate_text(*exposed)));
   const DeviceInfo* slowest = device_at(file, metric_of(result.metrics, "slowest_rank").value_or(-1));
   if (slowest != nullptr && is_joint(result)) parts.push_back(fmt::format("the slowest is {}", member_name(*slowest)));
-  return joined(parts, "; ");
+  return io::joined(parts, "; ");
 }
 
 std::string ranks_note(const ResultFile& file, const Result& result) {
@@ -51,7 +51,7 @@ std::string ranks_note(const ResultFile& file, const Result& result) {
   if (figures.empty()) return "";
   const std::string heading =
       fmt::format("{} of each{}", unit_of(result.headline), is_joint(result) ? " by itself" : "");
-  if (!folded) return fmt::format("{}: {}", heading, joined(named));
+  if (!folded) return fmt::format("{}: {}", heading, io::joined(named));
 
   std::ranges::sort(figures);
   if (const std::size_t outliers = named.size(); outliers > kMostRanksListed) {
@@ -60,7 +60,7 @@ std::string ranks_note(const ResultFile& file, const Result& result) {
   }
   return fmt::format("{}: {} to {}, with {} in the middle; {}", heading, rate_text(figures.front()),
                      rate_text(figures.back()), rate_text(figures[figures.size() / 2]),
-                     named.empty() ? "no outlier" : "OUTLIERS: " + joined(named));
+                     named.empty() ? "no outlier" : "OUTLIERS: " + io::joined(named));
 }
 
 }  // namespace
@@ -96,7 +96,7 @@ Table rank_table(const ResultFile& file, const Result& result) {
   for (const RankResult& rank : result.ranks) {
     const std::optional<double> figure = metric_of(rank.metrics, result.headline);
     table.rows.push_back({{name_of(file, rank), rank.name, figure ? metric_text(result.headline, *figure) : "",
-                           rank.median_s ? human_seconds(*rank.median_s) : "", rank.outlier ? "OUTLIER" : ""}});
+                           rank.median_s ? io::human_seconds(*rank.median_s) : "", rank.outlier ? "OUTLIER" : ""}});
   }
   drop_empty_columns(table);
   return table;
@@ -111,10 +111,10 @@ std::string fleet_title(const ResultFile& file) {
     ids.push_back(device.id);
     hosts.insert(device.host.value_or(0));
   }
-  const std::string who = file.devices.front().rank
-                              ? fmt::format("{} on {}", counted(all.size(), "rank"), counted(hosts.size(), "host"))
-                              : joined(ids);
+  const std::string who = file.devices.front().rank ? fmt::format("{} on {}", io::counted(all.size(), "rank"),
+                                                                  io::counted(hosts.size(), "host"))
+                                                    : io::joined(ids);
   return fmt::format("{}: {}", who, team_name(all));
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::results

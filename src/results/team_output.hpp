@@ -7,7 +7,7 @@
 #include "results/result_file.hpp"
 #include "results/table.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 
 // Past this many, ranks are summed up and only outliers are named.
 inline constexpr std::size_t kMostRanksListed = 8;
@@ -36,4 +36,4 @@ Table rank_table(const ResultFile& file, const Result& result);
 // "8 ranks on 2 hosts: 8 x Tesla P40", or "cuda:0, cuda:1: Tesla P40 + Tesla P100".
 std::string fleet_title(const ResultFile& file);
 
-}  // namespace gpubench
+}  // namespace gpubench::results

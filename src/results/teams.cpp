@@ -6,7 +6,7 @@
 
 #include "io/text.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 namespace {
 
 bool is_pair(const Result& result) { return result.workload == "p2p"; }
@@ -120,7 +120,7 @@ std::string team_name(const Devices& team) {
   std::vector<std::string> parts;
   parts.reserve(kinds.size());
   for (const auto& [name, count] : kinds) parts.push_back(count > 1 ? fmt::format("{} x {}", count, name) : name);
-  return joined(parts, " + ");
+  return io::joined(parts, " + ");
 }
 
 std::string whose_figure(const ResultFile& file, const Result& result) {
@@ -128,8 +128,8 @@ std::string whose_figure(const ResultFile& file, const Result& result) {
   // Another program's result names one device, however many it ran on.
   const auto size = std::max<std::int64_t>(std::ssize(team), integer_param(result, "gpus").value_or(0));
   if (size < 2) return "";
-  const std::string members = counted(size, team.front()->rank ? "rank" : "card");
+  const std::string members = io::counted(size, team.front()->rank ? "rank" : "card");
   return is_joint(result) ? members + " together" : "the slowest of " + members;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::results

@@ -9,7 +9,7 @@
 
 #include "results/result_file.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 
 using Devices = std::vector<const DeviceInfo*>;
 
@@ -41,4 +41,4 @@ std::string team_name(const Devices& team);
 // "2 cards together", "the slowest of 8 ranks", or "" for one device.
 std::string whose_figure(const ResultFile& file, const Result& result);
 
-}  // namespace gpubench
+}  // namespace gpubench::results

@@ -9,7 +9,7 @@
 #include "io/units.hpp"
 #include "results/rates.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 namespace {
 
 using Pairs = std::vector<std::pair<std::string, std::string>>;
@@ -22,7 +22,7 @@ void join_sizes(Pairs& pairs, std::initializer_list<std::string_view> keys, cons
     if (found == pairs.end()) return;
     sizes.push_back(found->second);
   }
-  *std::ranges::find(pairs, *keys.begin(), &Pairs::value_type::first) = {name, joined(sizes, "x")};
+  *std::ranges::find(pairs, *keys.begin(), &Pairs::value_type::first) = {name, io::joined(sizes, "x")};
   std::erase_if(pairs,
                 [&](const auto& pair) { return pair.first != name && std::ranges::count(keys, pair.first) > 0; });
 }
@@ -54,7 +54,7 @@ std::string case_title(std::string_view id) {
   const std::size_t slash = id.find('/');
   if (slash == std::string_view::npos) return std::string(id);
   Pairs pairs;
-  for (const std::string& piece : split(id.substr(slash + 1), ',')) {
+  for (const std::string& piece : io::split(id.substr(slash + 1), ',')) {
     const std::size_t equals = piece.find('=');
     pairs.emplace_back(equals == std::string::npos ? "" : piece.substr(0, equals), piece.substr(equals + 1));
   }
@@ -73,8 +73,8 @@ std::string case_title(std::string_view id) {
 std::string device_title(const DeviceInfo& device) {
   std::string title = fmt::format("{}: {}", device.id, device.name);
   if (device.mig) title += " (a MIG slice)";
-  if (device.threads > 0) title += fmt::format(", {}", counted(static_cast<std::size_t>(device.threads), "thread"));
-  if (device.memory_bytes > 0) title += fmt::format(", {}", human_bytes(static_cast<double>(device.memory_bytes)));
+  if (device.threads > 0) title += fmt::format(", {}", io::counted(static_cast<std::size_t>(device.threads), "thread"));
+  if (device.memory_bytes > 0) title += fmt::format(", {}", io::human_bytes(static_cast<double>(device.memory_bytes)));
   return title;
 }
 
@@ -90,4 +90,4 @@ std::vector<std::string> notes_of(const Result& result) {
   return notes;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::results

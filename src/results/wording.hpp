@@ -7,7 +7,7 @@
 
 #include "results/result_file.hpp"
 
-namespace gpubench {
+namespace gpubench::results {
 
 // "71.3 TFLOP/s", for a key of Result::metrics.
 std::string metric_text(std::string_view metric, double value);
@@ -23,4 +23,4 @@ void add_dropped_plan(Result& result, DroppedPlan dropped);
 // The reason, the warnings, and whether sums were in fp16.
 std::vector<std::string> notes_of(const Result& result);
 
-}  // namespace gpubench
+}  // namespace gpubench::results

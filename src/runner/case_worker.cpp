@@ -15,7 +15,7 @@
 #include "results/result_json.hpp"
 #include "system/cpu_wait.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 namespace {
 
 using Clock = std::chrono::steady_clock;  // The parent's deadline is in real time, whatever the platform's clock.
@@ -26,9 +26,9 @@ constexpr double kNoticeableWaitPercent = 5;
 // Passes through the measurement, unlike CaseFailed, which may only make it try another plan.
 struct Overheated {};
 
-Json ask(Channel& parent, const Json& question) {
+io::Json ask(Channel& parent, const io::Json& question) {
   parent.send(question);
-  std::optional<Json> answer = parent.receive();
+  std::optional<io::Json> answer = parent.receive();
   if (!answer) throw TeamBroken("the run has ended");
   return std::move(*answer);
 }
@@ -48,21 +48,22 @@ class RelayedTeam final : public LinedUpTeam {
   Channel& parent_;
 };
 
-Case case_of(const Json& request) {
-  return {request["workload"], decode<Params>(request["params"]), request["path"], request["id"], request["words"],
-          request["members"]};
+Case case_of(const io::Json& request) {
+  return {request["workload"], results::decode<Params>(request["params"]),
+          request["path"],     request["id"],
+          request["words"],    request["members"]};
 }
 
 class CaseServer {
  public:
-  CaseServer(Channel& parent, const Platform& platform, const Json& request)
-      : parent_(parent), info_(decode<DeviceInfo>(request["device"])) {
-    MonitorOptions options;
+  CaseServer(Channel& parent, const Platform& platform, const io::Json& request)
+      : parent_(parent), info_(results::decode<DeviceInfo>(request["device"])) {
+    system::MonitorOptions options;
     if (request.contains("max_temp")) options.max_temperature_c = request["max_temp"].get<double>();
     device_ = open_device(platform, info_, options, request["sharers"]);
     hooks_ = {.now = platform.now,
               .progress = [this](std::string_view stage) { note_progress(stage); },
-              .peak = [this](std::string_view unit) { return peak_of(info_, unit); },
+              .peak = [this](std::string_view unit) { return cards::peak_of(info_, unit); },
               .profile = request["profile"]};
     hooks_.start_telemetry = [this] {
       if (device_.monitor) device_.monitor->start();
@@ -86,25 +87,25 @@ class CaseServer {
     hooks_.others_sampling = [this] { return ask(parent_, {{"sampled", true}}).get<bool>(); };
   }
 
-  void watch_plans(const Json& request) {
+  void watch_plans(const io::Json& request) {
     hooks_.excluded_plan = request.value("without", "");
     hooks_.plan_observer = nullptr;
     if (request.contains("without")) hooks_.plan_observer = [this](const auto& plan) { note_plan(plan); };
   }
 
-  Json opening_reply() const {
-    if (!info_.is_gpu() || (device_.monitor && device_.monitor->card().temperature_c())) return Json::object();
+  io::Json opening_reply() const {
+    if (!info_.is_gpu() || (device_.monitor && device_.monitor->card().temperature_c())) return io::Json::object();
     return {{"warning", "its temperature cannot be read, so --max-temp cannot guard it"}};
   }
 
-  Json answer(const Case& benchmark) {
+  io::Json answer(const Case& benchmark) {
     heartbeat_period_ = std::chrono::duration<double>(std::min(kHeartbeatS, benchmark.params.number("timeout") / 10));
     stage_.clear();
     Result result = result_without_measurement(benchmark, info_, Status::failed, "");
     bool poisoned = true, may_blame_plan = false;
     try {
       note_progress("preparing");
-      result = measure(benchmark, *device_.backend, hooks_);
+      result = measure::measure(benchmark, *device_.backend, hooks_);
       note_waiting(result);
       poisoned = false;
     } catch (const Overheated&) {
@@ -125,7 +126,7 @@ class CaseServer {
       result.reason = device_.monitor->overheating_report();
       result.metrics.clear();
     }
-    return {{"result", encode(result)}, {"poisoned", poisoned}, {"overheated", overheated()}};
+    return {{"result", results::encode(result)}, {"poisoned", poisoned}, {"overheated", overheated()}};
   }
 
  private:
@@ -140,7 +141,8 @@ class CaseServer {
   }
 
   void note_plan(const std::optional<PlanId>& plan) {
-    if (std::exchange(plan_named_, plan.has_value()) || plan) parent_.send({{"plan", plan ? encode(*plan) : Json()}});
+    if (std::exchange(plan_named_, plan.has_value()) || plan)
+      parent_.send({{"plan", plan ? results::encode(*plan) : io::Json()}});
   }
 
   void note_progress(std::string_view stage) {
@@ -155,8 +157,8 @@ class CaseServer {
   Channel& parent_;
   DeviceInfo info_;
   OpenDevice device_;
-  MeasureHooks hooks_;
-  std::optional<CpuWait> cpu_wait_;
+  measure::MeasureHooks hooks_;
+  std::optional<system::CpuWait> cpu_wait_;
   std::optional<double> wait_percent_;  // While the last case was sampled.
   std::string stage_;
   bool plan_named_ = false;
@@ -166,11 +168,12 @@ class CaseServer {
 
 }  // namespace
 
-OpenDevice open_device(const Platform& platform, const DeviceInfo& device, const MonitorOptions& options, int sharers) {
+OpenDevice open_device(const Platform& platform, const DeviceInfo& device, const system::MonitorOptions& options,
+                       int sharers) {
   if (!device.is_gpu()) return {cpu::open_backend(platform, {.threads = device.threads, .sharers = sharers})};
   OpenDevice opened{cuda::open_backend(platform, std::stoi(device.id.substr(device.id.find(':') + 1)))};
-  if (const auto card = Nvml(platform).card(device.pci_address)) {
-    opened.monitor = std::make_unique<Monitor>(*card, platform.now, options);
+  if (const auto card = system::Nvml(platform).card(device.pci_address)) {
+    opened.monitor = std::make_unique<system::Monitor>(*card, platform.now, options);
   }
   return opened;
 }
@@ -181,9 +184,9 @@ void serve_cases(Channel& parent, const Platform& platform) {
 }
 
 void serve_cases_in_teams(Channel& parent, const Platform& platform, const TeamMaker& make_team) {
-  std::optional<Json> request = parent.receive();
+  std::optional<io::Json> request = parent.receive();
   if (!request) return;
-  Json opening = *request;
+  io::Json opening = *request;
   std::optional<CaseServer> server;
   std::optional<CaseServer> host;  // A rank has no other worker for the cases that measure its card's host.
   try {
@@ -193,9 +196,9 @@ void serve_cases_in_teams(Channel& parent, const Platform& platform, const TeamM
     return;
   }
   parent.send(server->opening_reply());
-  opening["device"] = encode(DeviceInfo{.id = "cpu"});
+  opening["device"] = results::encode(DeviceInfo{.id = "cpu"});
   while ((request = parent.receive())) {
-    const Json& sent = *request;
+    const io::Json& sent = *request;
     const Case benchmark = case_of(sent);
     const std::unique_ptr<Team> team =
         benchmark.members.empty() ? nullptr : make_team({benchmark.members, sent["names"], sent["rank"]});
@@ -208,16 +211,16 @@ void serve_cases_in_teams(Channel& parent, const Platform& platform, const TeamM
   }
 }
 
-Json opening_request(const DeviceInfo& device, const RunOptions& options, int sharers) {
-  Json request = {{"device", encode(device)}, {"profile", options.profile}, {"sharers", sharers}};
+io::Json opening_request(const DeviceInfo& device, const RunOptions& options, int sharers) {
+  io::Json request = {{"device", results::encode(device)}, {"profile", options.profile}, {"sharers", sharers}};
   if (options.max_temperature_c) request["max_temp"] = *options.max_temperature_c;
   return request;
 }
 
-Json case_request(const Task& task, int place, const std::vector<std::string>& names) {
+io::Json case_request(const Task& task, int place, const std::vector<std::string>& names) {
   const Case& benchmark = task.benchmark;
   return {{"workload", benchmark.workload},
-          {"params", encode(benchmark.params)},
+          {"params", results::encode(benchmark.params)},
           {"path", benchmark.path},
           {"id", benchmark.id},
           {"words", benchmark.words},
@@ -236,4 +239,4 @@ Result result_without_measurement(const Case& benchmark, const DeviceInfo& devic
           .reason = std::move(reason)};
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

@@ -14,15 +14,15 @@
 #include "runner/worker.hpp"
 #include "system/monitor.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 
 struct OpenDevice {
   std::unique_ptr<Backend> backend;
-  std::unique_ptr<Monitor> monitor;  // Null for a CPU, and without NVML.
+  std::unique_ptr<system::Monitor> monitor;  // Null for a CPU, and without NVML.
 };
 
 // Throws UnusableDevice.
-OpenDevice open_device(const Platform& platform, const DeviceInfo& device, const MonitorOptions& options,
+OpenDevice open_device(const Platform& platform, const DeviceInfo& device, const system::MonitorOptions& options,
                        int sharers = 1);
 
 // Who runs a case together, and which of them this is.
@@ -59,11 +59,11 @@ void serve_cases(Channel& parent, const Platform& platform);
 void serve_cases_in_teams(Channel& parent, const Platform& platform, const TeamMaker& make_team);
 
 // `sharers` is how many processes share the host's memory.
-Json opening_request(const DeviceInfo& device, const RunOptions& options, int sharers = 1);
+io::Json opening_request(const DeviceInfo& device, const RunOptions& options, int sharers = 1);
 // For the device at `place`. `names` are those of the task's devices.
-Json case_request(const Task& task, int place, const std::vector<std::string>& names);
+io::Json case_request(const Task& task, int place, const std::vector<std::string>& names);
 
 // For a case that gave no measurement.
 Result result_without_measurement(const Case& benchmark, const DeviceInfo& device, Status status, std::string reason);
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

@@ -6,7 +6,7 @@
 
 #include "results/rates.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 
 void CommonStart::ready(std::size_t device) {
   phases_[device] = Phase::ready;
@@ -30,10 +30,10 @@ bool CommonStart::any_sampling() const { return std::ranges::count(phases_, Phas
 void compare_with_alone(std::vector<Result>& results, const std::string& alone_id, const std::vector<Result>& earlier) {
   const auto ran = std::ranges::count(results, Status::ok, &Result::status);
   double total = 0;
-  for (const Result& result : results) total += result.status == Status::ok ? headline_of(result) : 0;
+  for (const Result& result : results) total += result.status == Status::ok ? results::headline_of(result) : 0;
   for (Result& result : results) {
     if (result.status != Status::ok) continue;
-    const bool is_time = is_better_lower(result.headline);
+    const bool is_time = results::is_better_lower(result.headline);
     if (!is_time) result.metrics["total_" + result.headline] = total;
     if (ran < std::ssize(results))
       result.warnings.push_back(fmt::format("only {} of the {} devices ran this to its end", ran, results.size()));
@@ -41,10 +41,10 @@ void compare_with_alone(std::vector<Result>& results, const std::string& alone_i
       return one.id == alone_id && one.device == result.device && one.status == Status::ok;
     });
     if (alone == earlier.rend()) continue;
-    const double ratio = headline_of(result) / headline_of(*alone);
-    result.metrics["alone_" + result.headline] = headline_of(*alone);
+    const double ratio = results::headline_of(result) / results::headline_of(*alone);
+    result.metrics["alone_" + result.headline] = results::headline_of(*alone);
     result.metrics["percent_of_alone"] = 100 * (is_time ? 1 / ratio : ratio);
   }
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

@@ -8,7 +8,7 @@
 
 #include "gpubench/result.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 
 // Lets them all start to sample together, and keeps each working until the last has its samples.
 class CommonStart {
@@ -33,4 +33,4 @@ class CommonStart {
 // Gives each result its device's figure alone, from the last of `earlier` with that id, and the total of all.
 void compare_with_alone(std::vector<Result>& results, const std::string& alone_id, const std::vector<Result>& earlier);
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

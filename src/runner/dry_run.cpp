@@ -20,7 +20,7 @@
 #include "runner/scratch_models.hpp"
 #include "tools/external_case.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 namespace {
 
 // Rough figures, for a duration that tells seconds from minutes from hours.
@@ -44,7 +44,7 @@ struct Planned {
 
 double rough_seconds(const Case& benchmark, const Job& job, const DeviceInfo& device, std::int64_t memory_bytes) {
   const auto rate = [&](std::string_view unit, double per_core, double unknown_card) {
-    if (const std::optional<Peak> peak = peak_of(device, unit)) return kShareOfPeak * peak->rated;
+    if (const std::optional<Peak> peak = cards::peak_of(device, unit)) return kShareOfPeak * peak->rated;
     return device.is_gpu() ? unknown_card : per_core * device.threads;
   };
   const double iteration_s =
@@ -60,9 +60,9 @@ double rough_seconds(const Case& benchmark, const Job& job, const DeviceInfo& de
 // Takes in the needs of one member, so that the neediest decides.
 void plan_member(Planned& planned, const Target& target) {
   const Job job = find_workload(planned.benchmark->workload)->build(*planned.benchmark, target);
-  const std::int64_t bytes = plan_memory(job.graph).device_bytes;
+  const std::int64_t bytes = graph::plan_memory(job.graph).device_bytes;
   planned.memory_bytes = std::max(planned.memory_bytes.value_or(0), bytes);
-  if (target.device.memory_bytes > 0) require_memory(bytes, target.device.memory_bytes);
+  if (target.device.memory_bytes > 0) graph::require_memory(bytes, target.device.memory_bytes);
   const int samplings = job.alone && target.team.size() > 1 ? 3 : 1;  // Together, apart, and the first by itself.
   planned.seconds = std::max(planned.seconds, samplings * rough_seconds(*planned.benchmark, job, target.device, bytes));
 }
@@ -106,7 +106,8 @@ Planned plan(const Task& task, const std::vector<int>& places, const std::vector
   for (const int place : places) target.team.push_back({devices[place], devices[place].memory_bytes});
   try {
     if (planned.problem.empty() && tools::is_external(task.benchmark)) plan_command(planned);
-    if (planned.problem.empty() && is_llama_cpp(task.benchmark.params)) plan_llama_cpp(planned, target, options);
+    if (planned.problem.empty() && results::is_llama_cpp(task.benchmark.params))
+      plan_llama_cpp(planned, target, options);
     for (; planned.problem.empty() && planned.command.empty() && target.rank < std::ssize(places); ++target.rank) {
       target.device = target.team[target.rank].device;
       plan_member(planned, target);
@@ -139,18 +140,18 @@ std::vector<std::string> notes_on(const Planned& planned) {
   if (!planned.command.empty())
     notes.push_back((tools::is_external(*planned.benchmark) ? "with --allow-external: " : "") + planned.command);
   if (planned.scratch_bytes && planned.problem.empty())
-    notes.push_back(
-        fmt::format("MODEL.gguf is a temporary file of {}", human_bytes(static_cast<double>(*planned.scratch_bytes))));
+    notes.push_back(fmt::format("MODEL.gguf is a temporary file of {}",
+                                io::human_bytes(static_cast<double>(*planned.scratch_bytes))));
   return notes;
 }
 
 std::string as_json(const std::vector<Planned>& plans, double total_s) {
-  Json cases = Json::array();
+  io::Json cases = io::Json::array();
   for (const Planned& planned : plans) {
-    Json one = {{"id", planned.benchmark->id},
-                {"workload", planned.benchmark->workload},
-                {"device", planned.device->id},
-                {"params", encode(planned.benchmark->params)}};
+    io::Json one = {{"id", planned.benchmark->id},
+                    {"workload", planned.benchmark->workload},
+                    {"device", planned.device->id},
+                    {"params", results::encode(planned.benchmark->params)}};
     if (planned.memory_bytes) one["memory_bytes"] = *planned.memory_bytes;
     if (!planned.command.empty()) one["command"] = planned.command;
     if (planned.scratch_bytes) one["scratch_bytes"] = *planned.scratch_bytes;
@@ -158,11 +159,11 @@ std::string as_json(const std::vector<Planned>& plans, double total_s) {
     if (!planned.problem.empty()) one["reason"] = planned.problem;
     cases.push_back(std::move(one));
   }
-  return json_text({{"estimated_s", total_s}, {"cases", std::move(cases)}});
+  return io::json_text({{"estimated_s", total_s}, {"cases", std::move(cases)}});
 }
 
 std::string as_csv(const std::vector<Planned>& plans) {
-  Table table{{{"id"}, {"device"}, {"memory_bytes"}, {"estimated_s"}, {"reason"}}};
+  results::Table table{{{"id"}, {"device"}, {"memory_bytes"}, {"estimated_s"}, {"reason"}}};
   for (const Planned& planned : plans) {
     table.rows.push_back(
         {{planned.benchmark->id, planned.device->id, planned.memory_bytes ? std::to_string(*planned.memory_bytes) : "",
@@ -183,19 +184,20 @@ std::string dry_run(const std::vector<Task>& tasks, const std::vector<DeviceInfo
 
   std::string text;
   for (const DeviceInfo& device : devices) {
-    Table table{{{"Case"}, {"Memory", Align::right}, {"About", Align::right}}};
+    results::Table table{{{"Case"}, {"Memory", results::Align::right}, {"About", results::Align::right}}};
     for (const Planned& planned : plans) {
       if (planned.device != &device) continue;
-      table.rows.push_back({{case_title(planned.benchmark->id),
-                             planned.memory_bytes ? human_bytes(static_cast<double>(*planned.memory_bytes)) : "",
+      table.rows.push_back({{results::case_title(planned.benchmark->id),
+                             planned.memory_bytes ? io::human_bytes(static_cast<double>(*planned.memory_bytes)) : "",
                              planned.problem.empty() ? duration_text(planned.seconds) : "skipped"}});
       table.rows.back().notes = notes_on(planned);
     }
-    if (!table.rows.empty()) text += render_line(device_title(device), format) + render(table, format);
+    if (!table.rows.empty())
+      text += results::render_line(results::device_title(device), format) + results::render(table, format);
   }
-  return text + render_line(fmt::format("{}, roughly {}. Nothing was run.", counted(plans.size(), "case"),
-                                        duration_text(total_s)),
-                            format);
+  return text + results::render_line(fmt::format("{}, roughly {}. Nothing was run.", io::counted(plans.size(), "case"),
+                                                 duration_text(total_s)),
+                                     format);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

@@ -22,22 +22,22 @@
 #include "tools/external_case.hpp"
 #include "tools/external_run.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 namespace {
 
-constexpr double kSliceS = 0.05;
+constexpr double kCommandSliceS = 0.05;
 constexpr int kSlicesToRead = 1200;  // A pattern can take for ever to match.
 constexpr int kSlicesToStop = 60;
 
-Json await_answer(Worker& worker, const Case& benchmark, const std::function<void(std::string_view)>& show) {
+io::Json await_answer(Worker& worker, const Case& benchmark, const std::function<void(std::string_view)>& show) {
   bool stopping = false;
   for (int silent = 0; silent < (stopping ? kSlicesToStop : kSlicesToRead); ++silent) {
-    if (interrupted() && !stopping) {
-      worker.send(Json::object());
+    if (io::interrupted() && !stopping) {
+      worker.send(io::Json::object());
       stopping = true;
       silent = 0;
     }
-    const std::optional<Json> message = worker.poll(kSliceS);
+    const std::optional<io::Json> message = worker.poll(kCommandSliceS);
     if (message && message->contains("result")) return *message;
     if (!message || stopping) continue;
     show(message->value("stage", ""));
@@ -55,16 +55,17 @@ void show_only(const std::vector<DeviceInfo>& devices, const tools::Tool* tool) 
   visible.reserve(devices.size());
   for (const DeviceInfo& device : devices)
     visible.push_back(tools::visible_devices(device, std::getenv("CUDA_VISIBLE_DEVICES"), with_others));
-  setenv("CUDA_VISIBLE_DEVICES", joined(visible, ",").c_str(), 1);
+  setenv("CUDA_VISIBLE_DEVICES", io::joined(visible, ",").c_str(), 1);
   setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);  // In which the device got its number.
 }
 
 // The cards that the program loads.
 class Watch {
  public:
-  Watch(const Platform& platform, const std::vector<DeviceInfo>& devices, const MonitorOptions& options) {
+  Watch(const Platform& platform, const std::vector<DeviceInfo>& devices, const system::MonitorOptions& options) {
     for (const DeviceInfo& device : devices) {
-      const std::optional<NvmlCard> card = device.is_gpu() ? Nvml(platform).card(device.pci_address) : std::nullopt;
+      const std::optional<system::NvmlCard> card =
+          device.is_gpu() ? system::Nvml(platform).card(device.pci_address) : std::nullopt;
       if (card) cards_.emplace_back(*card, platform, options).monitor.start();
     }
   }
@@ -80,7 +81,7 @@ class Watch {
     for (Card& card : cards_) {
       Result seen{.telemetry = card.monitor.stop()};
       if (seen.telemetry) seen.telemetry->other_processes = card.others;  // The monitor takes one of them for ours.
-      if (result.status == Status::ok) warn_of_telemetry(seen);
+      if (result.status == Status::ok) measure::warn_of_telemetry(seen);
       for (const std::string& warning : seen.warnings) {
         if (std::ranges::count(result.warnings, warning) == 0) result.warnings.push_back(warning);
       }
@@ -90,10 +91,10 @@ class Watch {
 
  private:
   struct Card {
-    Card(const NvmlCard& card, const Platform& platform, const MonitorOptions& options)
+    Card(const system::NvmlCard& card, const Platform& platform, const system::MonitorOptions& options)
         : others(card.compute_processes()), monitor(card, platform.now, options) {}
     std::optional<int> others;
-    Monitor monitor;
+    system::Monitor monitor;
   };
   std::list<Card> cards_;
 };
@@ -104,21 +105,22 @@ void drop_means(Telemetry& telemetry) {
     mean->reset();
 }
 
-ExternalRun ask_worker(const Json& request, const Case& benchmark, const DeviceInfo& device, const Progress& progress) {
+ExternalRun ask_worker(const io::Json& request, const Case& benchmark, const DeviceInfo& device,
+                       const Progress& progress) {
   Worker worker("external");
   worker.send(request);
-  const Json answer =
+  const io::Json answer =
       await_answer(worker, benchmark, [&](std::string_view stage) { progress(benchmark, device, stage); });
-  if (interrupted()) throw Interrupted();
-  ExternalRun run{decode<Result>(answer["result"]), answer["overheated"]};
+  if (io::interrupted()) throw io::Interrupted();
+  ExternalRun run{results::decode<Result>(answer["result"]), answer["overheated"]};
   if (const std::string log = answer["log"]; !log.empty())
-    log_warning(fmt::format("the output of {} ends with:\n{}", run.result.tool, log));
+    io::log_warning(fmt::format("the output of {} ends with:\n{}", run.result.tool, log));
   return run;
 }
 
 }  // namespace
 
-void refuse_external(const std::vector<Case>& cases, const IdFilter& filter) {
+void refuse_external(const std::vector<Case>& cases, const io::IdFilter& filter) {
   std::vector<std::string> commands;
   for (const Case& benchmark : cases) {
     if (tools::is_external(benchmark) && filter.passes(benchmark.id))
@@ -128,10 +130,12 @@ void refuse_external(const std::vector<Case>& cases, const IdFilter& filter) {
   throw BadInput(
       fmt::format("this would start other programs, with all your rights:\n{}\nif you trust them, pass "
                   "--allow-external",
-                  joined(commands, "\n")));
+                  io::joined(commands, "\n")));
 }
 
-bool starts_program(const Case& benchmark) { return tools::is_external(benchmark) || is_llama_cpp(benchmark.params); }
+bool starts_program(const Case& benchmark) {
+  return tools::is_external(benchmark) || results::is_llama_cpp(benchmark.params);
+}
 
 ExternalRun ExternalRunner::run(const Case& benchmark, const std::vector<DeviceInfo>& devices,
                                 const RunOptions& options, const Progress& progress) {
@@ -140,18 +144,18 @@ ExternalRun ExternalRunner::run(const Case& benchmark, const std::vector<DeviceI
   };
   if (tools::is_external(benchmark) && !options.allow_external)
     return not_measured(Status::skipped, "it starts another program: pass --allow-external");
-  Json request = {{"workload", benchmark.workload}, {"params", encode(benchmark.params)},
-                  {"path", benchmark.path},         {"id", benchmark.id},
-                  {"words", benchmark.words},       {"llama_bench", options.llama_bench}};
-  for (const DeviceInfo& device : devices) request["devices"].push_back(encode(device));
+  io::Json request = {{"workload", benchmark.workload}, {"params", results::encode(benchmark.params)},
+                      {"path", benchmark.path},         {"id", benchmark.id},
+                      {"words", benchmark.words},       {"llama_bench", options.llama_bench}};
+  for (const DeviceInfo& device : devices) request["devices"].push_back(results::encode(device));
   if (options.max_temperature_c) request["max_temp"] = *options.max_temperature_c;
   try {
     if (tools::is_external(benchmark)) {
-      log_debug("starting " + tools::shown_command(benchmark, devices.front().is_gpu()));
+      io::log_debug("starting " + tools::shown_command(benchmark, devices.front().is_gpu()));
     } else {
       const LlamaCppCase planned(benchmark, devices, options.llama_bench);
       if (planned.model.must_be_written()) request["scratch_model"] = models_.path_for(planned.model);
-      log_debug("starting " + planned.shown_command(request.value("scratch_model", benchmark.path)));
+      io::log_debug("starting " + planned.shown_command(request.value("scratch_model", benchmark.path)));
     }
     return ask_worker(request, benchmark, devices.front(), progress);
   } catch (const Unsupported& obstacle) {
@@ -159,30 +163,31 @@ ExternalRun ExternalRunner::run(const Case& benchmark, const std::vector<DeviceI
   } catch (const BadInput& changed) {
     return not_measured(Status::failed, changed.what());
   } catch (const WorkerLost& lost) {
-    if (interrupted()) throw Interrupted();
+    if (io::interrupted()) throw io::Interrupted();
     return not_measured(Status::failed, lost.what());
   }
 }
 
 void serve_external(Channel& parent, const Platform& platform) {
-  const std::optional<Json> request = parent.receive();
+  const std::optional<io::Json> request = parent.receive();
   if (!request) return;
   setsid();  // A signal to the parent's whole group must leave this process to clear up.
-  catch_interrupts();
+  io::catch_interrupts();
   fcntl(parent.descriptor(), F_SETFD, FD_CLOEXEC);
-  const Json& sent = *request;
-  const Case benchmark{sent["workload"], decode<Params>(sent["params"]), sent["path"], sent["id"], sent["words"]};
+  const io::Json& sent = *request;
+  const Case benchmark{sent["workload"], results::decode<Params>(sent["params"]), sent["path"], sent["id"],
+                       sent["words"]};
   std::vector<DeviceInfo> devices;
-  for (const Json& device : sent["devices"]) devices.push_back(decode<DeviceInfo>(device));
+  for (const io::Json& device : sent["devices"]) devices.push_back(results::decode<DeviceInfo>(device));
   const tools::Tool* tool = tools::tool_of(benchmark);
-  MonitorOptions options;
+  system::MonitorOptions options;
   if (sent.contains("max_temp")) options.max_temperature_c = sent["max_temp"].get<double>();
   Watch watch(platform, tool != nullptr && tool->on_host ? std::vector<DeviceInfo>() : devices, options);
   show_only(devices, tool);
 
   auto last_heartbeat = std::chrono::steady_clock::time_point();
   const tools::Supervisor supervise = [&](std::string_view stage) -> std::string {
-    if (parent.receive(0) || parent.closed() || interrupted() || !watch.overheating_report().empty())
+    if (parent.receive(0) || parent.closed() || io::interrupted() || !watch.overheating_report().empty())
       return "was stopped";
     if (const auto now = std::chrono::steady_clock::now(); now - last_heartbeat > std::chrono::milliseconds(200)) {
       parent.send({{"stage", stage}});
@@ -196,16 +201,16 @@ void serve_external(Channel& parent, const Platform& platform) {
           : run_llama_cpp(benchmark, devices, sent["llama_bench"], sent.value("scratch_model", ""), supervise);
   Result& result = outcome.result;
   if (result.status != Status::skipped) watch.finish(result);
-  if (result.telemetry && is_llama_cpp(benchmark.params)) drop_means(*result.telemetry);
+  if (result.telemetry && results::is_llama_cpp(benchmark.params)) drop_means(*result.telemetry);
   const std::string too_hot = watch.overheating_report();
   if (!too_hot.empty()) {
     result.status = Status::failed;
     result.reason = too_hot;
     result.metrics.clear();
   }
-  parent.send({{"result", encode(result)},
+  parent.send({{"result", results::encode(result)},
                {"overheated", !too_hot.empty()},
                {"log", too_hot.empty() ? outcome.last_words : ""}});
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

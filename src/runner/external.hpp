@@ -10,10 +10,10 @@
 #include "runner/scratch_models.hpp"
 #include "runner/worker.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 
 // Without --allow-external. Throws BadInput, showing the commands, if a case that passes the filter is external.
-void refuse_external(const std::vector<Case>& cases, const IdFilter& filter);
+void refuse_external(const std::vector<Case>& cases, const io::IdFilter& filter);
 
 // Whether its figure is another program's, so that an ExternalRunner takes it.
 bool starts_program(const Case& benchmark);
@@ -40,4 +40,4 @@ class ExternalRunner {
 // Any further message asks it to stop.
 void serve_external(Channel& parent, const Platform& platform);
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

@@ -1,6 +1,6 @@
 #include "runner/hide_folders.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 
 void hide_folders(Result& result, const Case& benchmark) {
   result.reason = without_folders(result.reason, benchmark.path);
@@ -23,4 +23,4 @@ std::string without_folders(std::string text, const std::string& known) {
   return text;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

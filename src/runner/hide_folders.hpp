@@ -6,11 +6,11 @@
 #include "gpubench/params.hpp"
 #include "gpubench/result.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 
 // Cuts down each absolute path. `known` is one that may hold spaces.
 std::string without_folders(std::string text, const std::string& known = "");
 // The same, in all of a result's text that can quote the user or a library.
 void hide_folders(Result& result, const Case& benchmark);
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

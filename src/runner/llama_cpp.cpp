@@ -10,7 +10,7 @@
 #include "runner/scratch_models.hpp"
 #include "tools/external_case.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 namespace {
 
 void prepare_environment(const Params& params) {
@@ -31,7 +31,7 @@ LlamaCppCase::LlamaCppCase(const Case& benchmark, const std::vector<DeviceInfo>&
     : command(benchmark.params, devices, llama_bench), model(benchmark) {
   std::int64_t memory = 0;
   for (const DeviceInfo& device : devices) memory += device.memory_bytes;
-  if (memory > 0) require_memory(model.memory_bytes().value_or(0), memory);
+  if (memory > 0) graph::require_memory(model.memory_bytes().value_or(0), memory);
 }
 
 std::string LlamaCppCase::shown_command(const std::string& model_path) const {
@@ -43,7 +43,7 @@ tools::ExternalOutcome run_llama_cpp(const Case& benchmark, const std::vector<De
                                      const tools::Supervisor& supervise) {
   const LlamaCppCase planned(benchmark, devices, llama_bench);
   prepare_environment(benchmark.params);
-  Descriptor own_file;
+  io::Descriptor own_file;
   const auto model_file = [&] {
     if (planned.model.must_be_written()) {
       fill_scratch_model(scratch_model, planned.model, [&] {
@@ -52,7 +52,8 @@ tools::ExternalOutcome run_llama_cpp(const Case& benchmark, const std::vector<De
       return scratch_model;
     }
     if (benchmark.path.find(',') == std::string::npos) return benchmark.path;
-    own_file = Descriptor(open(benchmark.path.c_str(), O_RDONLY | O_CLOEXEC));  // llama-bench splits a path at commas.
+    own_file =
+        io::Descriptor(open(benchmark.path.c_str(), O_RDONLY | O_CLOEXEC));  // llama-bench splits a path at commas.
     return path_of(own_file);
   };
   tools::ExternalOutcome outcome =
@@ -61,8 +62,8 @@ tools::ExternalOutcome run_llama_cpp(const Case& benchmark, const std::vector<De
   if (result.status != Status::ok) return outcome;
   if (const std::optional<double> count = planned.model.parameters()) result.work.parameters = count;
   result.warnings.insert(result.warnings.end(), planned.model.notes().begin(), planned.model.notes().end());
-  if (result.time) warn_of_spread(result, *result.time);
+  if (result.time) measure::warn_of_spread(result, *result.time);
   return outcome;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

@@ -7,7 +7,7 @@
 #include "tools/llama_cpp_run.hpp"
 #include "workloads/llm_gguf.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 
 struct LlamaCppCase {
   // `llama_bench` is that of RunOptions. Throws Unsupported if the case cannot be timed or does not fit.
@@ -17,7 +17,7 @@ struct LlamaCppCase {
   std::string shown_command(const std::string& model_path) const;
 
   tools::LlamaCppCommand command;
-  LlmGguf model;
+  workloads::LlmGguf model;
 };
 
 // `scratch_model` is from ScratchModels, if the model must be written. It changes the environment.
@@ -25,4 +25,4 @@ tools::ExternalOutcome run_llama_cpp(const Case& benchmark, const std::vector<De
                                      const std::string& llama_bench, const std::string& scratch_model,
                                      const tools::Supervisor& supervise);
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

@@ -15,7 +15,7 @@
 #include "runner/watchdog.hpp"
 #include "runner/worker.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 
 constexpr std::string_view kOverheated = "the card had overheated (poor cooling)";
 
@@ -32,7 +32,7 @@ class LocalRunner::Round {
         gathered_(names_.size()),
         culprits_(names_.size()) {
     for (const int place : task.places) {
-      Json request = case_request(task, place, names_);
+      io::Json request = case_request(task, place, names_);
       request["without"] = without.contains(place) ? without.at(place) : "";
       posts[place].worker->send(request);
     }
@@ -93,10 +93,10 @@ class LocalRunner::Round {
       if (!seats_[seat].result) busy.push_back(post(seat).worker.get());
     }
     Worker::await_any(busy, kSliceS);
-    if (interrupted()) throw Interrupted();
+    if (io::interrupted()) throw io::Interrupted();
     for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
       try {
-        for (std::optional<Json> message; !seats_[seat].result && (message = post(seat).worker->poll(0));)
+        for (std::optional<io::Json> message; !seats_[seat].result && (message = post(seat).worker->poll(0));)
           take(seat, *message);
       } catch (const WorkerLost& lost) {
         if (lost.crashed) blame_plan(seat, DroppedPlan::Cause::fault, lost.what());
@@ -105,7 +105,7 @@ class LocalRunner::Round {
     }
   }
 
-  void take(std::size_t seat, const Json& message) {
+  void take(std::size_t seat, const io::Json& message) {
     seats_.hear(seat, message);
     if (message.contains("stage")) progress_(task_.benchmark, post(seat).device, seats_[seat].stage);
     if (const std::optional<Result>& result = seats_[seat].result)
@@ -121,15 +121,15 @@ class LocalRunner::Round {
     }
   }
 
-  void gather(std::size_t seat, const Json& bytes) {
+  void gather(std::size_t seat, const io::Json& bytes) {
     seats_[seat].waiting = true;
     gathered_[seat] = bytes;
     if (++arrivals_ % seats_.size() != 0) return;
-    const Json all = gathered_;
+    const io::Json all = gathered_;
     for (std::size_t each = 0; each < seats_.size(); ++each) answer(each, all);
   }
 
-  void answer(std::size_t seat, const Json& message) {
+  void answer(std::size_t seat, const io::Json& message) {
     if (post(seat).worker) post(seat).worker->send(message);
     seats_.stop_waiting(seat);
   }
@@ -159,7 +159,7 @@ class LocalRunner::Round {
   std::vector<std::string> names_;
   Watchdog seats_;
   CommonStart start_;
-  std::vector<Json> gathered_;
+  std::vector<io::Json> gathered_;
   std::vector<std::optional<DroppedPlan>> culprits_;
   std::size_t arrivals_ = 0;
   std::string fault_;  // The first, which ends a team's case.
@@ -193,10 +193,10 @@ void LocalRunner::staff(const std::vector<int>& places) {
 void LocalRunner::await_opening(Post& post) {
   std::string cause;
   try {
-    const Json reply = post.worker->receive(kOpenTimeoutS);
+    const io::Json reply = post.worker->receive(kOpenTimeoutS);
     cause = reply.value("unusable", "");
     if (reply.contains("warning") && !post.was_opened)
-      log_warning(fmt::format("{}: {}", post.device.id, reply.value("warning", "")));
+      io::log_warning(fmt::format("{}: {}", post.device.id, reply.value("warning", "")));
   } catch (const WorkerLost& lost) {
     cause = fmt::format("while opening it, {}", lost.what());
   }
@@ -208,7 +208,7 @@ void LocalRunner::await_opening(Post& post) {
   const std::string problem = fmt::format("{} ({}) cannot be used: {}", post.device.id, post.device.name, cause);
   if (std::ranges::none_of(posts_, [](const Post& one) { return one.was_opened || one.given_up.empty(); }))
     throw UnusableDevice(problem);
-  log_warning(problem);
+  io::log_warning(problem);
 }
 
 Result LocalRunner::not_run(const Task& task, int place, const std::string& reason) const {
@@ -259,7 +259,7 @@ std::vector<Result> LocalRunner::run_with_retry(const Task& task, const Progress
         std::ranges::find(second, outcome.result.device, [](const Outcome& one) { return one.result.device; });
     if (again != second.end() && again->result.status != Status::skipped &&
         (outcome.culprit || outcome.result.status == Status::ok)) {
-      if (outcome.culprit) add_dropped_plan(again->result, *outcome.culprit);
+      if (outcome.culprit) results::add_dropped_plan(again->result, *outcome.culprit);
       outcome = *again;
     }
     if (const std::optional<DroppedPlan>& culprit = outcome.culprit)
@@ -307,4 +307,4 @@ std::vector<Result> LocalRunner::run(const Task& task, const Progress& progress)
   return results;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

@@ -11,7 +11,7 @@
 #include "runner/external.hpp"
 #include "runner/runner.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 
 class LocalRunner final : public Runner {
  public:
@@ -55,4 +55,4 @@ class LocalRunner final : public Runner {
   std::vector<int> staffed_;  // The places that the living workers were started for.
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

@@ -18,7 +18,7 @@
 #include "system/host.hpp"
 #include "system/nvml.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 namespace {
 
 // Eight cards without persistence mode can take a minute to wake.
@@ -27,24 +27,24 @@ constexpr double kSurveyTimeoutS = 120;
 void survey_gpus(Machine& machine, Look look) {
   Worker worker("survey");
   worker.send({{"everything", look == Look::everything}});
-  const Json found = worker.receive(kSurveyTimeoutS);
-  for (const Json& gpu : found["gpus"])
-    machine.survey.gpus.push_back({decode<DeviceInfo>(gpu["info"]), gpu["problem"]});
+  const io::Json found = worker.receive(kSurveyTimeoutS);
+  for (const io::Json& gpu : found["gpus"])
+    machine.survey.gpus.push_back({results::decode<DeviceInfo>(gpu["info"]), gpu["problem"]});
   machine.survey.problem = found["problem"];
   machine.survey.driver_cuda_version = found["driver_cuda_version"];
   machine.survey.runtime_version = found["runtime_version"];
   if (const std::string driver = found["driver"]; !driver.empty()) machine.host.driver = driver;
   try {
-    for (const Json& library : worker.receive(kSurveyTimeoutS)) {
+    for (const io::Json& library : worker.receive(kSurveyTimeoutS)) {
       machine.libraries.push_back({library["name"], library["version"], library["path"], library["problem"]});
     }
   } catch (const WorkerLost& lost) {
-    log_warning(fmt::format("the versions of NVIDIA's libraries are not known: {}", lost.what()));
+    io::log_warning(fmt::format("the versions of NVIDIA's libraries are not known: {}", lost.what()));
   }
 }
 
-std::string problem_of(const PciGpu& gpu, const cuda::Survey& survey) {
-  if (std::string age = why_too_old(gpu.device_id); !age.empty()) return age;
+std::string problem_of(const system::PciGpu& gpu, const cuda::Survey& survey) {
+  if (std::string age = cards::why_too_old(gpu.device_id); !age.empty()) return age;
   if (gpu.driver == "nvidia") return survey.problem;
   if (gpu.driver.empty())
     return "no driver is loaded for it; install NVIDIA's driver, and see that nvidia-smi lists the card";
@@ -53,16 +53,16 @@ std::string problem_of(const PciGpu& gpu, const cuda::Survey& survey) {
 
 void add_cards_unseen_by_cuda(cuda::Survey& survey, const Platform& platform) {
   const bool cuda_sees_some = !survey.gpus.empty();
-  const std::vector<PciGpu> on_the_bus = nvidia_pci_gpus(platform);
+  const std::vector<system::PciGpu> on_the_bus = system::nvidia_pci_gpus(platform);
   // CUDA itself would only ask for a newer driver.
-  const auto too_old = [](const PciGpu& gpu) { return !why_too_old(gpu.device_id).empty(); };
+  const auto too_old = [](const system::PciGpu& gpu) { return !cards::why_too_old(gpu.device_id).empty(); };
   if (!cuda_sees_some && !on_the_bus.empty() && std::ranges::all_of(on_the_bus, too_old)) {
-    survey.problem = why_too_old(on_the_bus.front().device_id);
+    survey.problem = cards::why_too_old(on_the_bus.front().device_id);
   }
-  for (const PciGpu& gpu : on_the_bus) {
+  for (const system::PciGpu& gpu : on_the_bus) {
     if (cuda_sees_some && gpu.driver == "nvidia") continue;  // Listed already, or hidden on purpose.
     const auto same = [&](const cuda::Gpu& seen) {
-      return loose_name(seen.info.pci_address) == loose_name(gpu.address);
+      return io::loose_name(seen.info.pci_address) == io::loose_name(gpu.address);
     };
     if (std::ranges::any_of(survey.gpus, same)) continue;
     const DeviceInfo info{.id = "pci:" + gpu.address,
@@ -96,7 +96,7 @@ struct Selection {
     }
     if (others.size() < survey.gpus.size()) return;
     const std::string cause =
-        survey.problem.empty() && !others.empty() ? "this machine has " + joined(others) : survey.problem;
+        survey.problem.empty() && !others.empty() ? "this machine has " + io::joined(others) : survey.problem;
     problems.push_back(fmt::format("there is no {}: {}", id == "all" ? "GPU" : id, cause));
   }
 };
@@ -111,15 +111,15 @@ std::string utc_now() {
 }  // namespace
 
 void serve_survey(Channel& parent, const Platform& platform) {
-  const std::optional<Json> request = parent.receive();
+  const std::optional<io::Json> request = parent.receive();
   if (!request) return;
   cuda::Survey survey = cuda::survey(platform);
-  const Nvml nvml(platform);
-  Json gpus = Json::array();
+  const system::Nvml nvml(platform);
+  io::Json gpus = io::Json::array();
   for (auto& [info, problem] : survey.gpus) {
     if (const auto card = nvml.card(info.pci_address)) info.max_clock_mhz = card->max_sm_clock_mhz().value_or(0);
-    info.card = identify_card(info);
-    gpus.push_back({{"info", encode(info)}, {"problem", problem}});
+    info.card = cards::identify_card(info);
+    gpus.push_back({{"info", results::encode(info)}, {"problem", problem}});
   }
   parent.send({{"gpus", gpus},
                {"problem", survey.problem},
@@ -127,7 +127,7 @@ void serve_survey(Channel& parent, const Platform& platform) {
                {"runtime_version", survey.runtime_version},
                {"driver", nvml.driver_version()}});
 
-  Json libraries = Json::array();
+  io::Json libraries = io::Json::array();
   if (!gpus.empty() || request->at("everything") == true) {
     for (const auto& [name, version, path, problem] : cuda::libraries(platform)) {
       libraries.push_back({{"name", name}, {"version", version}, {"path", path}, {"problem", problem}});
@@ -137,7 +137,7 @@ void serve_survey(Channel& parent, const Platform& platform) {
 }
 
 Machine inspect_machine(const Platform& platform, Look look) {
-  Machine machine{.host = host_info(platform), .cpu = cpu::device_info(platform)};
+  Machine machine{.host = system::host_info(platform), .cpu = cpu::device_info(platform)};
   if (look == Look::cpu_only) return machine;
   try {
     survey_gpus(machine, look);
@@ -151,8 +151,8 @@ Machine inspect_machine(const Platform& platform, Look look) {
 DeviceChoice DeviceChoice::parse(std::string_view text) {
   DeviceChoice choice;
   if (text.empty()) return choice;
-  for (const std::string& word : split(text, ',')) {
-    const std::string id = loose_name(word);
+  for (const std::string& word : io::split(text, ',')) {
+    const std::string id = io::loose_name(word);
     const std::size_t digits = word.find_last_not_of("0123456789") + 1;
     if (id == "cpu" || id == "all") {
       choice.ids.push_back(id);
@@ -160,7 +160,7 @@ DeviceChoice DeviceChoice::parse(std::string_view text) {
       choice.ids.push_back(fmt::format("cuda:{}", std::stoi(word.substr(digits))));
     } else {
       throw BadInput(fmt::format("--device cannot be '{}'; {}", word,
-                                 suggestion(word, {"cuda:0", "cuda:0,cuda:1", "all", "cpu"})));
+                                 io::suggestion(word, {"cuda:0", "cuda:0,cuda:1", "all", "cpu"})));
     }
   }
   return choice;
@@ -169,7 +169,7 @@ DeviceChoice DeviceChoice::parse(std::string_view text) {
 std::vector<DeviceInfo> select_devices(const Machine& machine, const DeviceChoice& choice) {
   // On WSL the PCI bus shows no NVIDIA card, and only the driver tells that there is one.
   if (choice.ids.empty() && machine.survey.gpus.empty() && machine.host.driver.empty()) {
-    log_info("No NVIDIA GPU was found, so this runs on the CPU.");
+    io::log_info("No NVIDIA GPU was found, so this runs on the CPU.");
     return {machine.cpu};
   }
   Selection selection;
@@ -183,14 +183,15 @@ std::vector<DeviceInfo> select_devices(const Machine& machine, const DeviceChoic
   }
   if (selection.usable.empty()) {
     throw UnusableDevice(
-        fmt::format("no usable GPU\n{}\n'-d cpu' runs on the processor instead", joined(selection.problems, "\n")));
+        fmt::format("no usable GPU\n{}\n'-d cpu' runs on the processor instead", io::joined(selection.problems, "\n")));
   }
-  for (const std::string& problem : selection.problems) log_warning(problem);
+  for (const std::string& problem : selection.problems) io::log_warning(problem);
   return selection.usable;
 }
 
-ResultFile new_result_file(const Machine& machine, const std::vector<DeviceInfo>& devices) {
-  ResultFile file{.started = utc_now(), .build = build_info(), .host = machine.host, .devices = devices};
+results::ResultFile new_result_file(const Machine& machine, const std::vector<DeviceInfo>& devices) {
+  results::ResultFile file{
+      .started = utc_now(), .build = results::build_info(), .host = machine.host, .devices = devices};
   if (!std::ranges::all_of(devices, &DeviceInfo::is_gpu)) file.build.libraries["onednn"] = cpu::onednn_version();
   if (std::ranges::none_of(devices, &DeviceInfo::is_gpu)) return file;
   file.build.libraries["cuda"] = cuda_version_text(machine.survey.runtime_version);
@@ -202,4 +203,4 @@ ResultFile new_result_file(const Machine& machine, const std::vector<DeviceInfo>
 
 std::string cuda_version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

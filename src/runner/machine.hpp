@@ -11,10 +11,10 @@
 #include "results/result_file.hpp"
 #include "runner/worker.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 
 struct Machine {
-  HostInfo host;
+  results::HostInfo host;
   DeviceInfo cpu;
   // With `card` and `max_clock_mhz`. Cards that only the PCI bus shows come last, with a problem and "pci:..." as id.
   cuda::Survey survey;
@@ -36,7 +36,7 @@ struct DeviceChoice {
 std::vector<DeviceInfo> select_devices(const Machine& machine, const DeviceChoice& choice);
 
 // A file with all but its results: the time, build, host and devices.
-ResultFile new_result_file(const Machine& machine, const std::vector<DeviceInfo>& devices);
+results::ResultFile new_result_file(const Machine& machine, const std::vector<DeviceInfo>& devices);
 
 // The worker's task "survey".
 void serve_survey(Channel& parent, const Platform& platform);
@@ -44,4 +44,4 @@ void serve_survey(Channel& parent, const Platform& platform);
 // "12.9" for 12090, also in a build without CUDA.
 std::string cuda_version_text(int version);
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

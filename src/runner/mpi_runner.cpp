@@ -13,7 +13,7 @@
 #include "results/teams.hpp"
 #include "runner/hide_folders.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 namespace {
 
 constexpr double kLeastPatienceS = 1;
@@ -24,7 +24,7 @@ constexpr double kRollCallS = 1, kHurriedRollCallS = 0.2;
 std::vector<std::string> names_of(const std::vector<int>& ranks, const std::vector<DeviceInfo>& devices) {
   std::vector<std::string> names;
   names.reserve(ranks.size());
-  for (const int rank : ranks) names.push_back(member_name(devices.at(rank)));
+  for (const int rank : ranks) names.push_back(results::member_name(devices.at(rank)));
   return names;
 }
 
@@ -42,12 +42,12 @@ void MpiRunner::start_call() {
   called_s_ = clock_.now();
 }
 
-void MpiRunner::hand_over(int rank, Json message) {
+void MpiRunner::hand_over(int rank, io::Json message) {
   ranks_.at(rank).work.push_back(std::move(message));
   start_call();
 }
 
-std::vector<std::pair<int, Json>> MpiRunner::listen() {
+std::vector<std::pair<int, io::Json>> MpiRunner::listen() {
   if (clock_.now() - called_s_ >= Rank::kCallPeriodS) start_call();
   const bool last = broken_ || resting_;
   for (int rank = 0; rank < std::ssize(ranks_); ++rank) {
@@ -59,20 +59,20 @@ std::vector<std::pair<int, Json>> MpiRunner::listen() {
                        {"last", last},
                        {"work", std::exchange(one.work, {})}});
   }
-  std::vector<std::pair<int, Json>> work;
+  std::vector<std::pair<int, io::Json>> work;
   for (auto& [rank, report] : self_.reports()) {
     given_up_on_ = given_up_on_ || report.contains("gave_up");
     if (!report.contains("answer")) continue;
     RankState& one = ranks_.at(rank);
     one = {clock_.now(), one.call, report["answer"], report["waiting"], report["signalled"], std::move(one.work)};
-    for (Json& message : report["work"]) work.emplace_back(rank, std::move(message));
+    for (io::Json& message : report["work"]) work.emplace_back(rank, std::move(message));
   }
   return work;
 }
 
 bool MpiRunner::in_trouble() {
   const double now = clock_.now();
-  return interrupted() || given_up_on_ || std::ranges::any_of(ranks_, [&](const RankState& rank) {
+  return io::interrupted() || given_up_on_ || std::ranges::any_of(ranks_, [&](const RankState& rank) {
            return rank.signalled || now - rank.heard_s > patience_s_;
          });
 }
@@ -91,9 +91,9 @@ void MpiRunner::open_devices() {
     for (const auto& [rank, reply] : listen()) {
       std::erase(opening, rank);
       if (const std::string warning = reply.value("warning", ""); !warning.empty())
-        log_warning(fmt::format("{}: {}", member_name(devices[rank]), warning));
+        io::log_warning(fmt::format("{}: {}", results::member_name(devices[rank]), warning));
       if (const std::string cause = reply.value("unusable", ""); !cause.empty())
-        problems.push_back(fmt::format("{} cannot be used: {}", member_name(devices[rank]), cause));
+        problems.push_back(fmt::format("{} cannot be used: {}", results::member_name(devices[rank]), cause));
     }
     broken_ = !opening.empty() && clock_.now() > deadline_s;
     if (!broken_) continue;
@@ -101,7 +101,7 @@ void MpiRunner::open_devices() {
         fmt::format("{} did not open within {:g} s", names_text(names_of(opening, devices)), kOpenTimeoutS));
   }
   broken_ = !opening.empty();
-  if (!problems.empty()) throw UnusableDevice(joined(problems, "\n"));
+  if (!problems.empty()) throw UnusableDevice(io::joined(problems, "\n"));
 }
 
 // Until the team has finished, or the job is broken. Returns the team's own fault, if it has one.
@@ -126,7 +126,7 @@ std::vector<int> MpiRunner::absent_ranks(double silence_s) {
   const double started_s = clock_.now();
   const auto may_yet_answer = [&](int rank) {
     const double now = clock_.now();
-    return now - started_s < kHurriedRollCallS || (!interrupted() && now - ranks_[rank].heard_s < silence_s);
+    return now - started_s < kHurriedRollCallS || (!io::interrupted() && now - ranks_[rank].heard_s < silence_s);
   };
   std::vector<int> absent;
   do {
@@ -143,16 +143,16 @@ std::vector<int> MpiRunner::absent_ranks(double silence_s) {
 std::string MpiRunner::cause_of_end(const Task& task, const Watchdog& seats, std::string fault) {
   const std::vector<int> absent = absent_ranks(kRollCallS);
   // mpirun wakes a stopped rank before it ends it.
-  if (given_up_on_) return member_name(self_.devices()[0]) + " was stopped, and the others gave up waiting";
+  if (given_up_on_) return results::member_name(self_.devices()[0]) + " was stopped, and the others gave up waiting";
   if (!absent.empty()) {
     const std::size_t seat = seat_of(task, absent[0]);
     if (absent.size() == 1 && seat < seats.size()) return seats.blame(seat, "it died or was stopped");
     return names_text(names_of(absent, self_.devices())) + " died or stopped";
   }
-  if (interrupted()) throw Interrupted();
+  if (io::interrupted()) throw io::Interrupted();
   const auto signalled = std::ranges::find(ranks_, true, &RankState::signalled);
   if (signalled != ranks_.end())
-    return member_name(self_.devices()[signalled - ranks_.begin()]) + " was ended by a signal";
+    return results::member_name(self_.devices()[signalled - ranks_.begin()]) + " was ended by a signal";
   return fault.empty() ? fmt::format("a rank did not answer for {:g} s (timeout)", patience_s_) : std::move(fault);
 }
 
@@ -180,7 +180,7 @@ std::vector<Result> MpiRunner::run(const Task& task, const Progress& progress) {
               : seats[0].result.value();
   result.device = first.id;  // Also where the card's host ran it.
   hide_folders(result, task.benchmark);
-  if (broken_) log_error(result.reason);
+  if (broken_) io::log_error(result.reason);
   return {result};
 }
 
@@ -193,7 +193,7 @@ void MpiRunner::rest() {
 int MpiRunner::end_job(int status) {
   if (broken_) self_.mpi().abort(status != 0 ? status : EXIT_FAILURE);
   if (const std::vector<int> absent = absent_ranks(patience_s_); !absent.empty()) {
-    log_error(names_text(names_of(absent, self_.devices())) + " died or stopped");
+    io::log_error(names_text(names_of(absent, self_.devices())) + " died or stopped");
     self_.mpi().abort(status != 0 ? status : EXIT_FAILURE);
   }
   for (int rank = 1; rank < std::ssize(ranks_); ++rank) self_.order(rank, {{"dismissed", true}});
@@ -201,4 +201,4 @@ int MpiRunner::end_job(int status) {
   return status;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

@@ -9,7 +9,7 @@
 #include "runner/rank.hpp"
 #include "runner/runner.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 
 class MpiRunner final : public Runner {
  public:
@@ -28,13 +28,13 @@ class MpiRunner final : public Runner {
     double heard_s = 0;
     int call = 0, answer = 0;  // The last that it was sent, and the last that it answered.
     bool waiting = false, signalled = false;
-    std::vector<Json> work;  // For its next call.
+    std::vector<io::Json> work;  // For its next call.
   };
 
   void start_call();
-  void hand_over(int rank, Json message);
+  void hand_over(int rank, io::Json message);
   // What the ranks' threads have said in the next tick.
-  std::vector<std::pair<int, Json>> listen();
+  std::vector<std::pair<int, io::Json>> listen();
   bool in_trouble();
   void open_devices();
   std::string follow(const Task& task, Watchdog& seats, const Progress& progress);
@@ -51,4 +51,4 @@ class MpiRunner final : public Runner {
   bool opened_ = false, resting_ = false, broken_ = false, given_up_on_ = false;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

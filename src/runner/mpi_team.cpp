@@ -5,7 +5,7 @@
 #include <thread>
 #include <utility>
 
-namespace gpubench {
+namespace gpubench::runner {
 namespace {
 
 class Waiting {
@@ -31,7 +31,7 @@ void in_pieces(std::span<T> all, const Body& body) {
 // blocking call, and only a further `start_sum` sends it off in the background.
 class MpiLink final : public HostLink {
  public:
-  MpiLink(const Mpi& mpi, mpi::Comm comm, std::atomic<bool>& waiting)
+  MpiLink(const system::Mpi& mpi, system::mpi::Comm comm, std::atomic<bool>& waiting)
       : mpi_(mpi), api_(mpi.api()), comm_(comm), waiting_(waiting) {}
 
   void start_sum(std::span<const float> x, std::span<float> out) override {
@@ -72,7 +72,7 @@ class MpiLink final : public HostLink {
     std::span<const float> x;
     std::span<float> out;
 
-    const void* source(std::size_t first) const { return x.data() == out.data() ? mpi::kInPlace : &x[first]; }
+    const void* source(std::size_t first) const { return x.data() == out.data() ? system::mpi::kInPlace : &x[first]; }
   };
 
   bool all_ended() {
@@ -80,17 +80,17 @@ class MpiLink final : public HostLink {
     return under_way_.empty();
   }
 
-  const Mpi& mpi_;
-  const mpi::Api& api_;
-  mpi::Comm comm_;
+  const system::Mpi& mpi_;
+  const system::mpi::Api& api_;
+  system::mpi::Comm comm_;
   std::atomic<bool>& waiting_;
   Sum held_;
-  std::deque<mpi::Request> under_way_;
+  std::deque<system::mpi::Request> under_way_;
 };
 
 class MpiTeam final : public LinedUpTeam {
  public:
-  MpiTeam(TeamSpec team_spec, const Mpi& mpi, mpi::Comm comm, std::atomic<bool>& waiting)
+  MpiTeam(TeamSpec team_spec, const system::Mpi& mpi, system::mpi::Comm comm, std::atomic<bool>& waiting)
       : LinedUpTeam(std::move(team_spec)), mpi_(mpi), comm_(comm), waiting_(waiting), link_(mpi, comm, waiting) {}
 
   std::vector<std::string> gather(const std::string& mine) override {
@@ -100,8 +100,8 @@ class MpiTeam final : public LinedUpTeam {
   HostLink* host_link() override { return &link_; }
 
  private:
-  const Mpi& mpi_;
-  mpi::Comm comm_;
+  const system::Mpi& mpi_;
+  system::mpi::Comm comm_;
   std::atomic<bool>& waiting_;
   MpiLink link_;
 };
@@ -109,7 +109,7 @@ class MpiTeam final : public LinedUpTeam {
 }  // namespace
 
 std::unique_ptr<Team> MpiTeams::join(TeamSpec team_spec) {
-  mpi::Comm& comm = communicators_[team_spec.members];
+  system::mpi::Comm& comm = communicators_[team_spec.members];
   if (comm == nullptr) {
     const Waiting waiting(waiting_);
     comm = mpi_.subset(team_spec.members);
@@ -117,4 +117,4 @@ std::unique_ptr<Team> MpiTeams::join(TeamSpec team_spec) {
   return std::make_unique<MpiTeam>(std::move(team_spec), mpi_, comm, waiting_);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

@@ -9,12 +9,12 @@
 #include "runner/case_worker.hpp"
 #include "system/mpi.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 
 // A team's calls wait without a deadline: another thread of the rank keeps the watch, and ends the process.
 class MpiTeams {
  public:
-  explicit MpiTeams(const Mpi& mpi) : mpi_(mpi) {}
+  explicit MpiTeams(const system::Mpi& mpi) : mpi_(mpi) {}
 
   // Each member calls this for the same teams, in the same order.
   std::unique_ptr<Team> join(TeamSpec team_spec);
@@ -22,9 +22,9 @@ class MpiTeams {
   bool waiting() const { return waiting_.load(std::memory_order_relaxed); }
 
  private:
-  const Mpi& mpi_;
-  std::map<std::vector<int>, mpi::Comm> communicators_;
+  const system::Mpi& mpi_;
+  std::map<std::vector<int>, system::mpi::Comm> communicators_;
   std::atomic<bool> waiting_ = false;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

@@ -10,7 +10,7 @@
 #include "gpubench/errors.hpp"
 #include "io/text.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 namespace {
 
 std::string card_key(const RankView& view, const DeviceInfo& card) {
@@ -48,7 +48,7 @@ DeviceInfo card_of(std::span<const RankView> views, std::size_t rank) {
   if (const std::size_t turn = count_in(views.first(rank)); turn < view.devices.size()) return view.devices[turn];
   throw UnusableDevice(fmt::format(
       "no card is left for rank {}: {} ranks of its host have only {} between them; start one rank for each card", rank,
-      count_in(views), counted(view.devices.size(), "card")));
+      count_in(views), io::counted(view.devices.size(), "card")));
 }
 
 DeviceInfo share_of_cpu(std::span<const RankView> views, const RankView& view) {
@@ -90,4 +90,4 @@ std::vector<DeviceInfo> place_ranks(const std::vector<RankView>& views) {
   return devices;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

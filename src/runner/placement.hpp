@@ -7,7 +7,7 @@
 
 #include "gpubench/device.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 
 // What one rank has found, and tells all the others.
 struct RankView {
@@ -25,4 +25,4 @@ struct RankView {
 // that may run on the same processors divide them. Throws UnusableDevice.
 std::vector<DeviceInfo> place_ranks(const std::vector<RankView>& views);
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

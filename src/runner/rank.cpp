@@ -19,7 +19,7 @@
 #include "system/host.hpp"
 #include "system/system_files.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 namespace {
 
 constexpr int kOrderTag = 1, kReportTag = 2;
@@ -32,7 +32,7 @@ class Deadline {
   Deadline(double seconds, std::string_view step)
       : watcher_([seconds, step, met = met_.get_future()] {
           if (met.wait_for(std::chrono::duration<double>(seconds)) == std::future_status::ready) return;
-          log_error(fmt::format("not every MPI rank {} within {:g} s", step, seconds));
+          io::log_error(fmt::format("not every MPI rank {} within {:g} s", step, seconds));
           _exit(EXIT_FAILURE);
         }) {}
   Deadline(const Deadline&) = delete;
@@ -44,19 +44,20 @@ class Deadline {
   std::jthread watcher_;
 };
 
-std::string packed(const Json& message) {
+std::string packed(const io::Json& message) {
   std::string bytes;
-  Json::to_msgpack(message, bytes);
+  io::Json::to_msgpack(message, bytes);
   return bytes;
 }
 
 RankView look_around(const Platform& platform, const Machine& machine, const DeviceChoice& choice) {
-  const BuildInfo build = build_info();
+  const results::BuildInfo build = results::build_info();
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
   RankView view{.build = fmt::format("{} ({})", build.version, build.commit),
                 .visible_cards = visible != nullptr ? visible : "",
-                .processors = field_of(file_text(system_path(platform, "proc/self/status")), "Cpus_allowed_list"),
-                .cpu_quota = cgroup_cpu_limit(platform),
+                .processors = system::field_of(system::file_text(system::system_path(platform, "proc/self/status")),
+                                               "Cpus_allowed_list"),
+                .cpu_quota = system::cgroup_cpu_limit(platform),
                 .threads_given = std::getenv("OMP_NUM_THREADS") != nullptr};
   try {
     view.devices = select_devices(machine, choice);
@@ -67,26 +68,26 @@ RankView look_around(const Platform& platform, const Machine& machine, const Dev
 }
 
 std::string packed_view(const RankView& view) {
-  Json devices = Json::array();
-  for (const DeviceInfo& device : view.devices) devices.push_back(encode(device));
-  return packed(Json::array({view.first_on_host, view.build, devices, view.problem, view.visible_cards, view.processors,
-                             view.cpu_quota.value_or(0), view.threads_given}));
+  io::Json devices = io::Json::array();
+  for (const DeviceInfo& device : view.devices) devices.push_back(results::encode(device));
+  return packed(io::Json::array({view.first_on_host, view.build, devices, view.problem, view.visible_cards,
+                                 view.processors, view.cpu_quota.value_or(0), view.threads_given}));
 }
 
 RankView unpacked_view(const std::string& bytes) {
-  const Json sent = Json::from_msgpack(bytes);
+  const io::Json sent = io::Json::from_msgpack(bytes);
   RankView view{sent.at(0), sent.at(1), {}, sent.at(3), sent.at(4), sent.at(5), std::nullopt, sent.at(7)};
-  for (const Json& device : sent.at(2)) view.devices.push_back(decode<DeviceInfo>(device));
+  for (const io::Json& device : sent.at(2)) view.devices.push_back(results::decode<DeviceInfo>(device));
   if (sent.at(6) > 0) view.cpu_quota = sent.at(6).get<double>();
   return view;
 }
 
-Mpi joined_mpi(const Platform& platform, const Launcher& launcher) {
+system::Mpi joined_mpi(const Platform& platform, const system::Launcher& launcher) {
   const Deadline deadline(kJoinTimeoutS, "started");
   return {platform, launcher};
 }
 
-std::vector<DeviceInfo> agreed_devices(const Mpi& mpi, int rank, RankView view) {
+std::vector<DeviceInfo> agreed_devices(const system::Mpi& mpi, int rank, RankView view) {
   const Deadline deadline(kLeaveTimeoutS, "named its devices");
   view.first_on_host = std::stoi(mpi.gather(mpi.this_host(), std::to_string(rank)).front());
   std::vector<RankView> views;
@@ -101,7 +102,8 @@ std::vector<DeviceInfo> agreed_devices(const Mpi& mpi, int rank, RankView view) 
 
 }  // namespace
 
-Rank::Rank(const Platform& platform, const Launcher& launcher, const Machine& machine, const DeviceChoice& choice)
+Rank::Rank(const Platform& platform, const system::Launcher& launcher, const Machine& machine,
+           const DeviceChoice& choice)
     : rank_(launcher.rank),
       mpi_(joined_mpi(platform, launcher)),
       devices_(agreed_devices(mpi_, rank_, look_around(platform, machine, choice))),
@@ -113,7 +115,7 @@ Rank::Rank(const Platform& platform, const Launcher& launcher, const Machine& ma
   thread_ = std::thread([this, &platform, channel = Channel(std::move(theirs))]() mutable {
     serve_cases_in_teams(channel, platform, [this](TeamSpec team_spec) { return teams_.join(std::move(team_spec)); });
   });
-  catch_interrupts();
+  io::catch_interrupts();
 }
 
 Rank::~Rank() {
@@ -127,32 +129,32 @@ void Rank::restore_output() const {
   dup2(output_.get(), STDOUT_FILENO);
 }
 
-void Rank::order(int rank, const Json& message) { orders_.send(rank, packed(message)); }
+void Rank::order(int rank, const io::Json& message) { orders_.send(rank, packed(message)); }
 
-void Rank::obey(const Json& order) {
+void Rank::obey(const io::Json& order) {
   called_s_ = clock_.now();
   dismissed_ = order.contains("dismissed");
   if (dismissed_) return;
-  for (const Json& message : order["work"]) to_thread_.send(message);
+  for (const io::Json& message : order["work"]) to_thread_.send(message);
   patience_s_ = order["patience"];
   last_call_ = order["last"];
   reports_.send(0, packed({{"answer", order["call"]},
                            {"waiting", teams_.waiting()},
-                           {"signalled", interrupted()},
+                           {"signalled", io::interrupted()},
                            {"work", std::exchange(from_thread_, {})}}));
 }
 
 void Rank::attend() {
   for (auto message = to_thread_.receive(kTickS); message; message = to_thread_.receive(0))
     from_thread_.push_back(std::move(*message));
-  for (const Mailbox::Message& received : orders_.collect()) obey(Json::from_msgpack(received.bytes));
+  for (const system::Mailbox::Message& received : orders_.collect()) obey(io::Json::from_msgpack(received.bytes));
 }
 
-std::vector<std::pair<int, Json>> Rank::reports() {
+std::vector<std::pair<int, io::Json>> Rank::reports() {
   attend();
-  std::vector<std::pair<int, Json>> all;
-  for (const Mailbox::Message& received : reports_.collect())
-    all.emplace_back(received.rank, Json::from_msgpack(received.bytes));
+  std::vector<std::pair<int, io::Json>> all;
+  for (const system::Mailbox::Message& received : reports_.collect())
+    all.emplace_back(received.rank, io::Json::from_msgpack(received.bytes));
   return all;
 }
 
@@ -160,14 +162,15 @@ std::vector<std::pair<int, Json>> Rank::reports() {
 void Rank::require_leader() {
   constexpr double kSignalledPatienceS = 0.2;
   const double now = clock_.now();
-  if (interrupted() && !signalled_s_) signalled_s_ = now;
+  if (io::interrupted() && !signalled_s_) signalled_s_ = now;
   const bool hurried = signalled_s_ && !last_call_ && now - *signalled_s_ > 2 * kCallPeriodS;
   if (now - called_s_ <= (hurried ? kSignalledPatienceS : patience_s_)) return;
   // One rank of each host tells, which is enough even if all of rank 0's host is gone.
   const auto speaker = std::ranges::find(devices_.begin() + 1, devices_.end(), devices_[rank_].host, &DeviceInfo::host);
   if (speaker->rank == rank_) {
-    log_error(fmt::format("{} is dead or stopped, so the job ends; its output file holds the results that it had saved",
-                          member_name(devices_[0])));
+    io::log_error(
+        fmt::format("{} is dead or stopped, so the job ends; its output file holds the results that it had saved",
+                    results::member_name(devices_[0])));
     reports_.send(0, packed({{"gave_up", true}}));
   } else {
     sleep(1);
@@ -192,8 +195,8 @@ void Rank::leave() {
   mpi_.finalize();
 }
 
-std::vector<DeviceInfo> presumed_devices(const Platform& platform, const Launcher& launcher, const Machine& machine,
-                                         const DeviceChoice& choice) {
+std::vector<DeviceInfo> presumed_devices(const Platform& platform, const system::Launcher& launcher,
+                                         const Machine& machine, const DeviceChoice& choice) {
   const RankView mine = look_around(platform, machine, choice);
   std::vector<RankView> views(static_cast<std::size_t>(launcher.ranks), mine);
   for (int rank = 0; rank < launcher.ranks; ++rank) {
@@ -205,4 +208,4 @@ std::vector<DeviceInfo> presumed_devices(const Platform& platform, const Launche
   return place_ranks(views);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

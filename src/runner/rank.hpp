@@ -11,7 +11,7 @@
 #include "runner/mpi_team.hpp"
 #include "runner/watchdog.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 
 // Rank 0 calls each rank, itself included, and `work` lists the messages for and from the thread (case_worker.hpp).
 // Each side sends only once it has heard from the other, since over TCP, Open MPI aborts whoever keeps
@@ -24,22 +24,22 @@ class Rank {
   static constexpr double kCallPeriodS = 0.05;
 
   // Joins the others. All throw UnusableDevice if any has no device of its own.
-  Rank(const Platform& platform, const Launcher& launcher, const Machine& machine, const DeviceChoice& choice);
+  Rank(const Platform& platform, const system::Launcher& launcher, const Machine& machine, const DeviceChoice& choice);
   Rank(const Rank&) = delete;
   Rank& operator=(const Rank&) = delete;
   // Ends the whole job, unless `leave` was called.
   ~Rank();
 
   const std::vector<DeviceInfo>& devices() const { return devices_; }  // By rank.
-  const Mpi& mpi() const { return mpi_; }
+  const system::Mpi& mpi() const { return mpi_; }
 
   // All that a rank but 0 does. Returns once it is dismissed, and ends the job if rank 0 falls silent.
   void serve();
 
   // For rank 0.
-  void order(int rank, const Json& message);
+  void order(int rank, const io::Json& message);
   // Waits a tick at most, does this rank's own part, and returns what the ranks have sent.
-  std::vector<std::pair<int, Json>> reports();
+  std::vector<std::pair<int, io::Json>> reports();
   // Between these, what libraries print goes to standard error, as a worker's does.
   void divert_output() const;
   void restore_output() const;
@@ -48,17 +48,17 @@ class Rank {
 
  private:
   void attend();
-  void obey(const Json& order);
+  void obey(const io::Json& order);
   void require_leader();
 
   int rank_;
-  Mpi mpi_;
+  system::Mpi mpi_;
   std::vector<DeviceInfo> devices_;
-  Mailbox orders_, reports_;
+  system::Mailbox orders_, reports_;
   MpiTeams teams_{mpi_};
-  Descriptor output_;
+  io::Descriptor output_;
   Channel to_thread_;
-  std::vector<Json> from_thread_;  // Since the last answer.
+  std::vector<io::Json> from_thread_;  // Since the last answer.
   std::thread thread_;
 
   AwakeClock clock_;
@@ -69,7 +69,7 @@ class Rank {
 };
 
 // What rank 0 takes the job's devices to be without asking MPI: each host like its own.
-std::vector<DeviceInfo> presumed_devices(const Platform& platform, const Launcher& launcher, const Machine& machine,
-                                         const DeviceChoice& choice);
+std::vector<DeviceInfo> presumed_devices(const Platform& platform, const system::Launcher& launcher,
+                                         const Machine& machine, const DeviceChoice& choice);
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

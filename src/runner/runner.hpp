@@ -11,7 +11,7 @@
 #include "gpubench/result.hpp"
 #include "runner/tasks.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 
 inline constexpr double kOpenTimeoutS = 120;
 
@@ -39,4 +39,4 @@ class Runner {
   virtual bool broken() const = 0;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

@@ -7,7 +7,7 @@
 
 #include "results/result_file.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 
 class ResultSaver {
  public:
@@ -16,17 +16,17 @@ class ResultSaver {
 
   // Saves new results, unless saving would then have taken over 5% of the time so far. A failure only warns, since the
   // disk may have room again by the end.
-  void update(const ResultFile& file);
+  void update(const results::ResultFile& file);
   // For results that change as they run: saves every few seconds, since a weak power supply ends a burn-in by switching
   // the machine off.
-  void checkpoint(const ResultFile& file);
+  void checkpoint(const results::ResultFile& file);
   // False if it cannot, with the cause in the log. A run that skipped everything keeps an earlier file, and warns.
-  bool finish(const ResultFile& file);
+  bool finish(const results::ResultFile& file);
 
  private:
   using Clock = std::chrono::steady_clock;
-  bool may_replace(const ResultFile& file);
-  void save_so_far(const ResultFile& file);
+  bool may_replace(const results::ResultFile& file);
+  void save_so_far(const results::ResultFile& file);
 
   std::filesystem::path path_;
   std::optional<int> old_worth_;  // Of what the path held before this run.
@@ -36,4 +36,4 @@ class ResultSaver {
   bool warned_ = false;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

@@ -12,7 +12,7 @@
 #include "gpubench/errors.hpp"
 #include "io/units.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 namespace {
 
 namespace fs = std::filesystem;
@@ -43,23 +43,24 @@ void require_scratch_room(std::int64_t bytes) {
   if (needed <= room) return;
   throw Unsupported(
       fmt::format("the model takes {} as a GGUF file, and the temporary folder has {} free; set TMPDIR to another",
-                  human_bytes(needed), human_bytes(room)));
+                  io::human_bytes(needed), io::human_bytes(room)));
 }
 
-std::string ScratchModels::path_for(const LlmGguf& model) {
+std::string ScratchModels::path_for(const workloads::LlmGguf& model) {
   constexpr std::size_t kMostFiles = 8;
   if (const auto found = files_.find(model.key()); found != files_.end()) return path_of(found->second);
   if (files_.size() == kMostFiles || 2 * static_cast<double>(model.bytes()) > free_bytes()) files_.clear();
   require_scratch_room(model.bytes());
   std::string name = scratch_folder() / "gpubench-XXXXXX";
-  Descriptor file(mkostemp(name.data(), O_CLOEXEC));
+  io::Descriptor file(mkostemp(name.data(), O_CLOEXEC));
   if (!file) throw no_scratch(errno);
   unlink(name.c_str());
   return path_of(files_.emplace(model.key(), std::move(file)).first->second);
 }
 
-void fill_scratch_model(const std::string& path, const LlmGguf& model, const std::function<void()>& heartbeat) {
-  const Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC));
+void fill_scratch_model(const std::string& path, const workloads::LlmGguf& model,
+                        const std::function<void()>& heartbeat) {
+  const io::Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC));
   if (!file) throw no_scratch(errno);
   std::array<char, 4> start{};
   if (read(file.get(), start.data(), start.size()) > 0 && std::string_view(start.data(), start.size()) == "GGUF")
@@ -69,6 +70,6 @@ void fill_scratch_model(const std::string& path, const LlmGguf& model, const std
   model.write(file.get(), heartbeat);
 }
 
-std::string path_of(const Descriptor& file) { return fmt::format("/proc/{}/fd/{}", getpid(), file.get()); }
+std::string path_of(const io::Descriptor& file) { return fmt::format("/proc/{}/fd/{}", getpid(), file.get()); }
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

@@ -9,7 +9,7 @@
 #include "io/files.hpp"
 #include "workloads/llm_gguf.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 
 // Throws Unsupported if the folder for them, TMPDIR or else /var/tmp, lacks the room.
 void require_scratch_room(std::int64_t bytes);
@@ -18,16 +18,17 @@ class ScratchModels {
  public:
   // A path by which the user's other processes can open the model's file, which is empty until one has filled it.
   // Earlier files give way if room is short. Throws Unsupported if there is still none.
-  std::string path_for(const LlmGguf& model);
+  std::string path_for(const workloads::LlmGguf& model);
 
  private:
-  std::map<std::string, Descriptor> files_;
+  std::map<std::string, io::Descriptor> files_;
 };
 
 // Writes the model to such a path, unless that was done for an earlier case.
-void fill_scratch_model(const std::string& path, const LlmGguf& model, const std::function<void()>& heartbeat);
+void fill_scratch_model(const std::string& path, const workloads::LlmGguf& model,
+                        const std::function<void()>& heartbeat);
 
 // The same kind of path for any open file.
-std::string path_of(const Descriptor& file);
+std::string path_of(const io::Descriptor& file);
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

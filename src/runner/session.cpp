@@ -10,32 +10,33 @@
 #include "results/wording.hpp"
 #include "runner/concurrent.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 namespace {
 
 std::string outcome_text(const Result& result) {
-  if (result.status == Status::ok) return metric_text(result.headline, headline_of(result));
-  return fmt::format("{}: {}", name_of(result.status), result.reason);
+  if (result.status == Status::ok) return results::metric_text(result.headline, results::headline_of(result));
+  return fmt::format("{}: {}", results::name_of(result.status), result.reason);
 }
 
 }  // namespace
 
-Session::Session(ResultFile file, const std::filesystem::path& output) : file_(std::move(file)), saver_(output) {
-  catch_interrupts();
+Session::Session(results::ResultFile file, const std::filesystem::path& output)
+    : file_(std::move(file)), saver_(output) {
+  io::catch_interrupts();
 }
 
 void Session::add(Result finished, std::size_t total) {
   const Result& result = file_.results.emplace_back(std::move(finished));
   saver_.update(file_);
-  log_info(
+  io::log_info(
       fmt::format("[{}/{}] {} {}: {}", file_.results.size(), total, result.device, result.id, outcome_text(result)));
 }
 
 void Session::run(const std::vector<Task>& tasks, Runner& runner) {
   const std::size_t total = file_.results.size() + result_count(tasks);
   const Progress show = [&](const Case& benchmark, const DeviceInfo& device, std::string_view stage) {
-    show_status(
-        fmt::format("[{}/{}] {} {}: {}", file_.results.size() + 1, total, device.id, stage, case_title(benchmark.id)));
+    io::show_status(fmt::format("[{}/{}] {} {}: {}", file_.results.size() + 1, total, device.id, stage,
+                                results::case_title(benchmark.id)));
     saver_.update(file_);
   };
   try {
@@ -45,20 +46,20 @@ void Session::run(const std::vector<Task>& tasks, Runner& runner) {
       for (Result& result : results) add(std::move(result), total);
       cut_short_ = broken_ = runner.broken();
     }
-  } catch (const Interrupted&) {
+  } catch (const io::Interrupted&) {
     cut_short_ = true;
   }
-  add_engine_ratios(file_.results);
+  results::add_engine_ratios(file_.results);
   runner.rest();
-  show_status("");
+  io::show_status("");
 }
 
 bool Session::finish() {
   file_.complete = !cut_short_;
   if (cut_short_)
-    log_warning(
-        fmt::format("{} after {}", broken_ ? "the job ends" : "interrupted", counted(file_.results.size(), "case")));
+    io::log_warning(fmt::format("{} after {}", broken_ ? "the job ends" : "interrupted",
+                                io::counted(file_.results.size(), "case")));
   return saver_.finish(file_);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

@@ -11,7 +11,7 @@
 #include "runner/external.hpp"
 #include "suite/cases.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 namespace {
 
 std::vector<int> all_places(const Fleet& fleet) {
@@ -22,7 +22,7 @@ std::vector<int> all_places(const Fleet& fleet) {
 
 Case with(Case benchmark, std::string_view name, Value value) {
   benchmark.params.set(name, std::move(value));
-  renew_id(benchmark);
+  suite::renew_id(benchmark);
   return benchmark;
 }
 
@@ -42,7 +42,7 @@ std::vector<Task> spread_out(const Case& benchmark, const Fleet& fleet) {
   std::vector<Task> tasks;
   try {
     for (Case& spread : workload.spread(benchmark, fleet)) {
-      renew_id(spread);
+      suite::renew_id(spread);
       tasks.push_back(task_of(std::move(spread), fleet));
     }
   } catch (const Unsupported& error) {
@@ -56,11 +56,11 @@ std::vector<Task> distinct_tasks(const std::vector<Case>& cases, const Fleet& fl
   std::set<std::string> seen;
   for (const Case& benchmark : cases) {
     for (Task& task : spread_out(benchmark, fleet)) {
-      if (seen.insert(fingerprint(task.benchmark)).second) tasks.push_back(std::move(task));
+      if (seen.insert(suite::fingerprint(task.benchmark)).second) tasks.push_back(std::move(task));
     }
-    if (tasks.size() > kMaxCases)
-      throw BadInput(
-          fmt::format("on {}, more cases than the limit of {}", counted(fleet.devices.size(), "device"), kMaxCases));
+    if (tasks.size() > suite::kMaxCases)
+      throw BadInput(fmt::format("on {}, more cases than the limit of {}", io::counted(fleet.devices.size(), "device"),
+                                 suite::kMaxCases));
   }
   return tasks;
 }
@@ -70,7 +70,7 @@ bool runs_on_each(const Task& task) { return !task.is_team() && task.why_not.emp
 }  // namespace
 
 std::vector<Task> plan_tasks(const std::vector<Case>& cases, const Fleet& fleet, bool concurrent,
-                             const IdFilter& filter) {
+                             const io::IdFilter& filter) {
   const std::vector<Task> all = distinct_tasks(cases, fleet);
   std::vector<Task> tasks;
   std::vector<Task> at_once;
@@ -106,4 +106,4 @@ std::size_t result_count(const std::vector<Task>& tasks) {
   return count;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

@@ -6,10 +6,9 @@
 #include <vector>
 
 #include "gpubench/workload.hpp"
+#include "io/filter.hpp"
 
-namespace gpubench {
-
-class IdFilter;
+namespace gpubench::runner {
 
 // A case on one device, on a team (it has members), or on several devices at once.
 struct Task {
@@ -26,8 +25,8 @@ struct Task {
 // and with `concurrent` those on all at once. Under MPI, all ranks take a one-device case as a team.
 // Throws BadInput past the limit of cases, and std::runtime_error if the filter leaves none.
 std::vector<Task> plan_tasks(const std::vector<Case>& cases, const Fleet& fleet, bool concurrent,
-                             const IdFilter& filter);
+                             const io::IdFilter& filter);
 
 std::size_t result_count(const std::vector<Task>& tasks);
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

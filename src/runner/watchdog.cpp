@@ -10,7 +10,7 @@
 #include "io/text.hpp"
 #include "results/result_json.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 
 double AwakeClock::now() {
   constexpr double kLongestStepS = 0.5;
@@ -28,14 +28,14 @@ bool Watchdog::all_finished() const {
 
 bool Watchdog::any_spoiled() const { return std::ranges::any_of(seats_, &Seat::is_spoiled); }
 
-void Watchdog::hear(std::size_t seat, const Json& message) {
+void Watchdog::hear(std::size_t seat, const io::Json& message) {
   Seat& heard = seats_.at(seat);
   heard.heard_s = clock_.now();
   if (message.contains("stage")) heard.stage = message["stage"];
   if (message.contains("plan"))
-    heard.plan = message["plan"].is_null() ? std::nullopt : std::optional(decode<PlanId>(message["plan"]));
+    heard.plan = message["plan"].is_null() ? std::nullopt : std::optional(results::decode<PlanId>(message["plan"]));
   if (!message.contains("result")) return;
-  heard.result = decode<Result>(message["result"]);
+  heard.result = results::decode<Result>(message["result"]);
   heard.poisoned = message["poisoned"];
   heard.overheated = message["overheated"];
 }
@@ -65,7 +65,7 @@ std::string Watchdog::stalled_members() const {
   std::vector<std::string> parts;
   parts.reserve(by_stage.size());
   for (const auto& [stage, names] : by_stage) parts.push_back(fmt::format("{}, while {}", names_text(names), stage));
-  return joined(parts, "; ");
+  return io::joined(parts, "; ");
 }
 
 std::string Watchdog::team_fault() {
@@ -88,10 +88,10 @@ std::string names_text(std::vector<std::string> names) {
     names.resize(kMostNamed);
     names.back() = fmt::format("{} more", more);
   }
-  if (names.size() < 2) return joined(names);
+  if (names.size() < 2) return io::joined(names);
   const std::string last = names.back();
   names.pop_back();
-  return fmt::format("{} and {}", joined(names), last);
+  return fmt::format("{} and {}", io::joined(names), last);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

@@ -10,7 +10,7 @@
 #include "gpubench/result.hpp"
 #include "io/json.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 
 // Seconds, without the time that Ctrl-Z or a suspended machine took. Read it several times a second.
 class AwakeClock {
@@ -44,7 +44,7 @@ class Watchdog {
   bool any_spoiled() const;
 
   // Any message of a worker counts as progress.
-  void hear(std::size_t seat, const Json& message);
+  void hear(std::size_t seat, const io::Json& message);
   // Its time starts again.
   void stop_waiting(std::size_t seat);
 
@@ -67,4 +67,4 @@ class Watchdog {
 // "a", "a and b", "a, b and c", or the first few and how many more.
 std::string names_text(std::vector<std::string> names);
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

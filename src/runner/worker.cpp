@@ -22,7 +22,7 @@
 #include "io/log.hpp"
 #include "system/affinity.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 namespace {
 
 constexpr int kChannelDescriptor = 3;
@@ -56,21 +56,21 @@ std::string cause_of_exit(std::optional<int> status) {
 
 }  // namespace
 
-void Channel::send(const Json& message) {
+void Channel::send(const io::Json& message) {
   // MessagePack, since a path need not be UTF-8 and must arrive as it is.
   std::string bytes(sizeof(std::size_t), '\0');
-  Json::to_msgpack(message, bytes);
+  io::Json::to_msgpack(message, bytes);
   const std::size_t length = bytes.size();
   std::memcpy(bytes.data(), &length, sizeof length);
-  write_all(socket_.get(), bytes);
+  io::write_all(socket_.get(), bytes);
 }
 
-std::optional<Json> Channel::receive(double seconds) {
+std::optional<io::Json> Channel::receive(double seconds) {
   while (true) {
     std::size_t length = sizeof length;
     if (unread_.size() >= length) std::memcpy(&length, unread_.data(), sizeof length);
     if (unread_.size() >= length) {
-      Json message = Json::from_msgpack(unread_.data() + sizeof length, unread_.data() + length);
+      io::Json message = io::Json::from_msgpack(unread_.data() + sizeof length, unread_.data() + length);
       unread_.erase(0, length);
       return message;
     }
@@ -83,18 +83,18 @@ std::optional<Json> Channel::receive(double seconds) {
   }
 }
 
-std::optional<Json> Channel::receive() {
-  std::optional<Json> message;
+std::optional<io::Json> Channel::receive() {
+  std::optional<io::Json> message;
   while (!message && !closed_) message = receive(60);
   return message;
 }
 
-std::array<Descriptor, 2> socket_pair() {
+std::array<io::Descriptor, 2> socket_pair() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot start a worker");
   }
-  return {Descriptor(ends[0]), Descriptor(ends[1])};
+  return {io::Descriptor(ends[0]), io::Descriptor(ends[1])};
 }
 
 Worker::Worker(std::string_view task) {
@@ -105,27 +105,27 @@ Worker::Worker(std::string_view task) {
   std::array<std::string, 3> words = {"gpubench", "worker", std::string(task)};
   const std::array<char*, 4> argv = {words[0].data(), words[1].data(), words[2].data(), nullptr};
   const pid_t parent = getpid();
-  const OpenMpPlaces places;
+  const system::OpenMpPlaces places;
   id_ = fork();
   if (id_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start a worker");
   if (id_ == 0) {
     places.unbind();
     become_worker(theirs.get(), parent, argv.data());
   }
-  log_debug(fmt::format("worker {} started for {}", id_, task));
+  io::log_debug(fmt::format("worker {} started for {}", id_, task));
 }
 
 Worker::~Worker() {
   channel_ = Channel();
-  if (id_ != 0 && (interrupted() || !wait_for_exit(kExitGraceS))) kill();
+  if (id_ != 0 && (io::interrupted() || !wait_for_exit(kExitGraceS))) kill();
 }
 
-std::optional<Json> Worker::poll(double seconds) {
-  std::optional<Json> message = channel_.receive(seconds);
+std::optional<io::Json> Worker::poll(double seconds) {
+  std::optional<io::Json> message = channel_.receive(seconds);
   if (message || !channel_.closed()) return message;
   const std::optional<int> status = wait_for_exit(kExitGraceS);
   kill();
-  if (interrupted()) throw Interrupted();  // A signal to the whole process group ended it.
+  if (io::interrupted()) throw io::Interrupted();  // A signal to the whole process group ended it.
   throw WorkerLost(cause_of_exit(status), status && is_crash(*status));
 }
 
@@ -136,14 +136,14 @@ void Worker::await_any(const std::vector<Worker*>& workers, double seconds) {
   ::poll(sockets.data(), sockets.size(), static_cast<int>(std::ceil(seconds * 1000)));
 }
 
-Json Worker::receive(double timeout_s) {
+io::Json Worker::receive(double timeout_s) {
   // Counting slices, not reading a clock, leaves out the time that Ctrl-Z or a suspended machine took.
   const auto slices = static_cast<std::int64_t>(std::ceil(timeout_s / kPollSliceS));
-  for (std::int64_t slice = 0; slice < slices && !interrupted(); ++slice) {
-    if (std::optional<Json> message = poll(timeout_s / static_cast<double>(slices))) return std::move(*message);
+  for (std::int64_t slice = 0; slice < slices && !io::interrupted(); ++slice) {
+    if (std::optional<io::Json> message = poll(timeout_s / static_cast<double>(slices))) return std::move(*message);
   }
   kill();
-  if (interrupted()) throw Interrupted();
+  if (io::interrupted()) throw io::Interrupted();
   throw WorkerLost(fmt::format("the worker made no progress for {:g} s (timeout), and was stopped", timeout_s));
 }
 
@@ -151,7 +151,7 @@ void Worker::kill() {
   if (id_ == 0) return;
   ::kill(id_, SIGKILL);
   // A process stuck in the driver cannot be reaped, and must not hold back the results.
-  if (!wait_for_exit(kExitGraceS)) log_warning(fmt::format("worker process {} was killed, but has not ended", id_));
+  if (!wait_for_exit(kExitGraceS)) io::log_warning(fmt::format("worker process {} was killed, but has not ended", id_));
   id_ = 0;
 }
 
@@ -173,9 +173,9 @@ Channel channel_to_parent() {
   }
   prctl(PR_SET_NAME, "gpubench");  // Or it would be listed as "exe".
   // If memory runs out, the kernel should take this process and not the one that holds the results.
-  if (const Descriptor score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)); score)
-    write_all(score.get(), "1000");
-  return Channel(Descriptor(kChannelDescriptor));
+  if (const io::Descriptor score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)); score)
+    io::write_all(score.get(), "1000");
+  return Channel(io::Descriptor(kChannelDescriptor));
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

@@ -14,30 +14,30 @@
 #include "io/files.hpp"
 #include "io/json.hpp"
 
-namespace gpubench {
+namespace gpubench::runner {
 
 // One end of the socket.
 class Channel {
  public:
-  explicit Channel(Descriptor socket = Descriptor()) : socket_(std::move(socket)) {}
+  explicit Channel(io::Descriptor socket = io::Descriptor()) : socket_(std::move(socket)) {}
 
   // A message to a process that has gone is dropped: `receive` tells.
-  void send(const Json& message);
+  void send(const io::Json& message);
   // The next message, or nothing if none came in time, a signal came or the other end has closed.
-  std::optional<Json> receive(double seconds);
+  std::optional<io::Json> receive(double seconds);
   // Waits for as long as it takes. Nothing once the other end has closed.
-  std::optional<Json> receive();
+  std::optional<io::Json> receive();
   bool closed() const { return closed_; }
   int descriptor() const { return socket_.get(); }
 
  private:
-  Descriptor socket_;
+  io::Descriptor socket_;
   std::string unread_;
   bool closed_ = false;
 };
 
 // The two ends of a new socket.
-std::array<Descriptor, 2> socket_pair();
+std::array<io::Descriptor, 2> socket_pair();
 
 // The worker crashed, was killed or went silent, and is gone. The message says which, as in "the worker crashed".
 struct WorkerLost : std::runtime_error {
@@ -56,11 +56,11 @@ class Worker {
   // Closes the channel, gives the worker a moment to leave, and kills it if it stays.
   ~Worker();
 
-  void send(const Json& message) { channel_.send(message); }
+  void send(const io::Json& message) { channel_.send(message); }
   // Throws WorkerLost if it ends or is silent for that long, and Interrupted on Ctrl-C. It is killed either way.
-  Json receive(double timeout_s);
+  io::Json receive(double timeout_s);
   // For watching several workers in turn: nothing if no message came in time. Throws WorkerLost if it has ended.
-  std::optional<Json> poll(double seconds);
+  std::optional<io::Json> poll(double seconds);
   // Returns when there is more to poll from one of them, a signal comes, or the time has passed.
   static void await_any(const std::vector<Worker*>& workers, double seconds);
   void kill();
@@ -75,4 +75,4 @@ class Worker {
 // The worker's side. Throws BadInput in a process that no Worker started.
 Channel channel_to_parent();
 
-}  // namespace gpubench
+}  // namespace gpubench::runner

@@ -8,7 +8,7 @@
 #include "io/text.hpp"
 #include "suite/values.hpp"
 
-namespace gpubench {
+namespace gpubench::suite {
 namespace {
 
 namespace fs = std::filesystem;
@@ -24,7 +24,7 @@ std::vector<std::string> keys_of(const Workload& workload) {
 // The key as it is declared, or "".
 std::string declared_key(const std::vector<std::string>& keys, const std::string& written) {
   auto found = std::ranges::find(keys, written);
-  if (found == keys.end()) found = std::ranges::find(keys, loose_name(written), loose_name);
+  if (found == keys.end()) found = std::ranges::find(keys, io::loose_name(written), io::loose_name);
   return found == keys.end() ? "" : *found;
 }
 
@@ -35,7 +35,7 @@ const Parameter* find_parameter(const Workload& workload, std::string_view name)
 
 Value gate_value(std::string_view key, std::string_view text) {
   if (key == "threshold" && text.ends_with('%')) text.remove_suffix(1);
-  const double number = parse_number(text).value_or(0);
+  const double number = io::parse_number(text).value_or(0);
   if (number > 0 && (key != "threshold" || number <= 100)) return number;
   throw BadInput(
       fmt::format("{} must be a number above 0{}, not '{:.60}'", key, key == "threshold" ? ", up to 100" : "", text));
@@ -90,7 +90,7 @@ void renew_id(Case& benchmark) {
   }
   benchmark.params = std::move(ordered);
   benchmark.id =
-      identity.empty() ? benchmark.workload : fmt::format("{}/{}", benchmark.workload, joined(identity, ","));
+      identity.empty() ? benchmark.workload : fmt::format("{}/{}", benchmark.workload, io::joined(identity, ","));
 }
 
 std::string fingerprint(const Case& benchmark) {
@@ -103,23 +103,23 @@ std::string fingerprint(const Case& benchmark) {
 const Workload& workload_named(std::string_view name) {
   if (const Workload* exact = find_workload(name)) return *exact;
   std::vector<std::string> names;
-  for (const Workload& workload : workloads()) {
-    if (loose_name(workload.name) == loose_name(name)) return workload;
+  for (const Workload& workload : all_workloads()) {
+    if (io::loose_name(workload.name) == io::loose_name(name)) return workload;
     names.push_back(workload.name);
   }
-  throw BadInput(fmt::format("unknown workload '{:.60}'; {}", name, suggestion(name, names)));
+  throw BadInput(fmt::format("unknown workload '{:.60}'; {}", name, io::suggestion(name, names)));
 }
 
 void require_known_defaults(const Settings& defaults) {
   std::vector<std::string> keys = {"workload"};
-  for (const Workload& workload : workloads()) {
+  for (const Workload& workload : all_workloads()) {
     for (std::string& key : keys_of(workload)) {
       if (std::ranges::count(keys, key) == 0) keys.push_back(std::move(key));
     }
   }
   for (const Setting& setting : defaults) {
     if (!declared_key(keys, setting.key).empty()) continue;
-    throw BadInput(fmt::format("no workload has the key '{:.60}'; {}", setting.key, suggestion(setting.key, keys)));
+    throw BadInput(fmt::format("no workload has the key '{:.60}'; {}", setting.key, io::suggestion(setting.key, keys)));
   }
 }
 
@@ -129,9 +129,9 @@ Sweep::Sweep(const Workload& workload, const Settings& own, const Settings& defa
     std::string name = declared_key(keys, setting.key);
     if (!name.empty()) {
       axes_.push_back({std::move(name), &setting});
-    } else if (loose_name(setting.key) != "workload") {
+    } else if (io::loose_name(setting.key) != "workload") {
       throw BadInput(
-          fmt::format("{} has no key '{:.60}'; {}", workload.name, setting.key, suggestion(setting.key, keys)));
+          fmt::format("{} has no key '{:.60}'; {}", workload.name, setting.key, io::suggestion(setting.key, keys)));
     }
   }
   for (const Setting& setting : defaults) {
@@ -211,4 +211,4 @@ std::vector<Case> Sweep::cases(const fs::path& folder) const {
   return cases;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::suite

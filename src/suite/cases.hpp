@@ -10,7 +10,7 @@
 #include "gpubench/params.hpp"
 #include "gpubench/workload.hpp"
 
-namespace gpubench {
+namespace gpubench::suite {
 
 inline constexpr std::size_t kMaxCases = 10'000;
 
@@ -64,4 +64,4 @@ class Sweep {
   std::vector<Axis> axes_;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::suite

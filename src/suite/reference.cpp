@@ -3,7 +3,7 @@
 #include "suite/cases.hpp"
 #include "suite/values.hpp"
 
-namespace gpubench {
+namespace gpubench::suite {
 
 std::vector<KeyDescription> describe_keys(const Workload& workload) {
   std::vector<KeyDescription> keys;
@@ -19,4 +19,4 @@ std::vector<KeyDescription> describe_keys(const Workload& workload) {
   return keys;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::suite

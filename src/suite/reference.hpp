@@ -6,7 +6,7 @@
 
 #include "gpubench/workload.hpp"
 
-namespace gpubench {
+namespace gpubench::suite {
 
 struct KeyDescription {
   std::string name, fallback, values, help;
@@ -16,4 +16,4 @@ struct KeyDescription {
 // Its parameters, and then the keys of the gate.
 std::vector<KeyDescription> describe_keys(const Workload& workload);
 
-}  // namespace gpubench
+}  // namespace gpubench::suite

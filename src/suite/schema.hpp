@@ -3,9 +3,9 @@
 
 #include <string>
 
-namespace gpubench {
+namespace gpubench::suite {
 
 // In draft 7, which editors know best.
 std::string suite_schema();
 
-}  // namespace gpubench
+}  // namespace gpubench::suite

@@ -13,7 +13,7 @@
 #include "suite/cases.hpp"
 #include "suite/yaml.hpp"
 
-namespace gpubench {
+namespace gpubench::suite {
 namespace {
 
 namespace fs = std::filesystem;
@@ -38,31 +38,32 @@ auto at(const std::string& place, const Action& action) {
 
 const Setting* find_setting(const Settings& settings, std::string_view key) {
   const auto found =
-      std::ranges::find(settings, loose_name(key), [](const Setting& one) { return loose_name(one.key); });
+      std::ranges::find(settings, io::loose_name(key), [](const Setting& one) { return io::loose_name(one.key); });
   return found == settings.end() ? nullptr : &*found;
 }
 
 void require_distinct_keys(const Settings& settings) {
   std::set<std::string> seen;
   for (const Setting& setting : settings) {
-    if (!seen.insert(loose_name(setting.key)).second) throw BadInput(fmt::format("duplicate key '{}'", setting.key));
+    if (!seen.insert(io::loose_name(setting.key)).second)
+      throw BadInput(fmt::format("duplicate key '{}'", setting.key));
   }
 }
 
-std::string text_of(const std::string& key, const Json& value) {
+std::string text_of(const std::string& key, const io::Json& value) {
   if (value.is_null()) throw BadInput(fmt::format("'{:.60}' has no value", key));
   if (value.is_structured())
-    throw BadInput(fmt::format("'{:.60}' takes plain values, not {:.60}", key, json_line(value)));
-  return value.is_string() ? value.get<std::string>() : json_line(value);
+    throw BadInput(fmt::format("'{:.60}' takes plain values, not {:.60}", key, io::json_line(value)));
+  return value.is_string() ? value.get<std::string>() : io::json_line(value);
 }
 
 // A key means the same in every workload that takes text or words under it.
 bool is_of_kind(const std::string& key, Parameter::Kind kind, const std::vector<std::string>& among = {}) {
-  const auto fits = [&, name = loose_name(key)](const Parameter& one) {
-    return one.kind == kind && loose_name(one.name) == name;
+  const auto fits = [&, name = io::loose_name(key)](const Parameter& one) {
+    return one.kind == kind && io::loose_name(one.name) == name;
   };
-  return std::ranges::any_of(workloads(), [&](const Workload& one) {
-    return (among.empty() || std::ranges::count(among, loose_name(one.name), loose_name) > 0) &&
+  return std::ranges::any_of(all_workloads(), [&](const Workload& one) {
+    return (among.empty() || std::ranges::count(among, io::loose_name(one.name), io::loose_name) > 0) &&
            std::ranges::any_of(one.parameters, fits);
   });
 }
@@ -75,13 +76,13 @@ void refuse_shell_line(const std::string& key, const std::string& text) {
       key, text));
 }
 
-Settings settings_of(const Json& map) {
-  if (!map.is_object()) throw BadInput(fmt::format("expected keys with values, not {:.60}", json_line(map)));
+Settings settings_of(const io::Json& map) {
+  if (!map.is_object()) throw BadInput(fmt::format("expected keys with values, not {:.60}", io::json_line(map)));
   Settings settings;
-  for (const auto& [key, value] : map.get_ref<const Json::object_t&>()) {
+  for (const auto& [key, value] : map.get_ref<const io::Json::object_t&>()) {
     Setting& setting = settings.emplace_back(Setting{key});
     if (value.is_array()) {
-      for (const Json& item : value) setting.values.push_back(text_of(key, item));
+      for (const io::Json& item : value) setting.values.push_back(text_of(key, item));
     } else {
       refuse_shell_line(key, setting.values.emplace_back(text_of(key, value)));
     }
@@ -128,7 +129,7 @@ void add_cases(Suite& suite, const std::vector<Entry>& entries, const Settings& 
   suite.duplicates = count - suite.cases.size();
 }
 
-std::vector<Entry> entries_of(const Json& list) {
+std::vector<Entry> entries_of(const io::Json& list) {
   if (list.empty()) return {};
   if (!list.is_array()) throw BadInput("'benchmarks' must be a list of entries");
   if (list.size() > kMaxCases) throw BadInput(fmt::format("more cases than the limit of {}", kMaxCases));
@@ -140,7 +141,7 @@ std::vector<Entry> entries_of(const Json& list) {
   return entries;
 }
 
-Suite suite_of(const Json& root, const fs::path& file) {
+Suite suite_of(const io::Json& root, const fs::path& file) {
   if (root.is_null()) throw BadInput("the suite is empty");
   if (!root.is_object()) throw BadInput("a suite must be a map with a list under 'benchmarks'");
   if (root.contains("results") && root.contains("format")) throw BadInput("this is a result file, not a suite");
@@ -148,11 +149,11 @@ Suite suite_of(const Json& root, const fs::path& file) {
   Settings defaults;
   std::vector<Entry> entries;
   std::set<std::string> seen;
-  for (const auto& member : root.get_ref<const Json::object_t&>()) {
+  for (const auto& member : root.get_ref<const io::Json::object_t&>()) {
     const std::string& key = member.first;
-    const Json& value = member.second;
+    const io::Json& value = member.second;
     if (key.starts_with("x-") || key.starts_with('.') || key == "$schema") continue;  // A home for YAML anchors.
-    const std::string name = loose_name(key);
+    const std::string name = io::loose_name(key);
     if (!seen.insert(name).second) throw BadInput(fmt::format("duplicate key '{}'", key));
     if (name == "name" || name == "description") {
       if (!value.is_null()) (name == "name" ? suite.name : suite.description) = text_of(key, value);
@@ -163,7 +164,7 @@ Suite suite_of(const Json& root, const fs::path& file) {
       entries = entries_of(value);
     } else {
       throw BadInput(fmt::format("unknown key '{:.60}'; {}", key,
-                                 suggestion(key, {"name", "description", "defaults", "benchmarks"})));
+                                 io::suggestion(key, {"name", "description", "defaults", "benchmarks"})));
     }
   }
   if (entries.empty()) throw BadInput("'benchmarks' is missing or empty");
@@ -173,17 +174,17 @@ Suite suite_of(const Json& root, const fs::path& file) {
 
 // Without an extension to go by, JSON is what opens with a quoted key or a comment of its kind.
 bool is_json(const std::string& text, const fs::path& file) {
-  const std::string extension = loose_name(file.extension().string());
+  const std::string extension = io::loose_name(file.extension().string());
   if (extension == "yaml" || extension == "yml") return false;
   const std::size_t first = text.find_first_not_of("{[ \t\r\n");
-  if (extension.starts_with("json")) return !trimmed(text).empty();
+  if (extension.starts_with("json")) return !io::trimmed(text).empty();
   return first != std::string::npos && (text[first] == '/' || (text[first] == '"' && text.find('{') < first));
 }
 
 // "a,b c", or as in YAML, where a word may have commas: "[a, 'b,c']".
 Setting words_of(const std::string& key, const std::string& text) {
   if (text.starts_with('[') && text.ends_with(']'))
-    return at(key, [&] { return settings_of(Json::object({{key, parse_yaml(text)}})).front(); });
+    return at(key, [&] { return settings_of(io::Json::object({{key, parse_yaml(text)}})).front(); });
   Setting setting{key, {""}};
   for (const char letter : text) {
     if (letter == ',') {
@@ -205,9 +206,9 @@ Setting setting_of_word(const std::string& word, const std::vector<std::string>&
   if (is_of_kind(setting.key, Parameter::Kind::text, workload_names)) return setting;
   std::error_code error;
   if (fs::exists(setting.values[0], error)) return setting;  // A path may hold a comma.
-  std::string_view list = trimmed(std::string_view(word).substr(equals + 1));
+  std::string_view list = io::trimmed(std::string_view(word).substr(equals + 1));
   if (list.starts_with('[') && list.ends_with(']')) list = list.substr(1, list.size() - 2);
-  setting.values = split(list, ',');
+  setting.values = io::split(list, ',');
   for (std::size_t i = 1; i < setting.values.size(); ++i) {
     if (setting.values[i].size() != 3 || !setting.values[i].starts_with('0') || setting.values[i][1] == '.') continue;
     throw BadInput(fmt::format("{}: a comma makes a sweep; write a number without separators", word));
@@ -216,7 +217,7 @@ Setting setting_of_word(const std::string& word, const std::vector<std::string>&
 }
 
 Suite suite_of_words(const std::vector<std::string>& words) {
-  const std::vector<std::string> names = split(words.front(), ',');
+  const std::vector<std::string> names = io::split(words.front(), ',');
   Entry entry{.settings = {{"workload", names}}};
   for (std::size_t i = 1; i < words.size(); ++i) entry.settings.push_back(setting_of_word(words[i], names));
   require_distinct_keys(entry.settings);
@@ -227,7 +228,7 @@ Suite suite_of_words(const std::vector<std::string>& words) {
 
 const ConfigFile* find_builtin(const std::string& name) {
   for (const ConfigFile& file : config_files()) {
-    if (file.folder == "suites" && loose_name(file.name) == loose_name(name)) return &file;
+    if (file.folder == "suites" && io::loose_name(file.name) == io::loose_name(name)) return &file;
   }
   return nullptr;
 }
@@ -235,15 +236,16 @@ const ConfigFile* find_builtin(const std::string& name) {
 }  // namespace
 
 Suite parse_suite(const std::string& text, const fs::path& file) {
-  return at(file.string(), [&] { return suite_of(is_json(text, file) ? parse_json(text) : parse_yaml(text), file); });
+  return at(file.string(),
+            [&] { return suite_of(is_json(text, file) ? io::parse_json(text) : parse_yaml(text), file); });
 }
 
 Suite load_suite(const std::vector<std::string>& words) {
   const std::string& first = words.at(0);
   const ConfigFile* builtin = find_builtin(first);
   std::vector<std::string> names;
-  for (const Workload& workload : workloads()) names.push_back(workload.name);
-  const bool is_workload = std::ranges::count(names, loose_name(split(first, ',').front()), loose_name) > 0;
+  for (const Workload& workload : all_workloads()) names.push_back(workload.name);
+  const bool is_workload = std::ranges::count(names, io::loose_name(io::split(first, ',').front()), io::loose_name) > 0;
   if (is_workload && (words.size() > 1 || builtin == nullptr)) return suite_of_words(words);
 
   std::error_code error;
@@ -252,7 +254,7 @@ Suite load_suite(const std::vector<std::string>& words) {
     for (std::string& name : builtin_suite_names()) {
       if (words.size() == 1 && std::ranges::count(names, name) == 0) names.push_back(std::move(name));
     }
-    throw BadInput(fmt::format("'{}' is no workload, built-in suite or file; {}", first, suggestion(first, names)));
+    throw BadInput(fmt::format("'{}' is no workload, built-in suite or file; {}", first, io::suggestion(first, names)));
   }
   if (words.size() > 1) {
     throw BadInput(
@@ -263,7 +265,7 @@ Suite load_suite(const std::vector<std::string>& words) {
     suite.built_in = true;
     return suite;
   }
-  Suite suite = parse_suite(read_text_file(first, kMaxSuiteBytes), first == "-" ? "standard input" : first);
+  Suite suite = parse_suite(io::read_text_file(first, kMaxSuiteBytes), first == "-" ? "standard input" : first);
   if (first != "-") suite.file = first;
   return suite;
 }
@@ -276,4 +278,4 @@ std::vector<std::string> builtin_suite_names() {
   return names;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::suite

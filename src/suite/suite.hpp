@@ -8,7 +8,7 @@
 
 #include "gpubench/params.hpp"
 
-namespace gpubench {
+namespace gpubench::suite {
 
 struct Suite {
   std::string name, description;
@@ -27,4 +27,4 @@ Suite parse_suite(const std::string& text, const std::filesystem::path& file);
 
 std::vector<std::string> builtin_suite_names();
 
-}  // namespace gpubench
+}  // namespace gpubench::suite

@@ -11,7 +11,7 @@
 #include "gpubench/errors.hpp"
 #include "io/text.hpp"
 
-namespace gpubench {
+namespace gpubench::suite {
 namespace {
 
 using Kind = Parameter::Kind;
@@ -33,10 +33,10 @@ std::vector<std::string> names_of(const Units& units) {
 }
 
 std::optional<double> parse_quantity(std::string_view text, const Units& units) {
-  text = trimmed(text);
+  text = io::trimmed(text);
   const std::size_t digits = text.find_last_of("0123456789") + 1;
-  const std::optional<double> number = parse_number(text.substr(0, digits));
-  const std::string unit = loose_name(text.substr(digits));
+  const std::optional<double> number = io::parse_number(text.substr(0, digits));
+  const std::string unit = io::loose_name(text.substr(digits));
   if (!number || unit.empty()) return number;
   const auto found = units.find(unit);
   return found == units.end() ? std::nullopt : std::optional(*number * found->second);
@@ -61,17 +61,17 @@ std::optional<Value> seconds_value(const Parameter& parameter, std::string_view 
 }
 
 std::optional<Value> flag_value(std::string_view text) {
-  const std::string word = text.starts_with('-') ? "" : loose_name(text);
+  const std::string word = text.starts_with('-') ? "" : io::loose_name(text);
   if (word == "true" || word == "yes" || word == "on" || text == "1") return true;
   if (word == "false" || word == "no" || word == "off" || text == "0") return false;
   return std::nullopt;
 }
 
 std::optional<Value> choice_value(const Parameter& parameter, std::string_view text) {
-  std::string name = loose_name(text);
-  const auto alias = std::ranges::find(kAliases, name, [](const auto& one) { return loose_name(one.first); });
-  if (alias != kAliases.end()) name = loose_name(alias->second);
-  const auto found = std::ranges::find(parameter.choices, name, loose_name);
+  std::string name = io::loose_name(text);
+  const auto alias = std::ranges::find(kAliases, name, [](const auto& one) { return io::loose_name(one.first); });
+  if (alias != kAliases.end()) name = io::loose_name(alias->second);
+  const auto found = std::ranges::find(parameter.choices, name, io::loose_name);
   if (found == parameter.choices.end()) return std::nullopt;
   return *found;
 }
@@ -84,11 +84,11 @@ Value path_value(const Parameter& parameter, std::string_view text, const std::f
   // A downloaded model's folder often has one of these longer names, so a file comes first.
   static const std::map<std::string, std::string> long_names = {
       {"whispertiny", "tiny"}, {"whisperbase", "base"}, {"whisperlargev3", "large-v3"}};
-  if (const auto known = long_names.find(loose_name(text)); known != long_names.end()) {
+  if (const auto known = long_names.find(io::loose_name(text)); known != long_names.end()) {
     if (const std::optional<Value> choice = choice_value(parameter, known->second)) return *choice;
   }
   throw BadInput(fmt::format("{} '{:.200}' is no built-in name, and there is no file '{:.400}'; {}", parameter.name,
-                             text, path.string(), suggestion(text, parameter.choices)));
+                             text, path.string(), io::suggestion(text, parameter.choices)));
 }
 
 std::string expectation(const Parameter& parameter) {
@@ -118,10 +118,10 @@ std::vector<std::string> aliases_of(std::string_view choice) {
 bool may_sweep(const Parameter& parameter) { return parameter.kind != Kind::seconds || parameter.defines_work; }
 
 Value parse_value(const Parameter& parameter, std::string_view text, const std::filesystem::path& folder) {
-  if (parameter.kind != Kind::text) text = trimmed(text);  // A pattern's spaces count.
+  if (parameter.kind != Kind::text) text = io::trimmed(text);  // A pattern's spaces count.
   std::optional<Value> value;
   switch (parameter.kind) {
-    case Kind::integer: value = whole_value(parameter, text, parse_number(text)); break;
+    case Kind::integer: value = whole_value(parameter, text, io::parse_number(text)); break;
     case Kind::bytes: value = whole_value(parameter, text, parse_bytes(text)); break;
     case Kind::seconds: value = seconds_value(parameter, text); break;
     case Kind::flag: value = flag_value(text); break;
@@ -133,7 +133,8 @@ Value parse_value(const Parameter& parameter, std::string_view text, const std::
   if (value) return *value;
   if (parameter.kind == Kind::choice_or_path) return path_value(parameter, text, folder);
   if (parameter.kind == Kind::choice) {
-    throw BadInput(fmt::format("{} cannot be '{:.60}'; {}", parameter.name, text, suggestion(text, parameter.choices)));
+    throw BadInput(
+        fmt::format("{} cannot be '{:.60}'; {}", parameter.name, text, io::suggestion(text, parameter.choices)));
   }
   const bool has_comma = text.find(',') != std::string_view::npos;
   throw BadInput(
@@ -157,8 +158,8 @@ std::string accepted_values(const Parameter& parameter) {
   switch (parameter.kind) {
     case Kind::flag: return "true or false";
     case Kind::seconds: return fmt::format("seconds above 0, up to {}", parameter.max);
-    case Kind::choice: return joined(parameter.choices);
-    case Kind::choice_or_path: return joined(parameter.choices) + ", or a path";
+    case Kind::choice: return io::joined(parameter.choices);
+    case Kind::choice_or_path: return io::joined(parameter.choices) + ", or a path";
     case Kind::text: return "text";
     case Kind::words: return "a list of words";
     case Kind::integer:
@@ -169,4 +170,4 @@ std::string accepted_values(const Parameter& parameter) {
                      unbounded ? "2^63 - 1" : spelling_of(parameter, parameter.max));
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::suite

@@ -9,7 +9,7 @@
 
 #include "gpubench/params.hpp"
 
-namespace gpubench {
+namespace gpubench::suite {
 
 // "1GiB", "512 MB" or "4096".
 std::optional<double> parse_bytes(std::string_view text);
@@ -32,4 +32,4 @@ std::string spelling_of(const Parameter& parameter, const Value& value);
 // "1 to 65536", "fp32, fp16"
 std::string accepted_values(const Parameter& parameter);
 
-}  // namespace gpubench
+}  // namespace gpubench::suite

@@ -13,7 +13,7 @@
 
 #include "gpubench/errors.hpp"
 
-namespace gpubench {
+namespace gpubench::suite {
 namespace {
 
 // What anchors and aliases may copy: each value counts kValueCost, plus its text. 10,000 entries that each merge
@@ -24,7 +24,7 @@ constexpr std::size_t kValueCost = 16;
 // Builds the tree from events, so that a limit ends the parse at once.
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  explicit TreeBuilder(Json& root) : root_(root) {}
+  explicit TreeBuilder(io::Json& root) : root_(root) {}
 
   void OnDocumentStart(const YAML::Mark& /*mark*/) override { anchors_.clear(); }
   void OnDocumentEnd() override {}
@@ -49,16 +49,16 @@ class TreeBuilder final : public YAML::EventHandler {
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value /*style*/) override {
-    open(mark, Json::array(), anchor);
+    open(mark, io::Json::array(), anchor);
   }
   void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                   YAML::EmitterStyle::value /*style*/) override {
-    open(mark, Json::object(), anchor);
+    open(mark, io::Json::object(), anchor);
   }
 
  private:
   struct Open {
-    Json value;
+    io::Json value;
     YAML::anchor_t anchor = YAML::NullAnchor;
     std::optional<std::string> key;  // Read, and waiting for its value.
   };
@@ -68,10 +68,10 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   void require_depth(std::size_t parents) const {
-    if (parents >= kMaxNesting) refuse(fmt::format("nested deeper than the limit of {}", kMaxNesting));
+    if (parents >= io::kMaxNesting) refuse(fmt::format("nested deeper than the limit of {}", io::kMaxNesting));
   }
 
-  void charge(const Json& copy, std::size_t parents) {
+  void charge(const io::Json& copy, std::size_t parents) {
     copied_ += kValueCost + (copy.is_string() ? copy.get_ref<const std::string&>().size() : 0);
     if (copied_ > kCopyBudget) refuse("aliases expand to more than the limit of 10000 cases could need");
     if (!copy.is_structured()) return;
@@ -82,7 +82,7 @@ class TreeBuilder final : public YAML::EventHandler {
     }
   }
 
-  void open(const YAML::Mark& mark, Json empty, YAML::anchor_t anchor) {
+  void open(const YAML::Mark& mark, io::Json empty, YAML::anchor_t anchor) {
     line_ = mark.line;
     require_depth(open_.size());
     open_.push_back({std::move(empty), anchor});
@@ -96,11 +96,11 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   // The map's own keys win, and then those of the earlier source.
-  void merge(Json& map) const {
-    Json sources = std::move(map["<<"]);
+  void merge(io::Json& map) const {
+    io::Json sources = std::move(map["<<"]);
     map.erase("<<");
-    if (!sources.is_array()) sources = Json::array({std::move(sources)});
-    for (Json& source : sources) {
+    if (!sources.is_array()) sources = io::Json::array({std::move(sources)});
+    for (io::Json& source : sources) {
       if (!source.is_object()) refuse("'<<' merges only maps");
       for (auto item = source.begin(); item != source.end(); ++item) {
         if (!map.contains(item.key())) insert(map, item.key(), std::move(*item));
@@ -108,12 +108,12 @@ class TreeBuilder final : public YAML::EventHandler {
     }
   }
 
-  void insert(Json& map, const std::string& key, Json value) const {
-    if (map.size() == kMaxKeys) refuse(fmt::format("more than {} keys", kMaxKeys));
+  void insert(io::Json& map, const std::string& key, io::Json value) const {
+    if (map.size() == io::kMaxKeys) refuse(fmt::format("more than {} keys", io::kMaxKeys));
     map[key] = std::move(value);
   }
 
-  void add(Json value, YAML::anchor_t anchor) {
+  void add(io::Json value, YAML::anchor_t anchor) {
     if (anchor != YAML::NullAnchor) {
       charge(value, 0);
       anchors_[anchor] = value;
@@ -137,9 +137,9 @@ class TreeBuilder final : public YAML::EventHandler {
     }
   }
 
-  Json& root_;
+  io::Json& root_;
   std::vector<Open> open_;
-  std::map<YAML::anchor_t, Json> anchors_;
+  std::map<YAML::anchor_t, io::Json> anchors_;
   std::size_t copied_ = 0;
   int line_ = 0;
 };
@@ -155,8 +155,8 @@ std::string_view unseen_cause(const std::string& text) {
 
 }  // namespace
 
-Json parse_yaml(const std::string& text) {
-  Json root;
+io::Json parse_yaml(const std::string& text) {
+  io::Json root;
   try {
     std::istringstream stream(text);
     YAML::Parser parser(stream);
@@ -172,4 +172,4 @@ Json parse_yaml(const std::string& text) {
   return root;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::suite

@@ -5,10 +5,10 @@
 
 #include "io/json.hpp"
 
-namespace gpubench {
+namespace gpubench::suite {
 
 // Aliases and merge keys are expanded, and every scalar but null stays text. Bad syntax, a duplicate key or a limit
 // passed is BadInput that names the line, but not the file.
-Json parse_yaml(const std::string& text);
+io::Json parse_yaml(const std::string& text);
 
-}  // namespace gpubench
+}  // namespace gpubench::suite

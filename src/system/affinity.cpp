@@ -4,7 +4,7 @@
 
 #include <vector>
 
-namespace gpubench {
+namespace gpubench::system {
 
 OpenMpPlaces::OpenMpPlaces() {
   for (int place = 0; place < omp_get_num_places(); ++place) {
@@ -18,4 +18,4 @@ void OpenMpPlaces::unbind() const {
   if (CPU_COUNT(&processors_) > 0) sched_setaffinity(0, sizeof processors_, &processors_);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::system

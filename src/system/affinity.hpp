@@ -4,7 +4,7 @@
 
 #include <sched.h>
 
-namespace gpubench {
+namespace gpubench::system {
 
 // The processors of all of OpenMP's places.
 class OpenMpPlaces {
@@ -17,4 +17,4 @@ class OpenMpPlaces {
   cpu_set_t processors_{};
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::system

@@ -5,7 +5,7 @@
 
 #include "system/system_files.hpp"
 
-namespace gpubench {
+namespace gpubench::system {
 
 CpuWait::Totals CpuWait::read() {
   Totals totals;
@@ -25,4 +25,4 @@ std::optional<double> CpuWait::percent() const {
   return 100 * waiting / (running + waiting);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::system

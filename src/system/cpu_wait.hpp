@@ -3,7 +3,7 @@
 
 #include <optional>
 
-namespace gpubench {
+namespace gpubench::system {
 
 class CpuWait {
  public:
@@ -21,4 +21,4 @@ class CpuWait {
   Totals start_;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::system

@@ -11,7 +11,7 @@
 
 #include "system/system_files.hpp"
 
-namespace gpubench {
+namespace gpubench::system {
 namespace {
 
 namespace fs = std::filesystem;
@@ -96,7 +96,7 @@ std::string virtualisation(const Platform& platform, const std::string& cpuinfo,
 
 }  // namespace
 
-HostInfo host_info(const Platform& platform) {
+results::HostInfo host_info(const Platform& platform) {
   const std::string cpuinfo = file_text(system_path(platform, "proc/cpuinfo"));
   const std::string kernel = file_text(system_path(platform, "proc/sys/kernel/osrelease"));
   return {.cpu = field_of(cpuinfo, "model name"),
@@ -169,4 +169,4 @@ std::vector<PciGpu> nvidia_pci_gpus(const Platform& platform) {
   return gpus;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::system

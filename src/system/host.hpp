@@ -9,11 +9,11 @@
 #include "gpubench/platform.hpp"
 #include "results/result_file.hpp"
 
-namespace gpubench {
+namespace gpubench::system {
 
 // `cores` is usable_cores. `virtualisation` joins "wsl" or "vm" and "container" with "+", or is "none".
 // `driver` is the NVIDIA kernel module's version; where that is hidden, as on WSL, Nvml knows it.
-HostInfo host_info(const Platform& platform);
+results::HostInfo host_info(const Platform& platform);
 
 // What can be allocated without swapping: MemAvailable, or less under a cgroup's limit.
 std::int64_t available_memory_bytes(const Platform& platform);
@@ -35,4 +35,4 @@ struct PciGpu {
 // NVIDIA's display and 3D controllers in address order, which are seen even with no driver.
 std::vector<PciGpu> nvidia_pci_gpus(const Platform& platform);
 
-}  // namespace gpubench
+}  // namespace gpubench::system

@@ -8,7 +8,7 @@
 
 #include "system/system_files.hpp"
 
-namespace gpubench {
+namespace gpubench::system {
 namespace {
 
 namespace fs = std::filesystem;
@@ -103,4 +103,4 @@ Folders library_folders(const fs::path& root) {
   return folders;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::system

@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <vector>
 
-namespace gpubench {
+namespace gpubench::system {
 
 // In the order to try them, and only those that exist. `root` holds usr/ and opt/.
 std::vector<std::filesystem::path> library_folders(const std::filesystem::path& root = "/");
 
-}  // namespace gpubench
+}  // namespace gpubench::system

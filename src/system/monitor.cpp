@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace gpubench {
+namespace gpubench::system {
 namespace {
 
 // The energy counter moves in steps of a tenth of a second, which is 1% of this. A shorter span takes the mean of
@@ -89,4 +89,4 @@ std::string Monitor::overheating_report() const {
       hottest_c_, limit_c_);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::system

@@ -16,7 +16,7 @@
 #include "system/nvml.hpp"
 #include "system/telemetry_log.hpp"
 
-namespace gpubench {
+namespace gpubench::system {
 
 struct MonitorOptions {
   std::optional<double> max_temperature_c;  // If absent, the card's slowdown point.
@@ -64,4 +64,4 @@ class Monitor {
   std::jthread thread_;  // Last, so that it ends before the rest does.
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::system

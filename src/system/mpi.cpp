@@ -13,7 +13,7 @@
 #include "gpubench/errors.hpp"
 #include "system/system_files.hpp"
 
-namespace gpubench {
+namespace gpubench::system {
 namespace {
 
 constexpr const char* kSoname = "libmpi.so.40";
@@ -216,4 +216,4 @@ std::vector<Mailbox::Message> Mailbox::collect() {
   return arrived;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::system

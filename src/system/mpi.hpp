@@ -9,7 +9,7 @@
 #include "gpubench/platform.hpp"
 #include "system/mpi_api.hpp"
 
-namespace gpubench {
+namespace gpubench::system {
 
 // What the launcher that started this process says.
 struct Launcher {
@@ -73,4 +73,4 @@ class Mailbox {
   std::list<Message> outgoing_, incoming_;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::system

@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-namespace gpubench::mpi {
+namespace gpubench::system::mpi {
 
 using Comm = struct OpaqueComm*;
 using Datatype = struct OpaqueDatatype*;
@@ -70,4 +70,4 @@ struct Api {
 #undef GPUBENCH_MPI_MEMBER
 };
 
-}  // namespace gpubench::mpi
+}  // namespace gpubench::system::mpi

@@ -9,7 +9,7 @@
 #include "io/log.hpp"
 #include "system/library_folders.hpp"
 
-namespace gpubench {
+namespace gpubench::system {
 namespace {
 
 // cuDNN opens its sub-libraries from its own folder ($ORIGIN), so a full path is all that it needs.
@@ -27,7 +27,7 @@ std::optional<SharedLibrary> open_library(const std::string& soname) {
     std::error_code unreadable;
     if (!std::filesystem::exists(folder / soname, unreadable)) continue;
     if (auto library = open_file((folder / soname).string())) return library;
-    log_warning(soname + " is in " + folder.string() + ", but does not load: " + dlerror());
+    io::log_warning(soname + " is in " + folder.string() + ", but does not load: " + dlerror());
   }
   return std::nullopt;
 }
@@ -40,4 +40,4 @@ double steady_seconds() {
 
 Platform native_platform() { return {.open_library = open_library, .now = steady_seconds}; }
 
-}  // namespace gpubench
+}  // namespace gpubench::system

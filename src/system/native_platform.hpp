@@ -3,8 +3,8 @@
 
 #include "gpubench/platform.hpp"
 
-namespace gpubench {
+namespace gpubench::system {
 
 Platform native_platform();
 
-}  // namespace gpubench
+}  // namespace gpubench::system

@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <vector>
 
-namespace gpubench {
+namespace gpubench::system {
 namespace {
 
 using nvml::Api;
@@ -162,4 +162,4 @@ std::optional<NvmlCard> Nvml::card(const std::string& pci_address) const {
   return NvmlCard(api_, device);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::system

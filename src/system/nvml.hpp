@@ -10,7 +10,7 @@
 #include "gpubench/platform.hpp"
 #include "system/nvml_api.hpp"
 
-namespace gpubench {
+namespace gpubench::system {
 
 // One card. Copies are cheap, keep the library started, and may be used from any thread.
 class NvmlCard {
@@ -70,4 +70,4 @@ class Nvml {
   std::optional<nvml::Status> start_status_;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::system

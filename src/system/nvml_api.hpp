@@ -2,7 +2,7 @@
 // tests/system/nvml_api_test.cpp holds all of it against the real header, wherever there is one.
 #pragma once
 
-namespace gpubench::nvml {
+namespace gpubench::system::nvml {
 
 using Status = int;
 using Device = struct OpaqueDevice*;
@@ -148,4 +148,4 @@ Status call(Status (*function)(Params...), Args... args) {
   return function != nullptr ? function(args...) : kFunctionNotFound;
 }
 
-}  // namespace gpubench::nvml
+}  // namespace gpubench::system::nvml

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <sstream>
 
-namespace gpubench {
+namespace gpubench::system {
 namespace {
 
 namespace fs = std::filesystem;
@@ -75,4 +75,4 @@ std::vector<fs::path> cgroup_folders(const Platform& platform, std::string_view 
   return folders;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::system

@@ -10,7 +10,7 @@
 
 #include "gpubench/platform.hpp"
 
-namespace gpubench {
+namespace gpubench::system {
 
 // `relative` has no leading slash: "proc/meminfo".
 std::filesystem::path system_path(const Platform& platform, std::string_view relative);
@@ -29,4 +29,4 @@ std::string field_of(const std::string& text, std::string_view key);
 // Works for cgroup v1 and v2.
 std::vector<std::filesystem::path> cgroup_folders(const Platform& platform, std::string_view controller);
 
-}  // namespace gpubench
+}  // namespace gpubench::system

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace gpubench {
+namespace gpubench::system {
 namespace {
 
 constexpr nvml::Counter kThermal = nvml::kEventSoftwareThermal | nvml::kEventHardwareThermal;
@@ -68,4 +68,4 @@ Telemetry TelemetryLog::summary() const {
   return telemetry;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::system

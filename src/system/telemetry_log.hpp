@@ -9,7 +9,7 @@
 #include "gpubench/result.hpp"
 #include "system/nvml_api.hpp"
 
-namespace gpubench {
+namespace gpubench::system {
 
 struct CardReading {
   SensorReading sensors;
@@ -45,4 +45,4 @@ class TelemetryLog {
   std::int64_t readings_ = 0, stride_ = 1;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::system

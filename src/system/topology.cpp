@@ -8,7 +8,7 @@
 #include "system/nvml.hpp"
 #include "system/system_files.hpp"
 
-namespace gpubench {
+namespace gpubench::system {
 namespace {
 
 namespace fs = std::filesystem;
@@ -115,4 +115,4 @@ Topology read_topology(const Platform& platform, const std::vector<DeviceInfo>& 
   return topology;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::system

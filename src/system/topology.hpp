@@ -8,7 +8,7 @@
 #include "gpubench/device.hpp"
 #include "gpubench/platform.hpp"
 
-namespace gpubench {
+namespace gpubench::system {
 
 // The farthest thing that PCIe traffic between two cards has to cross, nearest first.
 enum class PciePath : std::uint8_t { board, one_switch, switches, host_bridge, host_bridges, sockets };
@@ -31,4 +31,4 @@ struct Topology {
 
 Topology read_topology(const Platform& platform, const std::vector<DeviceInfo>& gpus);
 
-}  // namespace gpubench
+}  // namespace gpubench::system

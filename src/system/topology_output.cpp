@@ -8,7 +8,7 @@
 #include "io/text.hpp"
 #include "results/table.hpp"
 
-namespace gpubench {
+namespace gpubench::system {
 namespace {
 
 struct Wording {
@@ -36,7 +36,7 @@ std::string slot_text(const Topology::Card& card) {
   if (card.pcie_width) parts.push_back(fmt::format("x{}", *card.pcie_width));
   if (card.pcie_width && card.pcie_width < card.max_pcie_width)
     parts.push_back(fmt::format("of x{}", *card.max_pcie_width));
-  return joined(parts, " ");
+  return io::joined(parts, " ");
 }
 
 std::string peers_text(const Topology& topology, std::size_t from) {
@@ -48,23 +48,24 @@ std::string peers_text(const Topology& topology, std::size_t from) {
     if (access == true) peers.push_back(topology.cards[to].device.id);
   }
   if (peers.size() > 2 && peers.size() + 1 == topology.cards.size()) return "all";
-  return known && peers.empty() ? "none" : joined(peers);
+  return known && peers.empty() ? "none" : io::joined(peers);
 }
 
-Table cards_table(const Topology& topology) {
-  Table table{{{"Device"}, {"Name"}, {"PCI address"}, {"PCIe link"}, {"NUMA node", Align::right}, {"Peer access to"}}};
+results::Table cards_table(const Topology& topology) {
+  results::Table table{
+      {{"Device"}, {"Name"}, {"PCI address"}, {"PCIe link"}, {"NUMA node", results::Align::right}, {"Peer access to"}}};
   for (const Topology::Card& card : topology.cards) {
     table.rows.push_back(
         {{card.device.id, card.device.name, card.device.pci_address, slot_text(card),
           card.numa_node ? std::to_string(*card.numa_node) : "", peers_text(topology, table.rows.size())}});
   }
-  drop_empty_columns(table);
+  results::drop_empty_columns(table);
   return table;
 }
 
 std::string links_text(const Topology& topology, std::string_view format) {
-  Table matrix{{{"Joined by"}}};
-  Table legend{{{"Key"}, {"Traffic crosses"}}};
+  results::Table matrix{{{"Joined by"}}};
+  results::Table legend{{{"Key"}, {"Traffic crosses"}}};
   std::vector<const Wording*> explained;
   for (std::size_t from = 0; from < topology.cards.size(); ++from) {
     matrix.columns.push_back({topology.cards[from].device.id});
@@ -81,29 +82,29 @@ std::string links_text(const Topology& topology, std::string_view format) {
     matrix.rows.push_back({std::move(cells)});
   }
   const std::string gap = format == "markdown" ? "" : "\n";
-  return gap + render(matrix, format) + gap + render(legend, format) + gap +
-         render_line("Peer access is what the driver claims. 'gpubench run p2p' checks and measures each link.",
-                     format);
+  return gap + results::render(matrix, format) + gap + results::render(legend, format) + gap +
+         results::render_line(
+             "Peer access is what the driver claims. 'gpubench run p2p' checks and measures each link.", format);
 }
 
-void put(Json& object, const char* key, std::optional<int> value) {
+void put(io::Json& object, const char* key, std::optional<int> value) {
   if (value) object[key] = *value;
 }
 
 }  // namespace
 
 std::string format_topology(const Topology& topology, std::string_view format) {
-  const std::string cards = render(cards_table(topology), format);
+  const std::string cards = results::render(cards_table(topology), format);
   if (topology.cards.size() > 1) return cards + links_text(topology, format);
-  return cards + render_line("With one card there are no links to draw.", format);
+  return cards + results::render_line("With one card there are no links to draw.", format);
 }
 
-Json topology_json(const Topology& topology) {
-  Json cards = Json::array();
-  Json links = Json::array();
+io::Json topology_json(const Topology& topology) {
+  io::Json cards = io::Json::array();
+  io::Json links = io::Json::array();
   for (std::size_t from = 0; from < topology.cards.size(); ++from) {
     const Topology::Card& card = topology.cards[from];
-    Json& entry = cards.emplace_back(Json{{"device", card.device.id}});
+    io::Json& entry = cards.emplace_back(io::Json{{"device", card.device.id}});
     put(entry, "numa_node", card.numa_node);
     put(entry, "pcie_generation", card.pcie_generation);
     put(entry, "pcie_width", card.pcie_width);
@@ -111,7 +112,7 @@ Json topology_json(const Topology& topology) {
     for (std::size_t to = 0; to < topology.cards.size(); ++to) {
       if (from == to) continue;
       const Topology::Link& link = topology.links[from][to];
-      Json& pair = links.emplace_back(Json{{"from", card.device.id}, {"to", topology.cards[to].device.id}});
+      io::Json& pair = links.emplace_back(io::Json{{"from", card.device.id}, {"to", topology.cards[to].device.id}});
       if (link.path) pair["path"] = kPaths[static_cast<std::size_t>(*link.path)].key;
       if (link.nvlinks > 0) pair["nvlinks"] = link.nvlinks;
       if (link.peer_access) pair["peer_access"] = *link.peer_access;
@@ -120,4 +121,4 @@ Json topology_json(const Topology& topology) {
   return {{"cards", std::move(cards)}, {"links", std::move(links)}};
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::system

@@ -7,10 +7,10 @@
 #include "io/json.hpp"
 #include "system/topology.hpp"
 
-namespace gpubench {
+namespace gpubench::system {
 
 // `format` is "table" or "markdown".
 std::string format_topology(const Topology& topology, std::string_view format);
-Json topology_json(const Topology& topology);
+io::Json topology_json(const Topology& topology);
 
-}  // namespace gpubench
+}  // namespace gpubench::system

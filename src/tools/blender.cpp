@@ -120,14 +120,14 @@ Readings with_score(const std::vector<const Record*>& rows) {
     score.add_headline("samples_per_min", sum);
   } else {
     score.status = Status::skipped;
-    score.reason = fmt::format("partial: there is no score without {}", joined(missing, " and "));
+    score.reason = fmt::format("partial: there is no score without {}", io::joined(missing, " and "));
     for (Reading& reading : readings) reading.warnings.push_back(score.reason);
   }
   readings.insert(readings.begin(), std::move(score));
   return readings;
 }
 
-Readings read(const Output& output) {
+Readings read_blender(const Output& output) {
   const Records records = records_with(output.text(), "blender_version");
   std::vector<std::vector<const Record*>> runs;
   for (const Record& row : records.rows) {
@@ -159,7 +159,7 @@ Tool blender() {
   return {.name = "blender",
           .signs = {"\"blender_version\""},
           .hints = {"benchmark-launcher", "Blender", "blender"},
-          .read = read,
+          .read = read_blender,
           .arguments = arguments,
           .programs = {"blender"},
           .source = "https://www.blender.org/download, or Debian's blender",

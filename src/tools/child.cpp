@@ -28,14 +28,14 @@ namespace fs = std::filesystem;
 constexpr int kPollMs = 20;
 
 struct Pipe {
-  Descriptor reader, writer;
+  io::Descriptor reader, writer;
 
   Pipe() {
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0)
       throw std::system_error(errno, std::generic_category(), "cannot open a pipe");
-    reader = Descriptor(ends[0]);
-    writer = Descriptor(ends[1]);
+    reader = io::Descriptor(ends[0]);
+    writer = io::Descriptor(ends[1]);
   }
 };
 
@@ -51,15 +51,15 @@ struct Pipe {
   dup2(streams[1].writer.get(), STDERR_FILENO);
   if (*folder == '\0' || chdir(folder) == 0) execvp(argv[0], argv);
   const int cause = errno;
-  write_all(failure, {reinterpret_cast<const char*>(&cause), sizeof cause});
+  io::write_all(failure, {reinterpret_cast<const char*>(&cause), sizeof cause});
   _exit(127);
 }
 
 std::vector<pid_t> own_children() {
   std::vector<pid_t> children;
-  for (const fs::path& entry : folder_entries("/proc")) {
-    const std::optional<std::int64_t> id = leading_integer(entry.filename());
-    if (id && leading_integer(field_of(file_text(entry / "status"), "PPid")) == getpid())
+  for (const fs::path& entry : system::folder_entries("/proc")) {
+    const std::optional<std::int64_t> id = system::leading_integer(entry.filename());
+    if (id && system::leading_integer(system::field_of(system::file_text(entry / "status"), "PPid")) == getpid())
       children.push_back(static_cast<pid_t>(*id));
   }
   return children;
@@ -107,7 +107,7 @@ bool read_some(std::array<Pipe, 2>& streams, ChildOutput& output, int millisecon
     std::array<char, 1 << 16> block{};
     const ssize_t count = read(waiting[i].fd, block.data(), block.size());
     if (count > 0) (i == 0 ? output.out : output.err).append(block.data(), static_cast<std::size_t>(count));
-    if (count == 0) streams[i].reader = Descriptor();
+    if (count == 0) streams[i].reader = io::Descriptor();
   }
   return true;
 }
@@ -146,7 +146,7 @@ std::optional<fs::path> find_program(const std::string& name, const fs::path& fo
     return fs::exists(path, error) ? std::optional(path) : std::nullopt;
   }
   const char* variable = std::getenv("PATH");
-  for (const std::string& place : split(variable != nullptr ? variable : "/usr/bin:/bin", ':')) {
+  for (const std::string& place : io::split(variable != nullptr ? variable : "/usr/bin:/bin", ':')) {
     fs::path path = fs::absolute(fs::path(place) / name, error);
     if (fs::is_regular_file(path, error) && (name.ends_with(".py") || access(path.c_str(), X_OK) == 0)) return path;
   }
@@ -161,7 +161,7 @@ ChildOutput run_child(const std::vector<std::string>& words, const fs::path& fol
   argv.push_back(nullptr);
   std::array<Pipe, 2> streams;
   Pipe failure;
-  const OpenMpPlaces places;
+  const system::OpenMpPlaces places;
   ChildOutput output;
   {
     Custody custody;
@@ -171,7 +171,7 @@ ChildOutput run_child(const std::vector<std::string>& words, const fs::path& fol
       places.unbind();
       become_program(argv.data(), folder.c_str(), streams, failure.writer.get());
     }
-    for (Pipe* pipe : {&streams.front(), &streams.back(), &failure}) pipe->writer = Descriptor();
+    for (Pipe* pipe : {&streams.front(), &streams.back(), &failure}) pipe->writer = io::Descriptor();
     if (int cause = 0; read(failure.reader.get(), &cause, sizeof cause) > 0)
       return {.problem = fmt::format("could not be started: {}", std::strerror(cause)), .stopped = true};
     watch(custody.group, streams, output, why_stop);
@@ -179,7 +179,7 @@ ChildOutput run_child(const std::vector<std::string>& words, const fs::path& fol
   while (!is_too_long(output) && read_some(streams, output, 0)) {
   }
   if (is_too_long(output)) {
-    output.problem = fmt::format("printed more than the limit of {}", human_bytes(kMaxOutputBytes));
+    output.problem = fmt::format("printed more than the limit of {}", io::human_bytes(kMaxOutputBytes));
     output.stopped = true;
   }
   return output;

@@ -34,7 +34,7 @@ std::string key_spelling(std::string_view text) {
     }
   }
   std::erase(parts, "");
-  return joined(parts, "_");
+  return io::joined(parts, "_");
 }
 
 // "minutes", or a time for each piece of work: "ms_per_token".
@@ -77,7 +77,7 @@ void settle_metric(Params& params) {
   // "ns/day" is simulated time, of which more is better.
   const bool is_cost = is_duration(key) && !key.ends_with("_per_s") && !key.ends_with("_per_day");
   const std::string better = params.has("better") ? params.text("better") : is_cost ? "lower" : "";
-  if (!better.empty() && (better == "lower") != is_better_lower(key)) key += "_" + better;
+  if (!better.empty() && (better == "lower") != results::is_better_lower(key)) key += "_" + better;
   params.set("metric", key);
   params.erase("unit");
   params.erase("better");
@@ -116,7 +116,8 @@ std::string quoted_for_shell(const std::string& word) {
   };
   if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
   std::string quoted = "'";
-  for (const char letter : printable(word)) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  for (const char letter : io::printable(word))
+    quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
   return quoted + "'";
 }
 
@@ -135,7 +136,7 @@ Words command_of_tool(const Tool& tool, const Case& benchmark, bool on_gpu) {
 
 }  // namespace
 
-bool is_external(const Case& benchmark) { return benchmark.workload == kExternalWorkload; }
+bool is_external(const Case& benchmark) { return benchmark.workload == results::kExternalWorkload; }
 
 const Tool* tool_of(const Case& benchmark) { return find_tool(text_or_empty(benchmark.params, "tool")); }
 
@@ -143,7 +144,8 @@ void resolve_external(Case& benchmark) {
   Params& params = benchmark.params;
   check_reader(params);
   if (params.has("name")) check_name(params.text("name"));
-  if (joined(benchmark.words, "").find('\0') != std::string::npos) throw BadInput("a word cannot hold a NUL character");
+  if (io::joined(benchmark.words, "").find('\0') != std::string::npos)
+    throw BadInput("a word cannot hold a NUL character");
   const std::string tool = text_or_empty(params, "tool");
   if (tool.empty()) settle_metric(params);
   if (tool == "blender" && has_option(benchmark.words, "--submit"))
@@ -180,7 +182,7 @@ Words command_of(const Case& benchmark, bool on_gpu) {
 
 std::string shown_command(Words words) {
   std::ranges::transform(words, words.begin(), quoted_for_shell);
-  return joined(words, " ");
+  return io::joined(words, " ");
 }
 
 std::string shown_command(const Case& benchmark, bool on_gpu) {
@@ -202,13 +204,13 @@ std::string visible_devices(const DeviceInfo& device, const char* visible, bool 
   const auto index = static_cast<std::size_t>(std::stoi(device.id.substr(device.id.find(':') + 1)));
   // CUDA reads the list up to the first card that is not there.
   constexpr std::size_t kMostCards = 32;
-  Words cards = visible != nullptr ? split(visible, ',') : Words();
+  Words cards = visible != nullptr ? io::split(visible, ',') : Words();
   while (visible == nullptr && cards.size() < std::max(kMostCards, index + 1))
     cards.push_back(std::to_string(cards.size()));
   if (!with_others) return cards.at(index);
   const auto chosen = cards.begin() + static_cast<std::ptrdiff_t>(index);
   std::rotate(cards.begin(), chosen, chosen + 1);
-  return joined(cards, ",");
+  return io::joined(cards, ",");
 }
 
 }  // namespace gpubench::tools

@@ -45,7 +45,7 @@ class Scratch {
 
   std::string text_of(std::string_view ending) const {
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path_)) {
-      if (entry.path().native().ends_with(ending)) return read_text_file(entry.path(), kMaxOutputBytes);
+      if (entry.path().native().ends_with(ending)) return io::read_text_file(entry.path(), kMaxOutputBytes);
     }
     return "";
   }
@@ -100,7 +100,7 @@ void check_device(Reading& reading, const Tool& tool, const DeviceInfo& device) 
         fmt::format("{} ran on the processor and not on {}; it needs a build for CUDA", tool.name, device.id);
     return;
   }
-  const std::string theirs = loose_name(reading.device), ours = loose_name(device.name);
+  const std::string theirs = io::loose_name(reading.device), ours = io::loose_name(device.name);
   if (reading.on_cpu || theirs.empty() || has(theirs, ours) || has(ours, theirs)) return;
   reading.warnings.push_back(fmt::format("it names its device as {}, which is not {}", reading.device, device.id));
 }
@@ -115,7 +115,7 @@ Attempt attempt(const Case& benchmark, const DeviceInfo& device, const std::func
   const Tool* tool = tool_of(benchmark);
   const Words words = command_of(benchmark, device.is_gpu());
   const Scratch scratch;
-  if (tool != nullptr && !tool->script.empty()) write_file(scratch.path() / "script.py", tool->script);
+  if (tool != nullptr && !tool->script.empty()) io::write_file(scratch.path() / "script.py", tool->script);
   const bool moves = tool != nullptr && tool->runs_in_its_folder && !benchmark.params.has("command");
   const fs::path folder = moves ? fs::canonical(words.front()).parent_path() : fs::path(benchmark.path);
   const double timeout = benchmark.params.number("timeout");
@@ -151,10 +151,10 @@ Reading summary_of(const std::vector<Attempt>& attempts) {
     for (const Attempt& one : attempts) {
       if (one.reading.metrics.contains(entry.first)) values.push_back(one.reading.metrics.at(entry.first));
     }
-    summary.metrics[entry.first] = median(values);
+    summary.metrics[entry.first] = results::median(values);
     if (entry.first != summary.headline || attempts.size() == 1) continue;
-    summary.metrics[kRepeatRangeKeys[0]] = std::ranges::min(values);
-    summary.metrics[kRepeatRangeKeys[1]] = std::ranges::max(values);
+    summary.metrics[results::kRepeatRangeKeys[0]] = std::ranges::min(values);
+    summary.metrics[results::kRepeatRangeKeys[1]] = std::ranges::max(values);
   }
   return summary;
 }
@@ -164,10 +164,10 @@ Reading summary_of(const std::vector<Attempt>& attempts) {
 std::string last_words_of(const std::string& out, const std::string& err) {
   constexpr std::size_t kMostBytes = 400;
   Words ends;
-  for (const std::string_view text : {trimmed(out), trimmed(err)}) {
+  for (const std::string_view text : {io::trimmed(out), io::trimmed(err)}) {
     if (!text.empty()) ends.emplace_back(text.substr(text.size() - std::min(text.size(), kMostBytes)));
   }
-  return joined(ends, "\n");
+  return io::joined(ends, "\n");
 }
 
 std::string problem_of(const ChildOutput& child, std::string_view printed) {
@@ -195,7 +195,7 @@ ExternalOutcome measure_external(const Case& benchmark, const DeviceInfo& device
   }
   if (reading.tool.empty()) reading.tool = benchmark.params.text(benchmark.params.has("tool") ? "tool" : "command");
   fill_result(outcome.result, reading);
-  if (outcome.result.time && repeat_range(outcome.result)) outcome.result.time->ci95_s.reset();
+  if (outcome.result.time && results::repeat_range(outcome.result)) outcome.result.time->ci95_s.reset();
   return outcome;
 }
 

@@ -18,14 +18,14 @@ constexpr std::string_view kUnnamedCpu = "unnamed CPU";
 
 // Of variants that share the name, the commonest.
 std::string card_of(const std::string& name) {
-  std::vector<const Card*> cards = cards_with_driver_name(name);
-  if (cards.empty()) cards = cards_matching(builtin_cards(), name);
-  const auto found = cards.size() == 1 ? cards.begin() : std::ranges::find_if(cards, &Card::commonest);
+  std::vector<const cards::Card*> cards = cards::cards_with_driver_name(name);
+  if (cards.empty()) cards = cards::cards_matching(cards::builtin_cards(), name);
+  const auto found = cards.size() == 1 ? cards.begin() : std::ranges::find_if(cards, &cards::Card::commonest);
   return found == cards.end() ? "" : (*found)->id;
 }
 
 // Only "cpu" is taken for a processor, so a file has one, and what names none is taken to have run on it.
-std::string cpu_for(ResultFile& file, const std::string& name) {
+std::string cpu_for(results::ResultFile& file, const std::string& name) {
   auto cpu = std::ranges::find(file.devices, "cpu", &DeviceInfo::id);
   if (cpu == file.devices.end()) cpu = file.devices.insert(cpu, {.id = "cpu", .name = std::string(kUnnamedCpu)});
   if (name.empty() || name == cpu->name) return cpu->id;
@@ -38,7 +38,7 @@ std::string cpu_for(ResultFile& file, const std::string& name) {
 }
 
 // The `index`th card of that name in the file.
-std::string gpu_for(ResultFile& file, const std::string& name, std::size_t index) {
+std::string gpu_for(results::ResultFile& file, const std::string& name, std::size_t index) {
   const std::string card = card_of(name);
   for (const DeviceInfo& device : file.devices) {
     const bool is_alike = device.name == name || (!card.empty() && device.card == card);
@@ -50,28 +50,28 @@ std::string gpu_for(ResultFile& file, const std::string& name, std::size_t index
 }
 
 Result result_of(const Reading& reading, std::string device) {
-  Result result{.workload = std::string(kExternalWorkload), .device = std::move(device)};
+  Result result{.workload = std::string(results::kExternalWorkload), .device = std::move(device)};
   result.params.set("tool", reading.tool);
   for (const auto& [name, value] : reading.settings.entries()) result.params.set(name, value);
   Words identity;
   for (const auto& [name, value] : result.params.entries())
     identity.push_back(fmt::format("{}={}", name, to_text(value)));
-  result.id = fmt::format("{}/{}", result.workload, joined(identity, ","));
+  result.id = fmt::format("{}/{}", result.workload, io::joined(identity, ","));
   fill_result(result, reading);
   return result;
 }
 
 [[noreturn]] void refuse(const Output& output) {
-  if (trimmed(output.text()).empty()) throw BadInput("it is empty");
+  if (io::trimmed(output.text()).empty()) throw BadInput("it is empty");
   Words names;
   for (const Tool& tool : all_tools()) names.push_back(tool.name);
-  throw BadInput(
-      fmt::format("not the output of a tool that gpubench reads, or too little of it; those are {}", joined(names)));
+  throw BadInput(fmt::format("not the output of a tool that gpubench reads, or too little of it; those are {}",
+                             io::joined(names)));
 }
 
 }  // namespace
 
-void import_output(ResultFile& file, std::string_view printed, const std::string& card) {
+void import_output(results::ResultFile& file, std::string_view printed, const std::string& card) {
   const std::string text = plain_text(printed);
   const Output output(text);
   if (output.has("\"gpubench-result\"")) throw BadInput("this is a gpubench result already");

@@ -46,7 +46,7 @@ std::vector<std::string> cells_of(std::string_view line, char separator, char qu
     }
   }
   if (quoted) return {};
-  for (std::string& cell : cells) cell = std::string(trimmed(cell));
+  for (std::string& cell : cells) cell = std::string(io::trimmed(cell));
   return cells;
 }
 
@@ -74,7 +74,7 @@ void add_csv_and_sql(Records& records, const Output& output) {
     } else if (!names.empty() &&
                (line.starts_with('"') || std::ranges::count(line, separator) * 2 > std::ssize(names))) {
       const Words cells = cells_of(line, separator, '"');
-      if (cells.empty() || !joined(cells, "").empty()) add_row(records, names, cells);
+      if (cells.empty() || !io::joined(cells, "").empty()) add_row(records, names, cells);
     }
   }
 }
@@ -88,7 +88,7 @@ std::string logged_devices(const Output& output) {
   }
   Words names;
   for (const auto& entry : by_number) names.push_back(entry.second);
-  return joined(names);
+  return io::joined(names);
 }
 
 std::string key_of_column(const std::string& column) {
@@ -109,7 +109,7 @@ void add_tables(Records& records, const Output& output) {
     for (; line.starts_with("build: ") && has(line, "(") && unsigned_from < records.rows.size(); ++unsigned_from)
       records.rows[unsigned_from].fields["build_commit"] = before(after(line, "build:"), "(");
     if (!line.starts_with('|') || line.find_first_not_of("|-: ") == std::string_view::npos) continue;
-    const Words cells = line.ends_with('|') ? split(line.substr(1, line.size() - 2), '|') : Words{};
+    const Words cells = line.ends_with('|') ? io::split(line.substr(1, line.size() - 2), '|') : Words{};
     if (std::ranges::count(cells, "t/s") > 0) {
       names.resize(cells.size());
       std::ranges::transform(cells, names.begin(), key_of_column);
@@ -135,13 +135,13 @@ std::string test_of(const Record& row) {
   if (const auto prompt = row.number("n_prompt"); prompt > 0) parts.push_back(fmt::format("pp{:.0f}", *prompt));
   if (const auto tokens = row.number("n_gen"); tokens > 0) parts.push_back(fmt::format("tg{:.0f}", *tokens));
   const double depth = row.number("n_depth").value_or(0);
-  return joined(parts, "+") + (depth > 0 ? fmt::format(" @ d{:.0f}", depth) : "");
+  return io::joined(parts, "+") + (depth > 0 ? fmt::format(" @ d{:.0f}", depth) : "");
 }
 
 std::string backend_of(const Record& row) {
-  if (row.has("backends")) return joined(split(row.text("backends"), ','), "+");
+  if (row.has("backends")) return io::joined(io::split(row.text("backends"), ','), "+");
   for (const char* name : {"CUDA", "Vulkan", "Metal", "SYCL"}) {
-    if (row.text(loose_name(name)) == "1") return name;
+    if (row.text(io::loose_name(name)) == "1") return name;
   }
   return "CPU";
 }
@@ -156,7 +156,7 @@ void find_device(Reading& reading, const Record& row) {
   reading.on_cpu = !has_card || left_idle || row.number("n_gpu_layers") == 0;
   reading.set("backend", backend);
   if (!reading.on_cpu) {
-    const Words names = split(cards, ',');
+    const Words names = io::split(cards, ',');
     reading.name_devices(names);
     if (row.text("split_mode") != "none" && row.text("sm") != "none") reading.count_cards(names.size());
     reading.set("ngl", row.text("n_gpu_layers"));
@@ -225,7 +225,7 @@ bool is_plain_generation(const Reading& reading) {
   return test.starts_with("tg") && !has(test, "@");
 }
 
-Readings read(const Output& output) {
+Readings read_llama_bench(const Output& output) {
   Records records = records_with(output.text(), "build_commit");
   add_csv_and_sql(records, output);
   add_tables(records, output);
@@ -264,7 +264,7 @@ Tool llama_bench() {
   return {.name = "llama-bench",
           .signs = {"build_commit", " t/s |", "|t/s|"},
           .hints = {"llama_bench:", "llama-bench", "main: error: failed to"},
-          .read = read,
+          .read = read_llama_bench,
           .arguments = [](const Words& args, bool on_gpu) { return arguments_for(args, on_gpu, "jsonl"); },
           .programs = {"llama-bench"},
           .source = "https://github.com/ggml-org/llama.cpp, or conda-forge's llama.cpp"};
@@ -273,7 +273,7 @@ Tool llama_bench() {
 // Its output has the signs of the original, whose reader tells them apart.
 Tool ik_llama_bench() {
   return {.name = "ik-llama-bench",
-          .read = read,
+          .read = read_llama_bench,
           .arguments = [](const Words& args, bool on_gpu) { return arguments_for(args, on_gpu, "json"); },
           .programs = {"ik-llama-bench"},
           .source = "https://github.com/ikawrakow/ik_llama.cpp, and link its llama-bench as ik-llama-bench"};

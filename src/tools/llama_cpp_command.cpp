@@ -64,7 +64,7 @@ Words batched_options(const LlamaCppCommand& command, std::int64_t repetitions) 
           "-ntg",
           std::to_string(generate),
           "-npl",
-          joined(Words(repetitions + 1, std::to_string(command.batch)), ","),
+          io::joined(Words(repetitions + 1, std::to_string(command.batch)), ","),
           "-c",
           std::to_string(command.batch * context),
           "-fa",
@@ -111,7 +111,7 @@ Words LlamaCppCommand::words(const std::string& model, std::int64_t repetitions)
   // Or a build that also has Vulkan would use cards that CUDA_VISIBLE_DEVICES does not hide from it.
   Words names;
   for (std::size_t card = 0; card < cards; ++card) names.push_back(fmt::format("CUDA{}", card));
-  if (names_devices) add({"-dev", cards > 0 ? joined(names, is_batched() ? "," : "/") : "none"});
+  if (names_devices) add({"-dev", cards > 0 ? io::joined(names, is_batched() ? "," : "/") : "none"});
   return all;
 }
 

@@ -22,7 +22,7 @@ constexpr double kUsualSamplingS = 2;
 
 // For a second run, once the first has shown how long one takes. None if it gave enough.
 std::int64_t further_repetitions(const std::vector<double>& samples_s, double max_time_s) {
-  const double each_s = median(samples_s);
+  const double each_s = results::median(samples_s);
   if (each_s > kLongIterationS) return 0;
   const double left_s = std::min(max_time_s, kUsualSamplingS) - std::reduce(samples_s.begin(), samples_s.end());
   return std::llround(std::clamp<double>(left_s / each_s, kFewestRepetitions, kMostSamples - kFewestRepetitions));
@@ -42,7 +42,8 @@ class LlamaCppRun {
     if (const std::int64_t more = further_repetitions(samples, params_.number("max_time")); more > 0)
       std::ranges::copy(sample(model, more).samples_s, std::back_inserter(samples));
     // Its own figure is a mean of rates, and ours is from the median time.
-    reading.add_headline("tokens_per_s", static_cast<double>(command_.batch * command_.tokens) / median(samples));
+    reading.add_headline("tokens_per_s",
+                         static_cast<double>(command_.batch * command_.tokens) / results::median(samples));
     if (command_.is_batched()) note_build(reading);
     note_settings(reading);
     return reading;
@@ -56,7 +57,7 @@ class LlamaCppRun {
   [[noreturn]] void fail_without_cuda() {
     last_words_.clear();
     fail(fmt::format("cannot use {}: it needs a build for CUDA that supports the card. --llama-bench names another",
-                     command_.cards > 1 ? counted(command_.cards, "card") : device_.id));
+                     command_.cards > 1 ? io::counted(command_.cards, "card") : device_.id));
   }
 
   // In the program's own folder, since ggml also loads any backend library that it finds in the working one.

@@ -67,7 +67,7 @@ Readings read_gpu_burn(const Output& output) {
 Words gpu_burn_arguments(const Words& args, bool /*on_gpu*/) {
   const bool is_value = args.size() > 1 && has_option({"-i", "-m", "-stts"}, args[args.size() - 2]);
   Words words = args;
-  if (args.empty() || is_value || !parse_number(args.back())) words.emplace_back("60");
+  if (args.empty() || is_value || !io::parse_number(args.back())) words.emplace_back("60");
   return words;
 }
 
@@ -166,7 +166,7 @@ NcclTable nccl_table(const Output& run) {
     row.insert(row.end(), words.begin(), log);
     if (log != words.begin() && log != words.end() && log->starts_with('-')) row.push_back(log->substr(0, 2));  // Root.
     if (is_logged) continue;
-    if (!table.columns.empty() && row.size() > 2 && parse_number(row[0]) && parse_number(row[1]))
+    if (!table.columns.empty() && row.size() > 2 && io::parse_number(row[0]) && io::parse_number(row[1]))
       table.rows.push_back(row);
     row.clear();
   }
@@ -208,7 +208,7 @@ Readings nccl_run(const Output& run) {
   std::map<std::pair<std::string_view, std::string_view>, const Views*> largest;
   for (const Views& row : table.rows) {
     const Views*& kept = largest[{table.cell(row, "type"), table.cell(row, "redop")}];
-    if (kept == nullptr || parse_number(row[0]) >= parse_number(kept->front())) kept = &row;
+    if (kept == nullptr || io::parse_number(row[0]) >= io::parse_number(kept->front())) kept = &row;
     if (largest.size() > kMaxRecords) break;
   }
   const bool wrong = std::ranges::any_of(table.rows, [&](const Views& row) { return has_wrong_values(table, row); });

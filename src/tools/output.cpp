@@ -11,10 +11,8 @@
 namespace gpubench::tools {
 namespace {
 
-constexpr std::size_t kNowhere = std::string_view::npos;
 constexpr std::size_t kMaxLines = 1'000'000;
 constexpr std::size_t kMaxWords = 1000;
-constexpr std::string_view kSpace = " \t\n";
 
 // Of the escape sequence that the text starts with: ESC [ ... letter, ESC ] ... BEL, or ESC and a character or two.
 std::size_t escape_length(std::string_view text) {
@@ -58,12 +56,12 @@ std::string plain_text(std::string_view printed) {
 
 std::string_view after(std::string_view text, std::string_view marker) {
   const std::size_t at = text.find(marker);
-  return at == kNowhere ? "" : trimmed(text.substr(at + marker.size()));
+  return at == kNowhere ? "" : io::trimmed(text.substr(at + marker.size()));
 }
 
 std::string_view before(std::string_view text, std::string_view marker) {
   const std::size_t at = text.find(marker);
-  return at == kNowhere ? "" : trimmed(text.substr(0, at));
+  return at == kNowhere ? "" : io::trimmed(text.substr(0, at));
 }
 
 std::vector<std::string_view> words_in(std::string_view text) {
@@ -76,15 +74,15 @@ std::vector<std::string_view> words_in(std::string_view text) {
 }
 
 std::optional<double> figure_in(std::string_view word) {
-  std::string digits(trimmed(word));
+  std::string digits(io::trimmed(word));
   const auto commas = std::ranges::count(digits, ',');
-  if (commas == 0) return parse_number(digits);
+  if (commas == 0) return io::parse_number(digits);
   if (digits.front() != '0' && separates_thousands(std::string_view(digits).substr(0, digits.find('.')))) {
     if (commas == 1 && !has(digits, ".")) return std::nullopt;
     std::erase(digits, ',');
   }
   std::ranges::replace(digits, ',', '.');
-  return parse_number(digits);
+  return io::parse_number(digits);
 }
 
 std::optional<double> figure_before(std::string_view text, std::string_view marker) {
@@ -102,7 +100,7 @@ std::vector<std::string_view> Output::lines(std::string_view marker) const {
   std::vector<std::string_view> found;
   for (std::size_t at = 0; (at = text_.find(marker, at)) != kNowhere; at = line_end(text_, at) + 1) {
     const std::size_t start = line_start(text_, at);
-    const std::string_view line = trimmed(text_.substr(start, line_end(text_, at) - start));
+    const std::string_view line = io::trimmed(text_.substr(start, line_end(text_, at) - start));
     if (!line.empty()) found.push_back(line);
     if (found.size() > kMaxLines) throw BadInput(fmt::format("more lines than the limit of {}", kMaxLines));
   }
@@ -113,7 +111,7 @@ std::string_view Output::last_line(std::string_view marker) const {
   const std::size_t at = text_.rfind(marker);
   if (at == kNowhere) return "";
   const std::size_t start = line_start(text_, at);
-  return trimmed(text_.substr(start, line_end(text_, at) - start));
+  return io::trimmed(text_.substr(start, line_end(text_, at) - start));
 }
 
 std::string_view Output::word_after(std::string_view marker) const {

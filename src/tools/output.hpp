@@ -9,6 +9,9 @@
 
 namespace gpubench::tools {
 
+inline constexpr std::size_t kNowhere = std::string_view::npos;
+inline constexpr std::string_view kSpace = " \t\n";
+
 inline constexpr std::size_t kMaxOutputBytes = std::size_t{32} << 20;
 
 // Without a terminal's escape sequences, and with a line for each state of a progress display.

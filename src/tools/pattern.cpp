@@ -9,9 +9,9 @@
 namespace gpubench::tools {
 namespace {
 
-Regex compiled(const std::string& pattern, double seconds = Regex::kMostSeconds) {
+io::Regex compiled(const std::string& pattern, double seconds = io::Regex::kMostSeconds) {
   try {
-    return {pattern, RegexSyntax::ecmascript, seconds};
+    return {pattern, io::RegexSyntax::ecmascript, seconds};
   } catch (const std::invalid_argument& error) {
     throw BadInput(
         fmt::format("pattern '{:.100}' is no regular expression that can be used: {}", pattern, error.what()));
@@ -30,8 +30,8 @@ void require_pattern(const std::string& pattern) {
 
 std::optional<std::string> last_capture(std::string_view text, const std::string& pattern, double timeout) {
   try {
-    return std::optional<std::string>(compiled(pattern, std::min(timeout, Regex::kMostSeconds)).last_capture(text));
-  } catch (const RegexLimit& limit) {
+    return std::optional<std::string>(compiled(pattern, std::min(timeout, io::Regex::kMostSeconds)).last_capture(text));
+  } catch (const io::RegexLimit& limit) {
     // The message is saved in the result, and the pattern may name a home folder.
     throw BadInput(fmt::format("the pattern {}", limit.what()));
   }

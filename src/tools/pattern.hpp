@@ -15,6 +15,6 @@ void require_pattern(const std::string& pattern);
 // The group of the last match in plain_text(), whose lines end in LF. Throws BadInput if the search takes too much
 // memory, or longer than either `timeout` or Regex::kMostSeconds.
 std::optional<std::string> last_capture(std::string_view text, const std::string& pattern,
-                                        double timeout = Regex::kMostSeconds);
+                                        double timeout = io::Regex::kMostSeconds);
 
 }  // namespace gpubench::tools

@@ -12,10 +12,8 @@
 namespace gpubench::tools {
 namespace {
 
-constexpr std::size_t kNowhere = std::string_view::npos;
 constexpr std::size_t kMaxFields = 4000;
 constexpr std::size_t kMaxKeyLength = 200;
-constexpr std::string_view kSpace = " \t\n";
 
 // From an opening bracket to its partner, or else to where the text stops being JSON.
 struct Stretch {
@@ -63,17 +61,19 @@ Stretch stretch_from(std::string_view text, std::size_t start) {
   return stretch;
 }
 
-std::optional<Json> parsed(const Stretch& stretch) {
+std::optional<io::Json> parsed(const Stretch& stretch) {
   try {
-    return stretch.closed ? std::optional(parse_json(stretch.json)) : std::nullopt;
+    return stretch.closed ? std::optional(io::parse_json(stretch.json)) : std::nullopt;
   } catch (const BadInput&) {
     return std::nullopt;
   }
 }
 
-std::string text_of(const Json& value) { return value.is_string() ? value.get<std::string>() : json_line(value); }
+std::string text_of(const io::Json& value) {
+  return value.is_string() ? value.get<std::string>() : io::json_line(value);
+}
 
-void flatten(const Json& value, const std::string& key, Record& record) {
+void flatten(const io::Json& value, const std::string& key, Record& record) {
   if (key.size() > kMaxKeyLength || value.is_null()) return;
   if (value.is_primitive()) {
     record.fields[key] = value.is_boolean() ? (value == true ? "1" : "0") : text_of(value);
@@ -110,9 +110,9 @@ Records records_with(std::string_view text, std::string_view key) {
   std::size_t last_end = 0;
   for (std::size_t at = 0; (at = text.find('{', at)) != kNowhere;) {
     const Stretch stretch = stretch_from(text, at);
-    const std::string_view rest = trimmed(text.substr(stretch.end));
+    const std::string_view rest = io::trimmed(text.substr(stretch.end));
     const bool has_key = has(stretch.json, quoted);
-    if (const std::optional<Json> json = has_key ? parsed(stretch) : std::nullopt; json && json->contains(key)) {
+    if (const std::optional<io::Json> json = has_key ? parsed(stretch) : std::nullopt; json && json->contains(key)) {
       Record record;
       flatten(*json, "", record);
       records.add(std::move(record));
@@ -132,22 +132,22 @@ Records records_with(std::string_view text, std::string_view key) {
 
 void require_pointer(const std::string& pointer) {
   try {
-    if (!Json::json_pointer(pointer).empty()) return;
-  } catch (const Json::exception&) {
+    if (!io::Json::json_pointer(pointer).empty()) return;
+  } catch (const io::Json::exception&) {
     throw BadInput(fmt::format("pointer '{:.60}' is no JSON pointer, such as /results/0/score", pointer));
   }
   throw BadInput("pointer is empty; it names the figure, as /results/0/score does");
 }
 
 std::optional<std::string> pointed_at(std::string_view text, const std::string& pointer) {
-  const Json::json_pointer place(pointer);
+  const io::Json::json_pointer place(pointer);
   std::optional<std::string> found;
   for (std::size_t at = 0; (at = text.find_first_of("{[", at)) != kNowhere;) {
     const Stretch stretch = stretch_from(text, at);
     // A log has "[3]" among the words of its lines.
     const bool fills_lines =
         (at == 0 || text[at - 1] == '\n') && (stretch.end == text.size() || text[stretch.end] == '\n');
-    const std::optional<Json> json = fills_lines || has(stretch.json, "{") ? parsed(stretch) : std::nullopt;
+    const std::optional<io::Json> json = fills_lines || has(stretch.json, "{") ? parsed(stretch) : std::nullopt;
     if (json && json->contains(place)) found = text_of(json->at(place));
     at = stretch.end;
   }

@@ -87,7 +87,7 @@ Reading tf_cnn_run(const Output& run) {
   reading.add_headline("examples_per_s", run.figure_after("total images/sec:", 2));
   reading.warnings.emplace_back("its log does not say whether fp16 or XLA was on");
   for (const std::string_view step : run.lines("(jitter")) {
-    const std::string loss = loose_name(after(step, ")"));
+    const std::string loss = io::loose_name(after(step, ")"));
     if (has(loss, "nan") || has(loss, "inf")) reading.fail("its loss is not a number");
   }
   return reading;

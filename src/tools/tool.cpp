@@ -51,9 +51,9 @@ bool is_plain_name(std::string_view text, std::string_view also = "") {
 }
 
 void put(Params& params, std::string_view name, std::string_view value) {
-  value = trimmed(value);
+  value = io::trimmed(value);
   if (value.empty() || !is_plain_name(name) || params.entries().size() >= kMostEntries) return;
-  const double number = parse_number(value).value_or(0.5);
+  const double number = io::parse_number(value).value_or(0.5);
   const std::string whole = std::abs(number) < 1e15 ? std::to_string(std::llround(number)) : "";
   if ((value == whole || value == whole + ".0") && name != "version") {
     params.set(name, static_cast<std::int64_t>(number));
@@ -109,7 +109,7 @@ void Reading::name_devices(const Words& names) {
     if (!name.empty() && distinct.size() < kMostEntries && std::ranges::count(distinct, name) == 0)
       distinct.push_back(name);
   }
-  device = joined(distinct, " + ");
+  device = io::joined(distinct, " + ");
 }
 
 // A parameter `gpus` would make it a case of the file's own devices.
@@ -204,10 +204,11 @@ void fill_result(Result& result, const Reading& reading) {
   result.metrics = reading.metrics;
   result.work.parameters = reading.parameters;
   result.warnings = reading.warnings;
-  result.warnings.emplace(result.warnings.begin(), kNotVerified);
+  result.warnings.emplace(result.warnings.begin(), results::kNotVerified);
   const std::vector<double>& samples = reading.samples_s;
   if (!samples.empty() && std::ranges::min(samples) > 0)
-    result.time = Timing{.median_s = median(samples), .ci95_s = median_interval(samples), .samples_s = samples};
+    result.time =
+        Timing{.median_s = results::median(samples), .ci95_s = results::median_interval(samples), .samples_s = samples};
 }
 
 }  // namespace gpubench::tools

@@ -17,7 +17,7 @@ TEST(BurnOnCpu, PassesAndSavesItsSeries) {
       {"gpubench", "burn", "-d", "cpu", "--duration", "300ms", "--memory", "16 MiB", "-o", folder.path("burn.json")});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_CONTAINS(outcome.out, "PASS: cpu");
-  const ResultFile file = load_result_file(folder.path("burn.json"));
+  const results::ResultFile file = results::load_result_file(folder.path("burn.json"));
   const Result& result = file.results.at(0);
   EXPECT_TRUE(file.complete);
   EXPECT_GE(result.metrics.at("memory_rounds"), 1);
@@ -60,7 +60,7 @@ TEST(BurnOnCpu, CtrlCLeavesTheVerdictSoFarAndNoProcess) {
   kill(burn.id(), SIGINT);
   const Outcome outcome = burn.wait();
   EXPECT_EQ(outcome.status, 130);
-  const ResultFile file = parse_result_file(outcome.out, "output");
+  const results::ResultFile file = results::parse_result_file(outcome.out, "output");
   EXPECT_FALSE(file.complete);
   EXPECT_EQ(file.results.at(0).status, Status::ok);
   EXPECT_FALSE(worker != 0 && std::filesystem::exists("/proc/" + std::to_string(worker)));
@@ -74,7 +74,7 @@ class BurnOnVirtualGpu : public ::testing::Test {
   void burn(const std::string& cards, std::vector<std::string> more = {}) {
     more.insert(more.begin(), {"gpubench-virtual", "burn", "--duration", "10s", "-o", folder_.path("burn.json")});
     outcome_ = run_program(more, {{"GPUBENCH_VIRTUAL=" + cards}});
-    results_ = load_result_file(folder_.path("burn.json")).results;
+    results_ = results::load_result_file(folder_.path("burn.json")).results;
   }
 
   TemporaryFolder folder_;

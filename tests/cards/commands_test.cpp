@@ -21,15 +21,15 @@ Outcome gpubench(std::vector<std::string> words) {
   return run_program(words);
 }
 
-Json json_of(std::vector<std::string> words) {
+io::Json json_of(std::vector<std::string> words) {
   words.insert(words.end(), {"--format", "json"});
   const Outcome outcome = gpubench(words);
   EXPECT_EQ(outcome.status, 0) << outcome.err;
-  return parse_json(outcome.out);
+  return io::parse_json(outcome.out);
 }
 
-Json cells_of(const Json& comparison, std::string_view name) {
-  for (const Json& row : comparison.at("rows")) {
+io::Json cells_of(const io::Json& comparison, std::string_view name) {
+  for (const io::Json& row : comparison.at("rows")) {
     if (row.at("case") == name) return row.at("cells");
   }
   throw std::out_of_range(std::string(name));
@@ -64,39 +64,42 @@ TEST(Names, MatchLooselyAndAnExactModelBeatsALongerName) {
                                                        {"m1", "apple-m1"},
                                                        {"v5e", "tpu-v5e"},
                                                        {"MI50", "mi50"}};
-  for (const auto& [name, id] : names) EXPECT_EQ(card_named(builtin_cards(), name).card->id, id) << name;
+  for (const auto& [name, id] : names) EXPECT_EQ(cards::card_named(cards::builtin_cards(), name).card->id, id) << name;
   for (const char* name : {"h20", "5060", "rtx", "tpu", "3090-48gb", "", "--"}) {
-    EXPECT_THROW(card_named(builtin_cards(), name), BadInput) << name;
+    EXPECT_THROW(cards::card_named(cards::builtin_cards(), name), BadInput) << name;
   }
 }
 
 TEST(Names, EveryRowAnswersToItsIdItsNameAndItsModel) {
-  for (const Card& row : builtin_cards().cards) {
-    EXPECT_EQ(card_named(builtin_cards(), row.id).card, &row);
-    EXPECT_EQ(card_named(builtin_cards(), row.name).card, &row) << row.name;
-    EXPECT_EQ(model_of(*card_named(builtin_cards(), model_of(row)).card), model_of(row));
+  for (const cards::Card& row : cards::builtin_cards().cards) {
+    EXPECT_EQ(cards::card_named(cards::builtin_cards(), row.id).card, &row);
+    EXPECT_EQ(cards::card_named(cards::builtin_cards(), row.name).card, &row) << row.name;
+    EXPECT_EQ(cards::model_of(*cards::card_named(cards::builtin_cards(), cards::model_of(row)).card),
+              cards::model_of(row));
   }
 }
 
 TEST(Table, EveryRowCitesSourcesAndAgreesWithItsSmsAndClock) {
-  const CardTable& table = builtin_cards();
-  for (const Card& row : table.cards) {
+  const cards::CardTable& table = cards::builtin_cards();
+  for (const cards::Card& row : table.cards) {
     EXPECT_FALSE(row.sources.empty()) << row.id;
     for (const std::string& key : row.sources) EXPECT_TRUE(table.sources.contains(key)) << key;
     if (row.spec_only) continue;
     const double derived =
-        row.sm_count * row.boost_mhz * find_architecture(row.compute_capability)->rates.at("fp32") / 1e6;
+        row.sm_count * row.boost_mhz * cards::find_architecture(row.compute_capability)->rates.at("fp32") / 1e6;
     EXPECT_NEAR(row.peak("fp32") / derived, 1, 0.03) << row.id;
   }
-  for (const Published& row : table.published) EXPECT_TRUE(table.sources.contains(row.source)) << row.source;
+  for (const cards::Published& row : table.published) EXPECT_TRUE(table.sources.contains(row.source)) << row.source;
 }
 
 TEST(Table, QuickAndStandardHoldEveryEstimatedCase) {
   for (const char* name : {"quick", "standard"}) {
     std::vector<std::string> identities;
-    for (const Case& held : load_suite({name}).cases) identities.push_back(identity_of(held.workload, held.params));
-    for (const EstimatedCase& wanted : estimated_cases()) {
-      EXPECT_TRUE(lists(identities, identity_of(wanted.workload, wanted.params))) << name << " lacks " << wanted.name;
+    for (const Case& held : suite::load_suite({name}).cases)
+      identities.push_back(results::identity_of(held.workload, held.params));
+    for (const cards::EstimatedCase& wanted : cards::estimated_cases()) {
+      EXPECT_TRUE(cards::lists(identities, results::identity_of(wanted.workload, wanted.params)))
+          << name << " lacks " << wanted.name;
     }
   }
 }
@@ -115,7 +118,7 @@ TEST(Cards, TellsABuyerWhatToKnow) {
 }
 
 TEST(Cards, SortsAndFiltersByMemory) {
-  const Json cards =
+  const io::Json cards =
       json_of({"cards", "--min-memory", "80GB", "--max-memory", "141", "--sort", "bandwidth"}).at("cards");
   ASSERT_EQ(cards.size(), 5U);
   EXPECT_EQ(cards.front().at("id"), "h200-sxm-141gb");
@@ -124,14 +127,14 @@ TEST(Cards, SortsAndFiltersByMemory) {
 }
 
 TEST(Cards, CountsTheCardsInAClaim) {
-  const Json claim = json_of({"cards", "h100-sxm", "--equivalent", "10EFLOPS", "--dtype", "bf16"});
+  const io::Json claim = json_of({"cards", "h100-sxm", "--equivalent", "10EFLOPS", "--dtype", "bf16"});
   EXPECT_NEAR(claim.at("dense").at("gpus").get<double>(), 10107, 1);
   EXPECT_NEAR(claim.at("sparse").at("gpus").get<double>(), 5054, 1);
-  EXPECT_FALSE(peaks_for_claim(card("tesla-t4"), "fp16").sparse_tflops);
+  EXPECT_FALSE(cards::peaks_for_claim(card("tesla-t4"), "fp16").sparse_tflops);
   for (const char* text : {"2.5 PFLOP/s", "2500tops", "2.5 petaflops", "2.5e15 FLOPS"})
-    EXPECT_DOUBLE_EQ(parse_tflops(text), 2500);
+    EXPECT_DOUBLE_EQ(cards::parse_tflops(text), 2500);
   for (const char* text : {"10", "-1EFLOPS", "1.2.EFLOPS", "1,5 PFLOPS", "inf flops", "EFLOPS"}) {
-    EXPECT_THROW(parse_tflops(text), BadInput) << text;
+    EXPECT_THROW(cards::parse_tflops(text), BadInput) << text;
   }
   expect_bad_input({"cards", "p40", "--equivalent", "1EFLOPS", "--dtype", "bf16"}, "has no bf16 peak");
 }
@@ -143,7 +146,7 @@ TEST(Cards, AFileAddsRowsWhosePeaksAndRatesAreWorkedOut) {
                                         R"({"devices": [{"id": "twin", "name": "RTX 3070 twin",
       "compute_capability": 8.6, "sm_count": 46, "boost_mhz": 1725, "memory_gib": 8, "bandwidth_gbs": 448}]})");
   EXPECT_NEAR(json_of({"cards", "twin", "--cards", twin}).at("peak_tflops").at("fp16").get<double>(), 40.6, 0.1);
-  const Json cells = cells_of(json_of({"compare", "3070", "twin", "--cards", twin}), kDecodeCase);
+  const io::Json cells = cells_of(json_of({"compare", "3070", "twin", "--cards", twin}), cards::kDecodeCase);
   EXPECT_EQ(cells[1].at("basis"), "estimated");
   EXPECT_NEAR(cells[1].at("ratio").get<double>(), 1, 0.001);
 
@@ -158,9 +161,9 @@ TEST(Cards, AFileAddsRowsWhosePeaksAndRatesAreWorkedOut) {
 }
 
 TEST(Compare, WorksOutRatiosPowerPriceAndTheCostOfTokens) {
-  const Json json =
+  const io::Json json =
       json_of({"compare", "p40", "rtx-3090", "k80", "--price", "P40=180", "--price", "k80=50", "--kwh-price", "0.3"});
-  const Json cells = cells_of(json, kDecodeCase);
+  const io::Json cells = cells_of(json, cards::kDecodeCase);
   EXPECT_EQ(cells[0].at("name"), "tesla-p40");
   EXPECT_EQ(cells[0].at("basis"), "published");
   EXPECT_DOUBLE_EQ(cells[1].at("ratio"), 158.16 / 54.74);
@@ -171,7 +174,7 @@ TEST(Compare, WorksOutRatiosPowerPriceAndTheCostOfTokens) {
   // Each of the K80's two GPUs bears half of the board's power and price.
   EXPECT_DOUBLE_EQ(cells[2].at("per_watt"), 13.8 / 150);
   EXPECT_DOUBLE_EQ(cells[2].at("per_price"), 13.8 / 25);
-  EXPECT_EQ(json.at("columns")[2].at("models_that_fit").at("llama2-7b"), Json({"q8_0", "q4_0"}));
+  EXPECT_EQ(json.at("columns")[2].at("models_that_fit").at("llama2-7b"), io::Json({"q8_0", "q4_0"}));
   EXPECT_TRUE(json.at("columns")[0].at("models_that_fit").at("llama3-70b").empty());
   expect_bad_input({"compare", "p40", "--price", "3090=700"}, "does not name one of the columns");
   expect_bad_input({"compare", "p40", "--price", "p40=free"}, "NAME=AMOUNT");
@@ -179,12 +182,14 @@ TEST(Compare, WorksOutRatiosPowerPriceAndTheCostOfTokens) {
 
 TEST(Compare, SetsAMeasurementBesideItsEstimate) {
   const TemporaryFolder folder;
-  ResultFile file = sample_file(device_of("tesla-p40"), {sample_gemm(4096, "fp32", 10), sample_gemm(2048, "fp32", 9)});
+  results::ResultFile file =
+      sample_file(device_of("tesla-p40"), {sample_gemm(4096, "fp32", 10), sample_gemm(2048, "fp32", 9)});
   file.label = "mine";
   file.results[0].params.set("seed", 7);
   file.results[0].telemetry = {.power_w = 200};
-  const Json json = json_of({"compare", "p40", folder.write("a.json", to_json_text(file)), "--price", "mine=100"});
-  const Json cells = cells_of(json, kGemmFp32Case);
+  const io::Json json =
+      json_of({"compare", "p40", folder.write("a.json", results::to_json_text(file)), "--price", "mine=100"});
+  const io::Json cells = cells_of(json, cards::kGemmFp32Case);
   EXPECT_EQ(cells[0].at("basis"), "estimated");
   EXPECT_EQ(cells[1].at("name"), "mine");
   EXPECT_EQ(cells[1].at("basis"), "measured");
@@ -198,19 +203,19 @@ TEST(Compare, SetsAMeasurementBesideItsEstimate) {
 TEST(Compare, KeepsUnlikeCasesApartAndPointsOutWhatDiffers) {
   const TemporaryFolder folder;
   const auto latency = [](double us) { return sample_result("ping", {}, "round_trip_us", us); };
-  ResultFile before = sample_file(device_of("rtx-3090"), {sample_gemm(512, "fp16", 30), latency(10)});
-  ResultFile after = sample_file(device_of("rtx-3090"), {sample_gemm(512, "bf16", 30), latency(5)});
+  results::ResultFile before = sample_file(device_of("rtx-3090"), {sample_gemm(512, "fp16", 30), latency(10)});
+  results::ResultFile after = sample_file(device_of("rtx-3090"), {sample_gemm(512, "bf16", 30), latency(5)});
   before.host.driver = "550.1";
   after.host.driver = "560.2";
-  const std::string a = folder.write("a.json", to_json_text(before));
-  const std::string b = folder.write("b.json", to_json_text(after));
-  const Json json = json_of({"compare", a, b});
+  const std::string a = folder.write("a.json", results::to_json_text(before));
+  const std::string b = folder.write("b.json", results::to_json_text(after));
+  const io::Json json = json_of({"compare", a, b});
   EXPECT_EQ(json.at("rows").size(), 3U);
   EXPECT_DOUBLE_EQ(cells_of(json, "ping")[1].at("ratio"), 2);
   EXPECT_TRUE(gpubench({"compare", a, b}).out.starts_with("The driver differs: 550.1 (a), 560.2 (b)."));
 
   after.results.pop_back();
-  const Outcome apart = gpubench({"compare", a, folder.write("b.json", to_json_text(after))});
+  const Outcome apart = gpubench({"compare", a, folder.write("b.json", results::to_json_text(after))});
   EXPECT_EQ(apart.status, 1);
   EXPECT_CONTAINS(apart.err, "no case in common");
   expect_bad_input({"compare", a, folder.write("b.json", "{\"other\": 1}")}, "b.json");
@@ -219,11 +224,12 @@ TEST(Compare, KeepsUnlikeCasesApartAndPointsOutWhatDiffers) {
 
 TEST(Compare, ShowsAFailureAndKeepsLabelsTextInEveryFormat) {
   const TemporaryFolder folder;
-  ResultFile file = sample_file(device_of("rtx-3090"), {sample_gemm(512, "fp16", 30), sample_gemm(512, "fp16", 30)});
+  results::ResultFile file =
+      sample_file(device_of("rtx-3090"), {sample_gemm(512, "fp16", 30), sample_gemm(512, "fp16", 30)});
   file.label = "=1|<b>\x1b";
   file.results[1].status = Status::failed;
   file.results[1].reason = "wrong answer";
-  const std::string path = folder.write("a.json", to_json_text(file));
+  const std::string path = folder.write("a.json", results::to_json_text(file));
   for (const char* format : {"table", "json", "csv", "markdown"}) {
     const std::string out = gpubench({"compare", path, "--format", format}).out;
     EXPECT_CONTAINS(out, "failed");

@@ -22,12 +22,12 @@ struct Errors {
 // Each card's published rate against the estimate of a table that has no results for any variant of its model.
 std::map<std::string, Errors> left_out_errors() {
   std::map<std::string, Errors> errors;
-  for (const Card& held : builtin_cards().cards) {
-    std::optional<Estimator> blind;
-    CardTable table = builtin_cards();
-    for (const EstimatedCase& benchmark : estimated_cases()) {
+  for (const cards::Card& held : cards::builtin_cards().cards) {
+    std::optional<cards::Estimator> blind;
+    cards::CardTable table = cards::builtin_cards();
+    for (const cards::EstimatedCase& benchmark : cards::estimated_cases()) {
       double log_sum = 0, rows = 0;
-      for (const Published& row : builtin_cards().published) {
+      for (const cards::Published& row : cards::builtin_cards().published) {
         if (row.card != held.id || row.suspect || benchmark.learns_from(row) != benchmark.unit) continue;
         log_sum += std::log(row.value);
         ++rows;
@@ -35,12 +35,12 @@ std::map<std::string, Errors> left_out_errors() {
       if (rows == 0 || held.spec_only) continue;
       if (!blind) {
         std::erase_if(table.published,
-                      [&](const Published& row) { return model_of(card(row.card)) == model_of(held); });
+                      [&](const cards::Published& row) { return model_of(card(row.card)) == cards::model_of(held); });
         blind.emplace(table);
       }
       const double published = std::exp(log_sum / rows);
-      const Figure figure = blind->figure(benchmark, held).value();
-      EXPECT_EQ(figure.basis, Basis::estimated);
+      const cards::Figure figure = blind->figure(benchmark, held).value();
+      EXPECT_EQ(figure.basis, cards::Basis::estimated);
       errors[benchmark.name].relative.push_back(std::abs(figure.value / published - 1));
       errors[benchmark.name].covered += figure.low <= published && published <= figure.high ? 1 : 0;
     }
@@ -51,15 +51,15 @@ std::map<std::string, Errors> left_out_errors() {
 // Prints the table in docs/buying.md.
 TEST(Estimates, HoldForCardsThatAreLeftOut) {
   std::map<std::string, Errors> errors = left_out_errors();
-  ASSERT_EQ(errors.size(), estimated_cases().size());
+  ASSERT_EQ(errors.size(), cards::estimated_cases().size());
   for (auto& [name, seen] : errors) {
     std::ranges::sort(seen.relative);
     const std::size_t cards = seen.relative.size();
     const double median = (seen.relative[(cards - 1) / 2] + seen.relative[cards / 2]) / 2;
     fmt::print("| `{}` | {} | {:.0f}% | {:.0f}% | {} of {} |\n", name, cards, 100 * median, 100 * seen.relative.back(),
                seen.covered, cards);
-    if (name == kDecodeCase || name == "resnet50-train-amp") {
-      EXPECT_LT(median, name == kDecodeCase ? 0.12 : 0.15) << name;
+    if (name == cards::kDecodeCase || name == "resnet50-train-amp") {
+      EXPECT_LT(median, name == cards::kDecodeCase ? 0.12 : 0.15) << name;
     }
     if (cards >= 10) {
       EXPECT_GE(seen.covered, 0.8 * static_cast<double>(cards)) << name;
@@ -68,57 +68,59 @@ TEST(Estimates, HoldForCardsThatAreLeftOut) {
 }
 
 TEST(Estimates, CoverEveryRunnableCardWithinItsPhysicalLimits) {
-  const Estimator estimator(builtin_cards());
-  for (const Card& row : builtin_cards().cards) {
-    for (const EstimatedCase& benchmark : estimated_cases()) {
-      const std::optional<Figure> figure = estimator.figure(benchmark, row);
+  const cards::Estimator estimator(cards::builtin_cards());
+  for (const cards::Card& row : cards::builtin_cards().cards) {
+    for (const cards::EstimatedCase& benchmark : cards::estimated_cases()) {
+      const std::optional<cards::Figure> figure = estimator.figure(benchmark, row);
       ASSERT_TRUE(figure || row.spec_only) << row.id << " " << benchmark.name;
       if (!figure) continue;
       EXPECT_TRUE(0 < figure->low && figure->low <= figure->value && figure->value <= figure->high) << row.id;
     }
-    EXPECT_LE(estimator.figure(estimated_case(kCopyCase), row)->high, row.bandwidth_gbs);
+    EXPECT_LE(estimator.figure(cards::estimated_case(cards::kCopyCase), row)->high, row.bandwidth_gbs);
     constexpr double kGigabytesPerToken = 3.7;
-    EXPECT_LT(estimator.figure(estimated_case(kDecodeCase), row)->value, row.bandwidth_gbs / kGigabytesPerToken)
+    EXPECT_LT(estimator.figure(cards::estimated_case(cards::kDecodeCase), row)->value,
+              row.bandwidth_gbs / kGigabytesPerToken)
         << row.id;
   }
 }
 
 TEST(Estimates, QuoteAPublishedRowOnlyForTheVerySameCase) {
-  const Estimator estimator(builtin_cards());
-  const Figure decode = estimator.figure(estimated_case(kDecodeCase), card("tesla-p40")).value();
-  EXPECT_EQ(decode.basis, Basis::published);
+  const cards::Estimator estimator(cards::builtin_cards());
+  const cards::Figure decode = estimator.figure(cards::estimated_case(cards::kDecodeCase), card("tesla-p40")).value();
+  EXPECT_EQ(decode.basis, cards::Basis::published);
   EXPECT_DOUBLE_EQ(decode.value, 54.74);
   EXPECT_CONTAINS(decode.origin, "llama.cpp");
   // Published at batch 448, not 64.
-  const Figure training = estimator.figure(estimated_case("resnet50-train-amp"), card("rtx-3090")).value();
-  EXPECT_EQ(training.basis, Basis::estimated);
+  const cards::Figure training =
+      estimator.figure(cards::estimated_case("resnet50-train-amp"), card("rtx-3090")).value();
+  EXPECT_EQ(training.basis, cards::Basis::estimated);
   EXPECT_NEAR(training.value, 905, 0.01);
 }
 
 TEST(Fit, RecoversExactCoefficientsAndKeepsThemFromGoingNegative) {
-  std::vector<Observation> exact, falling;
+  std::vector<cards::Observation> exact, falling;
   for (const double x : {1.0, 2.0, 5.0, 9.0}) {
     exact.push_back({std::to_string(x), {x, 1}, 1 / (3 * x + 2)});
     falling.push_back({std::to_string(x), {x, 1}, 1 / (20 - x)});
   }
-  EXPECT_NEAR(fit_times(exact).rate({100, 1}), 1 / 302.0, 1e-9);
-  EXPECT_NEAR(fit_times(exact).spread, 1, 1e-6);
-  EXPECT_EQ(fit_times(falling).coefficients[0], 0);
+  EXPECT_NEAR(cards::fit_times(exact).rate({100, 1}), 1 / 302.0, 1e-9);
+  EXPECT_NEAR(cards::fit_times(exact).spread, 1, 1e-6);
+  EXPECT_EQ(cards::fit_times(falling).coefficients[0], 0);
 }
 
-using Verdict = Normality::Verdict;
+using Verdict = cards::Normality::Verdict;
 
-Normality judge(std::string_view id, const std::vector<Result>& results) {
-  return judge_normality(device_of(id), results);
+cards::Normality judge(std::string_view id, const std::vector<Result>& results) {
+  return cards::judge_normality(device_of(id), results);
 }
 
 TEST(Normality, IsDecidedByLargeGemmAndBandwidthAlone) {
   const Result slow_model = sample_result("train", {{"model", "resnet50"}}, "examples_per_s", 1);
-  const Normality healthy = judge("rtx-3090", {sample_gemm(8192, "fp16", 68), sample_gemm(4096, "fp32", 23),
-                                               sample_gemm(256, "fp16", 1), sample_copy(830), slow_model});
+  const cards::Normality healthy = judge("rtx-3090", {sample_gemm(8192, "fp16", 68), sample_gemm(4096, "fp32", 23),
+                                                      sample_gemm(256, "fp16", 1), sample_copy(830), slow_model});
   EXPECT_EQ(healthy.verdict, Verdict::normal) << healthy.line;
   EXPECT_EQ(healthy.evidence.size(), 3U);
-  const Normality starved = judge("rtx-3090", {sample_gemm(8192, "fp16", 68), sample_copy(400)});
+  const cards::Normality starved = judge("rtx-3090", {sample_gemm(8192, "fp16", 68), sample_copy(400)});
   EXPECT_EQ(starved.verdict, Verdict::slow);
   EXPECT_EQ(judge("tesla-p40", {sample_gemm(4096, "fp32", 6)}).verdict, Verdict::slow);
   EXPECT_CONTAINS(starved.line, "copy 400 GB/s");
@@ -139,8 +141,8 @@ TEST(Normality, GivesNoVerdictOnAFailureAnUnknownCardOrACpu) {
   Result wrong = sample_gemm(8192, "fp16", 68);
   wrong.status = Status::failed;
   EXPECT_EQ(judge("rtx-3090", {wrong, sample_copy(830)}).verdict, Verdict::unknown);
-  EXPECT_CONTAINS(judge_normality({.id = "cuda:0", .name = "Prototype"}, {}).line, "not in the card table");
-  EXPECT_EQ(judge_normality({.id = "cpu"}, {}).line, "");
+  EXPECT_CONTAINS(cards::judge_normality({.id = "cuda:0", .name = "Prototype"}, {}).line, "not in the card table");
+  EXPECT_EQ(cards::judge_normality({.id = "cpu"}, {}).line, "");
 }
 
 }  // namespace

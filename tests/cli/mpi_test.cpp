@@ -16,7 +16,7 @@ namespace {
 using Words = std::vector<std::string>;
 
 // The middle case samples for a second at least, so a test can catch it running.
-constexpr std::string_view kSlowMiddle = R"(
+constexpr std::string_view kSlowSecondCase = R"(
 defaults: {workload: gemm, max_time: 0.01, timeout: 4}
 benchmarks: [{size: 16}, {size: 512, max_time: 30}, {size: 24}])";
 
@@ -28,15 +28,15 @@ class Mpi : public ::testing::Test {
 
   // '@' stands for the test's folder.
   Words job(int ranks, const std::string& line) const {
-    Words words = split("gpubench run " + line + " -d cpu", ' ');
+    Words words = io::split("gpubench run " + line + " -d cpu", ' ');
     for (std::string& word : words) {
       if (word.starts_with('@')) word = folder.path(word.substr(1));
     }
     return under_mpirun(ranks, words);
   }
-  ResultFile saved() const { return load_result_file(folder.path("r.json")); }
+  results::ResultFile saved() const { return results::load_result_file(folder.path("r.json")); }
 
-  ResultFile measured(int ranks, const std::string& suite) const {
+  results::ResultFile measured(int ranks, const std::string& suite) const {
     const Outcome outcome = run_program(job(ranks, "- -o @r.json --format json"), {.input = suite});
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     EXPECT_EQ(outcome.out, folder.read("r.json"));
@@ -45,12 +45,12 @@ class Mpi : public ::testing::Test {
 
   // By rank, once the first case has finished.
   std::map<int, pid_t> start_slow_job() {
-    folder.write("s.yaml", kSlowMiddle);
+    folder.write("s.yaml", kSlowSecondCase);
     running.emplace(job(3, "@s.yaml -o @r.json"));
     EXPECT_TRUE(running->wait_for_log("[1/3]"));
-    for (const std::filesystem::path& process : folder_entries("/proc")) {
-      if (field_of(file_text(process / "status"), "PPid") != std::to_string(running->id())) continue;
-      for (const std::string& setting : split(file_text(process / "environ"), '\0')) {
+    for (const std::filesystem::path& process : system::folder_entries("/proc")) {
+      if (system::field_of(system::file_text(process / "status"), "PPid") != std::to_string(running->id())) continue;
+      for (const std::string& setting : io::split(system::file_text(process / "environ"), '\0')) {
         if (setting.starts_with("OMPI_COMM_WORLD_RANK="))
           pids[std::stoi(setting.substr(setting.find('=') + 1))] = std::stoi(process.filename());
       }
@@ -65,8 +65,8 @@ class Mpi : public ::testing::Test {
     EXPECT_EQ(saved().results.at(0).status, Status::ok);
     for (const auto& [rank, pid] : pids) {
       const std::string program = "/proc/" + std::to_string(pid) + "/cmdline";
-      for (int tries = 0; tries < 500 && !file_text(program).empty(); ++tries) usleep(10'000);
-      EXPECT_EQ(file_text(program), "") << "rank " << rank << " was left behind";
+      for (int tries = 0; tries < 500 && !system::file_text(program).empty(); ++tries) usleep(10'000);
+      EXPECT_EQ(system::file_text(program), "") << "rank " << rank << " was left behind";
     }
     return outcome;
   }
@@ -83,7 +83,7 @@ std::vector<int> ranks_of(const Result& result) {
 }
 
 TEST_F(Mpi, RanksRunTheSuiteOfRankZeroAsOneTeamOrAsSomeOfThem) {
-  const ResultFile file = measured(3, R"(
+  const results::ResultFile file = measured(3, R"(
 defaults: {max_time: 0.01}
 benchmarks:
   - {workload: gemm, size: 32, dtype: fp32}
@@ -103,7 +103,8 @@ benchmarks:
 }
 
 TEST_F(Mpi, EveryPairOfRanksIsMeasured) {
-  const ResultFile file = measured(3, "benchmarks: [{workload: p2p, kind: bandwidth, size: 64KiB, max_time: 0.01}]");
+  const results::ResultFile file =
+      measured(3, "benchmarks: [{workload: p2p, kind: bandwidth, size: 64KiB, max_time: 0.01}]");
   std::vector<std::vector<int>> pairs;
   for (const Result& result : file.results) {
     EXPECT_EQ(result.status, Status::ok) << result.reason;
@@ -116,12 +117,12 @@ TEST_F(Mpi, EveryPairOfRanksIsMeasured) {
 TEST_F(Mpi, AModelIsTrainedOrSplitOverTheRanks) {
   const std::string model = folder.write("config.json", R"({"model_type": "llama", "hidden_size": 64,
       "intermediate_size": 128, "num_hidden_layers": 2, "num_attention_heads": 4, "vocab_size": 128})");
-  const ResultFile file = measured(2, R"(
+  const results::ResultFile file = measured(2, R"(
 defaults: {max_time: 0.01, dtype: fp32}
 benchmarks:
   - {workload: train, model: vae, batch: 4, parallel: data}
   - {workload: llm, split: [none, layer, tensor], prompt: 5, generate: 4, model: )" +
-                                          model + "}");
+                                                   model + "}");
   ASSERT_EQ(file.results.size(), 4U);
   for (const Result& result : file.results) EXPECT_EQ(ranks_of(result), (std::vector{0, 1})) << result.reason;
   EXPECT_EQ(file.results[0].work.examples, 8);
@@ -165,7 +166,7 @@ TEST_F(Mpi, CtrlCBlamesNoRank) {
 }
 
 Outcome launched_with(const Words& environment, const std::string& more = "") {
-  return run_program(split("gpubench run gemm size=16 dtype=fp32 max_time=0.01 -d cpu --format csv" + more, ' '),
+  return run_program(io::split("gpubench run gemm size=16 dtype=fp32 max_time=0.01 -d cpu --format csv" + more, ' '),
                      {environment});
 }
 

@@ -30,7 +30,7 @@ class Cli : public ::testing::Test {
  protected:
   // '@' stands for the test's folder.
   Words words_of(const std::string& line) const {
-    Words words = split("gpubench " + line, ' ');
+    Words words = io::split("gpubench " + line, ' ');
     for (std::string& word : words) {
       if (word.starts_with('@')) word = folder.path(word.substr(1));
     }
@@ -42,15 +42,17 @@ class Cli : public ::testing::Test {
   Outcome tiny_run(const std::string& options) const {
     return gpubench("run gemm size=16 max_time=0.01 -d cpu " + options);
   }
-  ResultFile saved(const std::string& name = "r.json") const { return load_result_file(folder.path(name)); }
+  results::ResultFile saved(const std::string& name = "r.json") const {
+    return results::load_result_file(folder.path(name));
+  }
 
   // Returns the worker, once the first case has finished.
   pid_t start_slow_run() {
     folder.write("s.yaml", kSlowMiddle);
     running.emplace(words_of("run @s.yaml -d cpu -o @r.json"));
     EXPECT_TRUE(running->wait_for_log("[1/3]"));
-    for (const std::filesystem::path& process : folder_entries("/proc")) {
-      if (field_of(file_text(process / "status"), "PPid") == std::to_string(running->id()))
+    for (const std::filesystem::path& process : system::folder_entries("/proc")) {
+      if (system::field_of(system::file_text(process / "status"), "PPid") == std::to_string(running->id()))
         return std::stoi(process.filename());
     }
     throw std::runtime_error("the run has no worker");
@@ -58,7 +60,7 @@ class Cli : public ::testing::Test {
 
   void expect_only_the_middle_case_lost(const std::string& reason) {
     EXPECT_EQ(running->wait().status, 1);
-    const ResultFile file = saved();
+    const results::ResultFile file = saved();
     ASSERT_EQ(file.results.size(), 3U);
     EXPECT_TRUE(file.complete);
     EXPECT_EQ(file.results[0].status, Status::ok);
@@ -80,7 +82,7 @@ TEST_F(Cli, RunPrintsResultsLogsProgressAndSavesTheSameJson) {
   EXPECT_EQ(run.err.find_first_of("\r\x1b"), std::string::npos);
   EXPECT_FALSE(contains(run.out, folder.path()));
 
-  const ResultFile file = saved();
+  const results::ResultFile file = saved();
   EXPECT_TRUE(file.complete);
   EXPECT_EQ(file.label, "box");
   EXPECT_TRUE(file.build.libraries.contains("onednn"));
@@ -93,7 +95,7 @@ TEST_F(Cli, WhatALibraryPrintsStaysOutOfTheResults) {
   const Outcome run = run_program(words_of("run gemm size=256 max_time=0.01 -d cpu --format json"),
                                   {{"ONEDNN_VERBOSE=1", "DNNL_VERBOSE=1"}});
   EXPECT_CONTAINS(run.err, "_verbose");
-  EXPECT_EQ(parse_result_file(run.out, "out").results.at(0).status, Status::ok);
+  EXPECT_EQ(results::parse_result_file(run.out, "out").results.at(0).status, Status::ok);
 }
 
 TEST_F(Cli, BadInputIsStatusTwoBeforeAnythingRuns) {
@@ -140,7 +142,7 @@ TEST_F(Cli, ASkippedCaseIsNoFailureUnlessNothingWasMeasured) {
 TEST_F(Cli, ADryRunTellsMemoryAndDurationAndSavesNothing) {
   const Outcome run = gpubench("run gemm size=8192,1000000 -d cpu --dry-run --format json -o @r.json");
   ASSERT_EQ(run.status, 0) << run.err;
-  const Json cases = parse_json(run.out)["cases"];
+  const io::Json cases = io::parse_json(run.out)["cases"];
   EXPECT_GE(cases[0]["memory_bytes"].get<std::int64_t>(), 3LL * 8192 * 8192 * 4);
   EXPECT_GT(cases[0]["estimated_s"].get<double>(), 1);
   EXPECT_TRUE(cases[1].contains("reason"));
@@ -149,7 +151,7 @@ TEST_F(Cli, ADryRunTellsMemoryAndDurationAndSavesNothing) {
 
 TEST_F(Cli, AProfileIsATableAndATrace) {
   EXPECT_CONTAINS(tiny_run("--trace @t.json").out, "Profile of gemm 16x16x16 fp32");
-  EXPECT_EQ(parse_json(folder.read("t.json"))["traceEvents"].back()["cat"].get<std::string>(), "Matmul");
+  EXPECT_EQ(io::parse_json(folder.read("t.json"))["traceEvents"].back()["cat"].get<std::string>(), "Matmul");
 }
 
 TEST_F(Cli, AKilledWorkerCostsOneCase) {
@@ -241,7 +243,7 @@ TEST_F(Cli, NoOtherCommandBreaksAFileOrReplacesItWithNothing) {
     EXPECT_CONTAINS(full.out, "File too large");
     EXPECT_EQ(folder.read("out"), whole);
   }
-  EXPECT_EQ(folder_entries(folder.path()).size(), 2U);
+  EXPECT_EQ(system::folder_entries(folder.path()).size(), 2U);
 }
 
 TEST_F(Cli, ADecimalCommaLocaleChangesNoNumber) {
@@ -251,7 +253,7 @@ TEST_F(Cli, ADecimalCommaLocaleChangesNoNumber) {
   folder.write("s.json", R"({"benchmarks": [{"workload": "bandwidth", "size": "0.5 MiB", "max_time": 0.01}]})");
   ASSERT_EQ(run_program(words_of("run @s.json -d cpu -o @r.json"), german).status, 0);
   EXPECT_EQ(saved().results.at(0).params.number("max_time"), 0.01);
-  folder.write("tool.txt", file_text(data_path("other_tools/real/llama-bench.txt")));
+  folder.write("tool.txt", system::file_text(data_path("other_tools/real/llama-bench.txt")));
   for (const char* line :
        {"run @s.json -d cpu --dry-run --format csv", "check @r.json --baseline @r.json --threshold 2.5",
         "compare @r.json p40 --price p40=179.5", "report @r.json -o /dev/stdout", "import @tool.txt --format csv"}) {
@@ -264,15 +266,15 @@ TEST_F(Cli, ADecimalCommaLocaleChangesNoNumber) {
 TEST_F(Cli, TheGateMeasuresASuspectAgainAndCheckAgrees) {
   ASSERT_EQ(tiny_run("-o @r.json").status, 0);
   EXPECT_EQ(gpubench("check @r.json --baseline @r.json").status, 0);
-  ResultFile baseline = saved();
+  results::ResultFile baseline = saved();
   baseline.results[0].metrics["tflops"] *= 1e12;  // Beyond any noise.
-  save_result_file(baseline, folder.write("old/a.json", ""));
+  results::save_result_file(baseline, folder.write("old/a.json", ""));
 
   const Outcome run = tiny_run("--baseline @old -o @r.json -v");
   EXPECT_EQ(run.status, 1);
   EXPECT_CONTAINS(run.out, "FAILED: 1 slower");
   EXPECT_EQ(saved().results.size(), 3U);
-  EXPECT_EQ(std::ranges::count_if(split(run.err, '\n'),
+  EXPECT_EQ(std::ranges::count_if(io::split(run.err, '\n'),
                                   [](const std::string& line) { return line.ends_with("started for cases"); }),
             3);
 
@@ -282,7 +284,7 @@ TEST_F(Cli, TheGateMeasuresASuspectAgainAndCheckAgrees) {
   EXPECT_EQ(gpubench("check @r.json --baseline @old -o @old/a.json").status, 2);
 
   baseline.devices[0].name = "Another";
-  save_result_file(baseline, folder.path("old/a.json"));
+  results::save_result_file(baseline, folder.path("old/a.json"));
   const Outcome other = tiny_run("--baseline @old");
   EXPECT_EQ(other.status, 2);
   EXPECT_EQ(other.out, "");
@@ -292,15 +294,15 @@ TEST_F(Cli, ListAndDevicesSayWhatThereIs) {
   const std::string overview = gpubench("list").out;
   for (const char* name : {"smoke", "gemm", "resnet50", "dtype=fp32"}) EXPECT_CONTAINS(overview, name);
   EXPECT_CONTAINS(gpubench("list bandwidth").out, "1GiB");
-  EXPECT_EQ(parse_json(gpubench("list --format json").out)["workloads"][0]["name"].get<std::string>(), "allreduce");
+  EXPECT_EQ(io::parse_json(gpubench("list --format json").out)["workloads"][0]["name"].get<std::string>(), "allreduce");
   EXPECT_CONTAINS(gpubench("devices").out, "onednn");
-  const Json cpu = parse_json(gpubench("devices --format json").out)["devices"].back();
+  const io::Json cpu = io::parse_json(gpubench("devices --format json").out)["devices"].back();
   EXPECT_TRUE(cpu["id"] == "cpu" && cpu["usable"] == true);
 }
 
 TEST_F(Cli, EveryCommandHasHelpWithAnExample) {
   EXPECT_TRUE(gpubench("--version").out.starts_with("gpubench 0."));
-  for (const Command& command : commands()) {
+  for (const cli::Command& command : cli::commands()) {
     if (command.summary.empty()) continue;
     const Outcome help = gpubench(command.name + " --help");
     EXPECT_EQ(help.status, 0);

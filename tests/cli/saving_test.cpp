@@ -21,7 +21,7 @@ class Saving : public ::testing::Test {
                             script,
                         binary_path("gpubench"), folder.path(), data_path("other_tools/real")});
   }
-  ResultFile saved(const std::string& name) const { return load_result_file(folder.path(name)); }
+  results::ResultFile saved(const std::string& name) const { return results::load_result_file(folder.path(name)); }
 
   void expect_refusal(const std::string& command, const std::string& victim) const {
     const std::string before = folder.read(victim);
@@ -98,7 +98,7 @@ TEST_F(Saving, StandardOutputHoldsTheJsonAlone) {
 TEST_F(Saving, ADescriptorIsWrittenWhereItStands) {
   folder.write("log", "earlier\n");
   EXPECT_EQ(shell("run -o /dev/fd/3 3>>log && { run -o /proc/self/fd/4; echo later >&4; } 4>other").status, 0);
-  EXPECT_TRUE(parse_result_file(folder.read("log").substr(8), "log").complete);
+  EXPECT_TRUE(results::parse_result_file(folder.read("log").substr(8), "log").complete);
   EXPECT_TRUE(folder.read("log").starts_with("earlier\n"));
   EXPECT_TRUE(folder.read("other").ends_with("}\nlater\n"));
   EXPECT_EQ(shell("run -o /dev/fd/3 3<log").status, 2);

@@ -20,12 +20,12 @@ namespace gpubench::cuda {
 namespace {
 
 TEST(RealLibraries, EverySymbolResolves) {
-  for (const LibraryInfo& library : libraries(native_platform())) {
+  for (const LibraryInfo& library : libraries(system::native_platform())) {
     if (library.name == "nccl") continue;  // It need not be installed.
     EXPECT_EQ(library.problem, "") << library.name;
     EXPECT_NE(library.version, "") << library.name;
   }
-  EXPECT_NO_THROW(CublasApi{native_platform()});
+  EXPECT_NO_THROW(CublasApi{system::native_platform()});
 }
 
 template <class T, class Get, class Handle, class Name>
@@ -50,7 +50,7 @@ TEST(RealLibraries, CublasLtKeepsOurDescriptorsInEveryType) {
     cublasComputeType_t compute;
     cudaDataType scale;
   };
-  const CublasLtApi api(native_platform());
+  const CublasLtApi api(system::native_platform());
   const CublasLtReaders read{api.library};
   for (const Mode& mode : {Mode{DType::f64, DType::f64, Math::full, CUBLAS_COMPUTE_64F, CUDA_R_64F},
                            Mode{DType::f32, DType::f32, Math::full, CUBLAS_COMPUTE_32F, CUDA_R_32F},
@@ -93,7 +93,7 @@ TEST(RealLibraries, CublasLtKeepsOurDescriptorsInEveryType) {
 }
 
 TEST(RealLibraries, CublasLtKeepsTheEpilogueAndItsBias) {
-  const CublasLtApi api(native_platform());
+  const CublasLtApi api(system::native_platform());
   const CublasLtReaders read{api.library};
   const GemmProblem problem{.m = 8, .n = 8, .k = 8, .a = {8}, .b = {8}, .out = {8}, .epilogue = Epilogue::bias_relu};
   const GemmDescriptors made(api, GemmCall(problem), 0);
@@ -203,7 +203,7 @@ class PlanningWithoutGpu : public ::testing::TestWithParam<Profile> {
   }
 
  private:
-  const CudnnApi api_{native_platform()};
+  const CudnnApi api_{system::native_platform()};
   const DeviceInfo card_{.compute_capability = GetParam().compute_capability};
   ConvTarget target_;
 };

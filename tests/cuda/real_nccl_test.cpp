@@ -14,7 +14,7 @@ namespace {
 class RealNccl : public ::testing::Test {
  protected:
   void SetUp() override {
-    if (!native_platform().open_library("libnccl.so.2")) GTEST_SKIP() << "NCCL is not installed";
+    if (!system::native_platform().open_library("libnccl.so.2")) GTEST_SKIP() << "NCCL is not installed";
   }
 };
 
@@ -31,7 +31,7 @@ class TeamOfOne final : public Team {
 };
 
 TEST_F(RealNccl, HasEverySymbolAndTellsItsVersions) {
-  const NcclApi api(native_platform());
+  const NcclApi api(system::native_platform());
   EXPECT_TRUE(api.version_name().starts_with("2.")) << api.version_name();
   EXPECT_GE(api.cuda_major().value_or(0), 11);
   EXPECT_LE(api.cuda_major().value_or(0), 20);
@@ -41,11 +41,11 @@ TEST_F(RealNccl, HasEverySymbolAndTellsItsVersions) {
 }
 
 TEST_F(RealNccl, OneRankAveragesPlainAndReplayed) {
-  const Survey found = survey(native_platform());
+  const Survey found = survey(system::native_platform());
   if (found.gpus.empty() || !found.gpus[0].problem.empty()) GTEST_SKIP() << "it needs a GPU";
   TeamOfOne team;
   Streams streams;
-  Nccl nccl(native_platform(), found.gpus[0].info);
+  Nccl nccl(system::native_platform(), found.gpus[0].info);
   Collectives collectives(nccl, team, streams);
   std::array<float, 3> values = {2.5, 0, 0};
   const DeviceMemory memory = allocate_on_device(sizeof values);

@@ -23,7 +23,7 @@ TEST(DataOpTest, FillsEveryTypeAndLayout) {
 TEST(DataOpTest, FillsIntegersBelowABound) {
   OpCheck check;
   const TensorId labels = check.output(DType::i32, {4});
-  check.add(Fill{labels, seeded_integers(1, "labels", 1000)});
+  check.add(Fill{labels, graph::seeded_integers(1, "labels", 1000)});
   ASSERT_TRUE(check.run());
   EXPECT_EQ(check.values(labels), (std::vector<double>{572, 823, 554, 9}));
 }

@@ -12,8 +12,8 @@ namespace {
 
 TEST(MatmulOpTest, AppliesAnActivationAfterTheBias) {
   for (const DType type : real_types()) {
-    for (const auto [m, n, k] :
-         {MatmulSize{1, 1, 1}, MatmulSize{5, 11, 67}, MatmulSize{19, 40, 24}, MatmulSize{2, 8, 1032}}) {
+    for (const auto [m, n, k] : {graph::MatmulSize{1, 1, 1}, graph::MatmulSize{5, 11, 67},
+                                 graph::MatmulSize{19, 40, 24}, graph::MatmulSize{2, 8, 1032}}) {
       OpCheck check;
       for (const Activation activation : {Activation::none, Activation::relu, Activation::gelu}) {
         for (const bool has_add : {false, true}) {
@@ -161,12 +161,12 @@ TEST(ActivationOpTest, GeluIsTheExactOneAndReluIsFlatAtZero) {
   EXPECT_EQ(check.values(dx), (std::vector<double>{0, 0, 7}));
 }
 
-struct AttentionCase {
+struct SelfAttentionCase {
   std::int64_t sequences, heads, tokens, head_dim;
   Seeded values = {.scale = 2};
 };
 
-::testing::AssertionResult self_attention_agrees(const AttentionCase& c, DType type, Math math = Math::full) {
+::testing::AssertionResult self_attention_agrees(const SelfAttentionCase& c, DType type, Math math = Math::full) {
   const Shape out = {c.sequences * c.tokens, c.heads * c.head_dim}, packed = {out[0], 3 * out[1]};
   OpCheck check;
   const TensorId qkv = check.input(type, packed, c.values);
@@ -191,9 +191,9 @@ struct AttentionCase {
 
 TEST(SelfAttentionOpTest, ForwardAndBackward) {
   for (const DType type : stored_types()) {
-    for (const AttentionCase& c :
-         {AttentionCase{1, 1, 1, 8}, AttentionCase{2, 3, 5, 7}, AttentionCase{5, 2, 17, 16}, AttentionCase{3, 2, 8, 64},
-          AttentionCase{9, 2, 3, 8}, AttentionCase{1, 2, 37, 12}}) {
+    for (const SelfAttentionCase& c :
+         {SelfAttentionCase{1, 1, 1, 8}, SelfAttentionCase{2, 3, 5, 7}, SelfAttentionCase{5, 2, 17, 16},
+          SelfAttentionCase{3, 2, 8, 64}, SelfAttentionCase{9, 2, 3, 8}, SelfAttentionCase{1, 2, 37, 12}}) {
       EXPECT_TRUE(self_attention_agrees(c, type));
     }
   }

@@ -39,7 +39,7 @@ TEST(FiniteOpTest, FindsOneNanOrInfinityAnywhereInEachType) {
     for (const std::int64_t length : {std::int64_t{1}, 16 / size, 140'000 / size + 1}) {
       SCOPED_TRACE(std::string(name_of(type)) + " [" + std::to_string(length) + "]");
       Graph graph;
-      const TensorId x = Builder(graph, "nothing").persistent("x", type, {length});
+      const TensorId x = graph::Builder(graph, "nothing").persistent("x", type, {length});
       const std::unique_ptr<Program> program = test_backend().compile(graph, {.separate_tensors = true});
       const auto all_finite = [&] { return reference::DeviceTensor(graph, *program, x).all_finite(); };
       const auto put = [&](std::int64_t place, std::uint64_t bits) {

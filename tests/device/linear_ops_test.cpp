@@ -14,7 +14,7 @@
 namespace gpubench::testing {
 namespace {
 
-constexpr std::array kRealTypes{DType::f32, DType::f16, DType::bf16};
+constexpr std::array kActivationTypes{DType::f32, DType::f16, DType::bf16};
 
 struct LinearCase {
   std::int64_t rows = 1, k = 0;
@@ -83,7 +83,7 @@ TEST(FillOpTest, FillsSomeRowsOfAStack) {
 }
 
 TEST(LinearOpTest, RealWeightsOfAnyWidth) {
-  for (const DType type : kRealTypes) {
+  for (const DType type : kActivationTypes) {
     for (const std::int64_t k : {1, 8, 131, 1096}) {
       EXPECT_TRUE(passes({.k = k, .matrices = {{type, 5}}, .x_type = type, .norm = true}));
       EXPECT_TRUE(passes({.rows = 3, .k = k, .matrices = {{type, 5}}, .x_type = type, .f32_out = false}));
@@ -187,7 +187,7 @@ TEST(LinearOpTest, GatesFarFromZeroStayFinite) {
 }
 
 TEST(LinearOpTest, ResidualAndBias) {
-  for (const DType type : kRealTypes) {
+  for (const DType type : kActivationTypes) {
     for (const std::int64_t rows : {1, 11}) {
       EXPECT_TRUE(passes({.rows = rows,
                           .k = 64,
@@ -201,7 +201,7 @@ TEST(LinearOpTest, ResidualAndBias) {
 }
 
 TEST(LinearOpTest, LayerNormAtAnyWidthAndRowCount) {
-  for (const DType type : kRealTypes) {
+  for (const DType type : kActivationTypes) {
     for (const auto& [rows, k] : {std::pair{1, 8}, {1, 1288}, {1, 131}, {8, 72}, {12, 40}}) {
       EXPECT_TRUE(
           passes({.rows = rows, .k = k, .matrices = {{type, 5}}, .x_type = type, .layer_norm = true, .x_mean = 3}));
@@ -220,7 +220,7 @@ TEST(LinearOpTest, LayerNormOfValuesFarFromZero) {
 }
 
 TEST(LinearOpTest, GeluAfterEitherNormOrNone) {
-  for (const DType type : kRealTypes) {
+  for (const DType type : kActivationTypes) {
     LinearCase test{.k = 320, .matrices = {{type, 35}}, .x_type = type, .bias = true, .gelu = true};
     EXPECT_TRUE(passes(test));
     test.norm = true;
@@ -233,7 +233,7 @@ TEST(LinearOpTest, GeluAfterEitherNormOrNone) {
 }
 
 TEST(LinearOpTest, TurnsAndAppendsAtEachSequencesPosition) {
-  for (const DType type : kRealTypes) {
+  for (const DType type : kActivationTypes) {
     LinearCase test{.rows = 21, .k = 32, .matrices = {{type, 100}}, .x_type = type, .bias = true};
     test.positions = {0, 5, 2};
     test.kv_heads = 2;
@@ -260,7 +260,7 @@ TEST(LinearOpTest, TurnsByLargeAngles) {
 }
 
 TEST(LinearOpTest, OnlyAppendsWithoutFrequencies) {
-  for (const DType type : kRealTypes) {
+  for (const DType type : kActivationTypes) {
     LinearCase test{.rows = 21, .k = 24, .matrices = {{type, 78}}, .x_type = type, .bias = true};  // No q.
     test.positions = {0, 5, 2};
     test.kv_heads = 3;
@@ -291,7 +291,7 @@ TEST(LinearOpTest, ABlockOfZerosHasNoScale) {
 TEST(LinearOpTest, QuantizingKeepsANan) {
   for (const std::int64_t rows : {1, 9}) {
     Graph graph;
-    const Builder ops(graph, "ops");
+    const graph::Builder ops(graph, "ops");
     const Linear op{.x = ops.filled("x", DType::f32, {rows, 256}, {1}),
                     .weights = {ops.filled("weights", DType::q6_k, {2, 256}, {2})},
                     .out = ops.persistent("out", DType::f32, {rows, 2})};

@@ -258,7 +258,7 @@ TEST_F(LlamaModelTest, FilesGiveTheTokensOfTheirWeights) {
 double error_of(const Generated& run, const std::string& name, const std::string& top_name, std::uint64_t seed) {
   const Tensor& tensor = run.job.graph[run.named(name)];
   const std::int64_t rows = name == top_name ? tensor.rows() : tensor.columns();  // q_proj is square.
-  const Seeded values = seeded_parameter(seed, top_name, {rows, tensor.columns()});
+  const Seeded values = graph::seeded_parameter(seed, top_name, {rows, tensor.columns()});
   double largest = 0;
   for (std::int64_t row = 0; row < rows; row += 7) {
     const auto bytes = run.row<std::byte>(run.named(name), row);

@@ -1,4 +1,6 @@
 #include "system/native_platform.hpp"
 #include "tests/support/test_device.hpp"
 
-int main(int argc, char** argv) { return gpubench::testing::run_device_tests(argc, argv, gpubench::native_platform()); }
+int main(int argc, char** argv) {
+  return gpubench::testing::run_device_tests(argc, argv, gpubench::system::native_platform());
+}

@@ -153,9 +153,9 @@ INSTANTIATE_TEST_SUITE_P(, NetworkModelTest, ::testing::Values("resnet50", "mobi
 // A residual block of each kind of convolution, on batch statistics or on given ones.
 class SmallBlock {
  public:
-  SmallBlock(Precision precision, bool training, const Network::StatisticsOf& statistics_of) {
-    const Builder ops(graph_, "ops");
-    Network net(
+  SmallBlock(Precision precision, bool training, const workloads::Network::StatisticsOf& statistics_of) {
+    const graph::Builder ops(graph_, "ops");
+    workloads::Network net(
         {ops, ops, ops},
         {.precision = precision, .layout = test_backend().image_layout(precision), .training = training, .batch = 2});
     const TensorId x = net.conv_norm("conv0", "norm0", net.images(7), {8, 3}, {Activation::relu, {}, 3, 2});
@@ -170,10 +170,10 @@ class SmallBlock {
   reference::DeviceTensor out() const { return {graph_, *program_, out_}; }
   std::int64_t elements() const { return graph_[out_].elements(); }
 
-  RunningStatistics batch_statistics(const std::string& norm, std::int64_t channels) const {
+  workloads::RunningStatistics batch_statistics(const std::string& norm, std::int64_t channels) const {
     const auto found = std::ranges::find(graph_.tensors, norm + ".saved", &Tensor::name);
     reference::DeviceTensor saved(graph_, *program_, {static_cast<std::int32_t>(found - graph_.tensors.begin())});
-    RunningStatistics statistics;
+    workloads::RunningStatistics statistics;
     for (std::int64_t c = 0; c < channels; ++c) {
       statistics.means.push_back(static_cast<float>(saved(0, c)));
       statistics.variances.push_back(static_cast<float>(std::pow(saved(1, c), -2) - BatchNorm::kEpsilon));
@@ -190,9 +190,9 @@ class SmallBlock {
 // The goldens have only means of 0 and variances of 1.
 TEST(NetworkOpTest, FoldingABatchsOwnStatisticsGivesWhatTrainingDoes) {
   const SmallBlock trained(Precision::fp32, true, [](const std::string&, std::int64_t channels) {
-    return RunningStatistics{std::vector(channels, 0.0F), std::vector(channels, 1.0F)};
+    return workloads::RunningStatistics{std::vector(channels, 0.0F), std::vector(channels, 1.0F)};
   });
-  const RunningStatistics second = trained.batch_statistics("norm1", 8);
+  const workloads::RunningStatistics second = trained.batch_statistics("norm1", 8);
   ASSERT_GT(std::ranges::max(second.means), 1);
   ASSERT_GT(std::ranges::max(second.variances), 2);
   reference::DeviceTensor wanted = trained.out();
@@ -211,14 +211,15 @@ TEST(NetworkOpTest, FoldingABatchsOwnStatisticsGivesWhatTrainingDoes) {
 TEST(NetworkOpTest, ATinyTransformerRunsBothWaysInEveryPrecision) {
   for (const Precision precision : {Precision::fp32, Precision::tf32, Precision::fp16, Precision::bf16}) {
     OpCheck check;
-    const Builder& ops = check.builder();
-    Network net({ops, ops, ops}, {.precision = precision, .layout = Layout::row_major, .training = true, .batch = 3});
+    const graph::Builder& ops = check.builder();
+    workloads::Network net({ops, ops, ops},
+                           {.precision = precision, .layout = Layout::row_major, .training = true, .batch = 3});
     TensorId x = net.add_positions("token", "positions", net.linear("patches", net.patches(net.images(8), 4), 16));
     x = net.linear("out", net.self_attention("attention", net.layer_norm("norm", x, 1e-6F), 2), 16, {.add = x});
     x = net.linear("head", net.first_tokens(net.linear("mlp", x, 24, {Activation::gelu})), 5);
     std::vector<TensorId> weights;
-    for (const Network::Parameter& parameter : net.parameters()) weights.push_back(parameter.used);
-    append_backward(ops, {{x, check.input(storage_of(precision), {3, 5})}}, weights);
+    for (const workloads::Network::Parameter& parameter : net.parameters()) weights.push_back(parameter.used);
+    graph::append_backward(ops, {{x, check.input(storage_of(precision), {3, 5})}}, weights);
     EXPECT_TRUE(check.run());
   }
 }

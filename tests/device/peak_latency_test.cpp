@@ -12,8 +12,8 @@ namespace gpubench::testing {
 namespace {
 
 Result measured(const Case& benchmark) {
-  const auto peak = [](std::string_view unit) { return peak_of(test_backend().device(), unit); };
-  return measure(benchmark, test_backend(), {.now = test_platform().now, .peak = peak});
+  const auto peak = [](std::string_view unit) { return cards::peak_of(test_backend().device(), unit); };
+  return measure::measure(benchmark, test_backend(), {.now = test_platform().now, .peak = peak});
 }
 
 Job job_for(const Case& benchmark, const DeviceInfo& device) {
@@ -22,14 +22,14 @@ Job job_for(const Case& benchmark, const DeviceInfo& device) {
 
 TEST(PeakTest, CountsItsMultiplyAdds) {
   const DeviceInfo& device = test_backend().device();
-  const Result result = measured(load_suite({"peak", "repeats=3", "max_time=0.1"}).cases.at(0));
+  const Result result = measured(suite::load_suite({"peak", "repeats=3", "max_time=0.1"}).cases.at(0));
   if (!device.is_gpu() && result.status == Status::skipped) GTEST_SKIP() << result.reason;
   ASSERT_EQ(result.status, Status::ok) << result.reason;
   EXPECT_EQ(result.work.flops, 2.0 * (device.is_gpu() ? device.sm_count : device.threads) * 64 * 32 * 32 * 2 * 3);
 }
 
 TEST(PeakTest, InputsAreNeverZeroAndTheLongestLoopStaysExactInFp16) {
-  for (const Case& benchmark : load_suite({"peak", "dtype=fp16", "unit=vector,tensor", "seed=0,1,2"}).cases) {
+  for (const Case& benchmark : suite::load_suite({"peak", "dtype=fp16", "unit=vector,tensor", "seed=0,1,2"}).cases) {
     Job job = job_for(benchmark, {.id = "cuda:0", .compute_capability = 80, .sm_count = 1});
     const auto loop = std::get<ProductLoop>(job.graph.routines.at(0).ops.at(0));
     job.graph.routines.clear();
@@ -51,7 +51,7 @@ TEST(PeakTest, InputsAreNeverZeroAndTheLongestLoopStaysExactInFp16) {
 
 TEST(PeakTest, SaysWhereItCannotReachThePeakAndHoldsVectorLoopsAgainstNoTensorPeak) {
   const auto job = [](const char* unit, int capability, const char* name = "") {
-    return job_for(load_suite({"peak", "dtype=int8", unit}).cases.at(0),
+    return job_for(suite::load_suite({"peak", "dtype=int8", unit}).cases.at(0),
                    {.id = "cuda:0", .name = name, .compute_capability = capability, .sm_count = 1});
   };
   EXPECT_NE(job("unit=tensor", 90).notes.at(0).find("wgmma"), std::string::npos);
@@ -64,7 +64,7 @@ TEST(PeakTest, SaysWhereItCannotReachThePeakAndHoldsVectorLoopsAgainstNoTensorPe
 
 TEST(LatencyTest, EveryKindGivesMicrosecondsWhereTheDeviceHasIt) {
   for (const Case& benchmark :
-       load_suite({"latency", "kind=launch,graph,h2d,d2h", "wait=true,false", "max_time=0.05"}).cases) {
+       suite::load_suite({"latency", "kind=launch,graph,h2d,d2h", "wait=true,false", "max_time=0.05"}).cases) {
     const Result result = measured(benchmark);
     const bool offered = test_backend().device().is_gpu() || benchmark.params.text("kind") == "launch";
     ASSERT_EQ(result.status, offered ? Status::ok : Status::skipped) << result.id << ": " << result.reason;

@@ -9,8 +9,8 @@ namespace {
 
 TEST(MatmulOpTest, TakesEveryTransposeWithBiasAndAdd) {
   for (const DType type : real_types()) {
-    for (const auto [m, n, k] :
-         {MatmulSize{1, 1, 1}, MatmulSize{5, 10, 67}, MatmulSize{32, 24, 128}, MatmulSize{2, 3, 1032}}) {
+    for (const auto [m, n, k] : {graph::MatmulSize{1, 1, 1}, graph::MatmulSize{5, 10, 67},
+                                 graph::MatmulSize{32, 24, 128}, graph::MatmulSize{2, 3, 1032}}) {
       OpCheck check;
       for (const int transposes : {0, 1, 2, 3}) {
         const bool a_transposed = transposes % 2 == 1;

@@ -17,10 +17,10 @@ namespace {
 
 using nlohmann::json;
 
-constexpr double kFp32Tolerance = 1e-4;
-constexpr double k16BitTolerance = 0.15;
+constexpr double kWhisperFp32Tolerance = 1e-4;
+constexpr double kWhisper16BitTolerance = 0.15;
 
-json goldens_in(const std::string& file) { return json::parse(std::ifstream(data_path(file))).at("whisper"); }
+json whisper_goldens(const std::string& file) { return json::parse(std::ifstream(data_path(file))).at("whisper"); }
 
 struct Transcript {
   std::vector<std::int64_t> tokens;
@@ -60,7 +60,8 @@ void expect_golden(const Transcript& transcript, const json& golden) {
   SCOPED_TRACE(golden.at("name").dump());
   ASSERT_EQ(json(transcript.tokens), golden.at("tokens"));
   for (std::size_t i = 0; i < transcript.tokens.size(); ++i) {
-    EXPECT_NEAR(transcript.top_logits[i], golden.at("top_logits")[i].get<double>(), kFp32Tolerance) << "token " << i;
+    EXPECT_NEAR(transcript.top_logits[i], golden.at("top_logits")[i].get<double>(), kWhisperFp32Tolerance)
+        << "token " << i;
   }
 }
 
@@ -77,11 +78,11 @@ class WhisperModelTest : public ::testing::Test {
   }
 
   TemporaryFolder folder_;
-  const json variants_ = goldens_in("whisper_variants.json");
+  const json variants_ = whisper_goldens("whisper_variants.json");
 };
 
 TEST_F(WhisperModelTest, MatchesTransformers) {
-  for (const json& golden : goldens_in("goldens.json")) {
+  for (const json& golden : whisper_goldens("goldens.json")) {
     expect_golden(transcribe(golden, "dtype=fp32 " + shape_of(golden)), golden);
   }
 }
@@ -112,9 +113,9 @@ TEST_F(WhisperModelTest, SixteenBitTypesStayNearFp32) {
     if (words.starts_with("dtype=bf16") && device.is_gpu() && device.compute_capability < 80) continue;
     const Transcript transcript = transcribe(golden, words);
     for (std::size_t i = 0; i < transcript.tokens.size(); ++i) {
-      EXPECT_NEAR(transcript.top_logits[i], golden.at("top_logits")[i].get<double>(), k16BitTolerance) << words;
+      EXPECT_NEAR(transcript.top_logits[i], golden.at("top_logits")[i].get<double>(), kWhisper16BitTolerance) << words;
       if (transcript.tokens[i] == golden.at("tokens")[i]) continue;
-      EXPECT_LT(golden.at("margins")[i].get<double>(), 2 * k16BitTolerance) << words;
+      EXPECT_LT(golden.at("margins")[i].get<double>(), 2 * kWhisper16BitTolerance) << words;
       break;
     }
   }

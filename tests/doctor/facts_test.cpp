@@ -17,8 +17,8 @@ class Facts : public ::testing::Test {
 };
 
 TEST_F(Facts, WhatIsMissingIsLeftOut) {
-  EXPECT_TRUE(host_facts(platform).entries().empty());
-  EXPECT_TRUE(bus_facts(platform, "0000:3b:00.0").entries().empty());
+  EXPECT_TRUE(doctor::host_facts(platform).entries().empty());
+  EXPECT_TRUE(doctor::bus_facts(platform, "0000:3b:00.0").entries().empty());
 }
 
 TEST_F(Facts, OnlyCostlyMitigationsAreNamed) {
@@ -26,7 +26,7 @@ TEST_F(Facts, OnlyCostlyMitigationsAreNamed) {
   root.write("sys/devices/system/cpu/vulnerabilities/spectre_v2",
              "Mitigation: Enhanced / Automatic IBRS; IBPB: conditional\n");
   root.write("proc/meminfo", "SwapTotal: 100 kB\nSwapFree: 60 kB\n");
-  const Params facts = host_facts(platform);
+  const Params facts = doctor::host_facts(platform);
   EXPECT_EQ(facts.text("costly_mitigations"), "meltdown (PTI)");
   EXPECT_EQ(facts.integer("swap_used_bytes"), 40960);
 }
@@ -34,13 +34,13 @@ TEST_F(Facts, OnlyCostlyMitigationsAreNamed) {
 TEST_F(Facts, StealIsAShareOfTheTimeAskedForDuringTheProbes) {
   const auto counters = [&](const char* ticks) {
     root.write("proc/stat", std::string("cpu  ") + ticks + "\ncpu0 1 1 1 1 1 1 1 1 0 0\n");
-    return host_counters(platform);
+    return doctor::host_counters(platform);
   };
-  const HostCounters before = counters("900 0 90 50000 7 0 0 10 0 0");
+  const doctor::HostCounters before = counters("900 0 90 50000 7 0 0 10 0 0");
   Params facts;
-  add_counter_facts(facts, before, counters("1500 0 240 99000 7 0 0 260 0 0"));
+  doctor::add_counter_facts(facts, before, counters("1500 0 240 99000 7 0 0 260 0 0"));
   EXPECT_EQ(facts.number("steal_percent"), 25);
-  add_counter_facts(facts, before, before);
+  doctor::add_counter_facts(facts, before, before);
   EXPECT_EQ(facts.number("steal_percent"), 1) << "with no probe, since boot";
 }
 
@@ -64,7 +64,7 @@ TEST_F(Facts, TheBusTellsSlotNodeAndIommuAndTheLogOnlyThisCardsXids) {
              "4,10,2,-;NVRM: Xid (PCI:0000:af:00): 48, pid=12\n4,11,3,-;NVRM: Xid (PCI:0000:3b:00): 13, Graphics\n");
 
   std::string all;
-  const Params facts = bus_facts(platform, "0000:3b:00.0");
+  const Params facts = doctor::bus_facts(platform, "0000:3b:00.0");
   for (const auto& [name, value] : facts.entries()) all += name + "=" + to_text(value) + ";";
   EXPECT_EQ(all,
             "pci_device_id=1b38;kernel_driver=none;slot_pcie_width=4;iommu=translating;numa_node=1;"
@@ -74,10 +74,10 @@ TEST_F(Facts, TheBusTellsSlotNodeAndIommuAndTheLogOnlyThisCardsXids) {
 TEST_F(Facts, AFolderWithNoRoomLendsItsLargestFileUnchanged) {
   constexpr std::int64_t kTooMuch = std::int64_t{1} << 60;
   root.write("small", "x");
-  EXPECT_THROW(ProbeFile(root.path(), kTooMuch), Unsupported);
+  EXPECT_THROW(workloads::ProbeFile(root.path(), kTooMuch), Unsupported);
   const std::string data(17 << 20, 'x');
   root.write("shards/large", data);
-  const ProbeFile file(root.path(), kTooMuch);
+  const workloads::ProbeFile file(root.path(), kTooMuch);
   file.fill(1, [] {});
   EXPECT_TRUE(file.is_borrowed());
   EXPECT_EQ(file.bytes(), std::ssize(data));

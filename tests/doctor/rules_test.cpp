@@ -15,37 +15,37 @@ namespace {
 
 using testing::contains;
 
-ResultFile machine(const std::string& name) {
-  return load_result_file(testing::data_path("machines/" + name + ".json"));
+results::ResultFile machine(const std::string& name) {
+  return results::load_result_file(testing::data_path("machines/" + name + ".json"));
 }
 
 // "severity id" for each, the costliest first.
-std::string findings(const ResultFile& file) {
+std::string findings(const results::ResultFile& file) {
   std::vector<std::string> found;
-  for (const Finding& finding : diagnose(file).findings) {
+  for (const results::Finding& finding : doctor::diagnose(file).findings) {
     found.push_back(std::string(name_of(finding.severity)) + " " + finding.id);
     for (const std::string& text : {finding.summary, finding.evidence, finding.cost, finding.remedy})
       EXPECT_NE(text, "") << finding.id;
   }
-  return joined(found);
+  return io::joined(found);
 }
 
-Finding first_finding(const ResultFile& file) { return diagnose(file).findings.at(0); }
+results::Finding first_finding(const results::ResultFile& file) { return doctor::diagnose(file).findings.at(0); }
 
-using Facts = std::vector<std::pair<std::string, Value>>;
+using FactList = std::vector<std::pair<std::string, Value>>;
 
-ResultFile with(ResultFile file, const std::string& subject, const Facts& facts) {
+results::ResultFile with(results::ResultFile file, const std::string& subject, const FactList& facts) {
   for (const auto& [name, value] : facts) file.diagnosis.facts[subject].set(name, value);
   return file;
 }
 
-Result& probe(ResultFile& file, std::string_view part_of_id) {
+Result& probe(results::ResultFile& file, std::string_view part_of_id) {
   return *std::ranges::find_if(file.results, [&](const Result& result) { return contains(result.id, part_of_id); });
 }
 
-std::string reason_unchecked(const ResultFile& file, std::string_view id) {
-  const std::vector<Check> checks = diagnose(file).not_checked;
-  const auto found = std::ranges::find(checks, id, &Check::id);
+std::string reason_unchecked(const results::ResultFile& file, std::string_view id) {
+  const std::vector<results::Check> checks = doctor::diagnose(file).not_checked;
+  const auto found = std::ranges::find(checks, id, &results::Check::id);
   return found != checks.end() ? found->detail : "it was checked";
 }
 
@@ -53,20 +53,20 @@ TEST(StoredMachines, HealthyOnesRaiseNothingAndPassWhatMatters) {
   for (const char* name : {"healthy_a100", "boosting_geforce", "capped_t4", "idle_link"}) {
     SCOPED_TRACE(name);
     EXPECT_EQ(findings(machine(name)), "");
-    const Diagnosis diagnosis = diagnose(machine(name));
+    const results::Diagnosis diagnosis = doctor::diagnose(machine(name));
     for (const char* id :
          {"identity", "speed", "throttling", "pcie_link", "transfers", "memory_bandwidth", "host_bound"}) {
-      EXPECT_EQ(std::ranges::count(diagnosis.passed, id, &Check::id), 1) << id;
+      EXPECT_EQ(std::ranges::count(diagnosis.passed, id, &results::Check::id), 1) << id;
     }
   }
 }
 
 TEST(StoredMachines, TheSlowCloudA100HasASoundCardAndASlowHost) {
-  const ResultFile file = machine("slow_cloud_a100");
+  const results::ResultFile file = machine("slow_cloud_a100");
   EXPECT_EQ(findings(file),
             "warning memory_bandwidth, warning launch_latency, warning host_bound, warning memory_latency, warning "
             "cpu_steal");
-  EXPECT_FALSE(has_fault(diagnose(file)));
+  EXPECT_FALSE(doctor::has_fault(doctor::diagnose(file)));
 }
 
 TEST(StoredMachines, AMigSliceIsNamedAndNeverHeldAgainstTheWholeCard) {
@@ -76,7 +76,7 @@ TEST(StoredMachines, AMigSliceIsNamedAndNeverHeldAgainstTheWholeCard) {
 
 TEST(StoredMachines, AnX1RiserIsAFault) {
   EXPECT_EQ(findings(machine("x1_riser")), "fault pcie_link");
-  const Finding finding = first_finding(machine("x1_riser"));
+  const results::Finding finding = first_finding(machine("x1_riser"));
   EXPECT_EQ(finding.evidence, "Gen 2 x1 (0.500 GB/s) under load; the card can do Gen 4 x16 (31.5 GB/s)");
   EXPECT_CONTAINS(finding.remedy, "riser");
 }
@@ -94,7 +94,7 @@ TEST(StoredMachines, ARelabelledCardIsAFault) {
 }
 
 TEST(Identity, AnUnknownCardIsNoFaultAndAnUnlistedVariantOnlyWarns) {
-  ResultFile file = with(machine("boosting_geforce"), "cuda:0", {{"pci_device_id", "ffff"}});
+  results::ResultFile file = with(machine("boosting_geforce"), "cuda:0", {{"pci_device_id", "ffff"}});
   file.devices[0].memory_bytes *= 2;
   EXPECT_EQ(findings(file), "warning identity");
   file.devices[0].name = "NVIDIA GeForce RTX 9990";
@@ -117,7 +117,7 @@ TEST(Identity, TheExpectedCardMustAgreeInModelAndMemory) {
 
 TEST(Identity, WithNoDriverThePciIdTellsWhatToInstall) {
   const auto remedy = [](const char* pci_id, const char* holder) {
-    const ResultFile file{.devices = {{.id = "pci:0000:01:00.0"}}};
+    const results::ResultFile file{.devices = {{.id = "pci:0000:01:00.0"}}};
     return first_finding(with(file, file.devices[0].id,
                               {{"problem", "no driver"}, {"pci_device_id", pci_id}, {"kernel_driver", holder}}))
         .remedy;
@@ -130,13 +130,13 @@ TEST(Identity, WithNoDriverThePciIdTellsWhatToInstall) {
 TEST(Rules, EachFactRaisesItsOwnFinding) {
   struct Row {
     const char* subject;
-    Facts facts;
+    FactList facts;
     const char* expected;
   };
-  const Facts clocks = {{"default_sm_clock_mhz", 1095.0},
-                        {"application_sm_clock_mhz", 765.0},
-                        {"default_memory_clock_mhz", 1215.0},
-                        {"application_memory_clock_mhz", 1215.0}};
+  const FactList clocks = {{"default_sm_clock_mhz", 1095.0},
+                           {"application_sm_clock_mhz", 765.0},
+                           {"default_memory_clock_mhz", 1215.0},
+                           {"application_memory_clock_mhz", 1215.0}};
   const std::vector<Row> rows = {
       {"cuda:0", {{"vgpu", true}}, "warning slice"},
       {"cuda:0", {{"power_limit_w", 200.0}}, "warning power_limit"},
@@ -175,14 +175,14 @@ TEST(Rules, EachFactRaisesItsOwnFinding) {
       {"software", {{"cudnn_problem", "install it"}}, "warning libraries"},
       {"software", {{"environment", "CUDA_LAUNCH_BLOCKING=1"}}, "warning environment"},
   };
-  const ResultFile healthy = machine("healthy_a100");
+  const results::ResultFile healthy = machine("healthy_a100");
   for (const Row& row : rows)
     EXPECT_EQ(findings(with(healthy, row.subject, row.facts)), row.expected) << row.facts[0].first;
 }
 
 TEST(Rules, EachMeasurementRaisesItsOwnFinding) {
   const auto after = [](const char* part_of_id, const std::function<void(Result&)>& change) {
-    ResultFile file = machine("idle_link");
+    results::ResultFile file = machine("idle_link");
     change(probe(file, part_of_id));
     return findings(file);
   };
@@ -203,8 +203,8 @@ TEST(Rules, EachMeasurementRaisesItsOwnFinding) {
 }
 
 TEST(Rules, ALinkIsJudgedByWhatItCarriesUnderLoad) {
-  const auto on_link = [](int width, double gbps, const Facts& facts = {}) {
-    ResultFile file = with(machine("idle_link"), "cuda:0", facts);
+  const auto on_link = [](int width, double gbps, const FactList& facts = {}) {
+    results::ResultFile file = with(machine("idle_link"), "cuda:0", facts);
     probe(file, "h2d").telemetry->pcie_width = width;
     for (const char* kind : {"h2d", "d2h"}) probe(file, kind).metrics["gbps"] = gbps;
     return file;
@@ -216,13 +216,13 @@ TEST(Rules, ALinkIsJudgedByWhatItCarriesUnderLoad) {
   EXPECT_CONTAINS(first_finding(on_link(4, 3.2, {{"slot_pcie_width", 4.0}})).remedy, "the slot has 4 lanes");
   EXPECT_EQ(findings(on_link(1, 350)), "") << "a card that is joined to its processor by NVLink";
 
-  ResultFile integrated = on_link(1, 0.5);
+  results::ResultFile integrated = on_link(1, 0.5);
   integrated.devices[0].integrated = true;
   EXPECT_CONTAINS(reason_unchecked(integrated, "pcie_link"), "has no link");
 }
 
 TEST(Rules, ASlowDiskWslAndAnIommuBetweenCards) {
-  ResultFile file = with(machine("idle_link"), "host", {{"data_dir_given", true}});
+  results::ResultFile file = with(machine("idle_link"), "host", {{"data_dir_given", true}});
   for (const char* kind : {"disk_sequential", "disk_random"}) {
     Result& disk = file.results.emplace_back(probe(file, "memory_bandwidth"));
     disk.params.set("kind", kind);
@@ -235,39 +235,39 @@ TEST(Rules, ASlowDiskWslAndAnIommuBetweenCards) {
 }
 
 TEST(Rules, WhatIsNotKnownIsNotCheckedAndNeverPasses) {
-  const Diagnosis diagnosis = diagnose({.devices = {{.id = "cuda:0", .name = "Unheard Of"}}});
+  const results::Diagnosis diagnosis = doctor::diagnose({.devices = {{.id = "cuda:0", .name = "Unheard Of"}}});
   EXPECT_TRUE(diagnosis.findings.empty());
   std::vector<std::string> passed;
-  for (const Check& check : diagnosis.passed) passed.push_back(check.id);
-  EXPECT_EQ(joined(passed), "usable, slice, cpu_limit, memory_limit");
+  for (const results::Check& check : diagnosis.passed) passed.push_back(check.id);
+  EXPECT_EQ(io::joined(passed), "usable, slice, cpu_limit, memory_limit");
 }
 
 TEST(Against, MeasurementsAreRankedByTheirRatioAndSettingsFollow) {
-  ResultFile here =
+  results::ResultFile here =
       with(machine("slow_cloud_a100"), "cuda:0", {{"power_limit_w", 390.0}, {"idle_temperature_c", 41.0}});
-  ResultFile saved = machine("healthy_a100");
-  here.diagnosis = diagnose(here);
-  saved.diagnosis = diagnose(saved);
-  const std::vector<Difference> found = differences(here, saved);
+  results::ResultFile saved = machine("healthy_a100");
+  here.diagnosis = doctor::diagnose(here);
+  saved.diagnosis = doctor::diagnose(saved);
+  const std::vector<results::Difference> found = doctor::differences(here, saved);
   ASSERT_EQ(found.size(), 12U);
   EXPECT_CONTAINS(found[0].what, "memory_bandwidth");
   EXPECT_NEAR(*found[0].relative_speed, 5.1 / 32, 1e-9);
   EXPECT_NEAR(*found[1].relative_speed, 3.5 / 21, 1e-9) << "a longer latency is slower";
   EXPECT_EQ(found[10].what, "check cpu_steal");
   EXPECT_EQ(found[11].what, "power_limit_w");
-  EXPECT_TRUE(differences(saved, saved).empty());
+  EXPECT_TRUE(doctor::differences(saved, saved).empty());
 }
 
 TEST(Output, ADiagnosisSurvivesItsFileAndShowsEveryPart) {
-  ResultFile file = machine("x1_riser");
-  file.diagnosis = diagnose(file);
-  file.diagnosis.differences = differences(file, machine("boosting_geforce"));
-  const ResultFile read = parse_result_file(to_json_text(file), "saved");
-  EXPECT_EQ(to_json_text(read), to_json_text(file));
+  results::ResultFile file = machine("x1_riser");
+  file.diagnosis = doctor::diagnose(file);
+  file.diagnosis.differences = doctor::differences(file, machine("boosting_geforce"));
+  const results::ResultFile read = results::parse_result_file(results::to_json_text(file), "saved");
+  EXPECT_EQ(results::to_json_text(read), results::to_json_text(file));
   EXPECT_EQ(findings(read), "fault pcie_link");
   for (const char* part :
        {"Passed", "Not checked", "60.0x slower", "Seen: Gen 2 x1", "Cost: about 98%", "To do: reseat", "1 fault;"}) {
-    EXPECT_CONTAINS(format_diagnosis(read, "table", true), part);
+    EXPECT_CONTAINS(doctor::format_diagnosis(read, "table", true), part);
   }
 }
 

@@ -18,7 +18,7 @@ Graph random_graph(unsigned seed) {
   std::mt19937 random(seed);
   Graph graph;
   for (int routine = 0; routine < 2; ++routine) {
-    const Builder builder(graph, "routine");
+    const graph::Builder builder(graph, "routine");
     const auto size = [&] { return Shape{1 + static_cast<std::int64_t>(random() % 3000)}; };
     std::vector<TensorId> made = {builder.persistent("input", DType::f32, size())};
     for (int op = 0; op < 30; ++op) {
@@ -59,7 +59,7 @@ bool is_live(const Graph& graph, const Routine& routine, std::size_t at, TensorI
 TEST(MemoryPlan, LiveTensorsNeverOverlap) {
   for (unsigned seed = 0; seed < 10; ++seed) {
     const Graph graph = random_graph(seed);
-    const MemoryPlan plan = plan_memory(graph);
+    const graph::MemoryPlan plan = graph::plan_memory(graph);
     for (const Routine& routine : graph.routines) {
       for (std::size_t at = 0; at < routine.ops.size(); ++at) {
         std::multimap<std::int64_t, std::int64_t> ends;
@@ -70,7 +70,7 @@ TEST(MemoryPlan, LiveTensorsNeverOverlap) {
         std::int64_t reached = 0;
         for (const auto& [offset, end] : ends) {
           ASSERT_GE(offset, reached) << "seed " << seed;
-          ASSERT_EQ(offset % kTensorAlignment, 0);
+          ASSERT_EQ(offset % graph::kTensorAlignment, 0);
           reached = end;
         }
         ASSERT_LE(reached, plan.device_bytes);
@@ -81,35 +81,35 @@ TEST(MemoryPlan, LiveTensorsNeverOverlap) {
 
 TEST(MemoryPlan, AChainNeedsTwoBuffers) {
   Graph graph;
-  const Builder builder(graph, "chain");
+  const graph::Builder builder(graph, "chain");
   TensorId x = builder.temporary("x", DType::f32, {1024});
   for (int link = 0; link < 10; ++link) {
     const TensorId next = builder.temporary_like(x, "next");
     builder.emit(Copy{x, next});
     x = next;
   }
-  EXPECT_EQ(plan_memory(graph).device_bytes, 2 * 4096);
+  EXPECT_EQ(graph::plan_memory(graph).device_bytes, 2 * 4096);
 }
 
 TEST(MemoryPlan, AnOverlappedCopyKeepsItsBuffersUntilTheJoin) {
   Graph graph;
-  const Builder builder(graph, "step");
+  const graph::Builder builder(graph, "step");
   const TensorId on_host = graph.add_tensor({.shape = {1024}, .storage = Storage::host});
   builder.emit(Copy{builder.temporary("sent", DType::f32, {1024}), on_host, true});
   builder.emit(Fill{builder.temporary("meanwhile", DType::f32, {1024})});
   builder.emit(Join{});
-  EXPECT_EQ(plan_memory(graph).device_bytes, 2 * 4096);
-  EXPECT_EQ(plan_memory(graph).host_bytes, 4096);
+  EXPECT_EQ(graph::plan_memory(graph).device_bytes, 2 * 4096);
+  EXPECT_EQ(graph::plan_memory(graph).host_bytes, 4096);
 }
 
 TEST(MemoryPlan, WhatDoesNotFitIsUnsupported) {
-  EXPECT_NO_THROW(require_memory(100, 100));
-  EXPECT_THROW(require_memory(101, 100), Unsupported);
+  EXPECT_NO_THROW(graph::require_memory(100, 100));
+  EXPECT_THROW(graph::require_memory(101, 100), Unsupported);
 }
 
 TEST(Backward, SumsTheGradientsOfATensorThatIsReadTwice) {
   Graph graph;
-  const Builder builder(graph, "step");
+  const graph::Builder builder(graph, "step");
   const auto matrix = [&](const char* name) { return builder.temporary(name, DType::f32, {4, 4}); };
   const TensorId input = matrix("input");
   const TensorId weight = matrix("weight");
@@ -117,7 +117,7 @@ TEST(Backward, SumsTheGradientsOfATensorThatIsReadTwice) {
   const TensorId output = matrix("output");
   builder.emit(Matmul{input, weight, hidden});
   builder.emit(Matmul{hidden, weight, output});
-  const TensorId gradient = append_backward(builder, {{output, matrix("d_output")}}, {weight}).at(0);
+  const TensorId gradient = graph::append_backward(builder, {{output, matrix("d_output")}}, {weight}).at(0);
 
   const std::vector<Op>& ops = graph.routines[0].ops;
   ASSERT_EQ(ops.size(), 6);  // Two forward, two for the weight, one for `hidden`, none for `input`, and the sum.
@@ -126,16 +126,16 @@ TEST(Backward, SumsTheGradientsOfATensorThatIsReadTwice) {
 
 TEST(Signature, SeesShapesAndOptionalOperandsButNotNames) {
   Graph graph;
-  const Builder builder(graph, "step");
+  const graph::Builder builder(graph, "step");
   const auto matrix = [&](const char* name, std::int64_t rows) {
     return builder.temporary(name, DType::f16, {rows, 4});
   };
   const Matmul plain{matrix("a", 4), matrix("b", 4), matrix("c", 4)};
-  EXPECT_EQ(signature(graph, plain), signature(graph, Matmul{plain.b, plain.a, matrix("d", 4)}));
-  EXPECT_NE(signature(graph, plain), signature(graph, Matmul{matrix("e", 8), plain.b, matrix("f", 8)}));
-  EXPECT_NE(signature(graph, plain), signature(graph, Matmul{plain.a, plain.b, plain.out, {}, plain.a}));
-  EXPECT_NE(signature(graph, plain),
-            signature(graph, Matmul{.a = plain.a, .b = plain.b, .out = plain.out, .math = Math::fp16_sum}));
+  EXPECT_EQ(graph::signature(graph, plain), graph::signature(graph, Matmul{plain.b, plain.a, matrix("d", 4)}));
+  EXPECT_NE(graph::signature(graph, plain), graph::signature(graph, Matmul{matrix("e", 8), plain.b, matrix("f", 8)}));
+  EXPECT_NE(graph::signature(graph, plain), graph::signature(graph, Matmul{plain.a, plain.b, plain.out, {}, plain.a}));
+  EXPECT_NE(graph::signature(graph, plain),
+            graph::signature(graph, Matmul{.a = plain.a, .b = plain.b, .out = plain.out, .math = Math::fp16_sum}));
 }
 
 TEST(Tensor, PlacesElementsAndQuantizedRows) {
@@ -145,26 +145,26 @@ TEST(Tensor, PlacesElementsAndQuantizedRows) {
 }
 
 TEST(Units, KeepThreeDigits) {
-  EXPECT_EQ(human_bytes(1536.0 * 1024 * 1024), "1.50 GiB");
-  EXPECT_EQ(human_bytes(12), "12 B");
-  EXPECT_EQ(human_seconds(0.0009997), "1.00 ms");
-  EXPECT_EQ(human_count(25557032), "25.6M");
+  EXPECT_EQ(io::human_bytes(1536.0 * 1024 * 1024), "1.50 GiB");
+  EXPECT_EQ(io::human_bytes(12), "12 B");
+  EXPECT_EQ(io::human_seconds(0.0009997), "1.00 ms");
+  EXPECT_EQ(io::human_count(25557032), "25.6M");
 }
 
 TEST(Buckets, StartAsSoonAsTheyAreFullAndKeepTheirMemoryUntilTheJoin) {
   Graph graph;
-  const Builder step(graph, "step");
+  const graph::Builder step(graph, "step");
   std::vector<AllReduce::Part> parts;
   for (int i = 0; i < 5; ++i) {
     const TensorId gradient = step.temporary("gradient", DType::f32, {256});
     step.emit(Fill{gradient});
     parts.insert(parts.begin(), {gradient, step.temporary_like(gradient, "mean")});
   }
-  average_in_buckets(step, parts, 2048);
+  graph::average_in_buckets(step, parts, 2048);
   std::string kinds;
-  for (const Op& op : graph.routines[0].ops) kinds += kind_of(op).front();
+  for (const Op& op : graph.routines[0].ops) kinds += graph::kind_of(op).front();
   EXPECT_EQ(kinds, "FFAFFAFAJ");
-  EXPECT_EQ(plan_memory(graph).device_bytes, 10 * 1024);
+  EXPECT_EQ(graph::plan_memory(graph).device_bytes, 10 * 1024);
 }
 
 }  // namespace

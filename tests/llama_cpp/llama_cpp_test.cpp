@@ -40,16 +40,16 @@ class LlamaCpp : public ::testing::Test {
   std::string config(std::string_view settings) const {
     return folder.write("config.json", fmt::format("{{{}, {}}}", kSizes, settings));
   }
-  Descriptor create(const std::string& name) const {
-    return Descriptor(open(folder.write(name, "").c_str(), O_WRONLY));
+  io::Descriptor create(const std::string& name) const {
+    return io::Descriptor(open(folder.write(name, "").c_str(), O_WRONLY));
   }
 
   // Writes model.gguf, and keeps gpubench's prompt and logits.
   void prepare(const std::string& model, const std::string& weights) {
     const Words keys = {"model=" + model, "weights=" + weights, "dtype=fp32", "phase=prefill", "prompt=40", "seed=7"};
-    LlmGguf(llm_case(keys)).write(create("model.gguf").get(), [] {});
+    workloads::LlmGguf(llm_case(keys)).write(create("model.gguf").get(), [] {});
 
-    const auto backend = cpu::open_backend(native_platform());
+    const auto backend = cpu::open_backend(system::native_platform());
     const Job job = llm_job(llm_case(keys), backend->device());
     const auto run = backend->compile(job.graph, {});
     job.load(*run, [] {});
@@ -106,7 +106,7 @@ TEST_F(LlamaCpp, AgreesOnOptionsThatOnlyItsLlamaHas) {
 }
 
 TEST_F(LlamaCpp, AgreesOnAFolderAndOnAFileThatIsQuantizedAnew) {
-  const std::string settings = read_text_file(config(kLlama), 1 << 16);
+  const std::string settings = io::read_text_file(config(kLlama), 1 << 16);
   prepare(write_model_folder(folder, "hf", settings, seeded_tensors(settings, 3)), "fp16");
   EXPECT_LE(difference(), kFp16Tolerance);
   prepare(folder.write("real.gguf", folder.read("model.gguf")), "q4_0");
@@ -115,9 +115,9 @@ TEST_F(LlamaCpp, AgreesOnAFolderAndOnAFileThatIsQuantizedAnew) {
 
 TEST_F(LlamaCpp, DisagreesIfRowsAreInTheWrongOrder) {
   prepare(config(kLlama), "q4_0");
-  Checkpoint misread = open_checkpoint(folder.path("model.gguf"));
+  workloads::Checkpoint misread = workloads::open_checkpoint(folder.path("model.gguf"));
   misread.pairs_adjacent = false;
-  write_gguf(create("wrong.gguf").get(), misread, "q4_0", 0, [] {});
+  workloads::write_gguf(create("wrong.gguf").get(), misread, "q4_0", 0, [] {});
   EXPECT_GT(difference("wrong.gguf"), 4 * kTolerance);
 }
 
@@ -128,18 +128,19 @@ TEST_F(LlamaCpp, TimesBothPhasesOfOneSequenceAndOfSeveral) {
                    "--format", "json", "--llama-bench", program("llama-bench")},
                   {{"OMP_NUM_THREADS=1"}});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
-  const ResultFile file = parse_result_file(outcome.out, "the output");
-  const std::vector<EnginePair> pairs = engine_pairs(file.results);
+  const results::ResultFile file = results::parse_result_file(outcome.out, "the output");
+  const std::vector<results::EnginePair> pairs = results::engine_pairs(file.results);
   EXPECT_EQ(pairs.size(), 4U);
-  for (const EnginePair& pair : pairs) {
+  for (const results::EnginePair& pair : pairs) {
     const Result &ours = file.results[pair.gpubench.value()], &theirs = file.results[pair.llama_cpp];
     ASSERT_EQ(theirs.status, Status::ok) << theirs.reason;
     EXPECT_EQ(theirs.work.tokens, ours.work.tokens);
-    EXPECT_TRUE(theirs.metrics.contains(kGpubenchRatio));
-    EXPECT_EQ(condition_of(theirs, "threads"), "1");
-    EXPECT_EQ(condition_of(theirs, "fa"), "1");
-    EXPECT_NE(condition_of(theirs, "version"), "");
-    EXPECT_EQ(condition_of(theirs, "version"), condition_of(file.results[pairs.front().llama_cpp], "version"));
+    EXPECT_TRUE(theirs.metrics.contains(results::kGpubenchRatio));
+    EXPECT_EQ(results::condition_of(theirs, "threads"), "1");
+    EXPECT_EQ(results::condition_of(theirs, "fa"), "1");
+    EXPECT_NE(results::condition_of(theirs, "version"), "");
+    EXPECT_EQ(results::condition_of(theirs, "version"),
+              results::condition_of(file.results[pairs.front().llama_cpp], "version"));
   }
 }
 

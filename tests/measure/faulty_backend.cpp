@@ -41,7 +41,7 @@ class FaultyProgram : public Program {
   Numerics numerics(OpRef op) override { return script_.numerics ? script_.numerics(op, plan_) : Numerics{}; }
   std::optional<PlanId> droppable_plan(OpRef op) const override {
     if (plan_ + 1 == script_.plans) return std::nullopt;
-    return PlanId{describe(graph_, graph_[op]), plan(op)};
+    return PlanId{graph::describe(graph_, graph_[op]), plan(op)};
   }
   bool reject_plan(OpRef /*op*/) override {
     if (plan_ + 1 == script_.plans) return false;
@@ -55,7 +55,7 @@ class FaultyProgram : public Program {
   void run_op(OpRef op, bool damaged) {
     real_->run(op);
     if (!damaged || plan_ >= script_.damaged_plans) return;
-    for (const TensorId id : operands(graph_[op]).writes) {
+    for (const TensorId id : graph::operands(graph_[op]).writes) {
       if (graph_[id].name != script_.victim) continue;
       float value = 0;
       const std::int64_t offset = graph_[id].bytes() - 4;
@@ -87,7 +87,7 @@ class FaultyBackend : public Backend {
  private:
   Script& script_;
   DeviceInfo device_{.id = "cuda:0", .compute_capability = 90};
-  Platform platform_ = native_platform();
+  Platform platform_ = system::native_platform();
   std::unique_ptr<Backend> real_ = cpu::open_backend(platform_);
 };
 

@@ -23,7 +23,7 @@ constexpr double kFlops = 2.0 * 8 * 8 * 8;
 
 class MeasureTest : public ::testing::Test {
  protected:
-  Result run(const std::string& words = "gemm size=8") { return measure(case_of(words), *backend, hooks); }
+  Result run(const std::string& words = "gemm size=8") { return measure::measure(case_of(words), *backend, hooks); }
 
   void set_peak(double ceiling, bool certain) {
     hooks.peak = [=](std::string_view unit) { return Peak{std::string(unit), ceiling / 2, ceiling, certain}; };
@@ -40,8 +40,8 @@ class MeasureTest : public ::testing::Test {
   // One step whose loss is 2 and which overflows when `overflows(loss scale)` says so.
   Result train(const std::function<bool(float)>& overflows) {
     Job job{.max_iterations = 2, .work = {.examples = 1}};
-    const Builder reset(job.graph, "reset");
-    const Builder step(job.graph, "step");
+    const graph::Builder reset(job.graph, "reset");
+    const graph::Builder step(job.graph, "step");
     const Job::Training training{step.filled("loss", DType::f32, {1}, Seeded::constant(2)),
                                  step.persistent("scale", DType::f32, {1}),
                                  reset.filled("overflow", DType::i32, {1}, Seeded::constant(0)), 1024};
@@ -55,12 +55,12 @@ class MeasureTest : public ::testing::Test {
       if (routine == step.routine() && overflows(scale))
         program.write(training.overflow, 0, std::as_bytes(std::span(&yes, 1)));
     };
-    return measure(case_of("gemm size=8"), job, *backend, hooks);
+    return measure::measure(case_of("gemm size=8"), job, *backend, hooks);
   }
 
   Script script;
   std::unique_ptr<Backend> backend = faulty_backend(script);
-  MeasureHooks hooks{.now = [this] { return script.now; }};
+  measure::MeasureHooks hooks{.now = [this] { return script.now; }};
 };
 
 TEST_F(MeasureTest, ARateIsTheWorkOverTheMedian) {
@@ -85,8 +85,8 @@ TEST_F(MeasureTest, TheChosenPlansSayWhichPeakApplies) {
     return Peak{std::string(unit), peak, peak, true};
   };
   Job job{.work = {.flops = kFlops}, .headline = "tflops", .compute_unit = "fp16"};
-  const Builder setup(job.graph, "setup");
-  const Builder step(job.graph, "step");
+  const graph::Builder setup(job.graph, "setup");
+  const graph::Builder step(job.graph, "step");
   for (const std::int64_t rows : {6, 2}) {
     step.emit(Matmul{.a = setup.filled("a", DType::f32, {rows, 8}, {.key = 1}),
                      .b = setup.filled("b", DType::f32, {8, 8}, {.key = 2}),
@@ -98,22 +98,22 @@ TEST_F(MeasureTest, TheChosenPlansSayWhichPeakApplies) {
     script.numerics = [&](OpRef op, int /*plan*/) {
       return op.routine != step.routine() ? Numerics{} : op.index == 0 ? large : small;
     };
-    return measure(case_of("gemm size=8"), job, *backend, hooks);
+    return measure::measure(case_of("gemm size=8"), job, *backend, hooks);
   };
   EXPECT_CONTAINS(with({}, {}).reason, "impossible rate");
-  EXPECT_CONTAINS(joined(with({.winograd_tile = 6}, {}).warnings), "skip multiplications");
+  EXPECT_CONTAINS(io::joined(with({.winograd_tile = 6}, {}).warnings), "skip multiplications");
 
   const Result int8 = with({.int8_block = 32}, {});
   EXPECT_EQ(int8.peak, "int8");
   EXPECT_NEAR(int8.metrics.at("percent_of_peak"), 62.5, 1e-3);
-  EXPECT_EQ(joined(notes_of(int8)), "");
+  EXPECT_EQ(io::joined(results::notes_of(int8)), "");
   EXPECT_EQ(with({}, {.int8_block = 32}).peak, "fp16") << "the faster unit only raises the ceiling";
 
   const Result summed = with({.fp16_sums = true}, {.fp16_sums = true});
   EXPECT_EQ(summed.peak, "fp16_acc16");
   EXPECT_TRUE(summed.fp16_sums);
-  ASSERT_EQ(notes_of(summed).size(), 1);
-  EXPECT_CONTAINS(notes_of(summed)[0], "summed in fp16");
+  ASSERT_EQ(results::notes_of(summed).size(), 1);
+  EXPECT_CONTAINS(results::notes_of(summed)[0], "summed in fp16");
 }
 
 TEST_F(MeasureTest, NoisySamplesUseAllOfMaxTimeInAtMost200) {
@@ -169,8 +169,8 @@ TEST_F(MeasureTest, AWrongPlanGivesWayToTheNext) {
 // The second layer has the first one's signature, and so is not checked.
 TEST_F(MeasureTest, AnOverflowIsNotBlamedOnTheOpThatReadsIt) {
   Job job{.work = {.flops = kFlops}, .headline = "tflops"};
-  const Builder setup(job.graph, "setup");
-  const Builder step(job.graph, "step");
+  const graph::Builder setup(job.graph, "setup");
+  const graph::Builder step(job.graph, "step");
   TensorId x = step.temporary("x", DType::f32, {2, 8});
   step.emit(Fill{x, {.key = 1}});
   for (const auto& [name, width] : {std::pair{"first", 8}, {"second", 8}, {"head", 3}}) {
@@ -181,14 +181,14 @@ TEST_F(MeasureTest, AnOverflowIsNotBlamedOnTheOpThatReadsIt) {
   job.setup = {setup.routine()};
   job.steps = {{step.routine()}};
   script = {.victim = "second", .damage = [](float) { return INFINITY; }, .damaged_plans = 1, .plans = 3};
-  const Result failed = measure(case_of("gemm size=8"), job, *backend, hooks);
+  const Result failed = measure::measure(case_of("gemm size=8"), job, *backend, hooks);
   expect_failure(failed, "second holds NaN or infinity: the values overflowed fp32");
   EXPECT_TRUE(failed.dropped_plans.empty());
 
   script.numerics = [&](OpRef op, int plan) {
     return Numerics{.fp16_sums = plan == 0 && op.routine == step.routine() && (op.index == 1 || op.index == 2)};
   };
-  const Result mended = measure(case_of("gemm size=8"), job, *backend, hooks);
+  const Result mended = measure::measure(case_of("gemm size=8"), job, *backend, hooks);
   EXPECT_EQ(mended.status, Status::ok) << mended.reason;
   EXPECT_FALSE(mended.fp16_sums);
   ASSERT_EQ(mended.dropped_plans.size(), 1);
@@ -262,13 +262,13 @@ TEST_F(MeasureTest, ASearchIsNotWonByOneLuckyTry) {
 }
 
 TEST(Statistics, TheMedianIntervalUsesTheBinomialRanks) {
-  EXPECT_EQ(median({4, 1, 3, 2}), 2.5);
-  EXPECT_THROW(median({}), std::invalid_argument);
-  EXPECT_FALSE(median_interval({1, 2, 3, 4, 5}));
-  EXPECT_EQ(median_interval({6, 2, 3, 4, 5, 1}), (std::array<double, 2>{1, 6}));
+  EXPECT_EQ(results::median({4, 1, 3, 2}), 2.5);
+  EXPECT_THROW(results::median({}), std::invalid_argument);
+  EXPECT_FALSE(results::median_interval({1, 2, 3, 4, 5}));
+  EXPECT_EQ(results::median_interval({6, 2, 3, 4, 5, 1}), (std::array<double, 2>{1, 6}));
   std::vector<double> hundred(100);
   std::iota(hundred.begin(), hundred.end(), 1);
-  EXPECT_EQ(median_interval(hundred), (std::array<double, 2>{40, 61}));
+  EXPECT_EQ(results::median_interval(hundred), (std::array<double, 2>{40, 61}));
 }
 
 TEST(Statistics, TheIntervalHoldsTheTrueMedian95TimesIn100) {
@@ -277,7 +277,7 @@ TEST(Statistics, TheIntervalHoldsTheTrueMedian95TimesIn100) {
   for (int trial = 0; trial < 1000; ++trial) {
     std::vector<double> samples(6 + random() % 60);
     for (double& sample : samples) sample = std::lognormal_distribution()(random);
-    const auto [low, high] = *median_interval(samples);
+    const auto [low, high] = *results::median_interval(samples);
     held += low <= 1 && 1 <= high ? 1 : 0;
   }
   EXPECT_GE(held, 950);

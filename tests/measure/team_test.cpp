@@ -18,8 +18,8 @@ constexpr int kMembers = 3;
 // Each member makes a term, and all get the sum.
 Job summing_job(int rank, bool communicates = true) {
   Job job{.work = {.examples = communicates ? kMembers : 1}, .headline = "examples_per_s", .shared = communicates};
-  const Builder step(job.graph, "step");
-  const TensorId term = step.filled("term", DType::f32, {1000}, seeded_unit_variance(rank, "term"));
+  const graph::Builder step(job.graph, "step");
+  const TensorId term = step.filled("term", DType::f32, {1000}, graph::seeded_unit_variance(rank, "term"));
   job.steps = {{step.routine()}};
   if (!communicates) return job;
   job.answers = job.replicated = {step.persistent("sum", DType::f32, {1000})};
@@ -36,9 +36,9 @@ class TeamTest : public ::testing::Test {
     const auto member = [&](Team& team) {
       Script& script = scripts.at(team.rank());
       const auto backend = faulty_backend(script);
-      const MeasureHooks hooks{.now = [&] { return script.now; }, .team = &team};
-      results.at(team.rank()) =
-          job_for ? measure(benchmark, job_for(team.rank()), *backend, hooks) : measure(benchmark, *backend, hooks);
+      const measure::MeasureHooks hooks{.now = [&] { return script.now; }, .team = &team};
+      results.at(team.rank()) = job_for ? measure::measure(benchmark, job_for(team.rank()), *backend, hooks)
+                                        : measure::measure(benchmark, *backend, hooks);
     };
     run_as_team(kMembers, member, tamper);
     for (const Result& result : results) {
@@ -77,7 +77,7 @@ TEST_F(TeamTest, TheSlowestSetsTheTimeAndIsMarked) {
 TEST_F(TeamTest, OneMembersSkipIsEveryonesAndNamesIt) {
   const Result result = run([](int rank) {
     Job job = summing_job(rank);
-    if (rank == 2) Builder(job.graph, "unused").persistent("huge", DType::f32, {std::int64_t{1} << 46});
+    if (rank == 2) graph::Builder(job.graph, "unused").persistent("huge", DType::f32, {std::int64_t{1} << 46});
     return job;
   });
   EXPECT_EQ(result.status, Status::skipped);
@@ -155,14 +155,14 @@ TEST(Concurrent, ADeviceWorksOnUntilTheOthersHaveTheirSamples) {
   const auto backend = faulty_backend(script);
   int at_start = 0;
   std::vector<int> when_asked;
-  const MeasureHooks hooks{.now = [&] { return script.now; },
-                           .await_start = [&] { at_start = script.routines_run; },
-                           .others_sampling =
-                               [&] {
-                                 when_asked.push_back(script.routines_run);
-                                 return when_asked.size() < 2;
-                               }};
-  const Result result = measure(case_of("gemm size=8"), *backend, hooks);
+  const measure::MeasureHooks hooks{.now = [&] { return script.now; },
+                                    .await_start = [&] { at_start = script.routines_run; },
+                                    .others_sampling =
+                                        [&] {
+                                          when_asked.push_back(script.routines_run);
+                                          return when_asked.size() < 2;
+                                        }};
+  const Result result = measure::measure(case_of("gemm size=8"), *backend, hooks);
   ASSERT_EQ(when_asked.size(), 2U);
   EXPECT_GT(at_start, 0);
   EXPECT_GT(when_asked[0] - at_start, std::ssize(result.time->samples_s));

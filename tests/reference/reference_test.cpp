@@ -83,10 +83,10 @@ class ReferenceTest : public ::testing::Test {
     EXPECT_FALSE(compare(graph, *program, expected, {}).passed());
   }
 
-  Platform platform = native_platform();
+  Platform platform = system::native_platform();
   std::unique_ptr<Backend> backend = cpu::open_backend(platform);
   Graph graph;
-  Builder ops{graph, "ops"};
+  graph::Builder ops{graph, "ops"};
   std::unique_ptr<Program> program;
 };
 

@@ -15,9 +15,9 @@ namespace {
 constexpr std::string_view kMarkup = R"("><img src=x onerror=alert(1)></svg><script>&)";
 
 // Something for every section, with markup in every text that a file can hold.
-ResultFile full_file(int day) {
+results::ResultFile full_file(int day) {
   const std::string markup(kMarkup);
-  ResultFile file =
+  results::ResultFile file =
       sample_file(device_of("rtx-3090"),
                   {sample_gemm(1024, "fp16", 40 + day), sample_gemm(8192, "fp16", 68), sample_copy(830),
                    sample_result(markup, {{markup, 1}}, markup, 1), sample_result(markup, {{markup, 2}}, markup, 2)});
@@ -33,10 +33,10 @@ ResultFile full_file(int day) {
   return file;
 }
 
-std::string report_of(const TemporaryFolder& folder, const std::vector<ResultFile>& files) {
+std::string report_of(const TemporaryFolder& folder, const std::vector<results::ResultFile>& files) {
   std::vector<std::string> words{"gpubench", "report", "-o", folder.path("report.html")};
-  for (const ResultFile& file : files)
-    words.push_back(folder.write(fmt::format("{}.json", words.size()), to_json_text(file)));
+  for (const results::ResultFile& file : files)
+    words.push_back(folder.write(fmt::format("{}.json", words.size()), results::to_json_text(file)));
   const Outcome outcome = run_program(words);
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   return folder.read("report.html");
@@ -67,7 +67,7 @@ TEST(Report, LeavesOutWhatTheResultsDoNotHold) {
 
 TEST(Report, RefusesBadInputAndLosesNothing) {
   const TemporaryFolder folder;
-  const std::string text = to_json_text(full_file(1));
+  const std::string text = results::to_json_text(full_file(1));
   const std::string result = folder.write("result", text);
   EXPECT_EQ(run_program({"gpubench", "report", result, "-o", result}).status, 2);
   EXPECT_EQ(folder.read("result"), text);
@@ -77,8 +77,8 @@ TEST(Report, RefusesBadInputAndLosesNothing) {
 }
 
 TEST(Plot, PlacesPointsOnItsAxesAndDropsThoseItCannotShow) {
-  const auto chart = [](std::vector<Plot::Point> points) {
-    return draw({.x = {.logarithmic = true}, .series = {{.points = std::move(points)}}});
+  const auto chart = [](std::vector<report::Plot::Point> points) {
+    return report::draw({.x = {.logarithmic = true}, .series = {{.points = std::move(points)}}});
   };
   EXPECT_EQ(chart({{0, 1}, {1, 1e300}}), "");
   EXPECT_CONTAINS(chart({{1, 0}, {10, 5}, {100, 10}}), R"(cx="186.0" cy="103.0")");  // The middle of the plot.
@@ -87,7 +87,7 @@ TEST(Plot, PlacesPointsOnItsAxesAndDropsThoseItCannotShow) {
 
 std::string find_chromium() {
   const char* path = std::getenv("PATH");
-  for (const std::string& folder : split(path != nullptr ? path : "", ':')) {
+  for (const std::string& folder : io::split(path != nullptr ? path : "", ':')) {
     if (std::filesystem::exists(folder + "/chromium")) return folder + "/chromium";
   }
   return "";

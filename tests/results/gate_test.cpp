@@ -20,13 +20,13 @@ namespace gpubench::testing {
 namespace {
 
 // Of one case, beside one that never changes.
-std::string verdict(const Result& now, const std::vector<Result>& earlier, const GateOptions& options = {}) {
-  std::vector<ResultFile> baselines;
+std::string verdict(const Result& now, const std::vector<Result>& earlier, const gate::GateOptions& options = {}) {
+  std::vector<results::ResultFile> baselines;
   baselines.reserve(earlier.size());
   for (const Result& result : earlier) baselines.push_back(file_of({result, gemm_result(99, 1)}));
-  const ResultFile file = file_of({now, gemm_result(99, 1)});
-  const GateReport report = check_run(file, baselines, options);
-  return std::string(name_of(std::ranges::find(report.cases, now.id, &Judgement::id)->verdict)) +
+  const results::ResultFile file = file_of({now, gemm_result(99, 1)});
+  const gate::GateReport report = gate::check_run(file, baselines, options);
+  return std::string(name_of(std::ranges::find(report.cases, now.id, &gate::Judgement::id)->verdict)) +
          (report.passed ? "" : ", fails");
 }
 
@@ -52,7 +52,7 @@ TEST(Gate, ScatteredSamplesExcuseOnlyWhatANeighbourCouldCost) {
     std::vector<double> samples;
     for (int i = -50; i <= 50; ++i) samples.push_back(seconds * (1 + 0.002 * i));
     Result result = gemm_result(8, seconds);
-    result.time = Timing{seconds, median_interval(samples), seconds, samples};
+    result.time = Timing{seconds, results::median_interval(samples), seconds, samples};
     return result;
   };
   EXPECT_EQ(verdict(scattered(1.3), {usual}), "too_noisy");
@@ -69,8 +69,9 @@ TEST(Gate, LowerIsBetterForALatency) {
   EXPECT_EQ(verdict(latency(5), {latency(4)}), "slower, fails");
   EXPECT_EQ(verdict(with(latency(3), "floor", 3.5), {latency(4)}), "faster");
   EXPECT_EQ(verdict(with(latency(4), "floor", 3.5), {latency(4)}), "below_floor, fails");
-  const ResultFile file = file_of({latency(4)});
-  EXPECT_CONTAINS(format_gate(check_run(file, {file}, {}), file, "github-action-benchmark"), R"("value": 250000)");
+  const results::ResultFile file = file_of({latency(4)});
+  EXPECT_CONTAINS(gate::format_gate(gate::check_run(file, {file}, {}), file, "github-action-benchmark"),
+                  R"("value": 250000)");
 }
 
 TEST(Gate, AFloorHoldsWhateverTheBaseline) {
@@ -89,13 +90,15 @@ TEST(Gate, ACaseMayNotNewlyFailBeSkippedOrGoMissing) {
   EXPECT_EQ(verdict(usual, {failed}), "no_baseline");
 
   const std::vector baselines = {file_of({gemm_result(1, 1), gemm_result(2, 1), gemm_result(3, 1)})};
-  ResultFile file = file_of({gemm_result(2, 1)});
-  EXPECT_EQ(check_run(file, baselines, {}).summary, "FAILED: 2 missing, 1 ok");
+  results::ResultFile file = file_of({gemm_result(2, 1)});
+  EXPECT_EQ(gate::check_run(file, baselines, {}).summary, "FAILED: 2 missing, 1 ok");
   file.filter = R"(size=[2]\d*$)";
-  EXPECT_EQ(check_run(file, baselines, {}).summary, "PASSED: 1 ok");
+  EXPECT_EQ(gate::check_run(file, baselines, {}).summary, "PASSED: 1 ok");
   file.results = {gemm_result(20, 1)};
-  EXPECT_EQ(check_run(file, baselines, {.filter = "20"}).summary, "FAILED: no case could be judged, 1 no baseline");
-  EXPECT_EQ(check_run(file_of({usual, failed}), {file_of({usual})}, {}).cases[0].verdict, Verdict::newly_failed);
+  EXPECT_EQ(gate::check_run(file, baselines, {.filter = "20"}).summary,
+            "FAILED: no case could be judged, 1 no baseline");
+  EXPECT_EQ(gate::check_run(file_of({usual, failed}), {file_of({usual})}, {}).cases[0].verdict,
+            gate::Verdict::newly_failed);
 }
 
 TEST(Gate, NoiseIsItsOwnVerdict) {
@@ -109,11 +112,11 @@ TEST(Gate, NoiseIsItsOwnVerdict) {
 
 // Their mean is 12147768280 ns and their deviation 148894758 ns (sums of their squares overflow 64 bits).
 TEST(Gate, TheSpreadOfLongRunsIsExact) {
-  History history{.threshold = 0.05};
+  gate::History history{.threshold = 0.05};
   for (const double ns : {12140144300.0, 12308847400.0, 12225136900.0, 12154929400.0, 11909783400.0})
     history.baseline.push_back({.cost = std::log(ns)});
   history.current = {history.baseline.front()};
-  const Assessment assessment = assess({history}).at(0);
+  const gate::Assessment assessment = gate::assess({history}).at(0);
   // The gate works in logarithms, and its noise is that of one run less the mean of five.
   EXPECT_NEAR(std::exp(assessment.baseline_cost) / 12147768280, 1, 1e-4);
   EXPECT_NEAR(assessment.noise / std::sqrt(1.2) * 12147768280 / 148894758, 1, 0.01);
@@ -139,40 +142,41 @@ TEST(Gate, ContentionIsNoiseAndNoRegression) {
 }
 
 TEST(Gate, BaselinesMatchByModelAndMemoryAndNeverByIndex) {
-  ResultFile pool = file_of({gemm_result(8, 0.1), usual});
+  results::ResultFile pool = file_of({gemm_result(8, 0.1), usual});
   pool.devices.push_back(pool.devices[0]);
   pool.devices[0] = {.id = "cuda:0", .name = "Tesla V100", .memory_bytes = std::int64_t{16} << 30};
   pool.devices[1].id = pool.results[1].device = "cuda:1";
   pool.devices[1].name = "NVIDIA Tesla P40";
   pool.devices[1].memory_bytes = pool.devices[1].memory_bytes / 16 * 15;  // With ECC.
-  ResultFile file = file_of({usual});
-  EXPECT_EQ(check_run(file, {pool}, {}).summary, "PASSED: 1 ok");
+  results::ResultFile file = file_of({usual});
+  EXPECT_EQ(gate::check_run(file, {pool}, {}).summary, "PASSED: 1 ok");
 
   file.devices[0].memory_bytes /= 2;
-  EXPECT_THROW(check_run(file, {pool}, {}), BadInput);
-  EXPECT_EQ(check_run(file, {file_of({usual})}, {.allow_different_card = true}).changes,
+  EXPECT_THROW(gate::check_run(file, {pool}, {}), BadInput);
+  EXPECT_EQ(gate::check_run(file, {file_of({usual})}, {.allow_different_card = true}).changes,
             std::vector<std::string>{"card: Tesla P40 with 24.0 GiB -> Tesla P40 with 12.0 GiB"});
 }
 
 TEST(Gate, EachFormatSaysWhichCaseByHowMuchAndWhatChanged) {
-  ResultFile file = file_of({gemm_result(8, 1.25), without_rate(gemm_result(9, 1), Status::skipped, "<&\"")});
+  results::ResultFile file = file_of({gemm_result(8, 1.25), without_rate(gemm_result(9, 1), Status::skipped, "<&\"")});
   file.host.driver = "580.65";
   file.build.version = "0.2.0";
   file.results[1].telemetry = Telemetry{.other_processes = 1};
-  const GateReport report = check_run(file, {file_of({usual, gemm_result(9, 1)})}, {});
+  const gate::GateReport report = gate::check_run(file, {file_of({usual, gemm_result(9, 1)})}, {});
   EXPECT_EQ(report.changes,
             (std::vector<std::string>{"gpubench version: 0.1.0 -> 0.2.0", "other processes on the card: 0 -> 1",
                                       "driver: 550.54 -> 580.65"}));
-  EXPECT_CONTAINS(format_gate(report, file, "table"),
+  EXPECT_CONTAINS(gate::format_gate(report, file, "table"),
                   "FAILED: 1 slower, 1 newly skipped\nChanged since the baseline: gpubench");
-  EXPECT_CONTAINS(format_gate(report, file, "markdown"), "| SLOWER | gemm 8 | 1.00 TFLOP/s | 0.800 TFLOP/s | +25.0% |");
-  EXPECT_CONTAINS(format_gate(report, file, "json"), R"("verdict": "slower")");
-  EXPECT_CONTAINS(format_gate(report, file, "csv"), "gemm/size=8,cuda:0,slower,true,tflops,1,0.8,");
-  const std::string junit = format_gate(report, file, "junit");
+  EXPECT_CONTAINS(gate::format_gate(report, file, "markdown"),
+                  "| SLOWER | gemm 8 | 1.00 TFLOP/s | 0.800 TFLOP/s | +25.0% |");
+  EXPECT_CONTAINS(gate::format_gate(report, file, "json"), R"("verdict": "slower")");
+  EXPECT_CONTAINS(gate::format_gate(report, file, "csv"), "gemm/size=8,cuda:0,slower,true,tflops,1,0.8,");
+  const std::string junit = gate::format_gate(report, file, "junit");
   EXPECT_CONTAINS(junit, R"(tests="2" failures="1" errors="1" skipped="0")");
   EXPECT_CONTAINS(junit, R"(<failure message="slower: 0.800 TFLOP/s against 1.00 TFLOP/s, time +25.0%)");
   EXPECT_CONTAINS(junit, "&lt;&amp;&quot;</error>");
-  EXPECT_CONTAINS(format_gate(report, file, "github-action-benchmark"),
+  EXPECT_CONTAINS(gate::format_gate(report, file, "github-action-benchmark"),
                   "\"name\": \"gemm/size=8\",\n    \"unit\": \"TFLOP/s\",\n    \"value\": 0.8,");
 }
 
@@ -187,15 +191,17 @@ class Simulation {
     constexpr int kChecks = 1000;
     int failed = 0;
     for (int check = 0; check < kChecks; ++check) {
-      std::vector<ResultFile> baselines(baselines_);
-      for (ResultFile& baseline : baselines) baseline = run(1);
-      ResultFile file = run(slowdown);
+      std::vector<results::ResultFile> baselines(baselines_);
+      for (results::ResultFile& baseline : baselines) baseline = run(1);
+      results::ResultFile file = run(slowdown);
       const auto again = [&](const std::string& id, const DeviceInfo& /*device*/) {
         if (repeats_) file.results.push_back(measured(std::stoi(id.substr(id.find('=') + 1)), slowdown));
         return repeats_;
       };
-      failed +=
-          (repeats_ ? check_with_repeats(file, baselines, {}, again) : check_run(file, baselines, {})).passed ? 0 : 1;
+      failed += (repeats_ ? gate::check_with_repeats(file, baselines, {}, again) : gate::check_run(file, baselines, {}))
+                        .passed
+                    ? 0
+                    : 1;
     }
     std::cout << baselines_ << " baselines, x" << slowdown << ": " << failed << " of " << kChecks << " checks fail\n";
     return 100.0 * failed / kChecks;
@@ -206,12 +212,12 @@ class Simulation {
     const double level = (size == 1 ? slowdown : 1) * std::exp(0.02 * normal_(random_)) * outlier(disturbed_runs_);
     std::vector<double> samples(12);
     for (double& sample : samples) sample = level * std::exp(0.005 * normal_(random_)) * outlier(0.05);
-    Result result = gemm_result(size, median(samples));
-    result.time = Timing{median(samples), median_interval(samples), 0, samples};
+    Result result = gemm_result(size, results::median(samples));
+    result.time = Timing{results::median(samples), results::median_interval(samples), 0, samples};
     return result;
   }
-  ResultFile run(double slowdown) {
-    ResultFile file = file_of({});
+  results::ResultFile run(double slowdown) {
+    results::ResultFile file = file_of({});
     for (int size = 1; size <= 30; ++size) file.results.push_back(measured(size, slowdown));
     return file;
   }

@@ -56,7 +56,7 @@ std::string edited(const std::string& before, const std::string& after) {
 
 std::string refusal(const std::string& text) {
   try {
-    parse_result_file(text, "r.json");
+    results::parse_result_file(text, "r.json");
   } catch (const BadInput& error) {
     return error.what();
   }
@@ -64,8 +64,8 @@ std::string refusal(const std::string& text) {
 }
 
 TEST(ResultFile, EveryFieldIsReadAndWritten) {
-  const ResultFile file = parse_result_file(kFullFile, "r.json");
-  EXPECT_EQ(squeezed(to_json_text(file)), squeezed(std::string(kFullFile)));
+  const results::ResultFile file = results::parse_result_file(kFullFile, "r.json");
+  EXPECT_EQ(squeezed(results::to_json_text(file)), squeezed(std::string(kFullFile)));
   EXPECT_EQ(file.devices[0].compute_capability, 120);
   EXPECT_EQ(file.results[0].params.integer("z"), INT64_MAX);
   EXPECT_EQ(file.results[0].telemetry->other_processes, 0);
@@ -73,7 +73,7 @@ TEST(ResultFile, EveryFieldIsReadAndWritten) {
 }
 
 TEST(ResultFile, WhatIsNotKnownIsAbsent) {
-  const std::string text = to_json_text(file_of({without_rate(gemm_result(8, 1), Status::skipped)}));
+  const std::string text = results::to_json_text(file_of({without_rate(gemm_result(8, 1), Status::skipped)}));
   for (const char* key : {"metrics", "time", "\"work\"", "telemetry", "sm_count", "cores", "label", "null"}) {
     EXPECT_FALSE(contains(text, key)) << key;
   }
@@ -84,10 +84,11 @@ TEST(ResultFile, RandomFilesSurviveARoundTripExactly) {
   std::uniform_real_distribution<double> exponent(-20, 20);
   const std::string pieces[] = {"\"", "\\", "\n", "\x1b", "\xC3\xA9", "\xF0\x9F\x98\x80", "//", "a"};
   for (int trial = 0; trial < 100; ++trial) {
-    ResultFile file = file_of({gemm_result(1 + static_cast<std::int64_t>(random()), std::exp(exponent(random)))});
+    results::ResultFile file =
+        file_of({gemm_result(1 + static_cast<std::int64_t>(random()), std::exp(exponent(random)))});
     for (unsigned i = random() % 8; i > 0; --i) file.label += pieces[random() % std::size(pieces)];
     file.results[0].work.bytes = std::exp(3 * exponent(random));
-    const ResultFile read = parse_result_file(to_json_text(file), "r.json");
+    const results::ResultFile read = results::parse_result_file(results::to_json_text(file), "r.json");
     EXPECT_EQ(read.label, file.label);
     EXPECT_EQ(read.results[0].work.bytes, file.results[0].work.bytes);
     EXPECT_EQ(read.results[0].time->samples_s, file.results[0].time->samples_s);
@@ -101,7 +102,7 @@ TEST(ResultFile, SoDoThoseOfRandomTeamsAndTools) {
   const auto below = [&](unsigned bound) { return static_cast<int>(random() % bound); };
   const auto figure = [&] { return std::exp(std::uniform_real_distribution<double>(-20, 20)(random)); };
   for (int trial = 0; trial < 100; ++trial) {
-    ResultFile file = file_of({gemm_result(8, figure())});
+    results::ResultFile file = file_of({gemm_result(8, figure())});
     Result& result = file.results[0];
     file.devices.resize(1 + below(5), file.devices[0]);
     for (int rank = 0; DeviceInfo & device : file.devices) {
@@ -118,7 +119,7 @@ TEST(ResultFile, SoDoThoseOfRandomTeamsAndTools) {
     const Value conditions[] = {figure(), std::int64_t{below(3)}, below(2) == 0, std::string(below(3), '1')};
     for (const Value& value : conditions) result.conditions.set(std::to_string(below(9)), value);
 
-    const ResultFile read = parse_result_file(to_json_text(file), "r.json");
+    const results::ResultFile read = results::parse_result_file(results::to_json_text(file), "r.json");
     EXPECT_EQ(read.results[0].tool, result.tool);
     EXPECT_EQ(read.results[0].conditions.entries(), result.conditions.entries());
     for (std::size_t i = 0; i < file.devices.size(); ++i) {
@@ -150,82 +151,84 @@ TEST(ResultFile, ADamagedForeignOrNewerFileIsRefusedWithTheCause) {
 TEST(ResultFile, AFileThatWentThroughAnotherToolStillReads) {
   const TemporaryFolder folder;
   const std::string text = edited(R"("cores": 2)", "\"cores\": 2.0, // Two\r\n\"later\": {}");
-  EXPECT_EQ(load_result_file(folder.write("r.json", "\xEF\xBB\xBF" + text)).host.cores, 2);
-  EXPECT_EQ(parse_result_file(edited(R"("headline": "tflops",)", ""), "r.json").results[0].headline, "tflops");
-  EXPECT_TRUE(parse_result_file(edited(R"("ok")", R"("failed")"), "r.json").results[0].metrics.empty());
+  EXPECT_EQ(results::load_result_file(folder.write("r.json", "\xEF\xBB\xBF" + text)).host.cores, 2);
+  EXPECT_EQ(results::parse_result_file(edited(R"("headline": "tflops",)", ""), "r.json").results[0].headline, "tflops");
+  EXPECT_TRUE(results::parse_result_file(edited(R"("ok")", R"("failed")"), "r.json").results[0].metrics.empty());
 }
 
 TEST(Files, SavingFollowsALinkAndLeavesNothingBehind) {
   const TemporaryFolder folder;
   std::filesystem::create_symlink(folder.write("real", "old"), folder.path("link"));
-  require_writable(folder.path("link"));
+  io::require_writable(folder.path("link"));
   EXPECT_EQ(folder.read("real"), "old");
-  write_file(folder.path("link"), "new");
+  io::write_file(folder.path("link"), "new");
   EXPECT_EQ(folder.read("real"), "new");
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 2);
-  EXPECT_TRUE(is_same_file(folder.path("link"), folder.path("./real")));
-  EXPECT_THROW(require_writable(folder.path()), BadInput);
-  EXPECT_THROW(require_writable(folder.path("absent/r.json")), BadInput);
+  EXPECT_TRUE(io::is_same_file(folder.path("link"), folder.path("./real")));
+  EXPECT_THROW(io::require_writable(folder.path()), BadInput);
+  EXPECT_THROW(io::require_writable(folder.path("absent/r.json")), BadInput);
 }
 
 TEST(Table, UsersTextStaysText) {
-  const Table table{{{"Name"}, {"Rate", Align::right}},
-                    {{{"=1+2", "-1.5"}}, {{"a|<b>*\x1b[1m\n", "2"}, {"say \"so\", _x_"}}}};
-  EXPECT_EQ(to_csv(table), "Name,Rate,notes\n'=1+2,-1.5,\na|<b>*\\x1b[1m\\x0a,2,\"say \"\"so\"\", _x_\"\n");
-  EXPECT_EQ(to_markdown(table),
+  const results::Table table{{{"Name"}, {"Rate", results::Align::right}},
+                             {{{"=1+2", "-1.5"}}, {{"a|<b>*\x1b[1m\n", "2"}, {"say \"so\", _x_"}}}};
+  EXPECT_EQ(results::to_csv(table), "Name,Rate,notes\n'=1+2,-1.5,\na|<b>*\\x1b[1m\\x0a,2,\"say \"\"so\"\", _x_\"\n");
+  EXPECT_EQ(results::to_markdown(table),
             "| Name | Rate | Notes |\n| --- | ---: | --- |\n| =1+2 | -1.5 |  |\n"
             R"(| a\|&lt;b&gt;\*\\x1b\[1m\\x0a | 2 | say "so", \_x\_ |)"
             "\n");
-  EXPECT_EQ(to_aligned_text(table),
+  EXPECT_EQ(results::to_aligned_text(table),
             "Name               Rate\n=1+2               -1.5\na|<b>*\\x1b[1m\\x0a     2\n    say \"so\", _x_\n");
-  EXPECT_EQ(printable("caf\xC3\xA9 \xC2\x9B \xFF"), "caf\xC3\xA9 \\xc2\\x9b \\xff");
-  EXPECT_EQ(xml_escaped("<a href=\"&\">\x01"), "&lt;a href=&quot;&amp;&quot;&gt;\\x01");
+  EXPECT_EQ(io::printable("caf\xC3\xA9 \xC2\x9B \xFF"), "caf\xC3\xA9 \\xc2\\x9b \\xff");
+  EXPECT_EQ(io::xml_escaped("<a href=\"&\">\x01"), "&lt;a href=&quot;&amp;&quot;&gt;\\x01");
 }
 
 TEST(Table, LongTextWrapsToFit) {
-  const std::string words = joined(std::vector<std::string>(60, "word"), " ");
-  const std::string text = to_aligned_text({{{"A"}, {"B", Align::right}, {"C"}}, {{{words, "1", words}, {words}}}});
-  for (const std::string& line : split(text, '\n')) EXPECT_LE(line.size(), 120U);
+  const std::string words = io::joined(std::vector<std::string>(60, "word"), " ");
+  const std::string text =
+      results::to_aligned_text({{{"A"}, {"B", results::Align::right}, {"C"}}, {{{words, "1", words}, {words}}}});
+  for (const std::string& line : io::split(text, '\n')) EXPECT_LE(line.size(), 120U);
   EXPECT_EQ(std::ranges::count(text, 'w'), 180);
 }
 
 TEST(RunOutput, ShowsWhatRanItsRateTimeSpreadPeakAndWarnings) {
-  ResultFile file =
+  results::ResultFile file =
       file_of({gemm_result(8, 0.1, 0.01), without_rate(gemm_result(9, 1), Status::failed, "wrong answer")});
   file.results[0].work.parameters = 25557032;
   file.results[0].metrics["percent_of_peak"] = 85;
   file.results[0].warnings = {"it throttled"};
-  EXPECT_EQ(format_results(file, "table"),
+  EXPECT_EQ(results::format_results(file, "table"),
             "cuda:0: Tesla P40, 24.0 GiB\n"
             "Case    Params          Rate    Time  Spread  Of peak\n"
             "gemm 8   25.6M  10.0 TFLOP/s  100 ms   ±1.0%      85%\n"
             "    it throttled\n"
             "gemm 9                FAILED\n"
             "    wrong answer\n");
-  EXPECT_CONTAINS(format_results(file, "markdown"), "| gemm 9 |  | FAILED |  |  |  | wrong answer |");
-  EXPECT_CONTAINS(format_results(file, "csv"), "gemm/size=9,gemm,cuda:0,Tesla P40,,failed,wrong answer,");
-  EXPECT_EQ(case_title("conv/batch=2,channels=3,height=4,width=5,filters=6,kernel=7,stride=1,pad=0,dtype=fp16"),
-            "conv 2x3x4x5 filters=6x7x7 pad=0 fp16");
+  EXPECT_CONTAINS(results::format_results(file, "markdown"), "| gemm 9 |  | FAILED |  |  |  | wrong answer |");
+  EXPECT_CONTAINS(results::format_results(file, "csv"), "gemm/size=9,gemm,cuda:0,Tesla P40,,failed,wrong answer,");
+  EXPECT_EQ(
+      results::case_title("conv/batch=2,channels=3,height=4,width=5,filters=6,kernel=7,stride=1,pad=0,dtype=fp16"),
+      "conv 2x3x4x5 filters=6x7x7 pad=0 fp16");
 }
 
 TEST(RunOutput, SecondsOfAudioComeWithTheirTokenCount) {
-  ResultFile file = parse_result_file(kFullFile, "r.json");
+  results::ResultFile file = results::parse_result_file(kFullFile, "r.json");
   Result& result = file.results[0];
   result.headline = "audio_s_per_s";
   result.work.tokens = 128;
   result.metrics = {{"audio_s_per_s", 300}, {"tokens_per_s", 1280}, {"encoder_ms", 12.5}};
   for (const char* text : {"300 audio s/s", "128 tokens at 1280 tokens/s", "encoder_ms 12.5"}) {
-    EXPECT_CONTAINS(format_results(file, "table"), text);
+    EXPECT_CONTAINS(results::format_results(file, "table"), text);
   }
 }
 
 TEST(RunOutput, AProfileIsHeldAgainstTheRooflineByOpAndByKind) {
-  ResultFile file = parse_result_file(kFullFile, "r.json");
+  results::ResultFile file = results::parse_result_file(kFullFile, "r.json");
   file.results[0].profile.push_back({"Conv", "p", "", 1, 1.5, 1e12, 0, 0.875});
-  const std::string text = squeezed(format_profile(file.results[0], "markdown"));
+  const std::string text = squeezed(results::format_profile(file.results[0], "markdown"));
   EXPECT_CONTAINS(text, "|Conv|3|2.00s|100.0%|1.00|2.00|50.0%|");
   EXPECT_CONTAINS(text, "|o|2|500ms|25.0%|2.00|8.00|25.0%|q|");
-  EXPECT_CONTAINS(squeezed(chrome_trace(file)),
+  EXPECT_CONTAINS(squeezed(results::chrome_trace(file)),
                   R"("name":"p","cat":"Conv","ph":"X","pid":1,"tid":1,"ts":500000.0,"dur":1500000.0)");
 }
 

@@ -29,7 +29,7 @@ inline Result without_rate(Result result, Status status, const std::string& reas
   return {result.id, result.workload, result.device, std::move(result.params), status, reason};
 }
 
-inline ResultFile file_of(std::vector<Result> results) {
+inline results::ResultFile file_of(std::vector<Result> results) {
   return {.started = "2026-01-02T03:04:05Z",
           .complete = true,
           .build = {.version = "0.1.0"},

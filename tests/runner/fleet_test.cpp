@@ -26,8 +26,8 @@ DeviceInfo card(int number, int bus) {
 // Each task as its id and its places.
 Lines planned(const std::string& entries, const Fleet& fleet, bool concurrent = false, const std::string& filter = "") {
   Lines lines;
-  const Suite suite = parse_suite("benchmarks: [" + entries + "]", "s.yaml");
-  for (const Task& task : plan_tasks(suite.cases, fleet, concurrent, IdFilter(filter))) {
+  const suite::Suite suite = suite::parse_suite("benchmarks: [" + entries + "]", "s.yaml");
+  for (const runner::Task& task : runner::plan_tasks(suite.cases, fleet, concurrent, io::IdFilter(filter))) {
     std::string& line = lines.emplace_back(task.benchmark.id + " on ");
     for (const int place : task.places) line += std::to_string(place);
     if (!task.why_not.empty()) line += ": " + task.why_not;
@@ -54,17 +54,17 @@ TEST(Tasks, AreSpreadRenamedAndThenFiltered) {
 }
 
 // The ranks' names, or the error.
-std::string placed(const std::vector<RankView>& views) {
+std::string placed(const std::vector<runner::RankView>& views) {
   try {
     Lines names;
-    for (const DeviceInfo& device : place_ranks(views)) names.push_back(member_name(device));
-    return joined(names);
+    for (const DeviceInfo& device : runner::place_ranks(views)) names.push_back(results::member_name(device));
+    return io::joined(names);
   } catch (const UnusableDevice& error) {
     return error.what();
   }
 }
 
-RankView seeing(std::vector<DeviceInfo> devices, int first_on_host = 0) {
+runner::RankView seeing(std::vector<DeviceInfo> devices, int first_on_host = 0) {
   return {.first_on_host = first_on_host, .devices = std::move(devices)};
 }
 
@@ -84,9 +84,9 @@ TEST(Placement, EachRankTakesACardOfItsOwn) {
 }
 
 TEST(Placement, RanksOnTheSameProcessorsDivideThem) {
-  const auto threads = [](const std::vector<RankView>& views) { return place_ranks(views).front().threads; };
-  const RankView free{.devices = {{.id = "cpu", .threads = 8}}, .processors = "0-7"};
-  RankView bound = free, limited = free, told = free;
+  const auto threads = [](const std::vector<runner::RankView>& views) { return place_ranks(views).front().threads; };
+  const runner::RankView free{.devices = {{.id = "cpu", .threads = 8}}, .processors = "0-7"};
+  runner::RankView bound = free, limited = free, told = free;
   bound.processors = "8-15";
   limited.cpu_quota = 6;
   told.threads_given = true;
@@ -98,7 +98,7 @@ TEST(Placement, RanksOnTheSameProcessorsDivideThem) {
 }
 
 TEST(Watchdog, BlamesThoseThatOthersWaitFor) {
-  Watchdog seats({"a", "b", "c"}, 0);
+  runner::Watchdog seats({"a", "b", "c"}, 0);
   for (const std::size_t seat : {0U, 1U, 2U}) seats.hear(seat, {{"stage", "checking a link"}});
   EXPECT_EQ(seats.team_fault(), "a, b and c, while checking a link: no progress for 0 s (timeout)");
   seats[0].waiting = seats[2].waiting = true;
@@ -108,7 +108,7 @@ TEST(Watchdog, BlamesThoseThatOthersWaitFor) {
 }
 
 TEST(Watchdog, OneMemberAtWorkKeepsTheTeamAlive) {
-  Watchdog seats({"a", "b"}, 1000);
+  runner::Watchdog seats({"a", "b"}, 1000);
   seats[0].heard_s = -2000;
   EXPECT_EQ(seats.team_fault(), "");
   seats[1].heard_s = -2000;
@@ -116,7 +116,7 @@ TEST(Watchdog, OneMemberAtWorkKeepsTheTeamAlive) {
 }
 
 TEST(Concurrent, AllStartTogetherAndWorkUntilTheLastHasItsSamples) {
-  CommonStart start(3);
+  runner::CommonStart start(3);
   start.ready(0);
   start.sampled(1);  // It was skipped.
   EXPECT_TRUE(start.release().empty());
@@ -138,7 +138,7 @@ TEST(Concurrent, RatesAddUpAndTimesDoNot) {
           .id = id, .device = device, .status = Status::ok, .headline = headline, .metrics = {{headline, figure}}};
     };
     std::vector results = {result("both", "a", 4), result("both", "b", 3)};
-    compare_with_alone(results, "one", {result("one", "a", 5), result("one", "b", 9), result("other", "a", 7)});
+    runner::compare_with_alone(results, "one", {result("one", "a", 5), result("one", "b", 9), result("other", "a", 7)});
     return results[0].metrics;
   };
   EXPECT_EQ(first_of("gbps"), (Metrics{{"gbps", 4}, {"alone_gbps", 5}, {"total_gbps", 7}, {"percent_of_alone", 80}}));

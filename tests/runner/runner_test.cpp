@@ -18,11 +18,12 @@ namespace {
 
 // The ids, or the error.
 std::string selection(const std::vector<cuda::Gpu>& gpus, const std::string& choice, const std::string& driver = "") {
-  const Machine machine{
+  const runner::Machine machine{
       .host = {.driver = driver}, .cpu = {.id = "cpu"}, .survey = {gpus, gpus.empty() ? "too old" : ""}};
   try {
     std::string ids;
-    for (const DeviceInfo& device : select_devices(machine, DeviceChoice::parse(choice))) ids += device.id + ";";
+    for (const DeviceInfo& device : runner::select_devices(machine, runner::DeviceChoice::parse(choice)))
+      ids += device.id + ";";
     return ids;
   } catch (const UnusableDevice& error) {
     return error.what();
@@ -41,18 +42,18 @@ TEST(Devices, TheCpuStandsInOnlyWhereThereIsNoGpuAtAll) {
   EXPECT_CONTAINS(selection({}, "all"), "there is no GPU");
   EXPECT_CONTAINS(selection(three, "cuda:3"), "there is no cuda:3: this machine has cuda:0, cuda:1, cuda:2");
   for (const char* wrong : {"gpu", "cuda", "cuda:", "cuda:-1", "cuda:0x", "cuda:0,", "cuda:99999999999"}) {
-    EXPECT_THROW(DeviceChoice::parse(wrong), BadInput) << wrong;
+    EXPECT_THROW(runner::DeviceChoice::parse(wrong), BadInput) << wrong;
   }
 }
 
 TEST(Channel, KeepsMessagesApartAndTellsSilenceFromTheEnd) {
   std::array<int, 2> ends{};
   ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
-  Channel reader{Descriptor(ends[0])};
-  const Json first = {{"path", "caf\xE9\n"}};
-  const Json second = std::string(40'000, 'x');
+  runner::Channel reader{io::Descriptor(ends[0])};
+  const io::Json first = {{"path", "caf\xE9\n"}};
+  const io::Json second = std::string(40'000, 'x');
   {
-    Channel writer{Descriptor(ends[1])};
+    runner::Channel writer{io::Descriptor(ends[1])};
     EXPECT_FALSE(reader.receive(0));
     EXPECT_FALSE(reader.closed());
     writer.send(first);
@@ -66,15 +67,15 @@ TEST(Channel, KeepsMessagesApartAndTellsSilenceFromTheEnd) {
 
 TEST(Saver, FailuresAreSavedAndSkipsNeverReplaceFindings) {
   const TemporaryFolder folder;
-  const ResultFile good = file_of({gemm_result(8, 1)});
-  const ResultFile failed = file_of({without_rate(gemm_result(8, 1), Status::failed)});
-  const ResultFile nothing = file_of({without_rate(gemm_result(8, 1), Status::skipped)});
-  const auto saves = [&](const ResultFile& file) {
-    ResultSaver saver(folder.path("r.json"));
+  const results::ResultFile good = file_of({gemm_result(8, 1)});
+  const results::ResultFile failed = file_of({without_rate(gemm_result(8, 1), Status::failed)});
+  const results::ResultFile nothing = file_of({without_rate(gemm_result(8, 1), Status::skipped)});
+  const auto saves = [&](const results::ResultFile& file) {
+    runner::ResultSaver saver(folder.path("r.json"));
     saver.update(file);
-    const bool at_once = folder.read("r.json") == to_json_text(file);
+    const bool at_once = folder.read("r.json") == results::to_json_text(file);
     EXPECT_TRUE(saver.finish(file));
-    EXPECT_EQ(folder.read("r.json") == to_json_text(file), at_once);
+    EXPECT_EQ(folder.read("r.json") == results::to_json_text(file), at_once);
     return at_once;
   };
   EXPECT_TRUE(saves(nothing));
@@ -83,15 +84,15 @@ TEST(Saver, FailuresAreSavedAndSkipsNeverReplaceFindings) {
   EXPECT_FALSE(saves(nothing));
   EXPECT_TRUE(saves(failed));
   EXPECT_FALSE(saves(nothing));
-  EXPECT_EQ(folder.read("r.json"), to_json_text(failed));
+  EXPECT_EQ(folder.read("r.json"), results::to_json_text(failed));
 }
 
 TEST(Reasons, LoseTheFoldersOfPaths) {
-  EXPECT_EQ(without_folders("cannot read '/home/jo ann/m/a.gguf' or /home/jo ann/m/b", "/home/jo ann/m/a.gguf"),
+  EXPECT_EQ(runner::without_folders("cannot read '/home/jo ann/m/a.gguf' or /home/jo ann/m/b", "/home/jo ann/m/a.gguf"),
             "cannot read 'a.gguf' or b");
-  EXPECT_EQ(without_folders("/home/jo/lib/libcudnn.so.9: 5 GB/s (/opt/x/y), 1 / 2"),
+  EXPECT_EQ(runner::without_folders("/home/jo/lib/libcudnn.so.9: 5 GB/s (/opt/x/y), 1 / 2"),
             "libcudnn.so.9: 5 GB/s (y), 1 / 2");
-  EXPECT_EQ(without_folders("see https://example.org/a/b"), "see https://example.org/a/b");
+  EXPECT_EQ(runner::without_folders("see https://example.org/a/b"), "see https://example.org/a/b");
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
-Texts ids_of(const Suite& suite) {
+Texts ids_of(const suite::Suite& suite) {
   Texts ids;
   ids.reserve(suite.cases.size());
   for (const Case& benchmark : suite.cases) ids.push_back(benchmark.id);
@@ -39,14 +39,14 @@ std::string refusal(const std::function<void()>& action) {
 }
 
 std::string refusal(const std::string& text, const std::string& file = "s.yaml") {
-  return refusal([&] { parse_suite(text, file); });
+  return refusal([&] { suite::parse_suite(text, file); });
 }
 
 std::string refusal_of_words(const Texts& words) {
-  return refusal([&] { load_suite(words); });
+  return refusal([&] { suite::load_suite(words); });
 }
 
-std::string repeated(const std::string& piece, int times) { return joined(Texts(times, piece), ""); }
+std::string repeated(const std::string& piece, int times) { return io::joined(Texts(times, piece), ""); }
 
 std::string numbers_up_to(int last) {
   std::string list = "[1";
@@ -55,12 +55,12 @@ std::string numbers_up_to(int last) {
 }
 
 TEST(Suite, AListIsASweepWithTheLastKeyFastest) {
-  const Suite suite =
-      parse_suite("name: box\nbenchmarks:\n- {workload: gemm, size: [8, 16], dtype: [fp32, fp16]}", "s.yaml");
+  const suite::Suite suite =
+      suite::parse_suite("name: box\nbenchmarks:\n- {workload: gemm, size: [8, 16], dtype: [fp32, fp16]}", "s.yaml");
   EXPECT_EQ(suite.name, "box");
   EXPECT_EQ(ids_of(suite), (Texts{"gemm/m=8,n=8,k=8,dtype=fp32", "gemm/m=8,n=8,k=8,dtype=fp16",
                                   "gemm/m=16,n=16,k=16,dtype=fp32", "gemm/m=16,n=16,k=16,dtype=fp16"}));
-  EXPECT_EQ(ids_of(load_suite({"gemm", "size=8,16", "dtype=[fp32, fp16]"})), ids_of(suite));
+  EXPECT_EQ(ids_of(suite::load_suite({"gemm", "size=8,16", "dtype=[fp32, fp16]"})), ids_of(suite));
 }
 
 TEST(Suite, EverySweepIsItsCartesianProduct) {
@@ -79,19 +79,19 @@ TEST(Suite, EverySweepIsItsCartesianProduct) {
     const std::string text =
         fmt::format(R"({{"defaults": {{"n": {}}}, "benchmarks": [{{"k": {}, "workload": "gemm", "m": {}}}]}})",
                     sides[1], sides[2], sides[0]);
-    EXPECT_EQ(ids_of(parse_suite(text, "s.json")), expected) << text;
-    EXPECT_EQ(ids_of(parse_suite(text, "s.yaml")), expected) << text;
+    EXPECT_EQ(ids_of(suite::parse_suite(text, "s.json")), expected) << text;
+    EXPECT_EQ(ids_of(suite::parse_suite(text, "s.yaml")), expected) << text;
   }
 }
 
 TEST(Suite, DefaultsReachTheWorkloadsThatHaveTheKeyAndGiveWayToAnEntry) {
-  const Suite suite = parse_suite(R"(
+  const suite::Suite suite = suite::parse_suite(R"(
 defaults: {dtype: bf16, max_time: 250ms, threshold: 10%}
 benchmarks:
   - {workload: gemm, size: 8}
   - {workload: gemm, size: 8, dtype: fp64, floor: 1.5}
   - {workload: bandwidth, size: 512 MB})",
-                                  "s.yaml");
+                                                "s.yaml");
   EXPECT_EQ(suite.cases[0].id, "gemm/m=8,n=8,k=8,dtype=bf16");
   EXPECT_EQ(suite.cases[1].params.text("dtype"), "fp64");
   EXPECT_EQ(suite.cases[1].params.number("floor"), 1.5);
@@ -103,8 +103,8 @@ benchmarks:
 }
 
 TEST(Suite, AnIdHoldsOnlyWhatDefinesTheWork) {
-  const Suite suite =
-      load_suite({"gemm", "size=8,8", "dtype=fp16", "accumulate=fp32,fp16", "seed=1,9223372036854775807"});
+  const suite::Suite suite =
+      suite::load_suite({"gemm", "size=8,8", "dtype=fp16", "accumulate=fp32,fp16", "seed=1,9223372036854775807"});
   const std::string plain = "gemm/m=8,n=8,k=8,dtype=fp16";
   EXPECT_EQ(ids_of(suite), (Texts{plain, plain, plain + ",accumulate=fp16", plain + ",accumulate=fp16"}));
   EXPECT_EQ(suite.duplicates, 4U);
@@ -130,15 +130,16 @@ TEST(Suite, FilesAsPeopleSaveThemGiveTheSameCase) {
        "*b], m: *s}"}};
   const TemporaryFolder folder;
   for (const auto& [name, text] : files) {
-    EXPECT_EQ(ids_of(load_suite({folder.write(name, text)})), Texts{"gemm/m=1000,n=1000,k=1000,dtype=fp16"}) << name;
+    EXPECT_EQ(ids_of(suite::load_suite({folder.write(name, text)})), Texts{"gemm/m=1000,n=1000,k=1000,dtype=fp16"})
+        << name;
   }
-  EXPECT_EQ(load_suite({"Train", "model=ResNet-50", "graph=No"}).cases[0].id,
-            load_suite({"train", "model=resnet50", "graph=false"}).cases[0].id);
+  EXPECT_EQ(suite::load_suite({"Train", "model=ResNet-50", "graph=No"}).cases[0].id,
+            suite::load_suite({"train", "model=resnet50", "graph=false"}).cases[0].id);
 }
 
 TEST(Suite, ModelsAndTeamsMayBeSpelledAsInTheirPapers) {
   const auto ids = [](const std::string& entry) {
-    return ids_of(parse_suite("benchmarks: [{" + entry + "}]", "s.yml"));
+    return ids_of(suite::parse_suite("benchmarks: [{" + entry + "}]", "s.yml"));
   };
   EXPECT_EQ(ids("workload: Train, model: [ViT-B/16, VAE], Parallel: DATA, GPUs: 2.0"),
             ids("workload: train, model: [vit_b_16, vae], parallel: data, gpus: 2"));
@@ -150,13 +151,13 @@ TEST(Suite, ModelsAndTeamsMayBeSpelledAsInTheirPapers) {
 }
 
 TEST(Suite, QuantitiesHaveUnits) {
-  EXPECT_EQ(parse_bytes("1GiB"), 1073741824);
-  EXPECT_EQ(parse_bytes("1.5 kib"), 1536);
-  EXPECT_EQ(parse_bytes("1e3"), 1000);
-  EXPECT_EQ(parse_bytes("1G"), std::nullopt);  // Either 10^9 or 2^30.
-  EXPECT_EQ(parse_bytes("GiB"), std::nullopt);
-  EXPECT_EQ(parse_seconds("10m"), 600);
-  EXPECT_EQ(parse_seconds("0,5"), std::nullopt);
+  EXPECT_EQ(suite::parse_bytes("1GiB"), 1073741824);
+  EXPECT_EQ(suite::parse_bytes("1.5 kib"), 1536);
+  EXPECT_EQ(suite::parse_bytes("1e3"), 1000);
+  EXPECT_EQ(suite::parse_bytes("1G"), std::nullopt);  // Either 10^9 or 2^30.
+  EXPECT_EQ(suite::parse_bytes("GiB"), std::nullopt);
+  EXPECT_EQ(suite::parse_seconds("10m"), 600);
+  EXPECT_EQ(suite::parse_seconds("0,5"), std::nullopt);
 }
 
 TEST(Suite, AModelFileIsRelativeToTheSuiteAndItsFolderIsNotPublished) {
@@ -164,8 +165,8 @@ TEST(Suite, AModelFileIsRelativeToTheSuiteAndItsFolderIsNotPublished) {
   const std::string config =
       folder.write("my models/tiny.json", R"({"model_type": "llama", "hidden_size": 64, "intermediate_size": 128,
       "num_attention_heads": 4, "num_hidden_layers": 1, "vocab_size": 256})");
-  const Suite suite =
-      load_suite({folder.write("suites/s.yaml", "benchmarks: [{workload: llm, model: ../my models/tiny.json}]")});
+  const suite::Suite suite = suite::load_suite(
+      {folder.write("suites/s.yaml", "benchmarks: [{workload: llm, model: ../my models/tiny.json}]")});
   EXPECT_EQ(suite.cases[0].path, config);
   EXPECT_EQ(suite.cases[0].params.text("model"), "tiny.json");
   EXPECT_CONTAINS(suite.cases[0].id, "llm/model=tiny.json,");
@@ -226,7 +227,7 @@ TEST(Suite, WordsThatMakeNoCaseAreRefused) {
 
 TEST(Suite, LimitsAreExact) {
   const std::string square = fmt::format("benchmarks:\n- {{workload: gemm, m: {0}, n: {0}}}\n", numbers_up_to(100));
-  EXPECT_EQ(parse_suite(square, "s.yaml").cases.size(), 10'000U);
+  EXPECT_EQ(suite::parse_suite(square, "s.yaml").cases.size(), 10'000U);
   EXPECT_CONTAINS(refusal(square + "- {workload: gemm}"), "benchmarks[1]: more cases than the limit of 10000");
   EXPECT_CONTAINS(refusal(fmt::format("benchmarks: [{{workload: gemm, m: &a {}, n: *a, k: *a, size: *a, seed: *a}}]",
                                       numbers_up_to(8192))),
@@ -270,9 +271,9 @@ TEST(Suite, ASweepCannotMultiplyALongCommandWithoutBound) {
 }
 
 TEST(Suite, EveryBuiltInSuiteLoadsWithoutDuplicates) {
-  ASSERT_FALSE(builtin_suite_names().empty());
-  for (const std::string& name : builtin_suite_names()) {
-    const Suite suite = load_suite({name});
+  ASSERT_FALSE(suite::builtin_suite_names().empty());
+  for (const std::string& name : suite::builtin_suite_names()) {
+    const suite::Suite suite = suite::load_suite({name});
     EXPECT_EQ(suite.name, name);
     EXPECT_NE(suite.description, "") << name;
     EXPECT_EQ(suite.duplicates, 0U) << name;
@@ -280,8 +281,8 @@ TEST(Suite, EveryBuiltInSuiteLoadsWithoutDuplicates) {
 }
 
 std::string key_table(const Workload& workload, bool common) {
-  Table table{{{"Key"}, {"Default"}, {"Values"}, {"Meaning"}}};
-  for (const KeyDescription& key : describe_keys(workload)) {
+  results::Table table{{{"Key"}, {"Default"}, {"Values"}, {"Meaning"}}};
+  for (const suite::KeyDescription& key : suite::describe_keys(workload)) {
     if (key.common == common) table.rows.push_back({{key.name, key.fallback, key.values, key.help}});
   }
   return to_markdown(table);
@@ -291,22 +292,22 @@ TEST(Suite, TheReferenceInTheDocsIsCurrent) {
   const std::string marker =
       "<!-- Generated from the declarations. To update: GPUBENCH_UPDATE_DOCS=1 ctest --test-dir build -R suite -->\n";
   const std::filesystem::path page = data_path("../../docs/suites.md");
-  const std::string text = read_text_file(page, 1 << 20);
+  const std::string text = io::read_text_file(page, 1 << 20);
   ASSERT_TRUE(contains(text, marker));
   std::string expected = text.substr(0, text.find(marker)) + marker;
-  expected += fmt::format("\n### Every workload\n\n{}", key_table(workloads().front(), true));
-  for (const Workload& workload : workloads()) {
-    expected += fmt::format("\n### `{}`\n\n{}.\n\n{}", workload.name, markdown_escaped(workload.summary),
+  expected += fmt::format("\n### Every workload\n\n{}", key_table(all_workloads().front(), true));
+  for (const Workload& workload : all_workloads()) {
+    expected += fmt::format("\n### `{}`\n\n{}.\n\n{}", workload.name, io::markdown_escaped(workload.summary),
                             key_table(workload, false));
   }
-  if (std::getenv("GPUBENCH_UPDATE_DOCS") != nullptr) write_file(page, expected);
-  EXPECT_EQ(read_text_file(page, 1 << 20), expected) << marker;
+  if (std::getenv("GPUBENCH_UPDATE_DOCS") != nullptr) io::write_file(page, expected);
+  EXPECT_EQ(io::read_text_file(page, 1 << 20), expected) << marker;
 }
 
 TEST(Suite, TheSchemaInTheDocsIsCurrent) {
   const std::filesystem::path file = data_path("../../docs/suite.schema.json");
-  if (std::getenv("GPUBENCH_UPDATE_DOCS") != nullptr) write_file(file, suite_schema());
-  EXPECT_TRUE(read_text_file(file, 1 << 20) == suite_schema())
+  if (std::getenv("GPUBENCH_UPDATE_DOCS") != nullptr) io::write_file(file, suite::suite_schema());
+  EXPECT_TRUE(io::read_text_file(file, 1 << 20) == suite::suite_schema())
       << "To update: GPUBENCH_UPDATE_DOCS=1 ctest --test-dir build -R suite";
 }
 

@@ -34,7 +34,7 @@ done
 )sh";
 
 std::vector<std::string> lines_of(const std::string& text) {
-  return text.empty() ? std::vector<std::string>() : split(trimmed(text), '\n');
+  return text.empty() ? std::vector<std::string>() : io::split(io::trimmed(text), '\n');
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace gpubench::testing {
 
 Case case_of(const std::string& words) {
   std::istringstream stream(words);
-  return load_suite({std::istream_iterator<std::string>(stream), {}}).cases.at(0);
+  return suite::load_suite({std::istream_iterator<std::string>(stream), {}}).cases.at(0);
 }
 
 Job job_of(const std::string& words, const Backend* backend) {

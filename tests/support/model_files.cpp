@@ -73,9 +73,9 @@ std::string stored_row(DType type, const Seeded& values, std::int64_t row, std::
 }
 
 // With a head_dim, the halves of each head are interleaved.
-FileTensor seeded_tensor(const LlamaWeight& weight, std::uint64_t seed, std::int64_t head_dim = 0) {
+FileTensor seeded_tensor(const workloads::LlamaWeight& weight, std::uint64_t seed, std::int64_t head_dim = 0) {
   FileTensor tensor{weight.name, gguf_type(weight.dtype).number, weight.shape};
-  const Seeded values = seeded_parameter(seed, weight.name, weight.shape);
+  const Seeded values = graph::seeded_parameter(seed, weight.name, weight.shape);
   const std::int64_t rows = weight.shape.front();
   for (std::int64_t row = 0; row < rows; ++row) {
     const std::int64_t source =
@@ -90,7 +90,7 @@ FileTensor seeded_tensor(const LlamaWeight& weight, std::uint64_t seed, std::int
 Case llm_case(const std::vector<std::string>& words) {
   std::vector<std::string> command = {"llm", "max_time=1"};  // Alone, "llm" is the suite.
   command.insert(command.end(), words.begin(), words.end());
-  return load_suite(command).cases.at(0);
+  return suite::load_suite(command).cases.at(0);
 }
 
 Job llm_job(const Case& benchmark, const DeviceInfo& device) {
@@ -119,9 +119,9 @@ std::string GgufFile::bytes() const {
 }
 
 GgufFile seeded_gguf(const std::string& config, std::uint64_t seed, const std::string& scheme) {
-  Checkpoint model = checkpoint_from_config(config);
-  const LlamaConfig& sizes = model.config;
-  choose_storage(model.weights, sizes, scheme);
+  workloads::Checkpoint model = workloads::checkpoint_from_config(config);
+  const workloads::LlamaConfig& sizes = model.config;
+  workloads::choose_storage(model.weights, sizes, scheme);
   const std::string family = contains(config, "qwen2") ? "qwen2" : "llama";
   constexpr double kTheta = 1000;
   GgufFile file{{{"general.architecture", family},
@@ -140,7 +140,7 @@ GgufFile seeded_gguf(const std::string& config, std::uint64_t seed, const std::s
     divisors.bytes += raw<float>(std::pow(kTheta, -2.0 * j / sizes.head_dim) / sizes.frequencies[j]);
   }
   file.tensors.push_back(divisors);
-  for (const LlamaWeight& weight : model.weights) {
+  for (const workloads::LlamaWeight& weight : model.weights) {
     const bool interleaved = family == "llama" && (contains(weight.name, "q_proj") || contains(weight.name, "k_proj"));
     file.tensors.push_back(seeded_tensor(weight, seed, interleaved ? sizes.head_dim : 0));
     file.tensors.back().name = weight.gguf_name;
@@ -149,10 +149,10 @@ GgufFile seeded_gguf(const std::string& config, std::uint64_t seed, const std::s
 }
 
 std::vector<FileTensor> seeded_tensors(const std::string& config, std::uint64_t seed) {
-  const Checkpoint model = checkpoint_from_config(config);
+  const workloads::Checkpoint model = workloads::checkpoint_from_config(config);
   std::vector<FileTensor> tensors;
   tensors.reserve(model.weights.size());
-  for (const LlamaWeight& weight : model.weights) tensors.push_back(seeded_tensor(weight, seed));
+  for (const workloads::LlamaWeight& weight : model.weights) tensors.push_back(seeded_tensor(weight, seed));
   return tensors;
 }
 

@@ -72,8 +72,8 @@ TensorId OpCheck::output(DType dtype, Shape shape, Layout layout) {
         const reference::Verdict verdict =
             reference::run_and_check(graph_, *program_, op, under_test ? thorough : reference::Effort{});
         if (!verdict.passed()) {
-          return ::testing::AssertionFailure()
-                 << signature(graph_, graph_[op]) << " with plan '" << program_->plan(op) << "': " << verdict.mismatch;
+          return ::testing::AssertionFailure() << graph::signature(graph_, graph_[op]) << " with plan '"
+                                               << program_->plan(op) << "': " << verdict.mismatch;
         }
       } while (under_test && program_->reject_plan(op));
     }

@@ -32,7 +32,7 @@ class OpCheck {
 
   // Ops run in the order they are added, and may read each other's outputs.
   void add(Op op) const { ops_.emit(std::move(op)); }
-  const Builder& builder() const { return ops_; }
+  const graph::Builder& builder() const { return ops_; }
 
   // Fails if the device refuses what is required or runs what it should refuse. Any other refusal passes, with the
   // reason in `skipped` and in the test's output. Without an argument, the table in op_support.cpp decides.
@@ -44,8 +44,8 @@ class OpCheck {
 
  private:
   Graph graph_;
-  Builder inputs_{graph_, "inputs"};
-  Builder ops_{graph_, "ops"};
+  graph::Builder inputs_{graph_, "inputs"};
+  graph::Builder ops_{graph_, "ops"};
   std::vector<std::pair<TensorId, std::vector<std::byte>>> uploads_;
   std::unique_ptr<Program> program_;
   std::string skipped_;

@@ -32,7 +32,7 @@ inline Result sample_copy(double gbps, std::int64_t bytes = std::int64_t{1} << 3
   return sample_result("bandwidth", {{"kind", "copy"}, {"size", bytes}}, "gbps", gbps);
 }
 
-inline ResultFile sample_file(const DeviceInfo& device, std::vector<Result> results) {
+inline results::ResultFile sample_file(const DeviceInfo& device, std::vector<Result> results) {
   return {.started = "2026-01-02T03:04:05Z", .complete = true, .devices = {device}, .results = std::move(results)};
 }
 

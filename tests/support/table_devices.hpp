@@ -6,10 +6,10 @@
 
 namespace gpubench::testing {
 
-inline const Card& card(std::string_view id) { return *builtin_cards().find(id); }
+inline const cards::Card& card(std::string_view id) { return *cards::builtin_cards().find(id); }
 
 inline DeviceInfo device_of(std::string_view id) {
-  const Card& row = card(id);
+  const cards::Card& row = card(id);
   return {.id = "cuda:0",
           .name = row.driver_names.at(0),
           .card = row.id,

@@ -52,12 +52,12 @@ class HostTest : public ::testing::Test {
 };
 
 TEST_F(HostTest, AnEmptyRootIsUnknownAndNoError) {
-  const HostInfo host = host_info(platform_);
+  const results::HostInfo host = system::host_info(platform_);
   EXPECT_EQ(host.cpu + host.kernel + host.virtualisation + host.driver, "");
   EXPECT_EQ(host.memory_bytes, 0);
   EXPECT_GE(host.cores, 1);
-  EXPECT_EQ(last_level_cache_bytes(platform_), 0);
-  EXPECT_TRUE(nvidia_pci_gpus(platform_).empty());
+  EXPECT_EQ(system::last_level_cache_bytes(platform_), 0);
+  EXPECT_TRUE(system::nvidia_pci_gpus(platform_).empty());
 }
 
 TEST_F(HostTest, DescribesTheMachineAndItsLayers) {
@@ -65,7 +65,7 @@ TEST_F(HostTest, DescribesTheMachineAndItsLayers) {
   put("proc/cpuinfo", "model\t\t: 49\nmodel name\t: AMD EPYC 7302\nflags\t\t: fpu avx2");
   put("proc/sys/kernel/osrelease", "6.8.0");
   put("sys/module/nvidia/version", "580.65.06");
-  const HostInfo host = host_info(platform_);
+  const results::HostInfo host = system::host_info(platform_);
   EXPECT_EQ(host.cpu, "AMD EPYC 7302");
   EXPECT_EQ(host.cores, 4);
   EXPECT_EQ(host.memory_bytes, 64 * kGiB);
@@ -74,19 +74,19 @@ TEST_F(HostTest, DescribesTheMachineAndItsLayers) {
   EXPECT_EQ(host.virtualisation, "none");
   put("proc/cpuinfo", "flags\t\t: fpu hypervisor");
   put(".dockerenv", "");
-  EXPECT_EQ(host_info(platform_).virtualisation, "vm+container");
+  EXPECT_EQ(system::host_info(platform_).virtualisation, "vm+container");
   put("proc/sys/kernel/osrelease", "5.15.167.4-microsoft-standard-WSL2");
-  EXPECT_EQ(host_info(platform_).virtualisation, "wsl+container");
+  EXPECT_EQ(system::host_info(platform_).virtualisation, "wsl+container");
 }
 
 TEST_F(HostTest, CoresAndCacheFollowTheAffinity) {
   put_machine();
   put("proc/self/status", "Cpus_allowed:\tff\nCpus_allowed_list:\t0-127");
-  EXPECT_EQ(usable_cores(platform_), 4);
-  EXPECT_EQ(last_level_cache_bytes(platform_), 64 * kMiB);
+  EXPECT_EQ(system::usable_cores(platform_), 4);
+  EXPECT_EQ(system::last_level_cache_bytes(platform_), 64 * kMiB);
   put("proc/self/status", "Cpus_allowed_list:\t0-1,4");
-  EXPECT_EQ(usable_cores(platform_), 2);
-  EXPECT_EQ(last_level_cache_bytes(platform_), 32 * kMiB);
+  EXPECT_EQ(system::usable_cores(platform_), 2);
+  EXPECT_EQ(system::last_level_cache_bytes(platform_), 32 * kMiB);
 }
 
 TEST_F(HostTest, AParentCgroupV2Binds) {
@@ -94,15 +94,15 @@ TEST_F(HostTest, AParentCgroupV2Binds) {
   put("proc/self/cgroup", "0::/jobs/one");
   put("sys/fs/cgroup/jobs/one/memory.max", "max");
   put("sys/fs/cgroup/jobs/one/cpu.max", "max 100000");
-  EXPECT_EQ(available_memory_bytes(platform_), 32 * kGiB);
-  EXPECT_FALSE(cgroup_cpu_limit(platform_));
+  EXPECT_EQ(system::available_memory_bytes(platform_), 32 * kGiB);
+  EXPECT_FALSE(system::cgroup_cpu_limit(platform_));
   put("sys/fs/cgroup/jobs/memory.max", std::to_string(8 * kGiB));
   put("sys/fs/cgroup/jobs/memory.current", std::to_string(7 * kGiB));
   put("sys/fs/cgroup/jobs/memory.stat", "inactive_file 1073741824\nactive_file 2147483648");
   put("sys/fs/cgroup/jobs/cpu.max", "250000 100000");
-  EXPECT_EQ(available_memory_bytes(platform_), 4 * kGiB);
-  EXPECT_EQ(cgroup_memory_limit_bytes(platform_), 8 * kGiB);
-  EXPECT_EQ(usable_cores(platform_), 2);
+  EXPECT_EQ(system::available_memory_bytes(platform_), 4 * kGiB);
+  EXPECT_EQ(system::cgroup_memory_limit_bytes(platform_), 8 * kGiB);
+  EXPECT_EQ(system::usable_cores(platform_), 2);
 }
 
 TEST_F(HostTest, ACgroupV1ContainerSeesItsLimitsAtTheRoot) {
@@ -111,14 +111,14 @@ TEST_F(HostTest, ACgroupV1ContainerSeesItsLimitsAtTheRoot) {
   put("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712");
   put("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1");
   put("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000");
-  EXPECT_FALSE(cgroup_memory_limit_bytes(platform_));
-  EXPECT_EQ(usable_cores(platform_), 4);
+  EXPECT_FALSE(system::cgroup_memory_limit_bytes(platform_));
+  EXPECT_EQ(system::usable_cores(platform_), 4);
   put("sys/fs/cgroup/memory/memory.limit_in_bytes", std::to_string(3 * kGiB));
   put("sys/fs/cgroup/memory/memory.usage_in_bytes", std::to_string(2 * kGiB));
   put("sys/fs/cgroup/memory/memory.stat", "inactive_file 5\ntotal_inactive_file 1073741824");
   put("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000");
-  EXPECT_EQ(available_memory_bytes(platform_), 2 * kGiB);
-  EXPECT_EQ(usable_cores(platform_), 1);
+  EXPECT_EQ(system::available_memory_bytes(platform_), 2 * kGiB);
+  EXPECT_EQ(system::usable_cores(platform_), 1);
 }
 
 TEST_F(HostTest, FindsNvidiaGpusOnTheBusButNotTheirAudio) {
@@ -132,7 +132,7 @@ TEST_F(HostTest, FindsNvidiaGpusOnTheBusButNotTheirAudio) {
   put_device("0000:01:00.1", "0x10de", "0x040300");
   put_device("0000:41:00.0", "0x10de", "0x030200");
   fs::create_symlink("../../drivers/nouveau", root_ / "sys/bus/pci/devices/0000:01:00.0/driver");
-  const std::vector<PciGpu> gpus = nvidia_pci_gpus(platform_);
+  const std::vector<system::PciGpu> gpus = system::nvidia_pci_gpus(platform_);
   ASSERT_EQ(gpus.size(), 2U);
   EXPECT_EQ(gpus[0].driver, "nouveau");
   EXPECT_EQ(gpus[1].address, "0000:41:00.0");
@@ -141,7 +141,7 @@ TEST_F(HostTest, FindsNvidiaGpusOnTheBusButNotTheirAudio) {
 }
 
 TEST_F(HostTest, OpensLibrariesFromTheLoadersPathAndFromWheels) {
-  const Platform native = native_platform();
+  const Platform native = system::native_platform();
   const SharedLibrary math = native.open_library("libm.so.6").value();
   EXPECT_NE(math.symbol("cos"), nullptr);
   EXPECT_EQ(math.symbol("no_such_symbol"), nullptr);
@@ -153,7 +153,7 @@ TEST_F(HostTest, OpensLibrariesFromTheLoadersPathAndFromWheels) {
   setenv("VIRTUAL_ENV", root_.c_str(), 1);
   EXPECT_TRUE(native.open_library("libonly-in-a-wheel.so.9"));
   setenv("VIRTUAL_ENV", fs::relative(root_).c_str(), 1);
-  EXPECT_EQ(std::ranges::count_if(library_folders(), &fs::path::is_relative), 0);
+  EXPECT_EQ(std::ranges::count_if(system::library_folders(), &fs::path::is_relative), 0);
   unsetenv("VIRTUAL_ENV");
 }
 
@@ -187,7 +187,7 @@ TEST_F(HostTest, LooksForLibrariesInToolkitsThenInWheels) {
     }
     setenv("PATH", (root_.string() + "/module/bin:" + root_.string() + "/usr/local/bin/").c_str(), 1);
     std::vector<std::string> found;
-    for (const fs::path& folder : library_folders(root_)) {
+    for (const fs::path& folder : system::library_folders(root_)) {
       if (folder.string().starts_with(root_.string())) found.push_back(folder.lexically_relative(root_));
     }
     std::cerr << ::testing::PrintToString(found);

@@ -11,8 +11,8 @@
 namespace gpubench {
 namespace {
 
-using nvml::Counter;
-using nvml::Device;
+using system::nvml::Counter;
+using system::nvml::Device;
 using Names = std::vector<std::string>;
 
 // A driver with one card, which has only the calls that a test leaves in `symbols`.
@@ -20,7 +20,7 @@ struct Driver {
   std::atomic<unsigned> celsius = 60;
   unsigned slowdown_c = 92, processes = 1;
   Counter millijoules = 5000;
-  nvml::Status status = nvml::kSuccess;
+  system::nvml::Status status = system::nvml::kSuccess;
   double now_s = 100;
   int users = 0;
   std::map<std::string, void*> symbols;
@@ -28,7 +28,7 @@ struct Driver {
 Driver* driver = nullptr;
 
 template <class T>
-nvml::Status give(T* out, T value) {
+system::nvml::Status give(T* out, T value) {
   *out = value;
   return driver->status;
 }
@@ -58,10 +58,10 @@ class MonitorTest : public ::testing::Test {
         "nvmlDeviceGetTotalEnergyConsumption", +[](Device, Counter* out) { return give(out, driver->millijoules); });
     offer(
         "nvmlDeviceGetCurrentClocksThrottleReasons",
-        +[](Device, Counter* out) { return give(out, nvml::kEventPowerCap); });
+        +[](Device, Counter* out) { return give(out, system::nvml::kEventPowerCap); });
     offer(
         "nvmlDeviceGetComputeRunningProcesses_v2",
-        +[](Device, unsigned* count, nvml::Process*) { return give(count, driver->processes); });
+        +[](Device, unsigned* count, system::nvml::Process*) { return give(count, driver->processes); });
   }
 
   template <class Function>
@@ -74,9 +74,9 @@ class MonitorTest : public ::testing::Test {
       return SharedLibrary{soname, [](const char* name) { return driver->symbols[name]; }};
     }};
   }
-  static NvmlCard card() { return Nvml(platform()).card("0000:41:00.0").value(); }
+  static system::NvmlCard card() { return system::Nvml(platform()).card("0000:41:00.0").value(); }
   // Its thread takes no reading of its own.
-  static Monitor monitor(std::optional<double> max_c = {}) {
+  static system::Monitor monitor(std::optional<double> max_c = {}) {
     return {card(), [] { return driver->now_s; }, {.max_temperature_c = max_c, .period = std::chrono::hours(1)}};
   }
 
@@ -84,29 +84,29 @@ class MonitorTest : public ::testing::Test {
 };
 
 TEST_F(MonitorTest, MatchesCardsByAddressAndKeepsTheLibraryStarted) {
-  EXPECT_EQ(Nvml(platform()).driver_version(), "580.65");
-  EXPECT_FALSE(Nvml(platform()).card("0000:01:00.0"));
+  EXPECT_EQ(system::Nvml(platform()).driver_version(), "580.65");
+  EXPECT_FALSE(system::Nvml(platform()).card("0000:01:00.0"));
   EXPECT_EQ(driver_.users, 0);
-  const NvmlCard kept = card();
+  const system::NvmlCard kept = card();
   EXPECT_EQ(driver_.users, 1);
   EXPECT_FALSE(kept.lost());
-  driver_.status = nvml::kGpuIsLost;
+  driver_.status = system::nvml::kGpuIsLost;
   EXPECT_TRUE(kept.lost());
   EXPECT_FALSE(kept.sm_clock_mhz());
 }
 
 TEST_F(MonitorTest, KnowsNothingWithoutAWorkingLibrary) {
-  driver_.status = nvml::kVersionMismatch;
-  const Nvml mismatched(platform());
-  EXPECT_EQ(mismatched.start_status(), nvml::kVersionMismatch);
+  driver_.status = system::nvml::kVersionMismatch;
+  const system::Nvml mismatched(platform());
+  EXPECT_EQ(mismatched.start_status(), system::nvml::kVersionMismatch);
   EXPECT_EQ(mismatched.driver_version(), "");
   EXPECT_FALSE(mismatched.card("0000:41:00.0"));
   driver_.symbols.clear();
-  EXPECT_FALSE(Nvml(platform()).start_status());
+  EXPECT_FALSE(system::Nvml(platform()).start_status());
 }
 
 TEST_F(MonitorTest, RecordsWhatAnOldDriverOffers) {
-  Monitor watcher = monitor();
+  system::Monitor watcher = monitor();
   EXPECT_FALSE(watcher.stop());
   watcher.start();
   driver_.now_s += 20;
@@ -128,7 +128,7 @@ TEST_F(MonitorTest, RecordsWhatAnOldDriverOffers) {
 
 TEST_F(MonitorTest, DistrustsAShortEnergySpanAndAHiddenProcessList) {
   driver_.processes = 0;
-  Monitor watcher = monitor();
+  system::Monitor watcher = monitor();
   watcher.start();
   driver_.now_s += 1.01;
   driver_.millijoules += 11 * 15'000;  // Eleven steps of a tenth of a second can fall within that.
@@ -138,8 +138,8 @@ TEST_F(MonitorTest, DistrustsAShortEnergySpanAndAHiddenProcessList) {
 }
 
 TEST_F(MonitorTest, ACardWithoutSensorsGivesNoTelemetry) {
-  Monitor watcher = monitor();
-  driver_.status = nvml::kFunctionNotFound;
+  system::Monitor watcher = monitor();
+  driver_.status = system::nvml::kFunctionNotFound;
   watcher.start();
   EXPECT_FALSE(watcher.stop());
 }
@@ -165,14 +165,14 @@ TEST_F(MonitorTest, ACardThatNamesNoSlowdownPointIsStillGuarded) {
 TEST_F(MonitorTest, FromAdaOnTheSlowdownPointAndThePowerComeFromFieldValues) {
   driver_.symbols.erase("nvmlDeviceGetTemperatureThreshold");
   offer(
-      "nvmlDeviceGetMarginTemperature", +[](Device, nvml::MarginTemperature* out) {
+      "nvmlDeviceGetMarginTemperature", +[](Device, system::nvml::MarginTemperature* out) {
         return give(&out->celsius, 87 - static_cast<int>(driver->celsius));
       });
   offer(
-      "nvmlDeviceGetFieldValues", +[](Device, int, nvml::FieldValue* out) {
-        const bool power = out->field == nvml::kFieldPowerInstant;
-        out->type = power ? nvml::kValueUnsigned : nvml::kValueSigned;
-        out->status = nvml::kSuccess;
+      "nvmlDeviceGetFieldValues", +[](Device, int, system::nvml::FieldValue* out) {
+        const bool power = out->field == system::nvml::kFieldPowerInstant;
+        out->type = power ? system::nvml::kValueUnsigned : system::nvml::kValueSigned;
+        out->status = system::nvml::kSuccess;
         return give(&out->value, power ? 690'000 : -2);
       });
   EXPECT_EQ(card().power_w(), 690);
@@ -184,7 +184,7 @@ TEST_F(MonitorTest, FromAdaOnTheSlowdownPointAndThePowerComeFromFieldValues) {
 }
 
 TEST_F(MonitorTest, SeesHeatBetweenRecordingsAndRemembersIt) {
-  const Monitor watcher(card(), [] { return 0.0; }, {.period = std::chrono::milliseconds(1)});
+  const system::Monitor watcher(card(), [] { return 0.0; }, {.period = std::chrono::milliseconds(1)});
   EXPECT_EQ(watcher.overheating_report(), "");
   driver_.celsius = 97;
   for (int wait = 0; wait < 60'000 && !watcher.overheated(); ++wait) {
@@ -195,7 +195,7 @@ TEST_F(MonitorTest, SeesHeatBetweenRecordingsAndRemembersIt) {
 }
 
 Names throttling_after(const std::vector<Counter>& events) {
-  TelemetryLog log(8);
+  system::TelemetryLog log(8);
   for (const Counter bits : events) log.add({.clock_events = bits});
   return log.summary().throttling;
 }
@@ -210,7 +210,7 @@ TEST(TelemetryLog, NamesOnlyThrottlingThatCostsWork) {
 
 TEST(TelemetryLog, ThinsTheSeriesEvenlyAndKeepsItsEndsAndExtremes) {
   for (const std::size_t most : {8U, 9U}) {
-    TelemetryLog log(most);
+    system::TelemetryLog log(most);
     for (int i = 0; i < 300; ++i) {
       log.add({.sensors = {.time_s = 1.0 * i, .power_w = i, .temperature_c = i == 1 ? 99 : 50},
                .pcie_generation = 4 - i % 4});

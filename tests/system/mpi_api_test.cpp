@@ -13,7 +13,7 @@
 
 #include "tests/support/process.hpp"
 
-namespace gpubench::mpi {
+namespace gpubench::system::mpi {
 namespace {
 
 // How a type of the real header is spelled in ours.
@@ -72,7 +72,7 @@ TEST(MpiApi, ConstantsAndStructsMatchTheRealHeader) {
 }
 
 }  // namespace
-}  // namespace gpubench::mpi
+}  // namespace gpubench::system::mpi
 
 #else
 

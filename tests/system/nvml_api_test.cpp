@@ -12,7 +12,7 @@
 // Old drivers have only the deprecated calls, and the header shows the versioned ones only on request.
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
-namespace gpubench::nvml {
+namespace gpubench::system::nvml {
 namespace {
 
 // How a type of the real header is spelled in ours.
@@ -111,7 +111,7 @@ TEST(NvmlApi, ConstantsMatchTheRealHeader) {
 }
 
 }  // namespace
-}  // namespace gpubench::nvml
+}  // namespace gpubench::system::nvml
 #else
 TEST(NvmlApi, MatchesTheRealHeader) { GTEST_SKIP() << "this toolkit has no nvml.h; the conda toolchain checks it"; }
 #endif

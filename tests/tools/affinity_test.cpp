@@ -13,7 +13,7 @@ TEST(Affinity, AProcessThatWeStartIsNotBoundToOurFirstCore) {
     const Outcome outcome = run_program({"gpubench", "run", "external", "command=env,-u,OMP_NUM_THREADS,nproc",
                                          "pattern=(\\d+)", "-d", "cpu", "--allow-external", "--format", "json"},
                                         {{"OMP_PROC_BIND=" + binding}});
-    return headline_of(parse_result_file(outcome.out, outcome.err).results.at(0));
+    return results::headline_of(results::parse_result_file(outcome.out, outcome.err).results.at(0));
   };
   EXPECT_EQ(processors("true"), processors("false"));
 }

@@ -23,7 +23,7 @@ namespace {
 using Words = std::vector<std::string>;
 
 Case case_of(const std::string& keys) {
-  const Suite suite = parse_suite("benchmarks: [{workload: external, " + keys + "}]", "s.yaml");
+  const suite::Suite suite = suite::parse_suite("benchmarks: [{workload: external, " + keys + "}]", "s.yaml");
   EXPECT_EQ(suite.cases.size(), 1U);
   return suite.cases.at(0);
 }
@@ -39,13 +39,13 @@ std::string refusal(const std::string& keys) {
 TEST(ExternalCase, ACommandIsOneListWhoseWordsSurvive) {
   const Words words = {"/opt/x y/run", "", "a,b", "a,b", " c ", "007"};
   EXPECT_EQ(case_of(R"(command: ["/opt/x y/run", "", "a,b", "a,b", " c ", 007], pointer: /a)").words, words);
-  const Suite typed =
-      load_suite({"external", R"(command=["/opt/x y/run", "", "a,b", 'a,b', " c ", 007])", "pattern=[a]{1,2}(b)[c]"});
+  const suite::Suite typed = suite::load_suite(
+      {"external", R"(command=["/opt/x y/run", "", "a,b", 'a,b', " c ", 007])", "pattern=[a]{1,2}(b)[c]"});
   EXPECT_EQ(typed.cases.at(0).words, words);
   EXPECT_EQ(typed.cases.at(0).params.text("pattern"), "[a]{1,2}(b)[c]");
-  EXPECT_EQ(load_suite({"external", "command=sh,-c,echo 1,,007", "pointer=/a"}).cases.at(0).words,
+  EXPECT_EQ(suite::load_suite({"external", "command=sh,-c,echo 1,,007", "pointer=/a"}).cases.at(0).words,
             (Words{"sh", "-c", "echo 1", "", "007"}));
-  EXPECT_THROW(load_suite({"external", "command=echo 1,2", "pointer=/a"}), BadInput);
+  EXPECT_THROW(suite::load_suite({"external", "command=echo 1,2", "pointer=/a"}), BadInput);
 }
 
 TEST(ExternalCase, KeysThatMakeNoSenseAreExplained) {
@@ -78,9 +78,9 @@ TEST(ExternalCase, DifferentCommandsHaveDifferentIdsAndNoFolders) {
 }
 
 TEST(ExternalCase, APatternLosesItsFoldersEvenIfNothingRuns) {
-  LocalRunner runner({{.id = "cpu"}}, {.allow_external = false});
+  runner::LocalRunner runner({{.id = "cpu"}}, {.allow_external = false});
   for (const char* why_not : {"", "not here"}) {
-    const Task task{
+    const runner::Task task{
         .benchmark = case_of("command: [x], pattern: '/home/a/log: (.*)'"), .places = {0}, .why_not = why_not};
     const Result result = runner.run(task, {}).at(0);
     EXPECT_EQ(result.status, Status::skipped);
@@ -104,8 +104,8 @@ TEST(ExternalCase, TheUnitAndItsDirectionComeDownToAMetric) {
                                                                          {"metric: tokens_per_s", "tokens/s", false}};
   for (const auto& [keys, unit, lower] : units) {
     const std::string metric = case_of("command: [x], pointer: /a, " + keys).params.text("metric");
-    EXPECT_EQ(unit_of(metric), unit);
-    EXPECT_EQ(is_better_lower(metric), lower) << keys;
+    EXPECT_EQ(results::unit_of(metric), unit);
+    EXPECT_EQ(results::is_better_lower(metric), lower) << keys;
   }
 }
 
@@ -139,7 +139,7 @@ class External : public ::testing::Test {
   Result run(const std::string& keys) {
     last = run_program(words_for(keys), {{"PATH=" + folder.path("bin")}, "typed"});
     EXPECT_FALSE(contains(last.out, folder.path())) << last.out;
-    return parse_result_file(last.out, last.err).results.at(0);
+    return results::parse_result_file(last.out, last.err).results.at(0);
   }
   Result run_script(const std::string& script, const std::string& keys = "") {
     install("bench", "PATH=/usr/bin:/bin\n" + script);
@@ -155,7 +155,7 @@ class External : public ::testing::Test {
     ASSERT_TRUE(soon([&] { return !folder.read("ids").empty(); }));
   }
   bool family_is_gone() const {
-    return std::ranges::all_of(split(folder.read("ids"), ' '),
+    return std::ranges::all_of(io::split(folder.read("ids"), ' '),
                                [](const std::string& id) { return !std::filesystem::exists("/proc/" + id); });
   }
   static bool soon(const std::function<bool()>& holds) {
@@ -184,7 +184,7 @@ TEST_F(External, NothingStartsWithoutTheFlagOrInADryRun) {
   const Outcome homelab =
       run_program({"gpubench", "run", "homelab", "-d", "cpu", "--filter", "external", "--format", "json"},
                   {{"PATH=" + folder.path("bin")}});
-  for (const Result& result : parse_result_file(homelab.out, homelab.err).results) {
+  for (const Result& result : results::parse_result_file(homelab.out, homelab.err).results) {
     EXPECT_EQ(result.status, Status::skipped);
     EXPECT_CONTAINS(result.reason, "--allow-external");
   }
@@ -196,21 +196,21 @@ TEST_F(External, RepeatsGiveTheirMedianAndRange) {
       run_script("echo >> count; n=$(wc -l < count); echo got 1; echo got $((n * n * 10))", "repeats: 3");
   ASSERT_EQ(result.status, Status::ok) << result.reason;
   EXPECT_EQ(last.status, 0);
-  EXPECT_EQ(headline_of(result), 40);
-  EXPECT_EQ(headline_range(result), (std::array{10.0, 90.0}));
+  EXPECT_EQ(results::headline_of(result), 40);
+  EXPECT_EQ(results::headline_range(result), (std::array{10.0, 90.0}));
   EXPECT_EQ(result.time->samples_s.size(), 3U);
   EXPECT_EQ(result.tool, "bench");
-  EXPECT_EQ(result.warnings.at(0), kNotVerified);
+  EXPECT_EQ(result.warnings.at(0), results::kNotVerified);
   EXPECT_FALSE(result.verification);
 }
 
 TEST_F(External, TheFigureIsFoundAmongLogsAndNothingCanBeRead) {
-  EXPECT_EQ(
-      headline_of(run_script(R"(echo '[1] up {'; echo '[{"a/b": [1, 2.5]}]'; echo '{"x": 1}')", "pointer: /0/a~1b/1")),
-      2.5);
-  EXPECT_EQ(headline_of(run_script(R"(printf 'got 1\r\033[1mgot 12,5\033[0m\r\n' >&2)")), 12.5);
-  EXPECT_EQ(headline_of(run_script("echo got 1$(wc -c)")), 10);
-  EXPECT_EQ(headline_of(run_script("sleep 600 & echo got 3")), 3);
+  EXPECT_EQ(results::headline_of(
+                run_script(R"(echo '[1] up {'; echo '[{"a/b": [1, 2.5]}]'; echo '{"x": 1}')", "pointer: /0/a~1b/1")),
+            2.5);
+  EXPECT_EQ(results::headline_of(run_script(R"(printf 'got 1\r\033[1mgot 12,5\033[0m\r\n' >&2)")), 12.5);
+  EXPECT_EQ(results::headline_of(run_script("echo got 1$(wc -c)")), 10);
+  EXPECT_EQ(results::headline_of(run_script("sleep 600 & echo got 3")), 3);
 }
 
 TEST_F(External, WhatGoesWrongFailsTheCase) {
@@ -245,13 +245,13 @@ TEST_F(External, AKnownToolGetsItsUsualCommandAndIsJudgedByItsOutput) {
   install("bin/llama-bench", "echo $* > args; /bin/cat " + samples + "/llama-bench.jsonl");
   const Result llama = run("tool: llama-bench, args: [-m, m.gguf]");
   EXPECT_EQ(folder.read("args"), "-o jsonl -ngl 0 -m m.gguf\n");
-  EXPECT_EQ(headline_of(llama), 54.415231);
+  EXPECT_EQ(results::headline_of(llama), 54.415231);
   EXPECT_EQ(llama.metrics.at("pp512_tokens_per_s"), 982.612667);
-  EXPECT_EQ(condition_of(llama, "version"), "1a2b3c4d5");
+  EXPECT_EQ(results::condition_of(llama, "version"), "1a2b3c4d5");
 
   install("bin/genai-perf",
           "/bin/mkdir $3/m; /bin/cp " + samples + "/genai-perf.json $3/m/profile_export_genai_perf.json");
-  EXPECT_EQ(headline_of(run("tool: genai-perf, args: [-m, m]")), 409.6);
+  EXPECT_EQ(results::headline_of(run("tool: genai-perf, args: [-m, m]")), 409.6);
 }
 
 TEST_F(External, TheGateKnowsWhenLowerIsBetter) {

@@ -21,8 +21,8 @@ namespace {
 std::string sample_path(const std::string& name) {
   return data_path(std::string(contains(name, "/") ? "other_tools/" : "other_tools/made_up/") + name);
 }
-std::string sample(const std::string& name) { return read_text_file(sample_path(name), 1 << 20); }
-Json expectations() { return parse_json(sample("./expected.json")); }
+std::string sample(const std::string& name) { return io::read_text_file(sample_path(name), 1 << 20); }
+io::Json expectations() { return io::parse_json(sample("./expected.json")); }
 
 std::string replaced(std::string text, const std::string& from, const std::string& to) {
   EXPECT_CONTAINS(text, from);
@@ -37,10 +37,10 @@ std::string up_to(const std::string& name, const std::string& part) {
 }
 
 // As it would be read back from its file.
-ResultFile imported(const std::string& text) {
-  ResultFile file;
+results::ResultFile imported(const std::string& text) {
+  results::ResultFile file;
   tools::import_output(file, text);
-  return parse_result_file(to_json_text(file), "the import");
+  return results::parse_result_file(results::to_json_text(file), "the import");
 }
 Result first_of(const std::string& text) { return imported(text).results.at(0); }
 
@@ -50,19 +50,19 @@ std::string failure_of(const std::string& text) {
 }
 
 TEST(Import, EachSampleGivesItsHeadlineFirst) {
-  const Json all = expectations();
+  const io::Json all = expectations();
   for (const auto& entry : all.items()) {
     SCOPED_TRACE(entry.key());
-    const Json& expected = entry.value();
-    const ResultFile file = imported(sample(entry.key()));
+    const io::Json& expected = entry.value();
+    const results::ResultFile file = imported(sample(entry.key()));
     const Result& result = file.results.at(0);
     ASSERT_EQ(result.status, Status::ok) << result.reason;
     EXPECT_EQ(result.tool, expected.value("tool", ""));
-    EXPECT_DOUBLE_EQ(headline_of(result), expected["value"].get<double>());
+    EXPECT_DOUBLE_EQ(results::headline_of(result), expected["value"].get<double>());
     const std::string unit = expected["unit"] == "images/s" ? "examples/s" : expected["unit"].get<std::string>();
-    EXPECT_EQ(unit_of(result.headline), result.tool == "vllm" ? "total " + unit : unit);
+    EXPECT_EQ(results::unit_of(result.headline), result.tool == "vllm" ? "total " + unit : unit);
     EXPECT_FALSE(result.verification);
-    EXPECT_EQ(result.warnings.at(0), kNotVerified);
+    EXPECT_EQ(result.warnings.at(0), results::kNotVerified);
     ASSERT_EQ(file.devices.size(), 1U);
     EXPECT_EQ(file.devices[0].card.empty(), !expected.contains("device"));
     EXPECT_EQ(file.devices[0].name,
@@ -72,9 +72,9 @@ TEST(Import, EachSampleGivesItsHeadlineFirst) {
     for (const Result& one : file.results) {
       for (const auto& metric : one.metrics) figures.push_back(metric.second);
       for (const auto& condition : one.conditions.entries())
-        figures.push_back(parse_number(to_text(condition.second)).value_or(0));
+        figures.push_back(io::parse_number(to_text(condition.second)).value_or(0));
     }
-    for (const Json& also : expected.value("also", Json::object())) {
+    for (const io::Json& also : expected.value("also", io::Json::object())) {
       const auto is_it = [&](double figure) { return std::abs(figure / also.get<double>() - 1) < 1e-9; };
       EXPECT_TRUE(also.is_null() || std::ranges::any_of(figures, is_it)) << also;
     }
@@ -82,30 +82,30 @@ TEST(Import, EachSampleGivesItsHeadlineFirst) {
 }
 
 TEST(Import, ColoursLineEndsAndLogsAroundItChangeNothing) {
-  const Json all = expectations();
+  const io::Json all = expectations();
   for (const auto& entry : all.items()) {
     SCOPED_TRACE(entry.key());
     const std::string text = sample(entry.key()) + "\n";
-    const std::string plain = to_json_text(imported(text));
-    EXPECT_EQ(to_json_text(imported(replaced(text, "\n", "\x1b[0m\r\n\x1b[1;32m"))), plain);
-    EXPECT_EQ(to_json_text(imported(std::string(trimmed(text)))), plain);
+    const std::string plain = results::to_json_text(imported(text));
+    EXPECT_EQ(results::to_json_text(imported(replaced(text, "\n", "\x1b[0m\r\n\x1b[1;32m"))), plain);
+    EXPECT_EQ(results::to_json_text(imported(std::string(io::trimmed(text)))), plain);
     std::string pasted = "alice@box:/home/alice$ ./bench\n 50% [===>   ] {1/2}\r" + text + "[INFO] done {ok}\n";
     std::ranges::replace(pasted, '\t', ' ');
-    EXPECT_EQ(to_json_text(imported(pasted)), plain);
+    EXPECT_EQ(results::to_json_text(imported(pasted)), plain);
   }
 }
 
 TEST(Import, OutputCutAnywhereNeverGivesAnotherNumber) {
   for (const char* folder : {"made_up", "real"}) {
     for (const auto& file : std::filesystem::directory_iterator(data_path("other_tools") / folder)) {
-      const std::string text = read_text_file(file.path(), 1 << 20);
+      const std::string text = io::read_text_file(file.path(), 1 << 20);
       std::vector<double> whole;
       for (const Result& result : imported(text).results) {
         for (const auto& metric : result.metrics) whole.push_back(metric.second);
       }
       const std::size_t stride = contains(file.path().extension().string(), "json") ? 23 : 1;  // JSON is slow to read.
       for (std::size_t length = 0; length < text.size(); length += stride) {
-        ResultFile cut;
+        results::ResultFile cut;
         try {
           tools::import_output(cut, text.substr(0, length));
         } catch (const BadInput&) {
@@ -128,7 +128,7 @@ TEST(Import, RealOutputsAreRead) {
   for (const auto& [name, value] : headlines) {
     const Result result = first_of(sample("real/" + name));
     ASSERT_EQ(result.status, Status::ok) << name;
-    EXPECT_EQ(headline_of(result), value) << name;
+    EXPECT_EQ(results::headline_of(result), value) << name;
     EXPECT_EQ(result.device, "cpu") << name;
     if (result.tool != "llama-bench") continue;
     EXPECT_EQ(result.id,
@@ -168,22 +168,22 @@ TEST(Import, AFailedRunIsFailedWhateverElseItPrinted) {
       {"invalid option: --bogus\n", "an option"}};
   for (const auto& [text, reason] : runs) {
     EXPECT_CONTAINS(failure_of(text), reason);
-    const std::string saved = to_json_text(imported(text));
+    const std::string saved = results::to_json_text(imported(text));
     for (const char* secret : {"alice", "box", "testhost", "GPU-0000"}) EXPECT_FALSE(contains(saved, secret)) << saved;
   }
 }
 
 TEST(Import, WhatFinishedIsKeptAndCalledPartial) {
-  const ResultFile stopped = imported(up_to("llama-bench.json", "]"));
+  const results::ResultFile stopped = imported(up_to("llama-bench.json", "]"));
   ASSERT_EQ(stopped.results.size(), 3U);
   EXPECT_EQ(stopped.results[0].status, Status::failed);
-  EXPECT_EQ(headline_of(stopped.results[1]), 150.077853);
+  EXPECT_EQ(results::headline_of(stopped.results[1]), 150.077853);
   EXPECT_CONTAINS(stopped.results[1].warnings.back(), "partial");
 
-  const ResultFile two_scenes = imported(replaced(sample("blender.json"), "classroom", "bmw27"));
+  const results::ResultFile two_scenes = imported(replaced(sample("blender.json"), "classroom", "bmw27"));
   EXPECT_EQ(two_scenes.results.at(0).status, Status::skipped);
   EXPECT_CONTAINS(two_scenes.results[0].reason, "no score without classroom");
-  EXPECT_EQ(headline_of(two_scenes.results.at(1)), 1020);
+  EXPECT_EQ(results::headline_of(two_scenes.results.at(1)), 1020);
 
   const Result half = first_of("*  TF Version: 2.10.0\n*  CPU: N/A\nDevice Inference Score: 900\n");
   EXPECT_EQ(half.id, "external/tool=ai-benchmark,test=inference,tensorflow=2.10.0");
@@ -210,14 +210,14 @@ TEST(Import, OtherVersionsAndSpellingsGiveTheRightFigure) {
   for (const auto& [text, value] : runs) {
     const Result result = first_of(text);
     ASSERT_EQ(result.status, Status::ok) << result.reason << '\n' << text;
-    EXPECT_EQ(headline_of(result), value);
+    EXPECT_EQ(results::headline_of(result), value);
   }
   EXPECT_EQ(first_of(runs[0].first).metrics.at("output_tokens_per_s"), 533.33);
   EXPECT_EQ(imported(runs[2].first).results.size(), 1U);
   EXPECT_EQ(first_of(replaced(sample("llama-bench.json"), "\"n_gpu_layers\": 99", "\"n_gpu_layers\": 0")).device,
             "cpu");
   const std::string older = replaced(sample("blender.json"), "samples_per_minute", "other");
-  EXPECT_TRUE(is_better_lower(first_of(replaced(older, "number_of_samples", "more")).headline));
+  EXPECT_TRUE(results::is_better_lower(first_of(replaced(older, "number_of_samples", "more")).headline));
 }
 
 TEST(Import, CommasAreReadOnlyWhereTheyMeanOneThing) {
@@ -234,11 +234,11 @@ TEST(Import, RunsThatDifferInASettingAreDifferentCases) {
        {replaced(rows, "\"n_ubatch\": 512", "\"n_ubatch\": 64"), replaced(rows, "\"poll\": 50", "\"poll\": 0"),
         replaced(rows, "1a2b3c4d5", "5d4c3b2a1"), replaced(rows, "models/llama", "/home/alice/tuned"),
         replaced(rows, "\"devices\": \"auto\"", "\"devices\": \"RPC0[alice:50052]\"")}) {
-    const ResultFile file = imported(rows + other);
+    const results::ResultFile file = imported(rows + other);
     std::set<std::string> ids;
     for (const Result& result : file.results) ids.insert(result.id);
     EXPECT_EQ(ids.size(), 6U);
-    EXPECT_FALSE(contains(to_json_text(file), "alice"));
+    EXPECT_FALSE(contains(results::to_json_text(file), "alice"));
   }
   const std::string mmapeak = sample("mmapeak.txt");
   EXPECT_EQ(imported(mmapeak + replaced(mmapeak, "Device 0", "Device 1")).devices.size(), 2U);
@@ -260,7 +260,7 @@ TEST_F(ImportCommand, AFailedRunIsSavedAndUnknownInputReplacesNothing) {
   EXPECT_EQ(
       run_program({"gpubench", "import", faulty, sample_path("fahbench.txt"), "--card", "p40", "-o", output}).status,
       1);
-  const ResultFile file = load_result_file(output);
+  const results::ResultFile file = results::load_result_file(output);
   EXPECT_EQ(file.results.at(0).tool, "gpu-burn");
   EXPECT_EQ(file.devices.at(1).card, "tesla-p40");
 
@@ -280,7 +280,7 @@ TEST_F(ImportCommand, EveryFormatOfEveryCommandSaysNotVerified) {
   const auto expect_marked = [](const std::vector<std::string>& words) {
     const Outcome run = run_program(words);
     EXPECT_EQ(run.status, 0) << run.err;
-    EXPECT_CONTAINS(run.out, "not verified") << joined(words, " ");
+    EXPECT_CONTAINS(run.out, "not verified") << io::joined(words, " ");
   };
   for (const char* format : {"table", "json", "csv", "markdown"}) {
     expect_marked({"gpubench", "import", sample_path("fahbench.txt"), "--format", format});
@@ -306,11 +306,11 @@ TEST_F(ImportCommand, TheGateFailsASlowerToolButComparesNoOtherVersion) {
 TEST_F(ImportCommand, AToolsFigureHasARowOfItsOwnBesideACardsEstimates) {
   const Outcome run =
       run_program({"gpubench", "compare", "p40", saved("r.json", sample("llama-bench.jsonl")), "--format", "json"});
-  const Json comparison = parse_json(run.out);
-  for (const Json& row : comparison["rows"]) {
+  const io::Json comparison = io::parse_json(run.out);
+  for (const io::Json& row : comparison["rows"]) {
     const bool is_theirs = row["case"].get<std::string>().starts_with("external/");
     EXPECT_EQ(row["cells"][0]["value"].is_null(), is_theirs) << row;
-    EXPECT_EQ(row["cells"][1]["basis"], is_theirs ? Json("unverified") : Json()) << row;
+    EXPECT_EQ(row["cells"][1]["basis"], is_theirs ? io::Json("unverified") : io::Json()) << row;
   }
 }
 

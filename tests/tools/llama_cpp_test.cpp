@@ -32,7 +32,7 @@ class Engine : public ::testing::Test {
   Engine() { fs::create_directory(folder.path("scratch")); }
 
   Words words_for(const std::string& keys) const {
-    Words words = split("gpubench run llm max_time=0.01 -d cpu " + keys, ' ');
+    Words words = io::split("gpubench run llm max_time=0.01 -d cpu " + keys, ' ');
     if (!contains(keys, "model=")) words.push_back("model=" + model);
     if (!contains(keys, "engine=")) words.emplace_back("engine=llama.cpp");
     return words;
@@ -45,7 +45,7 @@ class Engine : public ::testing::Test {
     last = run_program(words_for(keys + " --format json"), launch(environment));
     for (const std::string& secret : {folder.path(), fake.folder(), std::string("/proc/")})
       EXPECT_FALSE(contains(last.out, secret)) << last.out;
-    return parse_result_file(last.out, last.err).results;
+    return results::parse_result_file(last.out, last.err).results;
   }
   std::string reason(Status status, const std::string& keys, const Words& environment = {}) {
     const Result result = run(keys, environment).at(0);
@@ -78,14 +78,14 @@ TEST_F(Engine, LlamaBenchOnThePathTimesTheSameCaseAndTheRatioIsKept) {
   for (const auto& [phase, rate] : {std::pair{0, 24.0}, {1, 16.0}}) {
     const Result &theirs = results[phase], &ours = results[2 + phase];
     ASSERT_EQ(theirs.status, Status::ok) << theirs.reason;
-    EXPECT_EQ(headline_of(theirs), rate);
-    EXPECT_DOUBLE_EQ(theirs.metrics.at("gpubench_ratio"), headline_of(ours) / rate);
+    EXPECT_EQ(results::headline_of(theirs), rate);
+    EXPECT_DOUBLE_EQ(theirs.metrics.at("gpubench_ratio"), results::headline_of(ours) / rate);
     EXPECT_EQ(theirs.time.value().samples_s.size(), 6U);
     EXPECT_EQ(theirs.work.parameters, ours.work.parameters);
     EXPECT_EQ(theirs.tool, "llama-bench");
     EXPECT_EQ(theirs.warnings, Words{"not verified by gpubench"});
     EXPECT_FALSE(theirs.verification);
-    EXPECT_EQ(further_conditions(theirs),
+    EXPECT_EQ(results::further_conditions(theirs),
               "version=abc1234, build_number=77, backend=CPU, ngl=0, fa=1, type_k=bf16, type_v=bf16");
     EXPECT_FALSE(ours.metrics.contains("gpubench_ratio"));
   }
@@ -98,12 +98,12 @@ TEST_F(Engine, BatchesGoToTheBatchedBenchWhoseFirstRowIsLeftOut) {
       "-npl 16,16,16,16 -c 8192 -fa on --output-format jsonl -ctk f16 -ctv f16 -ngl 0 -t 1 -dev none cards=";
   EXPECT_EQ(fake.calls().at(0), "-npp 300 -ntg 1 " + rest);
   EXPECT_EQ(fake.calls().back(), "-npp 299 -ntg 4 " + rest);
-  EXPECT_EQ(headline_of(results.at(0)), 16 * 300 * 4);
-  EXPECT_EQ(headline_of(results.at(1)), 16 * 4 * 4);
+  EXPECT_EQ(results::headline_of(results.at(0)), 16 * 300 * 4);
+  EXPECT_EQ(results::headline_of(results.at(1)), 16 * 4 * 4);
   EXPECT_EQ(results[1].time.value().samples_s, std::vector(6, 0.25));
   EXPECT_EQ(results[1].tool, "llama-batched-bench");
-  EXPECT_EQ(condition_of(results[1], "version"), "abc1234");
-  EXPECT_EQ(condition_of(results[1], "build_number"), "77");
+  EXPECT_EQ(results::condition_of(results[1], "version"), "abc1234");
+  EXPECT_EQ(results::condition_of(results[1], "build_number"), "77");
 }
 
 TEST_F(Engine, WhatItCannotTimeIsSkippedWithTheReason) {
@@ -123,8 +123,8 @@ TEST_F(Engine, WhatItCannotTimeIsSkippedWithTheReason) {
 
   const std::vector<Case> cases = {llm_case({"engine=llama.cpp"})};
   const std::vector<DeviceInfo> two = {{.id = "cuda:0"}, {.id = "cuda:1"}};
-  EXPECT_CONTAINS(plan_tasks(cases, {two, true}, false, IdFilter("")).at(0).why_not, "MPI");
-  EXPECT_EQ(plan_tasks(cases, {two, false}, true, IdFilter("")).size(), 2U) << "never on both at once";
+  EXPECT_CONTAINS(runner::plan_tasks(cases, {two, true}, false, io::IdFilter("")).at(0).why_not, "MPI");
+  EXPECT_EQ(runner::plan_tasks(cases, {two, false}, true, io::IdFilter("")).size(), 2U) << "never on both at once";
 }
 
 TEST_F(Engine, OnlyTheCommandLineNamesAnotherProgram) {
@@ -161,11 +161,12 @@ TEST_F(Engine, AShapeIsWrittenOnceForTheCasesThatShareIt) {
   // A second writing would renew the file's time.
   run("phase=prefill,decode weights=q4_0,q4_k_m seed=5",
       {"FAKE_BEFORE=stat -Lc %i.%y $model >>" + folder.path("seen")});
-  const Words seen = split(trimmed(folder.read("seen")), '\n');
+  const Words seen = io::split(io::trimmed(folder.read("seen")), '\n');
   EXPECT_EQ(seen.size(), 8U);
   EXPECT_EQ(std::set(seen.begin(), seen.end()).size(), 2U);
   const std::string written = fake.model(), expected = seeded_gguf(kConfig, 5, "q4_k_m").bytes();
-  const Checkpoint ours = checkpoint_from_gguf(written), other = checkpoint_from_gguf(expected);
+  const workloads::Checkpoint ours = workloads::checkpoint_from_gguf(written),
+                              other = workloads::checkpoint_from_gguf(expected);
   EXPECT_EQ(ours.scheme, "q4_k_m");
   ASSERT_EQ(ours.stored.size(), other.stored.size());
   for (std::size_t i = 0; i < ours.stored.size(); ++i)
@@ -182,7 +183,7 @@ TEST_F(Engine, NothingIsLeftInScratchHoweverTheRunEnds) {
     kill(running.id(), signal);
     EXPECT_EQ(running.wait().status, signal == SIGINT ? 130 : -SIGKILL);
     EXPECT_TRUE(fs::is_empty(folder.path("scratch")));
-    const fs::path program = fs::path("/proc") / trimmed(folder.read("started"));
+    const fs::path program = fs::path("/proc") / io::trimmed(folder.read("started"));
     for (int pauses = 0; pauses < 6000 && fs::exists(program); ++pauses) usleep(10'000);
     EXPECT_FALSE(fs::exists(program));
   }
@@ -236,7 +237,7 @@ TEST_F(Engine, EveryCommandThatQuotesItsFigureMarksIt) {
 }
 
 TEST(EngineTable, HasARowForBothEnginesAndSaysEachNoteOnce) {
-  ResultFile file{.devices = {{.id = "cpu", .name = "Xeon"}}};
+  results::ResultFile file{.devices = {{.id = "cpu", .name = "Xeon"}}};
   const auto add = [&](const Words& keys, double rate, const Words& warnings) {
     const Case benchmark = llm_case(keys);
     Result result{.id = benchmark.id, .workload = "llm", .device = "cpu", .params = benchmark.params};
@@ -252,8 +253,8 @@ TEST(EngineTable, HasARowForBothEnginesAndSaysEachNoteOnce) {
     add({batch, "engine=llama.cpp"}, 0, {"not here"});
     add({batch}, 500, {"about the model"});
   }
-  add_engine_ratios(file.results);
-  EXPECT_EQ(format_results(file, "table"), R"(cpu: Xeon
+  results::add_engine_ratios(file.results);
+  EXPECT_EQ(results::format_results(file, "table"), R"(cpu: Xeon
 llm smollm2-135m fp16 weights=fp16 decode prompt=1 generate=128
 Tokens/s  gpubench  llama.cpp  Ratio  Notes
 batch=1        120        100  1.20x

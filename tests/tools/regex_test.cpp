@@ -68,11 +68,11 @@ TEST(Filter, AgreesWithRegcomp) {
     for (std::size_t at = 0; (at = posix.find("\\d")) != std::string::npos;) posix.replace(at, 2, "[0-9]");
     regex_t theirs;
     const bool valid = regcomp(&theirs, posix.c_str(), REG_EXTENDED | REG_ICASE | REG_NOSUB) == 0;
-    const std::string cause = refusal([&] { return IdFilter(pattern); });
+    const std::string cause = refusal([&] { return io::IdFilter(pattern); });
     EXPECT_EQ(cause.empty(), valid) << pattern << ": " << cause;
     refused += valid ? 0 : 1;
     if (!valid || !cause.empty()) continue;
-    const IdFilter ours(pattern);
+    const io::IdFilter ours(pattern);
     for (int i = 0; i < 12; ++i) {
       const std::string id = random.joined(letters, 6);
       const bool expected = regexec(&theirs, id.c_str(), 0, nullptr, 0) == 0;
@@ -85,20 +85,20 @@ TEST(Filter, AgreesWithRegcomp) {
 }
 
 TEST(Filter, BackReferencesIgnoreCase) {
-  EXPECT_TRUE(IdFilter(R"(m=(\w+),n=\1,)").passes("gemm/m=4k,n=4K,k=1"));
-  EXPECT_FALSE(IdFilter(R"(m=(\w+),n=\1,)").passes("gemm/m=4k,n=8k,k=1"));
-  EXPECT_TRUE(IdFilter(R"((a)\10)").passes("aa0"));
-  EXPECT_THROW(IdFilter(R"((a\1))"), BadInput);
-  EXPECT_TRUE(IdFilter("").passes(""));
+  EXPECT_TRUE(io::IdFilter(R"(m=(\w+),n=\1,)").passes("gemm/m=4k,n=4K,k=1"));
+  EXPECT_FALSE(io::IdFilter(R"(m=(\w+),n=\1,)").passes("gemm/m=4k,n=8k,k=1"));
+  EXPECT_TRUE(io::IdFilter(R"((a)\10)").passes("aa0"));
+  EXPECT_THROW(io::IdFilter(R"((a\1))"), BadInput);
+  EXPECT_TRUE(io::IdFilter("").passes(""));
 }
 
 TEST(Filter, NestedRepeatsAndLongListsStayUsable) {
   const std::string id = "infer/batch=32,dtype=fp16,layout=nhwc,model=resnet50,concurrent=true";
   for (const char* pattern : {"(.*)*[#%]", "(.+.+)+[#%]", ".*.*.*.*.*.*.*.*.*[#%]", "([a-z0-9=,/]+,?)*[#%]"})
-    EXPECT_FALSE(IdFilter(pattern).passes(id)) << pattern;
+    EXPECT_FALSE(io::IdFilter(pattern).passes(id)) << pattern;
   std::string list;
   for (int i = 0; i < 300; ++i) list += id + std::to_string(i) + "|";
-  EXPECT_TRUE(IdFilter("^(" + list + id + ")$").passes(id));
+  EXPECT_TRUE(io::IdFilter("^(" + list + id + ")$").passes(id));
 }
 
 // regcomp takes gigabytes for such counts.
@@ -109,25 +109,25 @@ TEST(Filter, LargeCountsTakeLittleMemory) {
     return usage.ru_maxrss / 1024;
   };
   const long before = peak_mib();
-  EXPECT_TRUE(IdFilter("m{1,32767}").passes("gemm"));
-  EXPECT_CONTAINS(refusal([] { return IdFilter("((a{1,255}){1,255}){1,255}"); }), "too large");
-  EXPECT_CONTAINS(refusal([] { return IdFilter("a" + std::string(1 << 20, '*')); }), "too large");
-  EXPECT_CONTAINS(refusal([] { return IdFilter(std::string(50'000, '(') + std::string(50'000, ')')); }), "nested");
+  EXPECT_TRUE(io::IdFilter("m{1,32767}").passes("gemm"));
+  EXPECT_CONTAINS(refusal([] { return io::IdFilter("((a{1,255}){1,255}){1,255}"); }), "too large");
+  EXPECT_CONTAINS(refusal([] { return io::IdFilter("a" + std::string(1 << 20, '*')); }), "too large");
+  EXPECT_CONTAINS(refusal([] { return io::IdFilter(std::string(50'000, '(') + std::string(50'000, ')')); }), "nested");
   EXPECT_LT(peak_mib() - before, 32);
 }
 
 TEST(Filter, EndlessBacktrackingIsRefused) {
-  const std::string cause = refusal([] { return IdFilter(R"((.*)*\1[#%])").passes(std::string(60, 'a')); });
+  const std::string cause = refusal([] { return io::IdFilter(R"((.*)*\1[#%])").passes(std::string(60, 'a')); });
   EXPECT_CONTAINS(cause, R"(the filter '(.*)*\1[#%]' )");
   EXPECT_CONTAINS(cause, "start it with fixed text");
 }
 
 TEST(Filter, TheTimeLimitCoversAllIdsTogether) {
-  Regex regex("(.*)*[#%]", RegexSyntax::posix, 0.05);
+  io::Regex regex("(.*)*[#%]", io::RegexSyntax::posix, 0.05);
   const auto search_many = [&] {
     for (int i = 0; i < 1'000'000; ++i) regex.is_found_in("gemm/dtype=fp16");
   };
-  EXPECT_THROW(search_many(), RegexLimit);
+  EXPECT_THROW(search_many(), io::RegexLimit);
 }
 
 TEST(Pattern, AgreesWithStdRegex) {

@@ -32,7 +32,7 @@ function(add_virtual_gpu name)
   # The product on top of it. GNU ld needs the archives in this order.
   add_library(host_on_${name} INTERFACE)
   target_sources(host_on_${name} INTERFACE $<TARGET_OBJECTS:virtual_doubles>)
-  target_link_libraries(host_on_${name} INTERFACE gpubench_host gpubench_core ${name})
+  target_link_libraries(host_on_${name} INTERFACE gpubench_host gpubench_backend_cuda ${name})
 endfunction()
 
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
@@ -75,6 +75,7 @@ target_link_libraries(test_doubles PRIVATE test_options host_on_virtual_gpu_sani
 gpubench_add_test(doubles COMMAND test_doubles ENVIRONMENT ASAN_OPTIONS=symbolize=0)
 
 file(GLOB cli_test_sources CONFIGURE_DEPENDS cli/*_test.cpp)
+join_sources(cli_test_sources test_virtual_cli)
 add_executable(test_virtual_cli ${cli_test_sources})
 target_link_libraries(test_virtual_cli PRIVATE test_support host_on_virtual_gpu GTest::gtest_main)
 add_dependencies(test_virtual_cli gpubench-virtual)
@@ -86,6 +87,7 @@ endif()
 
 if(NCCL_INCLUDE_DIR)
   file(GLOB team_test_sources CONFIGURE_DEPENDS teams/*.cpp)
+  join_sources(team_test_sources test_virtual_teams)
   add_executable(test_virtual_teams ${team_test_sources})
   target_include_directories(test_virtual_teams SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
   target_link_libraries(test_virtual_teams PRIVATE test_support host_on_virtual_gpu GTest::gtest_main)
@@ -93,6 +95,7 @@ if(NCCL_INCLUDE_DIR)
 endif()
 
 file(GLOB count_test_sources CONFIGURE_DEPENDS *counts_test.cpp)
+join_sources(count_test_sources test_counts)
 add_executable(test_counts ${count_test_sources})
 target_link_libraries(test_counts PRIVATE test_options host_on_virtual_gpu GTest::gtest_main)
 gpubench_add_test(counts COMMAND test_counts)

@@ -68,9 +68,9 @@ struct Counts {
 };
 
 Job job_of(const std::vector<std::string>& words) {
-  return find_workload(words.front())->build(load_suite(words).cases.at(0), {kH100, [](Precision) {
-                                                                               return Layout::channels_last;
-                                                                             }});
+  return find_workload(words.front())->build(suite::load_suite(words).cases.at(0), {kH100, [](Precision) {
+                                                                                      return Layout::channels_last;
+                                                                                    }});
 }
 
 // Of the last routine in an iteration, with each op's first plan.
@@ -84,7 +84,7 @@ Counts counts_of(const std::vector<std::string>& words) {
   Counts counts{.reported_bytes = job.work.bytes.value_or(0)};
   for (const Op& op : job.graph.routines.at(job.steps.front().back()).ops) {
     ++counts.ops;
-    counts.operand_bytes += cost_of(job.graph, op).bytes;
+    counts.operand_bytes += graph::cost_of(job.graph, op).bytes;
     counts.second_read_bytes += second_reads(job.graph, op);
     try {
       const Plans plans = std::visit([&](const auto& typed) { return lower(context, typed); }, op);
@@ -127,7 +127,7 @@ TEST(Counts, AQuantizedBatchReadsItsWeightsAsStored) {
   WithoutLibraries context(job.graph);
   double moved = 0;
   for (const Op& op : job.graph.routines.at(job.steps.front().back()).ops) {
-    moved += cost_of(job.graph, op).bytes;
+    moved += graph::cost_of(job.graph, op).bytes;
     const auto* linear = std::get_if<Linear>(&op);
     if (linear == nullptr) continue;
     const Plans plans = lower(context, *linear);

@@ -36,7 +36,7 @@ Graph graph_of(const std::vector<std::string>& words) {
   const Graph none;
   const OnCard card(none);
   return find_workload(words.front())
-      ->build(load_suite(words).cases.at(0), {card.device(), [](Precision) { return Layout::channels_last; }})
+      ->build(suite::load_suite(words).cases.at(0), {card.device(), [](Precision) { return Layout::channels_last; }})
       .graph;
 }
 
@@ -106,7 +106,7 @@ TEST(FlashCounts, TrainingKeepsOneNumberForEachQuery) {
 
 TEST(FlashCounts, DecodingAtDepthHasAChoiceOfSplits) {
   Graph graph;
-  const Builder ops(graph, "ops");
+  const graph::Builder ops(graph, "ops");
   const TensorId q = ops.persistent("q", DType::f16, {1, 4096}),
                  cache = ops.persistent("cache", DType::f16, {1, 8, 8192, 128});
   OnCard card(graph);

@@ -15,13 +15,13 @@
 namespace gpubench::cuda {
 namespace {
 
-const DeviceInfo kH100{.id = "cuda:0", .cache_bytes = 50 << 20, .compute_capability = 90, .sm_count = 132};
+const DeviceInfo kHopper{.id = "cuda:0", .cache_bytes = 50 << 20, .compute_capability = 90, .sm_count = 132};
 
 class WithLibraries : public Lowering {
  public:
-  WithLibraries(const Graph& graph, cudaStream_t stream) : graph_(&graph), cudnn_(platform_, kH100, stream) {}
+  WithLibraries(const Graph& graph, cudaStream_t stream) : graph_(&graph), cudnn_(platform_, kHopper, stream) {}
   const Graph& graph() const override { return *graph_; }
-  const DeviceInfo& device() const override { return kH100; }
+  const DeviceInfo& device() const override { return kHopper; }
   CublasLt& cublaslt() override { return cublaslt_; }
   Cudnn& cudnn() override { return cudnn_; }
   Collectives* collectives() override { return nullptr; }
@@ -29,12 +29,12 @@ class WithLibraries : public Lowering {
  private:
   const Graph* graph_;
   Platform platform_ = virtual_gpu::virtual_platform();
-  CublasLt cublaslt_{platform_, kH100};
+  CublasLt cublaslt_{platform_, kHopper};
   Cudnn cudnn_;
 };
 
 // Every tensor has an address of its own, which nothing reads.
-struct Nowhere : Bindings {
+struct NoMemory : Bindings {
   void* address(TensorId tensor) const override { return tensor ? workspace + 256 * (tensor.index + 1) : nullptr; }
 };
 
@@ -44,16 +44,17 @@ class InferCounts : public virtual_gpu::OnVirtualGpu {
   using Row = std::array<std::int64_t, 3>;
 
   Row row_of(const std::string& model, const std::string& dtype) {
-    const Case benchmark = load_suite({"infer", "model=" + model, "dtype=" + dtype, "batch=256"}).cases.at(0);
-    const Job job = find_workload("infer")->build(benchmark, {kH100, [](Precision) { return Layout::channels_last; }});
+    const Case benchmark = suite::load_suite({"infer", "model=" + model, "dtype=" + dtype, "batch=256"}).cases.at(0);
+    const Job job =
+        find_workload("infer")->build(benchmark, {kHopper, [](Precision) { return Layout::channels_last; }});
     const std::vector<Op>& ops = job.graph.routines.at(job.steps.front().back()).ops;
     WithLibraries context(job.graph, stream);
     std::vector<Plan> plans;
     for (const Op& op : ops)
       plans.push_back(std::visit([&](const auto& typed) { return lower(context, typed); }, op)[0]);
 
-    Nowhere bindings;
-    bindings.queue = {stream, kH100.sm_count, kH100.compute_capability};
+    NoMemory bindings;
+    bindings.queue = {stream, kHopper.sm_count, kHopper.compute_capability};
     bindings.workspace = bindings.state = upload(std::vector<std::byte>(1 << 20));
     EXPECT_EQ(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), cudaSuccess);
     for (const Plan& plan : plans) plan.launch(bindings);

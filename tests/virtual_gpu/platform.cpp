@@ -30,7 +30,7 @@ const Symbols* installed_library(const std::string& soname) {
 }
 
 std::optional<SharedLibrary> open_library(const std::string& soname) {
-  if (soname.ends_with("libmpi.so.40")) return native_platform().open_library(soname);  // Ranks are real.
+  if (soname.ends_with("libmpi.so.40")) return system::native_platform().open_library(soname);  // Ranks are real.
   const Symbols* symbols = installed_library(soname);
   if (symbols == nullptr) return std::nullopt;
   return SharedLibrary{"virtual/" + soname, [symbols](const char* name) {

@@ -27,17 +27,18 @@ constexpr double kTable = 32000 * 4096.0;
 constexpr double kNormBytes = 65 * 4096 * 4;
 constexpr double kCacheRowBytes = 32 * 2 * 4096 * 2;
 
-Job job_of(const Words& words, const DeviceInfo& device = {}) { return llm_job(llm_case(words), device); }
+Job llm_job_of(const Words& words, const DeviceInfo& device = {}) { return llm_job(llm_case(words), device); }
 
 DType type_of(const Words& words, const std::string& name) {
   Words notes;
-  const std::vector<LlamaWeight> weights = prepare_llm_model(llm_case(words), notes).weights;
-  return weights.at(std::ranges::find(weights, name + ".weight", &LlamaWeight::name) - weights.begin()).dtype;
+  const std::vector<workloads::LlamaWeight> weights = workloads::prepare_llm_model(llm_case(words), notes).weights;
+  return weights.at(std::ranges::find(weights, name + ".weight", &workloads::LlamaWeight::name) - weights.begin())
+      .dtype;
 }
 
 int count_ops(const Job& job, std::string_view kind) {
   const std::vector<Op>& ops = job.graph.routines[job.steps[0].back()].ops;
-  return static_cast<int>(std::ranges::count(ops, kind, [](const Op& op) { return kind_of(op); }));
+  return static_cast<int>(std::ranges::count(ops, kind, [](const Op& op) { return graph::kind_of(op); }));
 }
 
 std::string refusal(const Words& words) {
@@ -54,13 +55,14 @@ TEST(LlmTest, BuiltInShapesAreThePublishedOnes) {
   for (const auto& fact : goldens.at("facts").at("llm")) {
     const Case benchmark = llm_case({"model=" + fact.at("name").get<std::string>()});
     EXPECT_EQ(llm_job(benchmark).work.parameters, fact.at("parameters").get<double>());
-    EXPECT_EQ(open_llm_model(benchmark).fingerprint(), checkpoint_from_config(fact.at("config").dump()).fingerprint());
+    EXPECT_EQ(workloads::open_llm_model(benchmark).fingerprint(),
+              workloads::checkpoint_from_config(fact.at("config").dump()).fingerprint());
   }
-  EXPECT_EQ(job_of({"model=llama3-70b"}).work.parameters, 70553706496);
+  EXPECT_EQ(llm_job_of({"model=llama3-70b"}).work.parameters, 70553706496);
 }
 
 TEST(LlmTest, DecodeCountsWeightsAndTheCacheAtItsRealLengths) {
-  const Job job = job_of({"model=llama2-7b", "depth=90", "prompt=10", "generate=3", "batch=2"});
+  const Job job = llm_job_of({"model=llama2-7b", "depth=90", "prompt=10", "generate=3", "batch=2"});
   const double keys = 100 + 101 + 102;
   EXPECT_EQ(job.work.tokens, 6);
   EXPECT_EQ(job.work.bytes,
@@ -70,12 +72,12 @@ TEST(LlmTest, DecodeCountsWeightsAndTheCacheAtItsRealLengths) {
 }
 
 TEST(LlmTest, ATiedTableIsReadAsTheHead) {
-  const Job job = job_of({"model=smollm2-135m", "generate=1", "dtype=fp32"});
+  const Job job = llm_job_of({"model=smollm2-135m", "generate=1", "dtype=fp32"});
   EXPECT_EQ(job.work.bytes, 4 * (134515008.0 + 576 + 30 * 2 * 192));
 }
 
 TEST(LlmTest, TheScoreboardCaseHasTheSizeOfLlamaCppsFile) {
-  const Job job = job_of({"model=llama2-7b", "weights=q4_0"});
+  const Job job = llm_job_of({"model=llama2-7b", "weights=q4_0"});
   const double weights = kLayerMatrices * 18 / 32 + kTable * 210 / 256 + kNormBytes + 4096.0 * 18 / 32;
   EXPECT_EQ(job.work.tokens, 128);
   EXPECT_EQ(job.work.bytes, 128 * weights + 128.0 * 129 / 2 * kCacheRowBytes);
@@ -84,31 +86,31 @@ TEST(LlmTest, TheScoreboardCaseHasTheSizeOfLlamaCppsFile) {
 
 TEST(LlmTest, PrefillCountsCausalAttentionAndOneRowOfLogits) {
   for (const int prompt : {512, 40000}) {
-    const Job job = job_of({"model=llama2-7b", "phase=prefill", fmt::format("prompt={}", prompt)});
+    const Job job = llm_job_of({"model=llama2-7b", "phase=prefill", fmt::format("prompt={}", prompt)});
     EXPECT_EQ(job.work.tokens, prompt);
     EXPECT_DOUBLE_EQ(*job.work.flops,
                      2 * (prompt * kLayerMatrices + kTable) + 32 * 4 * 4096.0 * prompt * (prompt + 1) / 2);
     EXPECT_FALSE(job.memory_bound);
     EXPECT_EQ(job.compute_unit, "fp16");
   }
-  const Job job = job_of({"model=llama3.2-1b", "phase=prefill", "depth=100", "batch=3"});
-  EXPECT_DOUBLE_EQ(*job.work.flops, cost_of(job.graph, job.steps[0].back()).flops);
+  const Job job = llm_job_of({"model=llama3.2-1b", "phase=prefill", "depth=100", "batch=3"});
+  EXPECT_DOUBLE_EQ(*job.work.flops, graph::cost_of(job.graph, job.steps[0].back()).flops);
 }
 
 TEST(LlmTest, ALayerIsFourProductsAndAttentionAtAnyBatch) {
   for (const char* batch : {"batch=1", "batch=9"}) {
-    const Job job = job_of({"model=llama2-7b", "weights=q4_k_m", batch});
+    const Job job = llm_job_of({"model=llama2-7b", "weights=q4_k_m", batch});
     EXPECT_EQ(count_ops(job, "Linear"), 4 * 32 + 1);
     EXPECT_EQ(job.graph.routines[job.steps[0].back()].ops.size(), 5 * 32 + 3);
     EXPECT_TRUE(job.graph.routines[job.steps[0].back()].replay);
   }
-  EXPECT_TRUE(std::ranges::none_of(job_of({"graph=false"}).graph.routines, &Routine::replay));
+  EXPECT_TRUE(std::ranges::none_of(llm_job_of({"graph=false"}).graph.routines, &Routine::replay));
 }
 
 TEST(LlmTest, ActivationsStayBoundedAndEveryChunkIsWithinItsPlan) {
   for (const Words& size : std::vector<Words>{{"prompt=100000", "batch=1"}, {"prompt=1001", "batch=256"}}) {
-    const Job job = job_of({"model=llama3-8b", "weights=q4_0", "phase=prefill", size[0], size[1]});
-    std::int64_t temporary = plan_memory(job.graph).device_bytes;
+    const Job job = llm_job_of({"model=llama3-8b", "weights=q4_0", "phase=prefill", size[0], size[1]});
+    std::int64_t temporary = graph::plan_memory(job.graph).device_bytes;
     for (const Tensor& tensor : job.graph.tensors)
       temporary -= tensor.storage == Storage::persistent ? tensor.bytes() : 0;
     EXPECT_LT(temporary, std::int64_t{128} << 20);
@@ -118,7 +120,7 @@ TEST(LlmTest, ActivationsStayBoundedAndEveryChunkIsWithinItsPlan) {
         if (const auto* seek = std::get_if<Fill>(&op)) position = seek->values.shift;
         const auto* attention = std::get_if<Attention>(&op);
         if (attention == nullptr) continue;
-        const AttentionSize sizes = size_of(job.graph, *attention);
+        const graph::AttentionSize sizes = graph::size_of(job.graph, *attention);
         ASSERT_LE(position, attention->max_position);
         ASSERT_LE(attention->max_position + sizes.queries, sizes.capacity);
       }
@@ -147,7 +149,7 @@ TEST(LlmTest, WidthsThatBlocksDoNotDivideFallBackWithANote) {
   EXPECT_EQ(type_of(mix, "model.embed_tokens"), DType::q8_0);
   EXPECT_EQ(type_of(mix, "model.layers.0.self_attn.q_proj"), DType::q5_0);
   EXPECT_EQ(type_of(mix, "model.layers.0.mlp.down_proj"), DType::q6_k);
-  EXPECT_CONTAINS(job_of(mix).notes.at(0), "q5_0 or q8_0 is used for 181 of the 211 matrices");
+  EXPECT_CONTAINS(llm_job_of(mix).notes.at(0), "q5_0 or q8_0 is used for 181 of the 211 matrices");
 
   const TemporaryFolder folder;
   const std::string odd = folder.write("odd.json", R"({"hidden_size": 64, "intermediate_size": 176,
@@ -156,11 +158,11 @@ TEST(LlmTest, WidthsThatBlocksDoNotDivideFallBackWithANote) {
 }
 
 TEST(LlmTest, NotesSayWhenTheCacheOrTheContextMisleads) {
-  const Job cached = job_of({"model=smollm2-135m", "weights=q4_0"}, {.cache_bytes = 96 << 20});
+  const Job cached = llm_job_of({"model=smollm2-135m", "weights=q4_0"}, {.cache_bytes = 96 << 20});
   EXPECT_FALSE(cached.memory_bound);
   EXPECT_CONTAINS(cached.notes.back(), "96.0 MiB cache");
-  EXPECT_TRUE(job_of({"model=llama2-7b", "depth=3968"}).notes.empty());
-  EXPECT_CONTAINS(job_of({"model=llama2-7b", "depth=3969"}).notes.at(0), "4097 tokens is longer than the 4096");
+  EXPECT_TRUE(llm_job_of({"model=llama2-7b", "depth=3968"}).notes.empty());
+  EXPECT_CONTAINS(llm_job_of({"model=llama2-7b", "depth=3969"}).notes.at(0), "4097 tokens is longer than the 4096");
 }
 
 TEST(LlmTest, OnlyWhatAPhaseUsesIsPartOfItsIdentity) {
@@ -196,7 +198,7 @@ TEST(LlmTest, SizesPastTheLimitsAreRefused) {
 }
 
 TEST(LlmTest, ServingKeepsPromptAndOutputTokensApart) {
-  const Job job = job_of({"phase=serve", "requests=200", "batch=64", "prompt=1024", "generate=128"});
+  const Job job = llm_job_of({"phase=serve", "requests=200", "batch=64", "prompt=1024", "generate=128"});
   EXPECT_EQ(job.work.tokens, 200 * 128);
   EXPECT_EQ(job.headline, "output_tokens_per_s");
   EXPECT_TRUE(job.needs_timeline);
@@ -217,12 +219,12 @@ TEST(LlmTest, ServingKeepsPromptAndOutputTokensApart) {
   EXPECT_DOUBLE_EQ(metrics.at("ttft_p99_ms"), 500 * (3 * 128 + 1));
   EXPECT_DOUBLE_EQ(metrics.at("itl_p99_ms"), 500);
 
-  const Job one = job_of({"phase=serve", "requests=1", "prompt=1024", "generate=128"});
+  const Job one = llm_job_of({"phase=serve", "requests=1", "prompt=1024", "generate=128"});
   EXPECT_DOUBLE_EQ(*job.work.flops, 200 * *one.work.flops);
 }
 
 TEST(LlmTest, EachRequestHasAPromptOfItsOwn) {
-  const Job job = job_of({"phase=serve", "requests=5", "batch=1", "prompt=8", "generate=2"});
+  const Job job = llm_job_of({"phase=serve", "requests=5", "batch=1", "prompt=8", "generate=2"});
   std::set<std::int32_t> first_tokens;
   for (const RoutineId routine : job.steps[0]) {
     const Routine& step = job.graph.routines[routine];
@@ -234,14 +236,14 @@ TEST(LlmTest, EachRequestHasAPromptOfItsOwn) {
 TEST(LlmTest, LatenciesArePercentilesOverRequests) {
   const std::vector<double> ends_s = {1, 1.1, 1.3, 5, 5.4, 6.2};
   Metrics metrics;
-  Serving{.waves = {{2, 0}, {1, 3}}, .prompt = 4, .generate = 3}(metrics, {.median_s = 6}, ends_s);
+  workloads::Serving{.waves = {{2, 0}, {1, 3}}, .prompt = 4, .generate = 3}(metrics, {.median_s = 6}, ends_s);
   EXPECT_NEAR(metrics.at("ttft_median_ms"), 1000, 1e-6);  // Of 1, 1 and 5 s.
   EXPECT_NEAR(metrics.at("ttft_p99_ms"), 4920, 1e-6);
   EXPECT_NEAR(metrics.at("itl_median_ms"), 200, 1e-6);  // Of 0.1, 0.1, 0.2, 0.2, 0.4 and 0.8 s.
   EXPECT_NEAR(metrics.at("itl_p99_ms"), 780, 1e-6);
 
   Metrics single;
-  Serving{.waves = {{2, 0}}, .prompt = 4, .generate = 1}(single, {.median_s = 1}, ends_s);
+  workloads::Serving{.waves = {{2, 0}}, .prompt = 4, .generate = 1}(single, {.median_s = 1}, ends_s);
   EXPECT_FALSE(single.contains("itl_median_ms"));
 }
 

@@ -59,9 +59,10 @@ class ModelFilesTest : public ::testing::Test {
 };
 
 TEST_F(ModelFilesTest, AConfigMayBeSavedByAnyEditor) {
-  const std::string clean = checkpoint_from_config(config_with()).fingerprint();
-  EXPECT_EQ(checkpoint_from_config("\xEF\xBB\xBF\r\n" + config_with() + "\r\n\r\n").fingerprint(), clean);
-  EXPECT_EQ(checkpoint_from_config(config_with(R"("head_dim": null, "rope_scaling": null)")).fingerprint(), clean);
+  const std::string clean = workloads::checkpoint_from_config(config_with()).fingerprint();
+  EXPECT_EQ(workloads::checkpoint_from_config("\xEF\xBB\xBF\r\n" + config_with() + "\r\n\r\n").fingerprint(), clean);
+  EXPECT_EQ(workloads::checkpoint_from_config(config_with(R"("head_dim": null, "rope_scaling": null)")).fingerprint(),
+            clean);
   EXPECT_CONTAINS(refusal(folder_.write("wide.json", std::string("\xFF\xFE{\0}\0", 6))), "UTF-8");
 }
 
@@ -184,7 +185,7 @@ TEST_F(ModelFilesTest, WhatIsNoModelIsRefusedWithoutItsFolder) {
       {folder_.path(), "'config.json': cannot be read"}};
   for (const auto& [path, message] : cases) {
     try {
-      open_checkpoint(path);
+      workloads::open_checkpoint(path);
       ADD_FAILURE() << path;
     } catch (const BadInput& error) {
       EXPECT_CONTAINS(error.what(), message);
@@ -193,13 +194,13 @@ TEST_F(ModelFilesTest, WhatIsNoModelIsRefusedWithoutItsFolder) {
   }
 }
 
-using Reader = std::function<std::vector<StoredTensor>(std::string_view)>;
+using Reader = std::function<std::vector<workloads::StoredTensor>(std::string_view)>;
 
 // Any exception but BadInput fails the test, as does a tensor that is not all inside the file.
 bool accepts(const Reader& read, const std::string& contents) {
   const std::vector<char> file(contents.begin(), contents.end());  // Exactly its size, for sanitizers.
   try {
-    for (const StoredTensor& tensor : read({file.data(), file.size()})) {
+    for (const workloads::StoredTensor& tensor : read({file.data(), file.size()})) {
       const BlockFormat format = block_format(tensor.dtype);
       EXPECT_EQ(tensor.bytes.size(), Tensor{.shape = tensor.shape}.elements() / format.weights * format.bytes);
       EXPECT_TRUE(tensor.bytes.data() >= file.data() && tensor.bytes.end() <= file.data() + file.size());
@@ -232,13 +233,13 @@ void expect_robust(const Reader& read, const std::string& intact) {
 }
 
 TEST_F(ModelFilesTest, TruncatedAndMutatedFilesAreRefusedOrSound) {
-  expect_robust([](std::string_view file) { return checkpoint_from_gguf(file).stored; },
+  expect_robust([](std::string_view file) { return workloads::checkpoint_from_gguf(file).stored; },
                 seeded_gguf(config_with(), 1, "q4_0").bytes());
-  expect_robust([](std::string_view file) { return checkpoint_from_config(file).stored; }, config_with());
+  expect_robust([](std::string_view file) { return workloads::checkpoint_from_config(file).stored; }, config_with());
   expect_robust(
       [](std::string_view file) {
-        std::vector<StoredTensor> tensors;
-        for (const auto& [name, tensor] : read_safetensors(file)) tensors.push_back(tensor);
+        std::vector<workloads::StoredTensor> tensors;
+        for (const auto& [name, tensor] : workloads::read_safetensors(file)) tensors.push_back(tensor);
         return tensors;
       },
       safetensors_bytes(tensors_));

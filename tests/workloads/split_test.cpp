@@ -32,8 +32,9 @@ Result measured(const std::string& words, int members) {
   const Case benchmark = case_of(words + " max_time=0.001");
   Result first;
   run_as_team(members, [&](Team& team) {
-    const Platform platform = native_platform();
-    const Result result = measure(benchmark, *cpu::open_backend(platform), {.now = platform.now, .team = &team});
+    const Platform platform = system::native_platform();
+    const Result result =
+        measure::measure(benchmark, *cpu::open_backend(platform), {.now = platform.now, .team = &team});
     if (team.rank() == 0) first = result;
   });
   return first;
@@ -78,7 +79,7 @@ Trace traced(const std::string& words, int members, const Trace* leader = nullpt
   const Case benchmark = case_of(words);
   Trace last;
   run_as_team(members, [&](Team& team) {
-    const auto backend = cpu::open_backend(native_platform());
+    const auto backend = cpu::open_backend(system::native_platform());
     const Target target{.device = backend->device(),
                         .team = std::vector<Member>(members, {backend->device(), std::int64_t{1} << 30}),
                         .rank = team.rank()};
@@ -192,8 +193,9 @@ std::vector<double> gib_by_rank(const std::string& words, const std::vector<std:
   for (const std::int64_t gib : free_gib) target.team.push_back({target.device, gib << 30});
   std::vector<double> used;
   for (; target.rank < std::ssize(free_gib); ++target.rank) {
-    used.push_back(static_cast<double>(plan_memory(find_workload("llm")->build(benchmark, target).graph).device_bytes) /
-                   0x1p30);
+    used.push_back(
+        static_cast<double>(graph::plan_memory(find_workload("llm")->build(benchmark, target).graph).device_bytes) /
+        0x1p30);
   }
   return used;
 }

@@ -52,7 +52,8 @@ TEST(WhisperTest, AFolderComesBeforeTheLongNameOfAShape) {
   const TemporaryFolder folder;
   write_model_folder(folder, "whisper-tiny", kConfig, seeded_whisper_tensors(kConfig, 1));
   const Case benchmark =
-      load_suite({folder.write("suite.yaml", "benchmarks: [{workload: whisper, model: whisper-tiny}]")}).cases.at(0);
+      suite::load_suite({folder.write("suite.yaml", "benchmarks: [{workload: whisper, model: whisper-tiny}]")})
+          .cases.at(0);
   EXPECT_EQ(benchmark.path, folder.path("whisper-tiny"));
   EXPECT_EQ(benchmark.params.text("model"), "whisper-tiny");
   EXPECT_TRUE(benchmark.params.text("shape").starts_with("1+2x8-"));

@@ -26,8 +26,9 @@ TEST(Generator, MatchesTheGoldenStreams) {
     const std::string name = stream["args"]["name"];
     for (int i = 0; i < 4; ++i) {
       EXPECT_EQ(fmt::format("{:016x}", seeded_bits(stream_key(seed, name), i)), stream["bits"][i].get<std::string>());
-      EXPECT_EQ(seeded_unit_variance(seed, name).real(i), stream["unit_variance"][i].get<float>());
-      EXPECT_EQ(seeded_integers(seed, name, stream["args"]["bound"]).integer(i), stream["integers"][i].get<int>());
+      EXPECT_EQ(graph::seeded_unit_variance(seed, name).real(i), stream["unit_variance"][i].get<float>());
+      EXPECT_EQ(graph::seeded_integers(seed, name, stream["args"]["bound"]).integer(i),
+                stream["integers"][i].get<int>());
     }
   }
 }
@@ -124,18 +125,18 @@ TEST(Work, SmallIterationsTakeTurnsUntilTheyOutgrowTheCache) {
 
 TEST(BuiltInSuites, SmokeHasEveryWorkloadThatOneDeviceCanRun) {
   std::set<std::string> seen = {"p2p", "external"};  // They need a second card, and another program.
-  for (const Case& benchmark : load_suite({"smoke"}).cases) seen.insert(benchmark.workload);
-  for (const Workload& workload : workloads()) EXPECT_TRUE(seen.contains(workload.name)) << workload.name;
+  for (const Case& benchmark : suite::load_suite({"smoke"}).cases) seen.insert(benchmark.workload);
+  for (const Workload& workload : all_workloads()) EXPECT_TRUE(seen.contains(workload.name)) << workload.name;
 }
 
 TEST(BuiltInSuites, QuickFitsAn8GiBCardAndIsPartOfStandard) {
   std::set<std::string> standard;
-  for (const Case& benchmark : load_suite({"standard"}).cases) standard.insert(benchmark.id);
+  for (const Case& benchmark : suite::load_suite({"standard"}).cases) standard.insert(benchmark.id);
   const Target target{.device = {.id = "cuda:0"}, .image_layout = [](Precision) { return Layout::channels_last; }};
-  for (const Case& benchmark : load_suite({"quick"}).cases) {
+  for (const Case& benchmark : suite::load_suite({"quick"}).cases) {
     EXPECT_TRUE(standard.contains(benchmark.id)) << benchmark.id;
     const Job job = find_workload(benchmark.workload)->build(benchmark, target);
-    EXPECT_LT(plan_memory(job.graph).device_bytes, std::int64_t{6} << 30) << benchmark.id;
+    EXPECT_LT(graph::plan_memory(job.graph).device_bytes, std::int64_t{6} << 30) << benchmark.id;
   }
 }
 

@@ -12,7 +12,7 @@
 #include "gpubench/seeded.hpp"
 #include "workloads/files/gguf_types.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 namespace fs = std::filesystem;
@@ -145,4 +145,4 @@ Checkpoint open_checkpoint(const fs::path& path) {
   });
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -9,7 +9,7 @@
 #include "workloads/files/model_folder.hpp"
 #include "workloads/models/llama_config.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 struct Checkpoint {
   LlamaConfig config;
@@ -34,4 +34,4 @@ Checkpoint checkpoint_from_config(std::string_view json);
 // The result points into `file`.
 Checkpoint checkpoint_from_gguf(std::string_view file);
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -11,7 +11,7 @@
 #include "workloads/files/checkpoint.hpp"
 #include "workloads/files/gguf_types.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 bool is_ours(std::string_view file) {
@@ -61,4 +61,4 @@ std::optional<ForeignGguf> open_foreign_gguf(const std::filesystem::path& path) 
   }
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 struct ForeignGguf {
   std::string scheme, fingerprint;  // As those of a Checkpoint.
@@ -14,4 +14,4 @@ struct ForeignGguf {
 // Nothing for a file that we can run, that is no GGUF file, or whose header shows that it is damaged or truncated.
 std::optional<ForeignGguf> open_foreign_gguf(const std::filesystem::path& path);
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

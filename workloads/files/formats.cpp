@@ -8,7 +8,7 @@
 #include "gpubench/errors.hpp"
 #include "gpubench/quantized.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 StoredTensor locate_tensor(std::string_view name, DType dtype, Shape shape, std::string_view data,
                            std::uint64_t offset) {
@@ -55,4 +55,4 @@ void require_disjoint(const StoredTensors& tensors) {
   }
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -14,7 +14,7 @@
 #include "gpubench/tensor.hpp"
 #include "workloads/files/settings.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 inline constexpr std::int64_t kMostStoredTensors = 1 << 16;
 
@@ -63,4 +63,4 @@ std::set<std::string> read_shard_names(std::string_view index);
 // The members of an object at the top level get keys such as "rope_scaling.factor".
 ModelSettings read_json_settings(std::string_view text);
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

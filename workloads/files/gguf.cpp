@@ -9,7 +9,7 @@
 #include "workloads/files/formats.hpp"
 #include "workloads/files/gguf_types.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
@@ -150,4 +150,4 @@ StoredTensors GgufHeader::tensors() const {
   return tensors;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

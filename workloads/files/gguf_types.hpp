@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace gpubench::gguf {
+namespace gpubench::workloads::gguf {
 
 enum class ValueType : std::uint32_t { u8, i8, u16, i16, u32, i32, f32, boolean, text, list, u64, i64, f64 };
 
@@ -31,4 +31,4 @@ constexpr std::string_view name_at(const std::array<std::string_view, kCount>& n
   return number < kCount ? names.at(number) : "";
 }
 
-}  // namespace gpubench::gguf
+}  // namespace gpubench::workloads::gguf

@@ -14,7 +14,7 @@
 #include "workloads/files/gguf_types.hpp"
 #include "workloads/files/row_conversion.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 using gguf::ValueType;
@@ -143,7 +143,7 @@ class WeightRows {
   WeightRows(const Checkpoint& model, std::size_t index, std::uint64_t seed, bool pairs_adjacent)
       : weight_(model.weights.at(index)),
         stored_(model.has_weights() ? &model.stored.at(index) : nullptr),
-        seeded_(seeded_parameter(seed, weight_.name, weight_.shape)),
+        seeded_(graph::seeded_parameter(seed, weight_.name, weight_.shape)),
         head_dim_(model.config.head_dim) {
     const bool is_turned = weight_.role == LlamaWeight::Role::query || weight_.role == LlamaWeight::Role::key;
     if (is_turned && pairs_adjacent != model.pairs_adjacent)
@@ -193,7 +193,7 @@ void check(bool succeeded) {
 }
 
 void write_at(int file, std::int64_t offset, std::string_view bytes) {
-  check(lseek(file, offset, SEEK_SET) >= 0 && write_all(file, bytes));
+  check(lseek(file, offset, SEEK_SET) >= 0 && io::write_all(file, bytes));
   // Or the kernel would write it out half a minute later, while something is being timed.
   sync_file_range(file, offset, std::ssize(bytes), SYNC_FILE_RANGE_WRITE);
 }
@@ -220,4 +220,4 @@ void write_gguf(int file, const Checkpoint& model, std::string_view scheme, std:
 
 std::int64_t gguf_bytes(const Checkpoint& model) { return contents_of(model, "fp32").header.file_bytes(); }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -7,7 +7,7 @@
 
 #include "workloads/files/checkpoint.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 // Matrices get the types that `model.weights` gives, and `scheme` is the value of `weights` that chose them. A model
 // without stored weights gets those that `seed` generates on a device.
@@ -20,4 +20,4 @@ void write_gguf(int file, const Checkpoint& model, std::string_view scheme, std:
 // The size of that file.
 std::int64_t gguf_bytes(const Checkpoint& model);
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

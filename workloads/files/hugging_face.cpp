@@ -8,7 +8,7 @@
 #include "io/text.hpp"
 #include "workloads/files/formats.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 using nlohmann::json;
@@ -25,7 +25,7 @@ json parse_object(std::string_view text) {
     parsed = json::parse(text);
   } catch (const json::exception& error) {
     const std::string_view message = error.what();  // Begins with the library's own code for it.
-    throw BadInput("is not valid JSON in UTF-8: " + printable(message.substr(message.find(' ') + 1, 200)));
+    throw BadInput("is not valid JSON in UTF-8: " + io::printable(message.substr(message.find(' ') + 1, 200)));
   }
   if (!parsed.is_object()) throw BadInput("does not hold a JSON object");
   return parsed;
@@ -121,4 +121,4 @@ std::set<std::string> read_shard_names(std::string_view index) {
   return names;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

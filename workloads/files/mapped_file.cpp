@@ -9,7 +9,7 @@
 #include "gpubench/errors.hpp"
 #include "io/files.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 BadInput unreadable(int error) { return BadInput{"cannot be read: " + std::generic_category().message(error)}; }
@@ -22,11 +22,11 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
   if (error == std::errc::not_supported) throw BadInput("is not a regular file");
   if (error) throw unreadable(error.value());
   if (size_ == 0) throw BadInput("is empty");
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const io::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) throw unreadable(errno);
   void* start = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (start == MAP_FAILED) throw unreadable(errno);
   data_.reset(static_cast<const char*>(start), [start, size = size_](const char*) { munmap(start, size); });
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

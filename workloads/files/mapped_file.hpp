@@ -6,7 +6,7 @@
 #include <memory>
 #include <string_view>
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 class MappedFile {
  public:
@@ -20,4 +20,4 @@ class MappedFile {
   std::size_t size_ = 0;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 namespace fs = std::filesystem;
@@ -66,4 +66,4 @@ void require_all_taken(const StoredTensors& tensors) {
       fmt::format("tensor {} has no place in the model that its settings describe", in_quotes(tensors.begin()->first)));
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -10,7 +10,7 @@
 #include "workloads/files/formats.hpp"
 #include "workloads/files/mapped_file.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 // Puts the file's name before whatever `read` finds wrong with it.
 template <class Read>
@@ -35,4 +35,4 @@ StoredTensor take_tensor(StoredTensors& tensors, const std::string& name, const 
 // One left over would be part of a model that we do not compute.
 void require_all_taken(const StoredTensors& tensors);
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -6,7 +6,7 @@
 
 #include "gpubench/quantize_block.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 float from_fp16(std::uint32_t bits) {
@@ -103,4 +103,4 @@ std::int64_t deinterleaved_row(std::int64_t row, std::int64_t head_dim) {
   return row - within + within % 2 * (head_dim / 2) + within / 2;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

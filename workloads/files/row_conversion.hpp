@@ -5,7 +5,7 @@
 
 #include "gpubench/dtype.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 // From a file's layout to that of quantized.hpp. Only real values can change their type.
 void convert_row(DType from_type, const char* from, DType to_type, std::uint8_t* to, std::int64_t columns);
@@ -17,4 +17,4 @@ void row_to_gguf(DType type, const std::uint8_t* from, char* to, std::int64_t co
 std::int64_t interleaved_row(std::int64_t row, std::int64_t head_dim);
 std::int64_t deinterleaved_row(std::int64_t row, std::int64_t head_dim);
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -7,11 +7,11 @@
 #include "gpubench/errors.hpp"
 #include "io/text.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 std::string in_quotes(std::string_view text) {
   constexpr std::size_t kLongest = 80;
-  return fmt::format("'{}{}'", printable(text.substr(0, kLongest)), text.size() > kLongest ? "..." : "");
+  return fmt::format("'{}{}'", io::printable(text.substr(0, kLongest)), text.size() > kLongest ? "..." : "");
 }
 
 bool ModelSettings::has(std::string_view key) const {
@@ -56,4 +56,4 @@ std::string ModelSettings::text(std::string_view key, std::optional<std::string>
   throw BadInput(fmt::format("'{}' must be text", key));
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <variant>
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 // Text from a file, made safe for a message: short, printable and in quotes.
 std::string in_quotes(std::string_view text);
@@ -39,4 +39,4 @@ class ModelSettings {
   std::map<std::string, Entry, std::less<>> entries_;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -6,7 +6,7 @@
 #include "gpubench/quantized.hpp"
 #include "workloads/files/row_conversion.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 constexpr std::int64_t kPieceBytes = 16 << 20;
@@ -53,4 +53,4 @@ void upload_weight(const Checkpoint& checkpoint, std::size_t index, const Weight
   upload_part(checkpoint.stored.at(index), part, to, heartbeat, interleaved ? checkpoint.config.head_dim : 0);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

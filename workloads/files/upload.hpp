@@ -5,7 +5,7 @@
 #include "workloads/files/checkpoint.hpp"
 #include "workloads/models/llama_share.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 struct Destination {
   Program* program = nullptr;
@@ -21,4 +21,4 @@ void upload_tensor(const StoredTensor& stored, const Destination& to, const Hear
 void upload_weight(const Checkpoint& checkpoint, std::size_t index, const WeightPart& part, const Destination& to,
                    const Heartbeat& heartbeat);
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -7,12 +7,12 @@
 
 #include "gpubench/seeded.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 namespace fs = std::filesystem;
 
-WhisperCheckpoint open_file(const fs::path& path) {
+WhisperCheckpoint open_whisper_file(const fs::path& path) {
   const MappedFile file(path);
   refuse_lone_safetensors(path);
   // whisper.cpp's files begin with "ggml" as a little-endian word, and PyTorch's are ZIP archives.
@@ -23,8 +23,8 @@ WhisperCheckpoint open_file(const fs::path& path) {
   return whisper_checkpoint_from_config(file.bytes());
 }
 
-WhisperCheckpoint open_folder(const fs::path& folder) {
-  WhisperCheckpoint checkpoint = blaming("config.json", [&] { return open_file(folder / "config.json"); });
+WhisperCheckpoint open_whisper_folder(const fs::path& folder) {
+  WhisperCheckpoint checkpoint = blaming("config.json", [&] { return open_whisper_file(folder / "config.json"); });
   StoredTensors tensors = read_folder_tensors(folder, checkpoint.files);
   if (checkpoint.config.tied) tensors.erase("proj_out.weight");
   for (const WhisperWeight& weight : checkpoint.weights) {
@@ -66,8 +66,8 @@ WhisperCheckpoint whisper_checkpoint_from_config(std::string_view json) {
 WhisperCheckpoint open_whisper_checkpoint(const fs::path& path) {
   return blaming(checkpoint_name(path), [&] {
     std::error_code ignored;  // Opening the file reports it.
-    return fs::is_directory(path, ignored) ? open_folder(path) : open_file(path);
+    return fs::is_directory(path, ignored) ? open_whisper_folder(path) : open_whisper_file(path);
   });
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

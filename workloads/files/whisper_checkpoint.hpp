@@ -4,7 +4,7 @@
 #include "workloads/files/model_folder.hpp"
 #include "workloads/models/whisper_config.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 struct WhisperCheckpoint {
   WhisperConfig config;
@@ -24,4 +24,4 @@ struct WhisperCheckpoint {
 WhisperCheckpoint open_whisper_checkpoint(const std::filesystem::path& path);
 WhisperCheckpoint whisper_checkpoint_from_config(std::string_view json);
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

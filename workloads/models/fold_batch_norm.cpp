@@ -4,7 +4,7 @@
 
 #include "workloads/files/upload.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 void write_folded(Program& program, const Conv& op, const Tensor& filters, const ConvNormWeights& weights,
                   const RunningStatistics& running, const Heartbeat& heartbeat) {
@@ -30,4 +30,4 @@ void write_folded(Program& program, const Conv& op, const Tensor& filters, const
   upload(bias, op.bias);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

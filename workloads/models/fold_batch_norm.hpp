@@ -5,7 +5,7 @@
 
 #include "gpubench/workload.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 struct ConvNormWeights {
   Seeded filters, gain, bias;
@@ -19,4 +19,4 @@ struct RunningStatistics {
 void write_folded(Program& program, const Conv& op, const Tensor& filters, const ConvNormWeights& weights,
                   const RunningStatistics& running, const Heartbeat& heartbeat);
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

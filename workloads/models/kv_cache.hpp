@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 // The rows that a sequence of `length` tokens needs. Its last token is only picked, never cached.
 constexpr std::int64_t cache_capacity(std::int64_t length) {
@@ -11,4 +11,4 @@ constexpr std::int64_t cache_capacity(std::int64_t length) {
   return (length - 1 + kGranule - 1) / kGranule * kGranule;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -7,13 +7,13 @@
 #include "gpubench/quantized.hpp"
 #include "workloads/models/kv_cache.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 // Emits one pass.
 class Forward {
  public:
-  Forward(const Llama& model, const Builder& builder, const LlamaState& state, const LlamaPass& pass)
+  Forward(const Llama& model, const graph::Builder& builder, const LlamaState& state, const LlamaPass& pass)
       : model_(model), share_(model.share()), builder_(builder), state_(state), pass_(pass) {}
 
   void emit() const {
@@ -138,7 +138,7 @@ class Forward {
 
   const Llama& model_;
   const LlamaShare& share_;
-  const Builder& builder_;
+  const graph::Builder& builder_;
   const LlamaState& state_;
   const LlamaPass& pass_;
 };
@@ -160,14 +160,14 @@ std::string stack_name(const LlamaWeight& weight) {
 
 Fill seeded_fill(const LlamaWeight& weight, const WeightPart& part, const Llama::Placement& place, std::uint64_t seed) {
   const std::int64_t pitch = weight.is_matrix() ? weight.shape[1] : 1;
-  const Seeded whole = seeded_parameter(seed, weight.name, weight.shape);
+  const Seeded whole = graph::seeded_parameter(seed, weight.name, weight.shape);
   return {place.tensor, whole.skipping(part.rows.first * pitch + part.columns.first),
           part.columns.count < pitch ? pitch : 0, place.first_row, part.rows.count};
 }
 
 }  // namespace
 
-Llama::Llama(const Builder& setup, LlamaConfig config, const std::vector<LlamaWeight>& weights, DType dtype,
+Llama::Llama(const graph::Builder& setup, LlamaConfig config, const std::vector<LlamaWeight>& weights, DType dtype,
              std::optional<std::uint64_t> seed, const LlamaShare& share)
     : config_(std::move(config)),
       share_(share),
@@ -182,13 +182,13 @@ Llama::Llama(const Builder& setup, LlamaConfig config, const std::vector<LlamaWe
     const auto elements = static_cast<double>(weight.elements());
     parameters_ += elements;
     if (weight.role == LlamaWeight::Role::embedding) continue;
-    Cost& part = weight.role == LlamaWeight::Role::head || weight.name == "model.norm.weight" ? head_ : layers_;
+    graph::Cost& part = weight.role == LlamaWeight::Role::head || weight.name == "model.norm.weight" ? head_ : layers_;
     part.flops += weight.is_matrix() ? 2 * elements : 0;
     part.bytes += stored_bytes(weight);
   }
 }
 
-Llama::Placement Llama::add_rows(const Builder& setup, const LlamaWeight& weight, const WeightPart& part) {
+Llama::Placement Llama::add_rows(const graph::Builder& setup, const LlamaWeight& weight, const WeightPart& part) {
   const std::string name = stack_name(weight);
   std::vector<TensorId>& stack = stacks_[name];
   if (stack.empty() || setup[stack.back()].dtype != weight.dtype) {
@@ -203,7 +203,7 @@ TensorId Llama::weight(const std::string& name) const {
   return found == stacks_.end() ? TensorId{} : found->second.front();
 }
 
-LlamaState Llama::add_state(const Builder& setup, std::int64_t sequences, std::int64_t length) const {
+LlamaState Llama::add_state(const graph::Builder& setup, std::int64_t sequences, std::int64_t length) const {
   LlamaState state{.sequences = sequences,
                    .tokens = setup.persistent("tokens", DType::i32, {sequences, length}),
                    .positions = setup.persistent("positions", DType::i32, {sequences}),
@@ -218,11 +218,11 @@ LlamaState Llama::add_state(const Builder& setup, std::int64_t sequences, std::i
   return state;
 }
 
-void Llama::emit(const Builder& builder, const LlamaState& state, const LlamaPass& pass) const {
+void Llama::emit(const graph::Builder& builder, const LlamaState& state, const LlamaPass& pass) const {
   Forward(*this, builder, state, pass).emit();
 }
 
-Cost Llama::cost(std::int64_t sequences, const LlamaPass& pass) const {
+graph::Cost Llama::cost(std::int64_t sequences, const LlamaPass& pass) const {
   const auto batch = static_cast<double>(sequences);
   const auto tokens = static_cast<double>(pass.tokens), before = static_cast<double>(pass.max_position);
   const auto query_width = static_cast<double>(config_.layers * config_.heads * config_.head_dim);
@@ -230,8 +230,8 @@ Cost Llama::cost(std::int64_t sequences, const LlamaPass& pass) const {
       static_cast<double>(2 * config_.layers * config_.kv_heads * config_.head_dim * size_of(dtype_));
   const double mean_keys = before + (tokens + 1) / 2;
 
-  Cost cost{.flops = batch * tokens * (layers_.flops + 4 * query_width * mean_keys),
-            .bytes = layers_.bytes + batch * (tokens * embedding_row_bytes_ + (before + tokens) * cache_row)};
+  graph::Cost cost{.flops = batch * tokens * (layers_.flops + 4 * query_width * mean_keys),
+                   .bytes = layers_.bytes + batch * (tokens * embedding_row_bytes_ + (before + tokens) * cache_row)};
   if (pass.picks) {
     cost.flops += batch * head_.flops;
     cost.bytes += head_.bytes;
@@ -239,4 +239,4 @@ Cost Llama::cost(std::int64_t sequences, const LlamaPass& pass) const {
   return cost;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

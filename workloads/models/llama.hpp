@@ -12,7 +12,7 @@
 #include "graph/cost.hpp"
 #include "workloads/models/llama_share.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 // What a batch of sequences keeps between passes.
 struct LlamaState {
@@ -39,7 +39,7 @@ class Llama {
 
   // With a seed, `setup` generates the weights; without, the caller writes them. The caller always writes
   // frequencies(). `dtype` is that of the activations and the caches. Only the share is held and computed.
-  Llama(const Builder& setup, LlamaConfig config, const std::vector<LlamaWeight>& weights, DType dtype,
+  Llama(const graph::Builder& setup, LlamaConfig config, const std::vector<LlamaWeight>& weights, DType dtype,
         std::optional<std::uint64_t> seed, const LlamaShare& share);
 
   const LlamaConfig& config() const { return config_; }
@@ -56,15 +56,15 @@ class Llama {
   double parameters() const { return parameters_; }
 
   // Room for `length` tokens in each sequence. Only the caches are filled.
-  LlamaState add_state(const Builder& setup, std::int64_t sequences, std::int64_t length) const;
-  void emit(const Builder& builder, const LlamaState& state, const LlamaPass& pass) const;
+  LlamaState add_state(const graph::Builder& setup, std::int64_t sequences, std::int64_t length) const;
+  void emit(const graph::Builder& builder, const LlamaState& state, const LlamaPass& pass) const;
 
   // The least that the whole model needs for a pass from exactly `pass.max_position`. Bytes are those of weights and
   // caches.
-  Cost cost(std::int64_t sequences, const LlamaPass& pass) const;
+  graph::Cost cost(std::int64_t sequences, const LlamaPass& pass) const;
 
  private:
-  Placement add_rows(const Builder& setup, const LlamaWeight& weight, const WeightPart& part);
+  Placement add_rows(const graph::Builder& setup, const LlamaWeight& weight, const WeightPart& part);
 
   LlamaConfig config_;
   LlamaShare share_;
@@ -73,8 +73,8 @@ class Llama {
   std::map<std::string, std::vector<TensorId>> stacks_;
   TensorId frequencies_;
   double parameters_ = 0;
-  Cost layers_, head_;  // For one row.
+  graph::Cost layers_, head_;  // For one row.
   double embedding_row_bytes_ = 0;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

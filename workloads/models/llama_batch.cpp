@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 // Attention is planned for a routine's last position, and may waste work before it. So a long prompt gets
@@ -11,18 +11,18 @@ constexpr std::int64_t kChunkRoutines = 8;
 
 }  // namespace
 
-LlamaBatch::LlamaBatch(const Builder& setup, const Llama& model, std::int64_t sequences, std::int64_t length)
+LlamaBatch::LlamaBatch(const graph::Builder& setup, const Llama& model, std::int64_t sequences, std::int64_t length)
     : graph_(&setup.graph()), model_(&model), length_(length), state_(model.add_state(setup, sequences, length)) {}
 
 Fill LlamaBatch::prompts(std::uint64_t seed, std::int64_t first_sequence) const {
   return {state_.tokens,
-          seeded_integers(seed, "prompt", model_->config().vocabulary).skipping(first_sequence * length_)};
+          graph::seeded_integers(seed, "prompt", model_->config().vocabulary).skipping(first_sequence * length_)};
 }
 
 void LlamaBatch::seek(Schedule& schedule, std::int64_t position) {
   const auto [entry, is_new] = seeks_.try_emplace(position);
   if (is_new) {
-    const Builder builder(*graph_, "seek");
+    const graph::Builder builder(*graph_, "seek");
     builder.emit(Fill{state_.positions, Seeded::constant(static_cast<double>(position))});
     entry->second = builder.routine();
   }
@@ -51,14 +51,14 @@ void LlamaBatch::decode(Schedule& schedule, std::int64_t first, std::int64_t cou
 void LlamaBatch::run(Schedule& schedule, const LlamaPass& pass, std::int64_t position) {
   const auto [entry, is_new] = passes_.try_emplace({pass, schedule.replay});
   if (is_new) {
-    const Builder builder(*graph_, pass.tokens == 1 && pass.picks ? "decode" : "prefill", schedule.replay);
+    const graph::Builder builder(*graph_, pass.tokens == 1 && pass.picks ? "decode" : "prefill", schedule.replay);
     model_->emit(builder, state_, pass);
     entry->second = builder.routine();
   }
   schedule.routines.push_back(entry->second);
-  const Cost cost = model_->cost(state_.sequences, {pass.tokens, position, pass.picks});
+  const graph::Cost cost = model_->cost(state_.sequences, {pass.tokens, position, pass.picks});
   schedule.cost.flops += cost.flops;
   schedule.cost.bytes += cost.bytes;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

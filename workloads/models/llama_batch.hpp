@@ -10,13 +10,13 @@
 #include "gpubench/workload.hpp"
 #include "workloads/models/llama.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 // Routines to run in order, and the work that they do.
 struct Schedule {
   bool replay = false;
   Sequence routines;
-  Cost cost;
+  graph::Cost cost;
 };
 
 // Each routine is made once, however often schedules hold it. The graph and the model must outlive the batch.
@@ -25,7 +25,7 @@ class LlamaBatch {
   // A pass takes at most this many tokens of all sequences together, which bounds the activations.
   static constexpr std::int64_t kChunkRows = 2048;
 
-  LlamaBatch(const Builder& setup, const Llama& model, std::int64_t sequences, std::int64_t length);
+  LlamaBatch(const graph::Builder& setup, const Llama& model, std::int64_t sequences, std::int64_t length);
 
   const LlamaState& state() const { return state_; }
 
@@ -49,4 +49,4 @@ class LlamaBatch {
   std::map<std::pair<LlamaPass, bool>, RoutineId> passes_;  // By pass and whether it is replayed.
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

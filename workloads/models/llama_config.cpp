@@ -8,7 +8,7 @@
 
 #include "gpubench/errors.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 constexpr std::int64_t kWidest = 1 << 20;
@@ -183,4 +183,4 @@ std::vector<LlamaWeight> list_weights(const LlamaConfig& config) {
   return weights;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -8,7 +8,7 @@
 #include "gpubench/tensor.hpp"
 #include "workloads/files/settings.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 struct LlamaConfig {
   std::int64_t vocabulary = 0, width = 0, mlp_width = 0, layers = 0;
@@ -45,4 +45,4 @@ struct LlamaWeight {
 // A tied table appears once, as the head.
 std::vector<LlamaWeight> list_weights(const LlamaConfig& config);
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -9,6 +9,8 @@
 namespace gpubench {
 namespace {
 
+using namespace workloads;
+
 constexpr double kWorkingRoom = 1 << 30;  // The driver's context, the libraries and the activations.
 
 double bytes_needed(Checkpoint& model, std::string_view scheme) {

@@ -9,7 +9,7 @@
 #include "gpubench/quantized.hpp"
 #include "io/text.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 using Role = LlamaWeight::Role;
@@ -47,7 +47,7 @@ Stretch even_part(std::int64_t total, std::int64_t granule, int members, int ran
   const std::int64_t pieces = total / granule;
   if (pieces < members) {
     throw Unsupported(fmt::format("the model's {} {} make only {}, too few for {} devices; try split=layer", total,
-                                  what, counted(pieces, "part"), members));
+                                  what, io::counted(pieces, "part"), members));
   }
   const auto start = [&](std::int64_t member) { return (pieces * member + members - 1) / members * granule; };
   return {start(rank), (rank == members - 1 ? total : start(rank + 1)) - start(rank)};
@@ -115,4 +115,4 @@ std::optional<WeightPart> LlamaShare::part_of(const LlamaWeight& weight, const L
   return part;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

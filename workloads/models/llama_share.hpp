@@ -7,7 +7,7 @@
 
 #include "workloads/models/llama_config.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 struct Stretch {
   std::int64_t first = 0, count = 0;
@@ -40,4 +40,4 @@ struct LlamaShare {
   std::optional<WeightPart> part_of(const LlamaWeight& weight, const LlamaConfig& config) const;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

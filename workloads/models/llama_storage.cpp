@@ -7,7 +7,7 @@
 
 #include "gpubench/quantized.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 using Role = LlamaWeight::Role;
@@ -55,4 +55,4 @@ std::optional<std::string> choose_storage(std::vector<LlamaWeight>& weights, con
       fmt::join(substitutes, " or "), substituted, matrices);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -8,11 +8,11 @@
 
 #include "workloads/models/llama_config.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 // Sets each matrix's type as llama.cpp's quantizer does, so that sizes and rates compare with its files.
 // `scheme` is the name of a type, or "q4_k_m". Returns a note if some widths forced another type.
 std::optional<std::string> choose_storage(std::vector<LlamaWeight>& weights, const LlamaConfig& config,
                                           std::string_view scheme);
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

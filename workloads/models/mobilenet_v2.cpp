@@ -5,7 +5,7 @@
 
 #include "workloads/models/network.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 struct Stage {
@@ -46,4 +46,4 @@ TensorId mobilenet_v2(Network& net, TensorId images, std::int64_t classes) {
   return net.linear("classifier.1", net.average_pool(x), classes);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

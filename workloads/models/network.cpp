@@ -2,7 +2,7 @@
 
 #include "graph/describe.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 Shape after_window(const Shape& input, std::int64_t channels, int window, int stride) {
@@ -14,7 +14,7 @@ Shape after_window(const Shape& input, std::int64_t channels, int window, int st
 
 Seeded Network::parameter_values(const std::string& name, const Shape& shape, double factor, double shift) {
   parameter_count_ += Tensor{.shape = shape}.elements();
-  Seeded values = seeded_parameter(options_.seed, name, shape);
+  Seeded values = graph::seeded_parameter(options_.seed, name, shape);
   values.scale *= factor;
   values.shift = values.shift * factor + shift;
   return values;
@@ -47,7 +47,7 @@ TensorId Network::input(const std::string& name, DType dtype, Shape example, con
 }
 
 TensorId Network::images(std::int64_t side) {
-  return input("input", type(), {3, side, side}, seeded_unit_variance(options_.seed, "input"));
+  return input("input", type(), {3, side, side}, graph::seeded_unit_variance(options_.seed, "input"));
 }
 
 TensorId Network::binary_pixels(std::int64_t count) {
@@ -179,7 +179,7 @@ TensorId Network::self_attention(const std::string& name, TensorId x, std::int64
                    .heads = heads,
                    .math = math_of(options_.precision)};
   if (options_.training) {
-    const SelfAttentionSize size = size_of(forward_.graph(), op);
+    const graph::SelfAttentionSize size = graph::size_of(forward_.graph(), op);
     op.log_sum_exp = forward_.temporary(name + ".log_sum_exp", DType::f32, {size.sequences, heads, size.tokens});
   }
   forward_.emit(op);
@@ -194,7 +194,7 @@ TensorId Network::first_tokens(TensorId x) {
 
 TensorId Network::sample(const Gaussian& latent) {
   const TensorId noise =
-      input("noise", type(), {forward_[latent.mean].columns()}, seeded_unit_variance(options_.seed, "noise"));
+      input("noise", type(), {forward_[latent.mean].columns()}, graph::seeded_unit_variance(options_.seed, "noise"));
   const TensorId z = forward_.temporary_like(latent.mean, "z");
   forward_.emit(Reparameterize{latent.mean, latent.log_variance, noise, z});
   return z;
@@ -213,7 +213,7 @@ Network::Outputs Network::with_loss(TensorId logits, const std::vector<TensorId>
 Network::Outputs Network::with_cross_entropy(TensorId logits) {
   if (!options_.training) return {logits};
   const TensorId labels =
-      input("labels", DType::i32, {}, seeded_integers(options_.seed, "labels", forward_[logits].columns()));
+      input("labels", DType::i32, {}, graph::seeded_integers(options_.seed, "labels", forward_[logits].columns()));
   Outputs out = with_loss(logits, {logits});
   forward_.emit(CrossEntropy{logits, labels, out.loss_scale, out.loss, out.gradients[0].values});
   return out;
@@ -234,4 +234,4 @@ Network::Outputs Network::with_elbo_loss(TensorId logits, TensorId targets, cons
   return out;
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -11,14 +11,14 @@
 #include "graph/builder.hpp"
 #include "workloads/models/fold_batch_norm.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 class Network {
  public:
   struct Routines {
-    Builder setup;    // Fills the inputs.
-    Builder initial;  // Gives the parameters their first values.
-    Builder forward;  // Gets the layers and the loss.
+    graph::Builder setup;    // Fills the inputs.
+    graph::Builder initial;  // Gives the parameters their first values.
+    graph::Builder forward;  // Gets the layers and the loss.
   };
 
   struct Options {
@@ -66,7 +66,7 @@ class Network {
   struct Outputs {
     TensorId logits;
     TensorId loss, loss_scale;
-    std::vector<Gradient> gradients;  // Where the backward pass starts.
+    std::vector<graph::Gradient> gradients;  // Where the backward pass starts.
   };
 
   Network(const Routines& routines, const Options& options)
@@ -123,7 +123,7 @@ class Network {
   TensorId affine(const std::string& prefix, TensorId x, std::int64_t outputs, const Dense& dense);
   Outputs with_loss(TensorId logits, const std::vector<TensorId>& operands);
 
-  Builder setup_, initial_, forward_;
+  graph::Builder setup_, initial_, forward_;
   Options options_;
   std::vector<Input> inputs_;
   std::vector<Parameter> parameters_;
@@ -140,4 +140,4 @@ inline constexpr int kVitPatch = 16;
 // Its logits are those of the pixels.
 Network::Outputs vae(Network& net);
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

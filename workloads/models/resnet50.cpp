@@ -5,14 +5,14 @@
 
 #include "workloads/models/network.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
-struct Stage {
+struct ResNetStage {
   std::int64_t width;
   int blocks, stride;
 };
-constexpr std::array<Stage, 4> kStages = {{{64, 3, 1}, {128, 4, 2}, {256, 6, 2}, {512, 3, 2}}};
+constexpr std::array<ResNetStage, 4> kResNetStages = {{{64, 3, 1}, {128, 4, 2}, {256, 6, 2}, {512, 3, 2}}};
 constexpr std::int64_t kExpansion = 4;
 
 TensorId bottleneck(Network& net, const std::string& name, TensorId x, std::int64_t width, int stride) {
@@ -31,7 +31,7 @@ TensorId bottleneck(Network& net, const std::string& name, TensorId x, std::int6
 TensorId resnet50(Network& net, TensorId images, std::int64_t classes) {
   TensorId x = net.max_pool(net.conv_norm("conv1", "bn1", images, {64, 7, 2}, {Activation::relu}));
   int number = 0;
-  for (const Stage& stage : kStages) {
+  for (const ResNetStage& stage : kResNetStages) {
     ++number;
     for (int block = 0; block < stage.blocks; ++block) {
       x = bottleneck(net, fmt::format("layer{}.{}.", number, block), x, stage.width, block == 0 ? stage.stride : 1);
@@ -40,4 +40,4 @@ TensorId resnet50(Network& net, TensorId images, std::int64_t classes) {
   return net.linear("fc", net.average_pool(x), classes);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

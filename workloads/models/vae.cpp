@@ -1,7 +1,7 @@
 // A fully connected variational autoencoder (Kingma and Welling, 2013) of binary images of 28 x 28 pixels.
 #include "workloads/models/network.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 constexpr std::int64_t kPixels = 784, kHidden = 200, kLatents = 100;
@@ -21,4 +21,4 @@ Network::Outputs vae(Network& net) {
   return net.with_elbo_loss(logits, pixels, latent);
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -4,7 +4,7 @@
 
 #include "workloads/models/kv_cache.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 constexpr float kEpsilon = 1e-5F;
@@ -16,7 +16,7 @@ std::string layer_name(std::string_view side, std::int64_t layer) {
 // The encoder's many rows take plain matrix products.
 class EncoderLayers {
  public:
-  EncoderLayers(const Builder& builder, const WhisperWeights& weights) : builder_(builder), weights_(weights) {}
+  EncoderLayers(const graph::Builder& builder, const WhisperWeights& weights) : builder_(builder), weights_(weights) {}
 
   // gelu(conv(x)), as [1, frames, width].
   TensorId convolve(const std::string& name, TensorId x, std::int64_t frames, int stride) const {
@@ -62,7 +62,7 @@ class EncoderLayers {
     return out;
   }
 
-  const Builder& builder_;
+  const graph::Builder& builder_;
   const WhisperWeights& weights_;
 };
 
@@ -78,7 +78,7 @@ Linear after_norm(const WhisperWeights& weights, const std::string& norm, Linear
   return op;
 }
 
-TensorId decoder_layer(const Builder& builder, const WhisperWeights& weights, const WhisperState& state,
+TensorId decoder_layer(const graph::Builder& builder, const WhisperWeights& weights, const WhisperState& state,
                        std::int64_t layer, std::int64_t max_position, TensorId x) {
   const std::string name = layer_name("decoder", layer);
   const auto normalized = [&](const std::string& norm, const std::string& projection, std::int64_t width) {
@@ -118,7 +118,7 @@ TensorId decoder_layer(const Builder& builder, const WhisperWeights& weights, co
 
 }  // namespace
 
-WhisperState add_whisper_state(const Builder& setup, const WhisperWeights& weights, std::int64_t length) {
+WhisperState add_whisper_state(const graph::Builder& setup, const WhisperWeights& weights, std::int64_t length) {
   const WhisperConfig& config = weights.config();
   WhisperState state{.encoded = setup.persistent("encoded", weights.dtype(), {config.encoder.positions, config.width}),
                      .tokens = setup.persistent("tokens", DType::i32, {1, length}),
@@ -137,7 +137,8 @@ WhisperState add_whisper_state(const Builder& setup, const WhisperWeights& weigh
   return state;
 }
 
-void emit_encoder(const Builder& builder, const WhisperWeights& weights, const WhisperState& state, TensorId mel) {
+void emit_encoder(const graph::Builder& builder, const WhisperWeights& weights, const WhisperState& state,
+                  TensorId mel) {
   const EncoderLayers layers(builder, weights);
   const WhisperConfig::Stack& stack = weights.config().encoder;
   const TensorId fine = layers.convolve("model.encoder.conv1", mel, 2 * stack.positions, 1);
@@ -148,7 +149,7 @@ void emit_encoder(const Builder& builder, const WhisperWeights& weights, const W
   layers.normalize("model.encoder.layer_norm", x, state.encoded);
 }
 
-void emit_cross_caches(const Builder& builder, const WhisperWeights& weights, const WhisperState& state) {
+void emit_cross_caches(const graph::Builder& builder, const WhisperWeights& weights, const WhisperState& state) {
   builder.emit(Fill{state.position, Seeded::constant(0)});
   for (std::int64_t layer = 0; layer < weights.config().decoder.layers; ++layer) {
     Linear kv = linear(weights, layer_name("decoder", layer) + "encoder_attn.kv_proj", state.encoded);
@@ -157,8 +158,8 @@ void emit_cross_caches(const Builder& builder, const WhisperWeights& weights, co
   }
 }
 
-void emit_decoder(const Builder& builder, const WhisperWeights& weights, const WhisperState& state, std::int64_t tokens,
-                  std::int64_t max_position) {
+void emit_decoder(const graph::Builder& builder, const WhisperWeights& weights, const WhisperState& state,
+                  std::int64_t tokens, std::int64_t max_position) {
   const WhisperConfig& config = weights.config();
   const TensorId table = weights["model.decoder.embed_tokens.weight"];
   TensorId x = builder.temporary("model.decoder.embed_tokens", weights.dtype(), {tokens, config.width});
@@ -176,4 +177,4 @@ void emit_decoder(const Builder& builder, const WhisperWeights& weights, const W
   builder.emit(PickToken{state.logits, state.tokens, state.position, static_cast<std::int32_t>(tokens)});
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -4,19 +4,19 @@
 
 #include "gpubench/errors.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
-constexpr std::int64_t kWidest = 1 << 16;
-constexpr std::int64_t kMostLayers = 256;
+constexpr std::int64_t kWidestWhisper = 1 << 16;
+constexpr std::int64_t kMostWhisperLayers = 256;
 constexpr std::int64_t kMostPositions = 1 << 14;
 constexpr std::int64_t kMostWords = 1 << 22;
 
 WhisperConfig::Stack stack_from(const ModelSettings& settings, const std::string& side, std::int64_t width,
                                 std::int64_t positions) {
-  const WhisperConfig::Stack stack{.layers = settings.integer(side + "_layers", 1, kMostLayers),
-                                   .heads = settings.integer(side + "_attention_heads", 1, kWidest),
-                                   .mlp_width = settings.integer(side + "_ffn_dim", 1, kWidest),
+  const WhisperConfig::Stack stack{.layers = settings.integer(side + "_layers", 1, kMostWhisperLayers),
+                                   .heads = settings.integer(side + "_attention_heads", 1, kWidestWhisper),
+                                   .mlp_width = settings.integer(side + "_ffn_dim", 1, kWidestWhisper),
                                    .positions = positions};
   if (width % stack.heads == 0) return stack;
   throw BadInput(fmt::format("its width of {} cannot be split among the {}'s {} heads", width, side, stack.heads));
@@ -69,11 +69,11 @@ WhisperConfig whisper_config_from_json(const ModelSettings& settings) {
   if (const std::string activation = settings.text("activation_function", "gelu"); activation != "gelu") {
     throw BadInput(fmt::format("activation {} is not supported; gelu is", in_quotes(activation)));
   }
-  const std::int64_t width = settings.integer("d_model", 1, kWidest);
+  const std::int64_t width = settings.integer("d_model", 1, kWidestWhisper);
   const std::int64_t source = settings.integer("max_source_positions", 1, kMostPositions, 1500);
   const std::int64_t target = settings.integer("max_target_positions", 2, kMostPositions, 448);
   return {.width = width,
-          .mel_bins = settings.integer("num_mel_bins", 1, kWidest, 80),
+          .mel_bins = settings.integer("num_mel_bins", 1, kWidestWhisper, 80),
           .vocabulary = settings.integer("vocab_size", 1, kMostWords),
           .encoder = stack_from(settings, "encoder", width, source),
           .decoder = stack_from(settings, "decoder", width, target),
@@ -91,4 +91,4 @@ std::vector<WhisperWeight> list_weights(const WhisperConfig& config) {
   return list.take();
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

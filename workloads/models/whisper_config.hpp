@@ -8,7 +8,7 @@
 #include "gpubench/tensor.hpp"
 #include "workloads/files/settings.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 struct WhisperConfig {
   static constexpr std::int64_t kPositionsPerSecond = 50;  // Frames are 10 ms apart, and the encoder halves them.
@@ -33,4 +33,4 @@ struct WhisperWeight {
 // A tied table appears once.
 std::vector<WhisperWeight> list_weights(const WhisperConfig& config);
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -2,7 +2,7 @@
 
 #include "workloads/files/upload.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 namespace {
 
 // Where a weight lies in a stack of equal parts. Most are a stack of one.
@@ -24,12 +24,13 @@ Stacking stacking_of(const std::string& name) {
 
 }  // namespace
 
-WhisperWeights::WhisperWeights(const Builder& setup, WhisperCheckpoint checkpoint, DType dtype, std::uint64_t seed)
+WhisperWeights::WhisperWeights(const graph::Builder& setup, WhisperCheckpoint checkpoint, DType dtype,
+                               std::uint64_t seed)
     : checkpoint_(std::move(checkpoint)), dtype_(dtype), seed_(seed) {
   for (std::size_t index = 0; index < checkpoint_.weights.size(); ++index) place(setup, index);
 }
 
-void WhisperWeights::place(const Builder& setup, std::size_t index) {
+void WhisperWeights::place(const graph::Builder& setup, std::size_t index) {
   const WhisperWeight& weight = checkpoint_.weights[index];
   const Stacking stack = stacking_of(weight.name);
   const std::int64_t rows = weight.shape.front();
@@ -52,7 +53,7 @@ void WhisperWeights::place(const Builder& setup, std::size_t index) {
 
 // Larger queries keep attention over many keys from being a plain mean, which would hide faults in it.
 Seeded WhisperWeights::values_of(const WhisperWeight& weight) const {
-  Seeded values = seeded_parameter(seed_, weight.name, weight.shape);
+  Seeded values = graph::seeded_parameter(seed_, weight.name, weight.shape);
   if (weight.name.ends_with(".q_proj.weight")) values.scale *= 4;
   return values;
 }
@@ -69,4 +70,4 @@ void WhisperWeights::load(Program& program, const Heartbeat& heartbeat) const {
   }
 }
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

@@ -12,12 +12,12 @@
 #include "graph/builder.hpp"
 #include "workloads/files/whisper_checkpoint.hpp"
 
-namespace gpubench {
+namespace gpubench::workloads {
 
 class WhisperWeights {
  public:
   // Matrices get `dtype`. Unless the checkpoint has weights, they come from `seed`.
-  WhisperWeights(const Builder& setup, WhisperCheckpoint checkpoint, DType dtype, std::uint64_t seed);
+  WhisperWeights(const graph::Builder& setup, WhisperCheckpoint checkpoint, DType dtype, std::uint64_t seed);
 
   const WhisperConfig& config() const { return checkpoint_.config; }
   DType dtype() const { return dtype_; }
@@ -34,7 +34,7 @@ class WhisperWeights {
     std::int64_t first_row;
   };
 
-  void place(const Builder& setup, std::size_t index);
+  void place(const graph::Builder& setup, std::size_t index);
   DType type_of(const WhisperWeight& weight) const { return weight.shape.size() == 1 ? DType::f32 : dtype_; }
   Seeded values_of(const WhisperWeight& weight) const;
 
@@ -45,4 +45,4 @@ class WhisperWeights {
   std::vector<Upload> uploads_;
 };
 
-}  // namespace gpubench
+}  // namespace gpubench::workloads

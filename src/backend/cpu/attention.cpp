@@ -17,7 +17,7 @@ constexpr std::int64_t kQueryTile = 4 * Panels::kRows;
 
 // Query heads count through all sequences.
 struct AttentionStep {
-  AttentionSize size;
+  graph::AttentionSize size;
   Reals q, k_cache, v_cache, out;
   const std::int32_t* positions;
 
@@ -108,7 +108,7 @@ struct AttentionStep {
 }  // namespace
 
 Step lower(const Context& context, const Attention& op) {
-  return {AttentionStep{.size = size_of(context.graph, op),
+  return {AttentionStep{.size = graph::size_of(context.graph, op),
                         .q = context.reals(op.q),
                         .k_cache = context.reals(op.k_cache),
                         .v_cache = context.reals(op.v_cache),

@@ -30,15 +30,15 @@ struct Tiling {
 };
 
 // Two sums for each channel.
-struct Sums {
+struct ChannelSums {
   std::vector<double> first, second;
 };
 
 // One thread's two sums, each of a tile's width. Its floats are emptied into doubles every few tiles: behind a
 // pooling layer a whole image has one gradient, and equal terms all round the same way.
-class Accumulator {
+class ChannelAccumulator {
  public:
-  explicit Accumulator(std::int64_t width) : width_(width), recent_(2 * width), totals_(2 * width) {}
+  explicit ChannelAccumulator(std::int64_t width) : width_(width), recent_(2 * width), totals_(2 * width) {}
 
   float* first() { return recent_.data(); }
   float* second() { return recent_.data() + width_; }
@@ -51,7 +51,7 @@ class Accumulator {
     for (std::int64_t i = 0; i < 2 * width_; ++i) totals[i] += std::exchange(recent[i], 0.0F);
   }
 
-  void add_to(Sums& sums) const {
+  void add_to(ChannelSums& sums) const {
     const auto channels = static_cast<std::int64_t>(sums.first.size());
     for (std::int64_t pixel = 0; pixel < width_; pixel += channels) {
       for (std::int64_t c = 0; c < channels; ++c) {
@@ -70,15 +70,15 @@ class Accumulator {
 
 // add(range, accumulator) adds the tiles of the range.
 template <class Add>
-Sums sum_channels(const Tiling& tiling, const Add& add) {
-  std::vector<std::optional<Accumulator>> parts(thread_count());
+ChannelSums sum_channels(const Tiling& tiling, const Add& add) {
+  std::vector<std::optional<ChannelAccumulator>> parts(thread_count());
   split_over_threads(tiling.elements(), tiling.grain(), [&](int part, Range range) {
-    Accumulator own(tiling.width);
+    ChannelAccumulator own(tiling.width);
     vectorized([&] { add(range, own); });
     parts[part] = std::move(own);
   });
-  Sums sums{std::vector<double>(tiling.channels), std::vector<double>(tiling.channels)};
-  for (const std::optional<Accumulator>& part : parts) {
+  ChannelSums sums{std::vector<double>(tiling.channels), std::vector<double>(tiling.channels)};
+  for (const std::optional<ChannelAccumulator>& part : parts) {
     if (part) part->add_to(sums);
   }
   return sums;
@@ -117,20 +117,21 @@ struct Forward {
 
   void update_statistics() const {
     const std::vector<float> pivot = pivots();
-    const Sums sums = sum_channels(tiling, [&, about = pivot.data()](Range range, Accumulator& accumulator) {
-      float *sum = accumulator.first(), *squares = accumulator.second();
-      Reader reader(x);
-      for_each_tile(range, tiling.width, [&](Range tile) {
-        const float* in = reader.read(tile);
+    const ChannelSums sums =
+        sum_channels(tiling, [&, about = pivot.data()](Range range, ChannelAccumulator& accumulator) {
+          float *sum = accumulator.first(), *squares = accumulator.second();
+          Reader reader(x);
+          for_each_tile(range, tiling.width, [&](Range tile) {
+            const float* in = reader.read(tile);
 #pragma omp simd
-        for (std::int64_t i = 0; i < tile.size(); ++i) {
-          const float distance = in[i] - about[i];
-          sum[i] += distance;
-          squares[i] += distance * distance;
-        }
-        accumulator.end_tile();
-      });
-    });
+            for (std::int64_t i = 0; i < tile.size(); ++i) {
+              const float distance = in[i] - about[i];
+              sum[i] += distance;
+              squares[i] += distance * distance;
+            }
+            accumulator.end_tile();
+          });
+        });
     const auto count = static_cast<double>(tiling.pixels);
     for (std::int64_t c = 0, channels = tiling.channels; c < channels; ++c) {
       const double shift = sums.first[c] / count, mean = pivot[c] + shift;
@@ -176,7 +177,7 @@ struct Backward {
   float *d_gain, *d_bias;
   LinearRange linear;
 
-  void mask_and_sum(Range range, const float* mean, Accumulator& accumulator) const {
+  void mask_and_sum(Range range, const float* mean, ChannelAccumulator& accumulator) const {
     float *sum = accumulator.first(), *moment = accumulator.second();
     Reader x_reader(x), y_reader(y), dy_reader(dy), other_reader(dy_other);
     Writer writer(g);
@@ -214,8 +215,8 @@ struct Backward {
   void operator()(std::byte* /*scratch*/) const {
     const float* inverse = saved + tiling.channels;
     const auto mean = tiling.repeat([&](std::int64_t c) { return saved[c]; });
-    const Sums sums = sum_channels(
-        tiling, [&](Range range, Accumulator& accumulator) { mask_and_sum(range, mean.data(), accumulator); });
+    const ChannelSums sums = sum_channels(
+        tiling, [&](Range range, ChannelAccumulator& accumulator) { mask_and_sum(range, mean.data(), accumulator); });
     for (std::int64_t c = 0; c < tiling.channels; ++c) {
       d_bias[c] = static_cast<float>(sums.first[c]);
       d_gain[c] = static_cast<float>(sums.second[c] * inverse[c]);

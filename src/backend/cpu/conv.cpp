@@ -11,23 +11,23 @@ namespace gpubench::cpu {
 namespace {
 
 using onednn::Desc;
-using Tag = dnnl::memory::format_tag;
+using FormatTag = dnnl::memory::format_tag;
 
-constexpr std::string_view kWork = "convolution";
+constexpr std::string_view kConvolution = "convolution";
 
 struct Descs {
   Desc x, w, y, bias;
 };
 
-Descs describe_operands(const ConvSize& size, DType type, Tag images, Tag filters) {
-  const auto data_type = onednn::data_type(type, kWork);
+Descs describe_operands(const graph::ConvSize& size, DType type, FormatTag images, FormatTag filters) {
+  const auto data_type = onednn::data_type(type, kConvolution);
   dnnl::memory::dims w = {size.filters / size.groups, size.channels / size.groups, size.kernel_height,
                           size.kernel_width};
   if (size.groups > 1) w.insert(w.begin(), size.groups);
   return {{{size.batch, size.channels, size.height, size.width}, data_type, images},
           {w, data_type, filters},
           {{size.batch, size.filters, size.out_height, size.out_width}, data_type, images},
-          {{size.filters}, data_type, Tag::x}};
+          {{size.filters}, data_type, FormatTag::x}};
 }
 
 // A binary post-op reads `add` where it lies, and needs y's layout to be known. Otherwise a sum adds what y held
@@ -67,21 +67,21 @@ bool misreads_addend(const Conv& op, const dnnl::primitive_desc& plan) {
 }
 
 // Images stay where they are if that has a fast implementation.
-dnnl::primitive_desc choose_plan(const Conv& op, const ConvSize& size, const Tensor& x) {
+dnnl::primitive_desc choose_plan(const Conv& op, const graph::ConvSize& size, const Tensor& x) {
   if (x.layout == Layout::channels_last) {
-    auto in_place = plan_pass(op, describe_operands(size, x.dtype, Tag::nhwc, Tag::any));
+    auto in_place = plan_pass(op, describe_operands(size, x.dtype, FormatTag::nhwc, FormatTag::any));
     if (onednn::is_optimized(in_place) && !prefers_blocked_images(op, in_place) && !misreads_addend(op, in_place))
       return in_place;
   }
-  auto reordered = plan_pass(op, describe_operands(size, x.dtype, Tag::any, Tag::any));
-  if (x.dtype != DType::f32 && !onednn::is_optimized(reordered)) onednn::refuse(name_of(x.dtype), kWork);
-  onednn::require_plan(reordered, kWork);
+  auto reordered = plan_pass(op, describe_operands(size, x.dtype, FormatTag::any, FormatTag::any));
+  if (x.dtype != DType::f32 && !onednn::is_optimized(reordered)) onednn::refuse(name_of(x.dtype), kConvolution);
+  onednn::require_plan(reordered, kConvolution);
   return reordered;
 }
 
 // oneDNN's 16-bit filter gradients transpose x into scratch memory, a phase of the stride at a time, and write no
 // padding for a phase that misses the image. Taps that see only padding then sum whatever lay there.
-bool needs_zeroed_memory(const Conv& op, const ConvSize& size, DType type) {
+bool needs_zeroed_memory(const Conv& op, const graph::ConvSize& size, DType type) {
   return op.pass == ConvPass::filter && is_16_bit(type) &&
          std::min(size.height, size.width) < std::max<std::int64_t>({op.stride, size.kernel_height, size.kernel_width});
 }
@@ -96,7 +96,7 @@ class Convolution {
       : plan_(plan),
         primitive_(plan),
         zeroes_memory_(zeroes_memory),
-        scratch_bytes_(aligned_size(plan.scratchpad_desc().get_size())) {}
+        scratch_bytes_(graph::aligned_size(plan.scratchpad_desc().get_size())) {}
 
   void bind(int argument, const Desc& stored, void* data, bool is_output) {
     Operand operand{argument, onednn::view(stored, data), plan_.query_md(dnnl::query::exec_arg_md, argument),
@@ -104,7 +104,7 @@ class Convolution {
     if (operand.wanted != stored) {
       operand.reorder = is_output ? reorder_between(operand.wanted, stored) : reorder_between(stored, operand.wanted);
       operand.scratch_offset = scratch_bytes_;
-      scratch_bytes_ += aligned_size(operand.wanted.get_size());
+      scratch_bytes_ += graph::aligned_size(operand.wanted.get_size());
     }
     operands_.push_back(operand);
   }
@@ -169,13 +169,14 @@ class Convolution {
 }  // namespace
 
 Step lower(const Context& context, const Conv& op) {
-  onednn::require_full_math(op.math, kWork);
-  const ConvSize size = size_of(context.graph, op);
+  onednn::require_full_math(op.math, kConvolution);
+  const graph::ConvSize size = graph::size_of(context.graph, op);
   const Tensor& x = context[op.x];
   const bool grouped = size.groups > 1;
-  const Descs stored = x.layout == Layout::channels_last
-                           ? describe_operands(size, x.dtype, Tag::nhwc, grouped ? Tag::gohwi : Tag::ohwi)
-                           : describe_operands(size, x.dtype, Tag::nchw, grouped ? Tag::goihw : Tag::oihw);
+  const Descs stored =
+      x.layout == Layout::channels_last
+          ? describe_operands(size, x.dtype, FormatTag::nhwc, grouped ? FormatTag::gohwi : FormatTag::ohwi)
+          : describe_operands(size, x.dtype, FormatTag::nchw, grouped ? FormatTag::goihw : FormatTag::oihw);
   const dnnl::primitive_desc plan = choose_plan(op, size, x);
   const bool to_x = op.pass == ConvPass::data, to_w = op.pass == ConvPass::filter, to_y = op.pass == ConvPass::forward;
   Convolution convolution(plan, needs_zeroed_memory(op, size, x.dtype));

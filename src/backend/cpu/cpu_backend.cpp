@@ -15,7 +15,7 @@ namespace {
 // OpenMP's own default counts hyperthreads and ignores a container's quota, so it holds only if the user set it up.
 int choose_threads(const Platform& platform) {
   const bool configured = std::getenv("OMP_NUM_THREADS") != nullptr || omp_get_proc_bind() != omp_proc_bind_false;
-  return configured ? omp_get_max_threads() : usable_cores(platform);
+  return configured ? omp_get_max_threads() : system::usable_cores(platform);
 }
 
 class CpuBackend final : public Backend {
@@ -29,7 +29,9 @@ class CpuBackend final : public Backend {
   Layout image_layout(Precision /*precision*/) const override { return Layout::channels_last; }
 
   // The rest is left for the harness and for the machine's other work.
-  std::int64_t available_bytes() const override { return available_memory_bytes(platform_) / 10 * 9 / sharers_; }
+  std::int64_t available_bytes() const override {
+    return system::available_memory_bytes(platform_) / 10 * 9 / sharers_;
+  }
 
   std::unique_ptr<Program> compile(const Graph& graph, const CompileOptions& options) override {
     omp_set_num_threads(device_.threads);  // A setting of the calling thread, which oneDNN plans by.
@@ -45,11 +47,11 @@ class CpuBackend final : public Backend {
 }  // namespace
 
 DeviceInfo device_info(const Platform& platform) {
-  const HostInfo host = host_info(platform);
+  const results::HostInfo host = system::host_info(platform);
   return {.id = "cpu",
           .name = host.cpu.empty() ? "CPU" : host.cpu,
           .memory_bytes = host.memory_bytes,
-          .cache_bytes = last_level_cache_bytes(platform),
+          .cache_bytes = system::last_level_cache_bytes(platform),
           .threads = choose_threads(platform)};
 }
 

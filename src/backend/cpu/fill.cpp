@@ -81,7 +81,7 @@ void fill_row(const Tensor& tensor, std::int64_t index, std::byte* data, const F
 
 // Not vectorized: a fused multiply-add would round some values differently than other processors do.
 Step lower(const Context& context, const Fill& op) {
-  const TensorPart part = part_of(context.graph, op);
+  const graph::TensorPart part = graph::part_of(context.graph, op);
   const auto run = [tensor = part.tensor, data = context.data<std::byte>(op.out) + part.offset, op](std::byte*) {
     if (is_quantized(tensor.dtype) || op.row_pitch != 0) {
       split_over_threads(tensor.rows(), grain_for(tensor.columns()), [&](int, Range rows) {

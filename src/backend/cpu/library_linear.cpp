@@ -28,7 +28,7 @@ struct Part {
 }  // namespace
 
 std::optional<Step> library_linear(const Context& context, const Linear& op) {
-  const MatmulSize size = size_of(context.graph, op);
+  const graph::MatmulSize size = graph::size_of(context.graph, op);
   const DType type = context[op.x].dtype;
   if (size.m < kFewestRows || !library_has_better_instructions(type)) return std::nullopt;
   std::vector<Part> parts;
@@ -42,9 +42,9 @@ std::optional<Step> library_linear(const Context& context, const Linear& op) {
     library_bytes = std::max(library_bytes, product.scratch_bytes());
   }
   const LinearEpilogue epilogue(context, op);
-  const std::int64_t sums_offset = aligned_size(context[op.x].bytes());
-  const std::int64_t rotations_offset = sums_offset + aligned_size(size.m * row_bytes(DType::f32, size.n));
-  const std::int64_t library_offset = rotations_offset + aligned_size(epilogue.rotation_bytes());
+  const std::int64_t sums_offset = graph::aligned_size(context[op.x].bytes());
+  const std::int64_t rotations_offset = sums_offset + graph::aligned_size(size.m * row_bytes(DType::f32, size.n));
+  const std::int64_t library_offset = rotations_offset + graph::aligned_size(epilogue.rotation_bytes());
   const auto run = [=, norm = LinearNorm(context, op), outputs = op.gated ? size.n / 2 : size.n](std::byte* scratch) {
     const Sums sums{reinterpret_cast<float*>(scratch + sums_offset), size.n};
     auto* rotations = reinterpret_cast<float*>(scratch + rotations_offset);

@@ -4,7 +4,7 @@
 
 namespace gpubench::cpu {
 
-LibraryProduct::LibraryProduct(const Matmul& op, MatmulSize size, DType in, DType out, std::int64_t out_stride)
+LibraryProduct::LibraryProduct(const Matmul& op, graph::MatmulSize size, DType in, DType out, std::int64_t out_stride)
     : size_(size),
       out_stride_(out_stride > 0 ? out_stride : size.n),
       a_transposed_(op.a_transposed),
@@ -20,7 +20,7 @@ LibraryProduct::LibraryProduct(const Matmul& op, MatmulSize size, DType in, DTyp
   if (in == DType::f32 || onednn::is_optimized(plan_)) primitive_ = dnnl::matmul(plan_);
 }
 
-std::int64_t LibraryProduct::scratch_bytes() const { return aligned_size(plan_.scratchpad_desc().get_size()); }
+std::int64_t LibraryProduct::scratch_bytes() const { return graph::aligned_size(plan_.scratchpad_desc().get_size()); }
 
 void LibraryProduct::run(const void* a, const void* b, void* out, std::byte* scratch) const {
   if (use_sgemm_) return sgemm(static_cast<const float*>(a), static_cast<const float*>(b), static_cast<float*>(out));

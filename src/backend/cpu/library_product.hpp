@@ -16,7 +16,7 @@ class LibraryProduct {
   static constexpr std::string_view kWork = "matrix product";
 
   // `op` says only which operands are transposed. They are dense, and so is the output if it has no stride.
-  LibraryProduct(const Matmul& op, MatmulSize size, DType in, DType out, std::int64_t out_stride = 0);
+  LibraryProduct(const Matmul& op, graph::MatmulSize size, DType in, DType out, std::int64_t out_stride = 0);
 
   bool usable() const { return static_cast<bool>(primitive_); }
   std::string name() const { return use_sgemm_ ? "oneDNN sgemm" : onednn::name_of(plan_); }
@@ -27,7 +27,7 @@ class LibraryProduct {
  private:
   void sgemm(const float* a, const float* b, float* out) const;
 
-  MatmulSize size_;
+  graph::MatmulSize size_;
   std::int64_t out_stride_;
   bool a_transposed_, b_transposed_;
   bool use_sgemm_ = false;

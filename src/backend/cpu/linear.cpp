@@ -36,7 +36,7 @@ class Buffer {
 class LinearStep {
  public:
   LinearStep(const Context& context, const Linear& op)
-      : size_(size_of(context.graph, op)), norm_(context, op), gated_(op.gated), epilogue_(context, op) {
+      : size_(graph::size_of(context.graph, op)), norm_(context, op), gated_(op.gated), epilogue_(context, op) {
     for (const TensorId id : op.weights) {
       const DType type = context[id].dtype;
       weights_.push_back({Matrix{context.data<std::byte>(id), type, size_.k}, context[id].rows()});
@@ -125,7 +125,7 @@ class LinearStep {
     });
   }
 
-  MatmulSize size_;
+  graph::MatmulSize size_;
   LinearNorm norm_;
   bool gated_;
   LinearEpilogue epilogue_;

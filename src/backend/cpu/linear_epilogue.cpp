@@ -39,7 +39,7 @@ LinearEpilogue::LinearEpilogue(const Context& context, const Linear& op)
       v_cache_(context.reals(op.append.v_cache)),
       activation_(op.activation),
       gated_(op.gated) {
-  if (k_cache_) heads_ = append_size(context.graph, op);
+  if (k_cache_) heads_ = graph::append_size(context.graph, op);
 }
 
 std::int64_t LinearEpilogue::rotation_bytes() const {

@@ -31,7 +31,7 @@ class LinearEpilogue {
   Reals out_, add_, k_cache_, v_cache_;
   Activation activation_;
   bool gated_;
-  AttentionSize heads_{};
+  graph::AttentionSize heads_{};
 };
 
 }  // namespace gpubench::cpu

@@ -10,6 +10,7 @@
 #include "backend/cpu/reals.hpp"
 #include "gpubench/backend.hpp"
 #include "gpubench/graph.hpp"
+#include "graph/describe.hpp"
 
 namespace gpubench::cpu {
 
@@ -100,5 +101,10 @@ Step lower(const Context& context, const ElboLoss& op);
 // collectives.cpp
 Step lower(const Context& context, const AllReduce& op);
 Step lower(const Context& context, const Transfer& op);
+
+template <typename Other>
+Step lower(const Context& /*context*/, const Other& op) {
+  graph::refuse(op);
+}
 
 }  // namespace gpubench::cpu

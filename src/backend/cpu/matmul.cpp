@@ -31,7 +31,7 @@ class Epilogue {
       : bias_(context.reals(op.bias)),
         add_(context.reals(op.add)),
         out_(context.reals(op.out)),
-        size_(size_of(context.graph, op)),
+        size_(graph::size_of(context.graph, op)),
         activation_(op.activation) {}
 
   // `sums` holds these columns of every row, densely. It may be the output itself.
@@ -54,14 +54,14 @@ class Epilogue {
 
  private:
   Reals bias_, add_, out_;
-  MatmulSize size_;
+  graph::MatmulSize size_;
   Activation activation_;
 };
 
-std::int64_t float_bytes(std::int64_t count) { return aligned_size(count * size_of(DType::f32)); }
+std::int64_t float_bytes(std::int64_t count) { return graph::aligned_size(count * size_of(DType::f32)); }
 
 Step native(const Context& context, const Matmul& op, const LibraryProduct& product) {
-  const MatmulSize size = size_of(context.graph, op);
+  const graph::MatmulSize size = graph::size_of(context.graph, op);
   const bool has_epilogue = op.bias || op.add;
   const bool sums_in_scratch = has_epilogue && context[op.out].dtype != DType::f32;
   const std::int64_t sums_bytes = sums_in_scratch ? float_bytes(size.m * size.n) : 0;
@@ -86,7 +86,7 @@ void widen(Reals from, std::int64_t stride, Range rows, Range columns, float* to
 
 // b is widened a panel at a time, since in fp32 a vocabulary's matrix would take gigabytes.
 Step widened(const Context& context, const Matmul& op) {
-  const MatmulSize size = size_of(context.graph, op);
+  const graph::MatmulSize size = graph::size_of(context.graph, op);
   const std::int64_t panel = std::min<std::int64_t>(size.n, 2048);
   const LibraryProduct whole(op, {size.m, panel, size.k}, DType::f32, DType::f32);
   const LibraryProduct last(op, {size.m, (size.n - 1) % panel + 1, size.k}, DType::f32, DType::f32);
@@ -119,7 +119,7 @@ Step lower(const Context& context, const Matmul& op) {
   onednn::require_full_math(op.math, kWork);
   if (in == DType::i8 && !has_exact_int8()) onednn::refuse("exact int8", kWork);
   if (is_best_with_avx2() && is_small_layer(context, op)) return small_product(context, op);
-  const LibraryProduct product(op, size_of(context.graph, op), in,
+  const LibraryProduct product(op, graph::size_of(context.graph, op), in,
                                op.bias || op.add ? DType::f32 : context[op.out].dtype);
   if (product.usable()) return native(context, op, product);
   if (op.may_widen && is_16_bit(in)) return widened(context, op);

@@ -12,17 +12,17 @@ namespace gpubench::cpu {
 Memory::Memory(const Graph& graph, const CompileOptions& options, std::int64_t available) : available_(available) {
   if (graph.peer) throw Unsupported("the CPU cannot copy to the memory of a card");
   if (options.separate_tensors) {
-    for (const Tensor& tensor : graph.tensors) tensor_bytes_ += aligned_size(tensor.bytes());
-    require_memory(tensor_bytes_, available_);
+    for (const Tensor& tensor : graph.tensors) tensor_bytes_ += graph::aligned_size(tensor.bytes());
+    graph::require_memory(tensor_bytes_, available_);
     for (const Tensor& tensor : graph.tensors) addresses_.push_back(allocate(tensor.bytes()));
     return;
   }
-  const MemoryPlan plan = plan_memory(graph);
+  const graph::MemoryPlan plan = graph::plan_memory(graph);
   tensor_bytes_ = plan.device_bytes + plan.host_bytes;
-  require_memory(tensor_bytes_, available_);
+  graph::require_memory(tensor_bytes_, available_);
   // Off the start of a page. MPI copies to blocks from malloc, which begin 16 bytes into one, and a Zen 3 copies
   // slowly when the two ends are that close.
-  constexpr std::int64_t kStagger = 4 * kTensorAlignment;
+  constexpr std::int64_t kStagger = 4 * graph::kTensorAlignment;
   std::byte* device_arena = allocate(kStagger + plan.device_bytes) + kStagger;
   std::byte* host_arena = allocate(plan.host_bytes);
   for (std::size_t i = 0; i < graph.tensors.size(); ++i) {
@@ -31,7 +31,7 @@ Memory::Memory(const Graph& graph, const CompileOptions& options, std::int64_t a
 }
 
 void Memory::allocate_scratch(std::int64_t bytes) {
-  require_memory(tensor_bytes_ + bytes, available_);
+  graph::require_memory(tensor_bytes_ + bytes, available_);
   scratch_ = allocate(bytes);
 }
 
@@ -39,8 +39,8 @@ std::byte* Memory::allocate(std::int64_t bytes) {
   constexpr std::int64_t kHugePage = 2 << 20;
   const bool huge = bytes >= kHugePage;
   void* block = nullptr;
-  if (posix_memalign(&block, huge ? kHugePage : kTensorAlignment, bytes) != 0) {
-    throw Unsupported(fmt::format("the system refused {} of memory; try a smaller size", human_bytes(bytes)));
+  if (posix_memalign(&block, huge ? kHugePage : graph::kTensorAlignment, bytes) != 0) {
+    throw Unsupported(fmt::format("the system refused {} of memory; try a smaller size", io::human_bytes(bytes)));
   }
   if (huge) madvise(block, bytes, MADV_HUGEPAGE);  // Fewer TLB misses, where the kernel allows it.
   return blocks_.emplace_back(static_cast<std::byte*>(block)).get();

@@ -28,21 +28,21 @@ struct Block {
 template <class Real>
 GPUBENCH_AVX2 void multiply_block(const Block& block) {
   using Vector [[gnu::vector_size(32)]] = Real;
-  constexpr int kLanes = 32 / sizeof(Real);
+  constexpr int kPerVector = 32 / sizeof(Real);
   Vector sums[kRows][2];
   for (auto& row : sums) row[0] = row[1] = Vector{} + static_cast<Real>(block.start);
   for (int k = 0; k < block.depth; ++k) {
     Vector a[kRows], b[2];
     for (int row = 0; row < kRows; ++row) a[row] = Vector{} + static_cast<Real>(block.a[row * block.depth + k]);
-    for (int n = 0; n < 2 * kLanes; ++n) b[n / kLanes][n % kLanes] = block.b[n * block.depth + k];
+    for (int n = 0; n < 2 * kPerVector; ++n) b[n / kPerVector][n % kPerVector] = block.b[n * block.depth + k];
     for (int repeat = 0; repeat < block.repeats; ++repeat) {
 #pragma GCC unroll 8
       for (int i = 0; i < 2 * kRows; ++i) sums[i / 2][i % 2] = fused(a[i / 2], b[i % 2], sums[i / 2][i % 2]);
     }
   }
   for (int row = 0; row < kRows; ++row) {
-    for (int n = 0; n < 2 * kLanes; ++n) {
-      block.out[row * kSide + n] = static_cast<std::int32_t>(sums[row][n / kLanes][n % kLanes]);
+    for (int n = 0; n < 2 * kPerVector; ++n) {
+      block.out[row * kSide + n] = static_cast<std::int32_t>(sums[row][n / kPerVector][n % kPerVector]);
     }
   }
 }

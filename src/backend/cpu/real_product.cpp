@@ -12,7 +12,7 @@ constexpr std::int64_t kDepth = 1024;
 
 // As many as leave registers for the operands. Only AVX-512 has 32.
 template <class Isa>
-constexpr int kRowsAtOnce = Isa::kLanes == 16 ? 6 : 3;
+constexpr int kRealRowsAtOnce = Isa::kLanes == 16 ? 6 : 3;
 
 // Lane i is the total of vector i.
 template <class Isa>
@@ -58,7 +58,7 @@ void multiply_whole_vectors(const Matrix x, std::int64_t rows, const Matrix matr
   // Many rows of x come from further away, and should be used more often once they are here.
   for_each_tile({0, divide_up(outputs, kStreams)}, rows > 32 ? 8 : 1, [&](Range panel) {
     for_each_tile({0, columns}, kDepth, [&](Range depth) {
-      for_each_run<kRowsAtOnce<Isa>>({0, rows}, [&](std::int64_t first, auto count) {
+      for_each_run<kRealRowsAtOnce<Isa>>({0, rows}, [&](std::int64_t first, auto count) {
         for (std::int64_t i = panel.begin; i < panel.end; ++i) {
           add_products<Isa, kType, count.value>(x.from(first), matrix, outputs, i, depth, sums.from(first, 0));
         }

@@ -12,12 +12,12 @@
 namespace gpubench::cpu {
 namespace {
 
-constexpr std::int64_t kQueryTile = 8 * Panels::kRows;
+constexpr std::int64_t kSelfQueryTile = 8 * Panels::kRows;
 
 // One head's columns of `out`, or of a third of `qkv`. Heads are numbered through all sequences.
 class HeadColumns {
  public:
-  HeadColumns(const SelfAttentionSize& size, Reals tensor, int part = 0, int parts = 1)
+  HeadColumns(const graph::SelfAttentionSize& size, Reals tensor, int part = 0, int parts = 1)
       : size_(size), tensor_(tensor), part_(part), parts_(parts) {}
 
   // Valid until the next call.
@@ -42,7 +42,7 @@ class HeadColumns {
     return row_range((row * parts_ + part_) * size_.heads + head % size_.heads, size_.head_dim);
   }
 
-  SelfAttentionSize size_;
+  graph::SelfAttentionSize size_;
   Reals tensor_;
   int part_, parts_;
   std::vector<float> floats_;
@@ -50,20 +50,21 @@ class HeadColumns {
 
 struct Thirds {
   HeadColumns q, k, v;
-  Thirds(const SelfAttentionSize& size, Reals qkv) : q(size, qkv, 0, 3), k(size, qkv, 1, 3), v(size, qkv, 2, 3) {}
+  Thirds(const graph::SelfAttentionSize& size, Reals qkv)
+      : q(size, qkv, 0, 3), k(size, qkv, 1, 3), v(size, qkv, 2, 3) {}
 };
 
-float score_scale(const SelfAttentionSize& size) { return 1 / std::sqrt(static_cast<float>(size.head_dim)); }
+float score_scale(const graph::SelfAttentionSize& size) { return 1 / std::sqrt(static_cast<float>(size.head_dim)); }
 
-Range in_log_sum_exp(const SelfAttentionSize& size, std::int64_t head, Range queries) {
+Range in_log_sum_exp(const graph::SelfAttentionSize& size, std::int64_t head, Range queries) {
   return {head * size.tokens + queries.begin, head * size.tokens + queries.end};
 }
 
 struct ForwardStep {
-  SelfAttentionSize size;
+  graph::SelfAttentionSize size;
   Reals qkv, out, log_sum_exp;
 
-  std::int64_t tiles() const { return divide_up(size.tokens, kQueryTile); }
+  std::int64_t tiles() const { return divide_up(size.tokens, kSelfQueryTile); }
 
   // Items count through heads, then their tiles.
   void run(Range items) const {
@@ -72,15 +73,15 @@ struct ForwardStep {
     Thirds in(size, qkv);
     const HeadColumns mixed_out(size, out);
     Panels keys, values;
-    std::vector<float> scores(kQueryTile * stride), mixed(kQueryTile * width);
-    std::vector<Exponentials> weights(kQueryTile);
+    std::vector<float> scores(kSelfQueryTile * stride), mixed(kSelfQueryTile * width);
+    std::vector<Exponentials> weights(kSelfQueryTile);
     for (std::int64_t item = items.begin; item < items.end; ++item) {
-      const std::int64_t head = item / tiles(), first = item % tiles() * kQueryTile;
+      const std::int64_t head = item / tiles(), first = item % tiles() * kSelfQueryTile;
       if (item == items.begin || first == 0) {
         keys.pack(in.k.load(head, {0, size.tokens}).transposed());
         values.pack(in.v.load(head, {0, size.tokens}));
       }
-      const Range queries{first, std::min(first + kQueryTile, size.tokens)};
+      const Range queries{first, std::min(first + kSelfQueryTile, size.tokens)};
       keys.multiply(in.q.load(head, queries), scores.data());
       for (std::int64_t r = 0; r < queries.size(); ++r)
         weights[r] = exponentiate(&scores[r * stride], size.tokens, scale, kNegligibleExponent);
@@ -126,16 +127,16 @@ struct BackwardTensors {
 // For one thread.
 class HeadGradients {
  public:
-  HeadGradients(const SelfAttentionSize& size, const BackwardTensors& tensors)
+  HeadGradients(const graph::SelfAttentionSize& size, const BackwardTensors& tensors)
       : size_(size),
         in_(size, tensors.qkv),
         gradients_(size, tensors.d_qkv),
         out_(size, tensors.out),
         d_out_(size, tensors.d_out),
         log_sum_exp_(tensors.log_sum_exp),
-        weights_(kQueryTile * Panels::padded(size.tokens)),
+        weights_(kSelfQueryTile * Panels::padded(size.tokens)),
         d_scores_(weights_.size()),
-        d_queries_(kQueryTile * Panels::padded(size.head_dim)) {}
+        d_queries_(kSelfQueryTile * Panels::padded(size.head_dim)) {}
 
   void run(std::int64_t head) {
     const Range all{0, size_.tokens};
@@ -145,7 +146,7 @@ class HeadGradients {
     values_.pack(in_.v.load(head, all).transposed());
     d_keys_.assign(size_.tokens * Panels::padded(size_.head_dim), 0);
     d_values_.assign(d_keys_.size(), 0);
-    for_each_tile(all, kQueryTile, [&](Range queries) { add_tile(head, queries); });
+    for_each_tile(all, kSelfQueryTile, [&](Range queries) { add_tile(head, queries); });
     gradients_.k.store(head, all, d_keys_);
     gradients_.v.store(head, all, d_values_);
   }
@@ -171,7 +172,7 @@ class HeadGradients {
     tile_.multiply_add(weights.transposed(), d_values_.data());
   }
 
-  SelfAttentionSize size_;
+  graph::SelfAttentionSize size_;
   Thirds in_, gradients_;
   HeadColumns out_, d_out_;
   Reader log_sum_exp_;
@@ -182,7 +183,7 @@ class HeadGradients {
 }  // namespace
 
 Step lower(const Context& context, const SelfAttention& op) {
-  return {ForwardStep{.size = size_of(context.graph, op),
+  return {ForwardStep{.size = graph::size_of(context.graph, op),
                       .qkv = context.reals(op.qkv),
                       .out = context.reals(op.out),
                       .log_sum_exp = context.reals(op.log_sum_exp)}};
@@ -191,7 +192,7 @@ Step lower(const Context& context, const SelfAttention& op) {
 Step lower(const Context& context, const SelfAttentionBackward& op) {
   const BackwardTensors tensors{context.reals(op.qkv), context.reals(op.out), context.reals(op.log_sum_exp),
                                 context.reals(op.d_out), context.reals(op.d_qkv)};
-  return {[size = size_of(context.graph, op), tensors](std::byte*) {
+  return {[size = graph::size_of(context.graph, op), tensors](std::byte*) {
     split_over_threads(size.sequences * size.heads, 1, [&](int, Range heads) {
       HeadGradients gradients(size, tensors);
       for (std::int64_t head = heads.begin; head < heads.end; ++head) gradients.run(head);

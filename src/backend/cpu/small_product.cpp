@@ -71,13 +71,13 @@ struct ProductStep {
 
 // Without a bias there is nothing to fuse, and the library is as fast.
 bool is_small_layer(const Context& context, const Matmul& op) {
-  const auto [m, n, k] = size_of(context.graph, op);
+  const auto [m, n, k] = graph::size_of(context.graph, op);
   return op.bias && context[op.a].dtype == DType::f32 && std::max({m, n, k}) <= kLongestSide &&
          m * n * k <= kMostMultiplyAdds;
 }
 
 Step small_product(const Context& context, const Matmul& op) {
-  const auto [m, n, k] = size_of(context.graph, op);
+  const auto [m, n, k] = graph::size_of(context.graph, op);
   const auto floats = [&](TensorId id) { return id ? context.data<float>(id) : nullptr; };
   return {ProductStep{.a = op.a_transposed ? Floats{floats(op.a), k, m}.transposed() : Floats{floats(op.a), m, k},
                       .b = op.b_transposed ? Floats{floats(op.b), k, n} : Floats{floats(op.b), n, k}.transposed(),

@@ -5,7 +5,7 @@
 namespace gpubench::cpu {
 namespace {
 
-constexpr std::int64_t kGrain = 16 * kTile;
+constexpr std::int64_t kStressGrain = 16 * kTile;
 
 using Cell = std::uint64_t;
 
@@ -41,7 +41,7 @@ Step lower(const Context& /*context*/, const Wait& /*op*/) {
 Step lower(const Context& context, const TestMemory& op) {
   return {[op, cells = context.data<Cell>(op.words), key = context.data<Cell>(op.key),
            tally = context.data<Tally>(op.tally), count = context[op.words].bytes() / 8](std::byte*) {
-            split_over_threads(count, kGrain,
+            split_over_threads(count, kStressGrain,
                                [&](int, Range range) { add_to(*tally, test_cells(op, cells, *key, range)); });
           },
           "portable"};
@@ -50,7 +50,7 @@ Step lower(const Context& context, const TestMemory& op) {
 Step lower(const Context& context, const CompareBits& op) {
   return {[x = context.data<Cell>(op.x), right = context.data<Cell>(op.expected), tally = context.data<Tally>(op.tally),
            count = context[op.x].bytes() / 8](std::byte*) {
-            split_over_threads(count, kGrain, [&](int, Range range) {
+            split_over_threads(count, kStressGrain, [&](int, Range range) {
               Tally found{.checked = 2ULL * range.size()};
               for (std::int64_t i = range.begin; i < range.end; ++i) note_cell(found, i, x[i] ^ right[i]);
               add_to(*tally, found);

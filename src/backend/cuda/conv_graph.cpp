@@ -10,7 +10,7 @@ namespace {
 constexpr std::int64_t kFirstStored = 'a';
 constexpr std::int64_t kX = 'x', kW = 'w', kY = 'y', kBias = 'b', kAdd = 'z';
 
-cudnnDataType_t data_type(DType type) {
+cudnnDataType_t cudnn_type(DType type) {
   if (type == DType::f16) return CUDNN_DATA_HALF;
   return type == DType::bf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT;
 }
@@ -20,7 +20,7 @@ Descriptor describe_tensor(const CudnnApi& api, const Tensor& tensor, std::int64
   const std::int64_t channels = tensor.shape[1], height = tensor.shape[2], width = tensor.shape[3];
   const std::int64_t image = channels * height * width;
   return Descriptor(api, CUDNN_BACKEND_TENSOR_DESCRIPTOR)
-      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, data_type(tensor.dtype))
+      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, cudnn_type(tensor.dtype))
       .set(CUDNN_ATTR_TENSOR_DIMENSIONS, tensor.shape)
       .set(CUDNN_ATTR_TENSOR_STRIDES, tensor.layout == Layout::channels_last
                                           ? Shape{image, 1, width * channels, channels}

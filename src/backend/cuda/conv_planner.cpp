@@ -141,7 +141,7 @@ std::vector<ConvPlan> plan_convolution(const CudnnApi& api, const ConvTarget& ta
     return Planner(api, target, graph, op, most).plan();
   } catch (const PlanRefused& refusal) {
     throw Unsupported(fmt::format("cuDNN {} has no engine for {} on this card: {}", api.version_name(),
-                                  describe(graph, op), refusal.what()));
+                                  graph::describe(graph, op), refusal.what()));
   }
 }
 

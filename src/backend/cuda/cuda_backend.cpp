@@ -26,7 +26,7 @@ std::int64_t device_margin(const DeviceInfo& card) { return std::min<std::int64_
 
 // Neither pinned memory nor an integrated GPU's can be swapped, so taking all of it would freeze the host.
 std::optional<std::int64_t> spare_host_bytes(const Platform& platform) {
-  const std::int64_t available = available_memory_bytes(platform);
+  const std::int64_t available = system::available_memory_bytes(platform);
   if (available == 0) return std::nullopt;
   return available - std::min(std::int64_t{2} << 30, available / 4);
 }
@@ -55,9 +55,10 @@ class CudaBackend final : public Backend {
 
   std::unique_ptr<Program> compile(const Graph& graph, const CompileOptions& options) override {
     check(cudaSetDevice(index_), "cudaSetDevice");
-    const MemoryPlan memory = options.separate_tensors ? plan_separate_tensors(graph) : plan_memory(graph);
+    const graph::MemoryPlan memory =
+        options.separate_tensors ? plan_separate_tensors(graph) : graph::plan_memory(graph);
     const std::int64_t tensor_bytes = memory.device_bytes + (card_.integrated ? memory.host_bytes : 0);
-    require_memory(tensor_bytes, available_bytes());
+    graph::require_memory(tensor_bytes, available_bytes());
     require_pinned(memory.host_bytes);
 
     GraphLowering context(*this, graph, options.team);
@@ -66,7 +67,7 @@ class CudaBackend final : public Backend {
     // Less now, as the libraries have loaded.
     const std::int64_t available = available_bytes() - (collectives ? collectives->reserved_bytes(card_) : 0);
     const std::int64_t fixed_bytes = tensor_bytes + schedule.state_bytes();
-    require_memory(fixed_bytes + schedule.least_workspace_bytes(), available);
+    graph::require_memory(fixed_bytes + schedule.least_workspace_bytes(), available);
     std::int64_t workspace_bytes = schedule.fit_workspace(available - fixed_bytes);
     if (!options.excluded_plan.empty()) schedule.drop_plan(options.excluded_plan);
     if (schedule.needs_tuning() && eviction_bytes(card_) <= available - fixed_bytes) {
@@ -118,7 +119,7 @@ class CudaBackend final : public Backend {
     const std::optional<std::int64_t> spare = bytes > 0 ? spare_host_bytes(platform_) : std::nullopt;
     if (!spare || bytes <= *spare) return;
     throw Unsupported(fmt::format("needs {} of pinned host memory, and {} can be spared; try a smaller size",
-                                  human_bytes(bytes), human_bytes(*spare)));
+                                  io::human_bytes(bytes), io::human_bytes(*spare)));
   }
 
   Platform platform_;

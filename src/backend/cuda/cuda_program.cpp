@@ -44,7 +44,7 @@ void check_launches(const Plan& plan) {
 class CudaProgram final : public Program {
  public:
   CudaProgram(const Graph& graph, const DeviceInfo& card, Streams& streams, Schedule schedule,
-              std::unique_ptr<Collectives> collectives, const MemoryPlan& memory, std::int64_t workspace_bytes,
+              std::unique_ptr<Collectives> collectives, const graph::MemoryPlan& memory, std::int64_t workspace_bytes,
               PlanObserver observer)
       : graph_(graph),
         card_(card),
@@ -60,7 +60,8 @@ class CudaProgram final : public Program {
         replays_(graph.routines.size()) {
     for (RoutineId routine = 0; routine < replays_.size(); ++routine) {
       replays_[routine].wanted = graph.routines[routine].replay && !graph.routines[routine].ops.empty();
-      replays_[routine].with_team = collectives_ && std::ranges::any_of(graph.routines[routine].ops, is_collective);
+      replays_[routine].with_team =
+          collectives_ && std::ranges::any_of(graph.routines[routine].ops, graph::is_collective);
     }
   }
 
@@ -158,7 +159,7 @@ class CudaProgram final : public Program {
   bool within_routine(OpRef op) const { return op.index < graph_.routines[op.routine].ops.size(); }
   void record(const Event& event) { check(cudaEventRecord(event.get(), streams_.main()), "cudaEventRecord"); }
 
-  bool needs_team(OpRef op) const { return collectives_ && is_collective(graph_[op]); }
+  bool needs_team(OpRef op) const { return collectives_ && graph::is_collective(graph_[op]); }
 
   // One member may reject a plan, but all must drop a shared graph together. They do at the next collective that runs
   // by itself, as verification then begins again.
@@ -212,7 +213,7 @@ class CudaProgram final : public Program {
     TensorBindings at(tensors_);
     at.queue = {stream, card_.sm_count, card_.compute_capability};
     if (plan.workspace_bytes > 0)
-      at.workspace = workspace_.get() + workspace_bytes_ - aligned_size(plan.workspace_bytes);
+      at.workspace = workspace_.get() + workspace_bytes_ - graph::aligned_size(plan.workspace_bytes);
     if (step.state_bytes > 0) at.state = state_.get() + step.state_offset;
     return at;
   }
@@ -238,7 +239,7 @@ class CudaProgram final : public Program {
   void launch_in_order(OpRef op) {
     if (std::holds_alternative<Join>(graph_[op])) streams_.join();
     const Step& step = schedule_[op];
-    launch(step, step.chosen(), is_overlapped(graph_[op]) ? streams_.fork() : streams_.main());
+    launch(step, step.chosen(), graph::is_overlapped(graph_[op]) ? streams_.fork() : streams_.main());
   }
 
   void tune(OpRef op) {
@@ -264,7 +265,7 @@ class CudaProgram final : public Program {
       };
       at_mean_depth(op, [&] { ranking = rank_plans(ranking, time_plan); });
       // Or a winner that writes nothing would be verified on what another plan wrote.
-      for (const TensorId output : operands(graph_[op]).writes) poison(output);
+      for (const TensorId output : graph::operands(graph_[op]).writes) poison(output);
     }
     ranking.insert(ranking.end(), reserves.begin(), reserves.end());
     if (ranking.empty()) give_up(step, *last_refusal);
@@ -312,7 +313,7 @@ class CudaProgram final : public Program {
     try {
       replays_[routine].graph = streams_.capture([&] {
         for (OpRef op{routine, 0}; within_routine(op); ++op.index) {
-          if (with_collectives || !is_collective(graph_[op])) launch_in_order(op);
+          if (with_collectives || !graph::is_collective(graph_[op])) launch_in_order(op);
         }
       });
       return "";
@@ -370,7 +371,7 @@ class CudaProgram final : public Program {
 }  // namespace
 
 std::unique_ptr<Program> make_program(const Graph& graph, const DeviceInfo& card, Streams& streams, Schedule schedule,
-                                      std::unique_ptr<Collectives> collectives, const MemoryPlan& memory,
+                                      std::unique_ptr<Collectives> collectives, const graph::MemoryPlan& memory,
                                       std::int64_t workspace_bytes, PlanObserver observer) {
   return std::make_unique<CudaProgram>(graph, card, streams, std::move(schedule), std::move(collectives), memory,
                                        workspace_bytes, std::move(observer));

@@ -15,10 +15,10 @@ namespace gpubench::cuda {
 // Allocates the tensors, the plans' state and a workspace that holds any plan in the schedule. Throws Unsupported.
 // `collectives` is null unless the schedule needs other members.
 std::unique_ptr<Program> make_program(const Graph& graph, const DeviceInfo& card, Streams& streams, Schedule schedule,
-                                      std::unique_ptr<Collectives> collectives, const MemoryPlan& memory,
+                                      std::unique_ptr<Collectives> collectives, const graph::MemoryPlan& memory,
                                       std::int64_t workspace_bytes, PlanObserver observer);
 
 // A workspace of this size also serves to empty the cache while plans are timed.
-inline std::int64_t eviction_bytes(const DeviceInfo& card) { return aligned_size(2 * card.cache_bytes); }
+inline std::int64_t eviction_bytes(const DeviceInfo& card) { return graph::aligned_size(2 * card.cache_bytes); }
 
 }  // namespace gpubench::cuda

@@ -65,7 +65,7 @@ Cudnn::Cudnn(const Platform& platform, const DeviceInfo& card, cudaStream_t stre
 }
 
 const std::vector<ConvPlan>& Cudnn::plans(const Graph& graph, const Conv& op, int most) {
-  std::string key = fmt::format("{} {}", signature(graph, op), most);
+  std::string key = fmt::format("{} {}", graph::signature(graph, op), most);
   if (const auto found = known_.find(key); found != known_.end()) return found->second;
   return known_.emplace(std::move(key), plan_convolution(api_, handle_.get(), graph, op, most)).first->second;
 }

@@ -54,7 +54,7 @@ Plans flash_plans(const DeviceInfo& device, const kernels::FlashArgs& sizes, std
 }
 
 Plans flash_plans(const Lowering& context, const SelfAttentionBackward& op) {
-  const SelfAttentionSize size = size_of(context.graph(), op);
+  const graph::SelfAttentionSize size = graph::size_of(context.graph(), op);
   const kernels::FlashBackwardArgs sizes{.type = context[op.qkv].dtype,
                                          .sequences = static_cast<int>(size.sequences),
                                          .tokens = static_cast<int>(size.tokens),

@@ -10,7 +10,7 @@ namespace {
 
 // Of matrices that start at multiples of their own width, from an address that is aligned as tensors are.
 std::uint32_t alignment_of(DType type, std::int64_t columns) {
-  return static_cast<std::uint32_t>(std::gcd(columns * size_of(type), aligned_size(1)));
+  return static_cast<std::uint32_t>(std::gcd(columns * size_of(type), graph::aligned_size(1)));
 }
 
 }  // namespace
@@ -68,7 +68,7 @@ HeadMatrices HeadProducts::in_workspace(DType type, std::int64_t rows, std::int6
 }
 
 std::int64_t HeadProducts::reserve(std::int64_t bytes) {
-  return std::exchange(workspace_bytes_, workspace_bytes_ + aligned_size(bytes));
+  return std::exchange(workspace_bytes_, workspace_bytes_ + graph::aligned_size(bytes));
 }
 
 void HeadProducts::multiply(const HeadMatrices& a, const HeadMatrices& b, const HeadMatrices& out, float alpha) {

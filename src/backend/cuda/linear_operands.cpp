@@ -22,7 +22,7 @@ LinearOperands::LinearOperands(const Lowering& context, const Linear& op)
   if (op.gated) epilogue_.kind = Kind::gated;
   if (op.activation == Activation::gelu) epilogue_.kind = Kind::gelu;
   if (!op.append.k_cache) return;
-  const AttentionSize size = append_size(context.graph(), op);
+  const graph::AttentionSize size = graph::append_size(context.graph(), op);
   epilogue_.kind = Kind::append;
   epilogue_.queries = static_cast<int>(size.queries);
   epilogue_.kv_heads = static_cast<int>(size.kv_heads);

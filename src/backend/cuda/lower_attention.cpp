@@ -17,14 +17,11 @@ namespace gpubench::cuda {
 namespace {
 
 constexpr std::int64_t kAlignment = 256;
-constexpr std::int64_t kMostSplits = 64;
+constexpr std::int64_t kMostKeySplits = 64;
 // Beyond this many scores the kernel for one query cannot win against matrix products, and timing it would take long.
 constexpr double kMostScoresWorthTiming = 1 << 22;
 
-std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-std::int64_t round_up(std::int64_t a, std::int64_t b) { return divide_up(a, b) * b; }
-
-struct Problem : AttentionSize {
+struct Problem : graph::AttentionSize {
   Attention op;
   DType type;
 
@@ -97,7 +94,7 @@ Plan own_plan(const Problem& problem, int heads_per_block, std::int64_t splits) 
 std::int64_t splits_for(const Problem& problem, int heads_per_block, int blocks) {
   const std::int64_t room = blocks / kernels::attention_bundles(problem.sizes(), heads_per_block);
   const std::int64_t useful = divide_up(problem.keys_before(problem.queries), kernels::kMinKeysPerSplit);
-  return std::clamp<std::int64_t>(std::min(room, useful), 1, kMostSplits);
+  return std::clamp<std::int64_t>(std::min(room, useful), 1, kMostKeySplits);
 }
 
 // Heads that share their reads move fewer bytes; heads apart give a short context more blocks. An SM holds two blocks.
@@ -239,7 +236,7 @@ Plans library_plans(Lowering& context, const Problem& problem) {
 }  // namespace
 
 Plans lower(Lowering& context, const Attention& op) {
-  const Problem problem{size_of(context.graph(), op), op, context[op.q].dtype};
+  const Problem problem{graph::size_of(context.graph(), op), op, context[op.q].dtype};
   if (problem.head_dim > kernels::kMaxHeadDim || problem.head_dim % 2 != 0) {
     throw Unsupported(fmt::format("attention on a GPU needs an even head size of at most {}, and this model's is {}",
                                   kernels::kMaxHeadDim, problem.head_dim));

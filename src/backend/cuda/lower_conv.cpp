@@ -45,15 +45,15 @@ Plans engine_plans(Lowering& context, const Conv& op, int most) {
 
 // With channels innermost, a 1x1 convolution is a matrix product, and cuBLASLt's kernels may beat cuDNN's.
 bool is_product(const Lowering& context, const Conv& op) {
-  const ConvSize size = size_of(context.graph(), op);
+  const graph::ConvSize size = graph::size_of(context.graph(), op);
   return size.kernel_height == 1 && size.kernel_width == 1 && op.stride == 1 && op.pad == 0 && size.groups == 1 &&
          context[op.x].layout == Layout::channels_last;
 }
 
 Plans product_plans(Lowering& context, const Conv& op) {
-  const ConvSize size = size_of(context.graph(), op);
+  const graph::ConvSize size = graph::size_of(context.graph(), op);
   const std::int64_t pixels = size.batch * size.height * size.width;
-  const auto plans = [&](Matmul product, MatmulSize product_size) {
+  const auto plans = [&](Matmul product, graph::MatmulSize product_size) {
     product.math = op.math;
     return matmul_plans(context, product, product_size, kProductCandidates);
   };
@@ -68,7 +68,7 @@ Plans product_plans(Lowering& context, const Conv& op) {
 }
 
 Plans fused_product_plans(Lowering& context, const Conv& op) {
-  const ConvSize size = size_of(context.graph(), op);
+  const graph::ConvSize size = graph::size_of(context.graph(), op);
   const GemmProblem problem{.m = size.batch * size.height * size.width,
                             .n = size.filters,
                             .k = size.channels,

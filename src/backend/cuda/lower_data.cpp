@@ -58,7 +58,7 @@ Plan peer_plan(const Lowering& context, const Copy& op) {
 }  // namespace
 
 Plans lower(Lowering& context, const Fill& op) {
-  const TensorPart part = part_of(context.graph(), op);
+  const graph::TensorPart part = graph::part_of(context.graph(), op);
   const Tensor& out = part.tensor;
   const std::int64_t offset = part.offset;
   const DType type = out.dtype;

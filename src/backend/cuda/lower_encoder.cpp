@@ -10,7 +10,7 @@
 namespace gpubench::cuda {
 namespace {
 
-kernels::Images images_of(const Tensor& x) {
+kernels::Images unfolded_images(const Tensor& x) {
   const auto extent = [&](std::size_t axis) { return static_cast<int>(x.shape[axis]); };
   if (x.shape.size() == 3) return {x.dtype, x.shape[0], extent(2), 1, extent(1), true};
   return {x.dtype, x.shape[0], extent(1), extent(2), extent(3), x.layout == Layout::channels_last};
@@ -25,7 +25,7 @@ kernels::NormRows rows_of(const Tensor& x) { return {x.dtype, x.rows(), static_c
 }  // namespace
 
 Plans lower(Lowering& context, const Unfold& op) {
-  const kernels::Images images = images_of(context[op.x]);
+  const kernels::Images images = unfolded_images(context[op.x]);
   const Operand x{context, op.x}, out{context, op.out};
   return only_plan("unfold", [=](const Bindings& at) {
     kernels::unfold(at.queue, images, {op.height, op.width, op.stride, op.pad}, x.in(at), out.in(at));

@@ -19,8 +19,6 @@ namespace {
 
 constexpr int kInt8Block = 32;
 
-std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-
 std::int64_t quantized_count(const Lowering& context, const Linear& op) {
   return std::ranges::count_if(op.weights, [&](TensorId weight) { return is_quantized(context[weight].dtype); });
 }
@@ -73,8 +71,8 @@ Plans matvec_plans(const Lowering& context, const Linear& op, const LinearOperan
 Plan mmq_plan(const Linear& op, const LinearOperands& linear, kernels::MmqShape shape) {
   const bool direct =
       shape.splits == 1 && !pairs_span_matrices(op) && op.activation == Activation::none && !op.append.k_cache;
-  const std::int64_t values = std::int64_t{linear.rows} * linear.k, scales_at = aligned_size(values);
-  const std::int64_t sums_at = scales_at + aligned_size(values / kInt8Block * 2 * size_of(DType::f32));
+  const std::int64_t values = std::int64_t{linear.rows} * linear.k, scales_at = graph::aligned_size(values);
+  const std::int64_t sums_at = scales_at + graph::aligned_size(values / kInt8Block * 2 * size_of(DType::f32));
   const auto launch = [=](const Bindings& at) {
     const kernels::QuantizedRows x{reinterpret_cast<std::int8_t*>(at.workspace),
                                    reinterpret_cast<float*>(at.workspace + scales_at)};
@@ -157,9 +155,10 @@ Plans library_plans(Lowering& context, const Linear& op, const LinearOperands& l
                             .out_type = sum_type,
                             .math = math,
                             .has_add = direct && op.add};
-  const std::int64_t matrix_at = op.norm_gain ? aligned_size(context[op.x].bytes()) : 0;
-  const std::int64_t sums_at = matrix_at + (expands ? aligned_size(problem.n * row_bytes(type, problem.k)) : 0);
-  const std::int64_t library_at = sums_at + (direct ? 0 : aligned_size(problem.m * row_bytes(sum_type, problem.n)));
+  const std::int64_t matrix_at = op.norm_gain ? graph::aligned_size(context[op.x].bytes()) : 0;
+  const std::int64_t sums_at = matrix_at + (expands ? graph::aligned_size(problem.n * row_bytes(type, problem.k)) : 0);
+  const std::int64_t library_at =
+      sums_at + (direct ? 0 : graph::aligned_size(problem.m * row_bytes(sum_type, problem.n)));
 
   Plans plans;
   for (const GemmAlgorithm& algorithm : gemm_algorithms(context, problem, most)) {

@@ -45,7 +45,7 @@ Plans epilogue_plans(Lowering& context, const Matmul& op, GemmProblem problem, i
   const bool rounds = problem.out_type != DType::f32;
   Plans plans;
   for (const GemmAlgorithm& algorithm : gemm_algorithms(context, problem, most)) {
-    const std::int64_t rounded_at = aligned_size(algorithm.workspace_bytes);
+    const std::int64_t rounded_at = graph::aligned_size(algorithm.workspace_bytes);
     auto launch = [=, multiply = algorithm.launch](const Bindings& at) {
       const kernels::Array given{at.address(op.bias), DType::f32};
       const kernels::Array bias = rounds ? kernels::Array{at.workspace + rounded_at, problem.out_type} : given;
@@ -63,7 +63,7 @@ Plans epilogue_plans(Lowering& context, const Matmul& op, GemmProblem problem, i
 
 }  // namespace
 
-Plans matmul_plans(Lowering& context, const Matmul& op, const MatmulSize& size, int most) {
+Plans matmul_plans(Lowering& context, const Matmul& op, const graph::MatmulSize& size, int most) {
   const GemmProblem problem{.m = size.m,
                             .n = size.n,
                             .k = size.k,
@@ -86,7 +86,7 @@ Plans matmul_plans(Lowering& context, const Matmul& op, const MatmulSize& size, 
 }
 
 Plans lower(Lowering& context, const Matmul& op) {
-  return matmul_plans(context, op, size_of(context.graph(), op), kCandidates);
+  return matmul_plans(context, op, graph::size_of(context.graph(), op), kCandidates);
 }
 
 }  // namespace gpubench::cuda

@@ -18,7 +18,7 @@ namespace {
 
 using kernels::pieces_of;
 
-struct Problem : SelfAttentionSize {
+struct SelfAttentionProblem : graph::SelfAttentionSize {
   DType type;
   Math math;
   std::int64_t score_bytes;  // In the workspace, for each score.
@@ -32,7 +32,7 @@ struct Problem : SelfAttentionSize {
 
 class Slicing {
  public:
-  Slicing(Lowering& context, const Problem& problem, std::int64_t most_heads)
+  Slicing(Lowering& context, const SelfAttentionProblem& problem, std::int64_t most_heads)
       : context_(&context), problem_(&problem), most_heads_(most_heads) {}
 
   // Covers `count` heads with the fewest slices, all about as large.
@@ -78,14 +78,14 @@ class Slicing {
   }
 
   Lowering* context_;
-  const Problem* problem_;
+  const SelfAttentionProblem* problem_;
   std::int64_t most_heads_;
   std::vector<Slice> slices_;
   std::map<std::pair<std::int64_t, bool>, std::shared_ptr<HeadProducts>> products_;
 };
 
 // As many as have their scores, probabilities and staged operands within the budget, and at least one.
-std::int64_t heads_within(const Problem& problem, std::int64_t budget) {
+std::int64_t heads_within(const SelfAttentionProblem& problem, std::int64_t budget) {
   constexpr std::int64_t kMostStagedParts = 7;
   const std::int64_t value_bytes = size_of(problem.type);
   const std::int64_t key_bytes =
@@ -93,7 +93,7 @@ std::int64_t heads_within(const Problem& problem, std::int64_t budget) {
   return std::clamp<std::int64_t>(budget / (problem.padded_keys() * key_bytes), 1, kernels::HeadSlice::kMaxCount);
 }
 
-Plan sliced_plan(Lowering& context, const Problem& problem, std::int64_t budget, std::int64_t in_place) {
+Plan sliced_plan(Lowering& context, const SelfAttentionProblem& problem, std::int64_t budget, std::int64_t in_place) {
   Slicing slicing(context, problem, heads_within(problem, budget));
   for (std::int64_t head = 0; head < problem.heads; ++head) slicing.cover(head, in_place, true);
   slicing.cover(in_place * problem.heads, (problem.sequences - in_place) * problem.heads, false);
@@ -102,7 +102,7 @@ Plan sliced_plan(Lowering& context, const Problem& problem, std::int64_t budget,
 
 // In place moves fewer bytes, but only with many sequences does one head of each fill the card. Small slices keep
 // their scores in L2; large ones need fewer launches.
-Plans library_plans(Lowering& context, const Problem& problem) {
+Plans self_attention_library_plans(Lowering& context, const SelfAttentionProblem& problem) {
   const std::int64_t cache = context.device().cache_bytes;
   Plans plans;
   const auto offer = [&](Plan plan) {
@@ -117,18 +117,18 @@ Plans library_plans(Lowering& context, const Problem& problem) {
   return plans;
 }
 
-Plans with_library_plans(Plans fused, Lowering& context, const Problem& problem) {
-  if (fused.empty()) return library_plans(context, problem);
+Plans with_library_plans(Plans fused, Lowering& context, const SelfAttentionProblem& problem) {
+  if (fused.empty()) return self_attention_library_plans(context, problem);
   if (!library_may_win(context.device(), problem.tokens)) return fused;
   try {
-    std::ranges::move(library_plans(context, problem), std::back_inserter(fused));
+    std::ranges::move(self_attention_library_plans(context, problem), std::back_inserter(fused));
   } catch (const Unsupported&) {
     return fused;  // They need no library.
   }
   return fused;
 }
 
-Plans fused_plans(const Lowering& context, const SelfAttention& op, const SelfAttentionSize& size) {
+Plans fused_plans(const Lowering& context, const SelfAttention& op, const graph::SelfAttentionSize& size) {
   const DType type = context[op.qkv].dtype;
   const std::int64_t width = size.heads * size.head_dim;
   const kernels::FlashArgs sizes{.type = type,
@@ -151,7 +151,7 @@ Plans fused_plans(const Lowering& context, const SelfAttention& op, const SelfAt
   });
 }
 
-float score_scale(const SelfAttentionSize& size) { return static_cast<float>(1 / std::sqrt(size.head_dim)); }
+float score_scale(const graph::SelfAttentionSize& size) { return static_cast<float>(1 / std::sqrt(size.head_dim)); }
 
 HeadPart queries(TensorId qkv) { return {qkv, 0, false}; }
 HeadPart keys(TensorId qkv) { return {qkv, 1, true}; }
@@ -160,7 +160,7 @@ HeadPart values(TensorId qkv) { return {qkv, 2, true}; }
 }  // namespace
 
 Plans lower(Lowering& context, const SelfAttention& op) {
-  const SelfAttentionSize size = size_of(context.graph(), op);
+  const graph::SelfAttentionSize size = graph::size_of(context.graph(), op);
   const DType type = context[op.qkv].dtype;
   const auto describe = [&](HeadProducts& slice) {
     const HeadMatrices q = slice.input(queries(op.qkv)), k = slice.input(keys(op.qkv)), v = slice.input(values(op.qkv));
@@ -178,7 +178,7 @@ Plans lower(Lowering& context, const SelfAttention& op) {
 
 // The scale is applied last, so that small gradients of the scores keep their bits in fp16.
 Plans lower(Lowering& context, const SelfAttentionBackward& op) {
-  const SelfAttentionSize size = size_of(context.graph(), op);
+  const graph::SelfAttentionSize size = graph::size_of(context.graph(), op);
   const DType type = context[op.qkv].dtype;
   const auto describe = [&](HeadProducts& slice) {
     const HeadMatrices q = slice.input(queries(op.qkv)), k = slice.input(keys(op.qkv)), v = slice.input(values(op.qkv));

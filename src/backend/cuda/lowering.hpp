@@ -12,6 +12,7 @@
 #include "backend/cuda/runtime.hpp"
 #include "gpubench/device.hpp"
 #include "gpubench/graph.hpp"
+#include "graph/describe.hpp"
 #include "kernels/queue.hpp"
 
 namespace gpubench::cuda {
@@ -63,7 +64,15 @@ class Lowering {
   const Tensor& operator[](TensorId tensor) const { return graph()[tensor]; }
 };
 
+constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+constexpr std::int64_t round_up(std::int64_t a, std::int64_t b) { return divide_up(a, b) * b; }
+
 // Each returns at least one plan or throws Unsupported. No memory exists yet.
+
+template <typename Other>
+Plans lower(Lowering& /*context*/, const Other& op) {
+  graph::refuse(op);
+}
 
 // lower_data.cpp
 Plans lower(Lowering& context, const Fill& op);
@@ -100,10 +109,6 @@ Plans lower(Lowering& context, const LastRows& op);
 Plans lower(Lowering& context, const PickToken& op);
 // lower_linear.cpp
 Plans lower(Lowering& context, const Linear& op);
-// lower_host.cpp
-Plans lower(Lowering& context, const SortRows& op);
-Plans lower(Lowering& context, const Chase& op);
-Plans lower(Lowering& context, const ReadFile& op);
 // lower_attention.cpp
 Plans lower(Lowering& context, const Attention& op);
 // lower_encoder.cpp

@@ -88,7 +88,7 @@ std::byte* Peer::allocate(std::int64_t bytes) {
   check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
   if (bytes > static_cast<std::int64_t>(free)) {
     throw Unsupported(fmt::format("does not fit: needs {} on cuda:{} and {} is free; try a smaller size",
-                                  human_bytes(bytes), index_, human_bytes(free)));
+                                  io::human_bytes(bytes), index_, io::human_bytes(free)));
   }
   return memory_.emplace_back(allocate_on_device(bytes)).get();
 }

@@ -56,13 +56,13 @@ Event make_event(unsigned flags) {
 
 DeviceMemory allocate_on_device(std::int64_t bytes) {
   void* memory = nullptr;
-  if (bytes > 0) check(cudaMalloc(&memory, bytes), fmt::format("cudaMalloc of {}", human_bytes(bytes)));
+  if (bytes > 0) check(cudaMalloc(&memory, bytes), fmt::format("cudaMalloc of {}", io::human_bytes(bytes)));
   return DeviceMemory(static_cast<std::byte*>(memory));
 }
 
 PinnedMemory allocate_pinned(std::int64_t bytes) {
   void* memory = nullptr;
-  if (bytes > 0) check(cudaMallocHost(&memory, bytes), fmt::format("cudaMallocHost of {}", human_bytes(bytes)));
+  if (bytes > 0) check(cudaMallocHost(&memory, bytes), fmt::format("cudaMallocHost of {}", io::human_bytes(bytes)));
   return PinnedMemory(static_cast<std::byte*>(memory));
 }
 

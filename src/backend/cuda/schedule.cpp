@@ -23,13 +23,13 @@ Schedule::Schedule(Lowering& context) {
 Step Schedule::make_step(Lowering& context, const Op& op, std::map<std::string, std::shared_ptr<Choice>>& choices) {
   Step step{.plans = std::visit([&](const auto& typed) { return lower(context, typed); }, op),
             .state_offset = state_bytes_,
-            .label = describe(context.graph(), op)};
-  std::string key = signature(context.graph(), op);
+            .label = graph::describe(context.graph(), op)};
+  std::string key = graph::signature(context.graph(), op);
   for (const Plan& plan : step.plans) {
     key += '\n' + plan.name;
     step.state_bytes = std::max(step.state_bytes, plan.state_bytes);
   }
-  state_bytes_ += aligned_size(step.state_bytes);
+  state_bytes_ += graph::aligned_size(step.state_bytes);
 
   std::shared_ptr<Choice>& choice = choices[key];
   if (!choice) {
@@ -46,14 +46,14 @@ std::int64_t Schedule::least_workspace_bytes() const {
   for (const OpRef op : distinct_) {
     bytes = std::max(bytes, std::ranges::min_element((*this)[op].plans, {}, &Plan::workspace_bytes)->workspace_bytes);
   }
-  return aligned_size(bytes);
+  return graph::aligned_size(bytes);
 }
 
 std::int64_t Schedule::fit_workspace(std::int64_t room) {
   std::int64_t bytes = 0;
   for (const OpRef op : distinct_) {
     const Step& step = (*this)[op];
-    const auto need = [&](std::size_t plan) { return aligned_size(step.plans[plan].workspace_bytes); };
+    const auto need = [&](std::size_t plan) { return graph::aligned_size(step.plans[plan].workspace_bytes); };
     std::erase_if(step.choice->ranking, [&](std::size_t plan) { return need(plan) > room; });
     for (const std::size_t plan : step.choice->ranking) bytes = std::max(bytes, need(plan));
   }

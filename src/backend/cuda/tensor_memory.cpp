@@ -10,13 +10,13 @@ constexpr int kAllBits = 0xFF;
 
 }  // namespace
 
-MemoryPlan plan_separate_tensors(const Graph& graph) {
-  MemoryPlan plan;
-  for (const Tensor& tensor : graph.tensors) plan.bytes_of(tensor.storage) += aligned_size(tensor.bytes());
+graph::MemoryPlan plan_separate_tensors(const Graph& graph) {
+  graph::MemoryPlan plan;
+  for (const Tensor& tensor : graph.tensors) plan.bytes_of(tensor.storage) += graph::aligned_size(tensor.bytes());
   return plan;
 }
 
-TensorMemory::TensorMemory(const Graph& graph, const MemoryPlan& plan, Streams& streams)
+TensorMemory::TensorMemory(const Graph& graph, const graph::MemoryPlan& plan, Streams& streams)
     : graph_(graph), streams_(streams) {
   if (graph.peer) peer_.emplace(*graph.peer);
   if (plan.offsets.empty()) {

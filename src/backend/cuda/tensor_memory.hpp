@@ -16,12 +16,12 @@
 namespace gpubench::cuda {
 
 // What the tensors occupy if each has an allocation of its own. There are no offsets.
-MemoryPlan plan_separate_tensors(const Graph& graph);
+graph::MemoryPlan plan_separate_tensors(const Graph& graph);
 
 class TensorMemory {
  public:
   // Throws Unsupported if an allocation is refused.
-  TensorMemory(const Graph& graph, const MemoryPlan& plan, Streams& streams);
+  TensorMemory(const Graph& graph, const graph::MemoryPlan& plan, Streams& streams);
 
   std::byte* address(TensorId tensor) const { return tensor ? addresses_.at(tensor.index) : nullptr; }
 

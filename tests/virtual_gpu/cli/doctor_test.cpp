@@ -10,14 +10,14 @@ namespace {
 // "severity id" for each.
 std::string findings(const Reported& run) {
   std::vector<std::string> found;
-  for (const Finding& finding : run.file.diagnosis.findings)
+  for (const results::Finding& finding : run.file.diagnosis.findings)
     found.push_back(std::string(name_of(finding.severity)) + " " + finding.id);
-  return joined(found);
+  return io::joined(found);
 }
 
-std::string ids(const std::vector<Check>& checks) {
+std::string ids(const std::vector<results::Check>& checks) {
   std::string text = " ";
-  for (const Check& check : checks) text += check.id + " ";
+  for (const results::Check& check : checks) text += check.id + " ";
   return text;
 }
 
@@ -80,7 +80,7 @@ TEST(Doctor, ExpectAndAgainst) {
   const Outcome saved = run_on("hopper", "doctor --probes none --expect RTX-3090 -o " + folder.path("good.json"));
   EXPECT_EQ(saved.status, 1);
   EXPECT_CONTAINS(saved.out, "This is not the card that was expected");
-  EXPECT_EQ(load_result_file(folder.path("good.json")).diagnosis.findings.at(0).id, "expected_card");
+  EXPECT_EQ(results::load_result_file(folder.path("good.json")).diagnosis.findings.at(0).id, "expected_card");
 
   const Outcome compared = run_on("pascal", "doctor --probes none --against " + folder.path("good.json"));
   EXPECT_EQ(compared.status, 0) << compared.err;
@@ -101,12 +101,12 @@ TEST(Doctor, BadInputIsRefusedBeforeAnythingRuns) {
 }
 
 TEST(Doctor, CtrlCLeavesTheVerdictSoFar) {
-  Process process(split("gpubench-virtual doctor --format json", ' '), {{"GPUBENCH_VIRTUAL=hopper+hang+busy"}});
+  Process process(io::split("gpubench-virtual doctor --format json", ' '), {{"GPUBENCH_VIRTUAL=hopper+hang+busy"}});
   ASSERT_TRUE(process.wait_for_log("train"));
   kill(process.id(), SIGINT);
   const Outcome outcome = process.wait();
   EXPECT_EQ(outcome.status, 130);
-  const ResultFile file = parse_result_file(outcome.out, "the output");
+  const results::ResultFile file = results::parse_result_file(outcome.out, "the output");
   EXPECT_FALSE(file.complete);
   EXPECT_EQ(file.diagnosis.findings.at(0).id, "other_processes");
 }

@@ -8,12 +8,12 @@ namespace {
 
 using Cause = DroppedPlan::Cause;
 
-const std::string kGemm = "run gemm size=32 timeout=3";
-const std::string kConv = "run conv batch=1 channels=8 height=6 filters=8 timeout=3";
+const std::string kRacedGemm = "run gemm size=32 timeout=3";
+const std::string kRacedConv = "run conv batch=1 channels=8 height=6 filters=8 timeout=3";
 
 void expect_dropped(const Result& result, Cause cause, bool library, std::string_view warning) {
   EXPECT_EQ(result.status, Status::ok) << result.reason;
-  EXPECT_CONTAINS(joined(result.warnings), warning);
+  EXPECT_CONTAINS(io::joined(result.warnings), warning);
   ASSERT_EQ(result.dropped_plans.size(), 1U);
   const DroppedPlan& dropped = result.dropped_plans[0];
   EXPECT_EQ(dropped.cause, cause);
@@ -23,30 +23,30 @@ void expect_dropped(const Result& result, Cause cause, bool library, std::string
 }
 
 TEST(DroppedPlans, AWrongOrRefusedAlgorithmGivesWayToTheNext) {
-  for (const std::string& command : {kGemm, kConv}) {
+  for (const std::string& command : {kRacedGemm, kRacedConv}) {
     expect_dropped(report_on("volta+wrong-algorithm", command).only(), Cause::wrong_answer, true, "wrong answer");
     expect_dropped(report_on("volta+refuse-engine", command).only(), Cause::refused, true, "refused");
   }
 }
 
 TEST(DroppedPlans, ALibraryAlgorithmThatFaultsCrashesOrHangsIsLeftOutOfASecondRun) {
-  const std::string fastest = report_on("volta", kGemm).only().plan;
+  const std::string fastest = report_on("volta", kRacedGemm).only().plan;
   for (const auto& [fault, cause] :
        {std::pair{"sticky-error", Cause::fault}, {"crash", Cause::fault}, {"hang", Cause::hang}}) {
     SCOPED_TRACE(fault);
-    const Reported run = report_on(std::string("volta+faulty-algorithm+") + fault, kGemm);
+    const Reported run = report_on(std::string("volta+faulty-algorithm+") + fault, kRacedGemm);
     EXPECT_EQ(run.status, 0);
     expect_dropped(run.only(), cause, true, "ran again without");
     EXPECT_EQ(run.only().dropped_plans.at(0).plan.name, fastest);
   }
-  expect_dropped(report_on("volta+faulty-algorithm+sticky-error", kConv).only(), Cause::fault, true, "faulted");
+  expect_dropped(report_on("volta+faulty-algorithm+sticky-error", kRacedConv).only(), Cause::fault, true, "faulted");
 }
 
 // From the first run of the race to the last sample. Only the audit, which is one run, names no plan.
 TEST(DroppedPlans, AFaultIsPutDownToItsPlanInEachStage) {
   std::string stages;
   for (int runs = 0; runs < 40 && !contains(stages, "sampling"); ++runs) {
-    const Reported run = report_on("volta+faulty-algorithm+sticky-later=" + std::to_string(runs), kGemm);
+    const Reported run = report_on("volta+faulty-algorithm+sticky-later=" + std::to_string(runs), kRacedGemm);
     SCOPED_TRACE(runs);
     expect_dropped(run.only(), Cause::fault, true, "faulted");
     stages += run.only().dropped_plans.at(0).detail;
@@ -69,7 +69,7 @@ TEST(DroppedPlans, AFaultyCardStillFails) {
   EXPECT_EQ(always.only().dropped_plans.size(), 1U) << "there is one more try, and not one for each plan";
   EXPECT_CONTAINS(always.only().reason, "was running");
   for (const char* fault : {"ecc-error=1", "lost-card=1"}) {
-    const Reported run = report_on(std::string("volta+") + fault, kGemm);
+    const Reported run = report_on(std::string("volta+") + fault, kRacedGemm);
     EXPECT_EQ(run.only().status, Status::failed) << fault;
     EXPECT_TRUE(run.only().dropped_plans.empty()) << fault;
   }
@@ -87,7 +87,7 @@ TEST(DroppedPlans, BurnAndDoctorNeverTryAgain) {
 
 TEST(DroppedPlans, CardsThatWorkTogetherOrAtOnceAllRunAgain) {
   const std::string cards = "volta,volta+faulty-algorithm+sticky-error";
-  const Reported at_once = report_on(cards, kGemm + " -d all --concurrent");
+  const Reported at_once = report_on(cards, kRacedGemm + " -d all --concurrent");
   EXPECT_EQ(at_once.status, 0) << at_once.err;
   ASSERT_EQ(at_once.file.results.size(), 4U);
   EXPECT_TRUE(at_once.file.results[2].dropped_plans.empty());

@@ -13,8 +13,8 @@ constexpr const char* kModel = "run infer model=mobilenet_v2 batch=1 image=32 cl
 
 std::string statuses(const Reported& run) {
   std::vector<std::string> names;
-  for (const Result& result : run.file.results) names.emplace_back(name_of(result.status));
-  return joined(names, " ");
+  for (const Result& result : run.file.results) names.emplace_back(results::name_of(result.status));
+  return io::joined(names, " ");
 }
 
 void expect_failure(const std::string& profile, const std::string& command, std::string_view reason) {
@@ -31,7 +31,7 @@ void expect_fallback(const std::string& profile, const std::string& command, std
   const Reported run = report_on(profile, command);
   EXPECT_EQ(run.status, 0) << run.err;
   EXPECT_EQ(run.only().status, Status::ok);
-  EXPECT_CONTAINS(joined(run.only().warnings), warning);
+  EXPECT_CONTAINS(io::joined(run.only().warnings), warning);
 }
 
 TEST(Timing, WorkOnTheWrongStreamFails) {
@@ -67,7 +67,7 @@ TEST(Answers, AFailureShowsInEveryFormat) {
   for (const std::string format : {"table", "csv", "markdown"}) {
     const Outcome run = run_on("hopper+wrong-output", kGemm + (" --format " + format));
     EXPECT_EQ(run.status, 1);
-    EXPECT_CONTAINS(loose_name(run.out), "failed");
+    EXPECT_CONTAINS(io::loose_name(run.out), "failed");
   }
 }
 
@@ -107,12 +107,12 @@ TEST(Sweeps, AStickyErrorACrashOrAHangCostsOneCase) {
 
 TEST(Sweeps, CtrlCDuringAHangKeepsWhatHasFinished) {
   const TemporaryFolder folder;
-  Process process(split("gpubench-virtual run gemm size=32,48,64 -o " + folder.path("out.json"), ' '),
+  Process process(io::split("gpubench-virtual run gemm size=32,48,64 -o " + folder.path("out.json"), ' '),
                   {{"GPUBENCH_VIRTUAL=hopper+hang=48"}});
   ASSERT_TRUE(process.wait_for_log("[1/3]"));
   kill(process.id(), SIGINT);
   EXPECT_EQ(process.wait().status, 130);
-  const ResultFile file = load_result_file(folder.path("out.json"));
+  const results::ResultFile file = results::load_result_file(folder.path("out.json"));
   EXPECT_FALSE(file.complete);
   EXPECT_EQ(file.results.size(), 1U);
 }
@@ -268,7 +268,7 @@ TEST(Machines, AnIntegratedGpuIsBudgetedFromTheHostsMemoryAndHasNoLink) {
   ASSERT_EQ(statuses(run), "ok skipped ok skipped");
   EXPECT_CONTAINS(run.file.results[1].reason, "3.00 GiB is free");
   EXPECT_FALSE(run.file.results[0].metrics.contains("percent_of_peak"));
-  EXPECT_CONTAINS(joined(run.file.results[2].warnings), "no link is measured");
+  EXPECT_CONTAINS(io::joined(run.file.results[2].warnings), "no link is measured");
   EXPECT_TRUE(report_on(card, "doctor --probes none").file.diagnosis.findings.empty());
 }
 

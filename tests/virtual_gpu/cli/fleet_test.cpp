@@ -10,9 +10,9 @@ namespace {
 constexpr const char* kMixed = "pascal,pascal60,volta";
 
 Reported ranks_on(const std::string& profile, int ranks, const std::string& line) {
-  Reported reported{run_program(under_mpirun(ranks, split("gpubench-virtual run " + line + " --format json", ' ')),
+  Reported reported{run_program(under_mpirun(ranks, io::split("gpubench-virtual run " + line + " --format json", ' ')),
                                 {{"GPUBENCH_VIRTUAL=" + profile}})};
-  if (!reported.out.empty()) reported.file = parse_result_file(reported.out, "the output");
+  if (!reported.out.empty()) reported.file = results::parse_result_file(reported.out, "the output");
   return reported;
 }
 
@@ -84,7 +84,7 @@ TEST(Concurrent, ACardThatSkipsCrashesOrHangsHoldsNoOtherUp) {
   EXPECT_CONTAINS(results[5].reason, "crashed");
   EXPECT_CONTAINS(results[6].reason, "timeout");
   EXPECT_EQ(results[7].metrics.at("total_tflops"), results[7].metrics.at("tflops"));
-  EXPECT_CONTAINS(joined(results[7].warnings), "only 1 of the 4 devices");
+  EXPECT_CONTAINS(io::joined(results[7].warnings), "only 1 of the 4 devices");
 }
 
 class Ranks : public ::testing::Test {

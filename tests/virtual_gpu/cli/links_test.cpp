@@ -17,9 +17,9 @@ std::string outcomes(const Reported& run) {
   all.reserve(run.file.results.size());
   for (const Result& pair : run.file.results)
     all.push_back(
-        fmt::format("{}>{} {}", pair.params.integer("from"), pair.params.integer("to"), name_of(pair.status)));
+        fmt::format("{}>{} {}", pair.params.integer("from"), pair.params.integer("to"), results::name_of(pair.status)));
   std::ranges::sort(all);
-  return joined(all);
+  return io::joined(all);
 }
 
 const std::string kDirect = "run p2p kind=bandwidth route=direct size=400000 max_time=0.05";
@@ -36,7 +36,7 @@ TEST(P2p, EveryPairIsMeasuredByBothRoutesAndNothingIsLeftOnTheFarCard) {
     const double expected = latency ? seconds * 1e6 : (4 << 20) / 1e9 / seconds;
     EXPECT_NEAR(pair.metrics.at(pair.headline), expected, expected * 1e-3);
     EXPECT_EQ(pair.device, fmt::format("cuda:{}", pair.params.integer("from")));
-    EXPECT_TRUE(pair.warnings.empty()) << joined(pair.warnings);
+    EXPECT_TRUE(pair.warnings.empty()) << io::joined(pair.warnings);
   }
 }
 
@@ -82,15 +82,15 @@ TEST(P2p, NumbersAreCudasWhicheverCardsAreChosen) {
 std::string links_of(const std::string& machine) {
   const Outcome outcome = run_on(machine, "devices --topology --format json");
   EXPECT_EQ(outcome.status, 0) << outcome.err;
-  const Json topology = parse_json(outcome.out).at("topology");
+  const io::Json topology = io::parse_json(outcome.out).at("topology");
   std::vector<std::string> links;
-  for (const Json& link : topology.at("links")) {
+  for (const io::Json& link : topology.at("links")) {
     if (link["from"] != topology["cards"][0]["device"]) continue;
     links.push_back(fmt::format("{}{}{}", link.value("path", "?"),
                                 link.contains("nvlinks") ? " x" + link["nvlinks"].dump() : "",
                                 link.value("peer_access", false) ? "" : " apart"));
   }
-  return joined(links);
+  return io::joined(links);
 }
 
 TEST(Topology, NvmlTellsBoardsAndNvLinksAndSysfsTheRest) {

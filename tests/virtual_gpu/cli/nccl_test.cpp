@@ -4,7 +4,7 @@
 namespace gpubench::testing {
 namespace {
 
-constexpr const char* kMixed = "pascal,pascal60,volta";
+constexpr const char* kMixedCards = "pascal,pascal60,volta";
 constexpr const char* kSum = "run allreduce size=4KiB";
 constexpr const char* kLink = "the link from cuda:1 to cuda:2";
 
@@ -16,12 +16,13 @@ void expect_sound(const Reported& run) {
   EXPECT_FALSE(run.file.results.empty());
   for (const Result& result : run.file.results) {
     EXPECT_EQ(result.status, Status::ok) << result.id << ": " << result.reason;
-    EXPECT_FALSE(contains(joined(result.warnings), "wrong answer")) << result.id;
+    EXPECT_FALSE(contains(io::joined(result.warnings), "wrong answer")) << result.id;
   }
 }
 
 TEST(Nccl, SumsInEveryTypeAndKeepsItsLogOffTheResults) {
-  const Reported run = report_on(kMixed, "run allreduce size=4100 dtype=fp32,fp16,bf16 gpus=3", {"NCCL_DEBUG=INFO"});
+  const Reported run =
+      report_on(kMixedCards, "run allreduce size=4100 dtype=fp32,fp16,bf16 gpus=3", {"NCCL_DEBUG=INFO"});
   expect_sound(run);
   EXPECT_EQ(run.file.results.size(), 3U);
   EXPECT_CONTAINS(run.err, "NCCL version");
@@ -48,8 +49,8 @@ TEST(Nccl, ACardWithoutMemoryPoolsIsSkippedWithTheReleaseThatRunsOnIt) {
 TEST(Nccl, SettingsThatChangeItsRulesAreOverriddenWhereverTheyAreMade) {
   const TemporaryFolder folder;
   const std::string file = folder.write("nccl.conf", "NCCL_COMM_BLOCKING=0\nNCCL_GRAPH_MIXING_SUPPORT=0\n");
-  expect_sound(report_on(kMixed, kSum, {"NCCL_CONF_FILE=" + file}));
-  expect_sound(report_on(kMixed, kSum, {"NCCL_COMM_BLOCKING=0", "NCCL_GRAPH_MIXING_SUPPORT=0"}));
+  expect_sound(report_on(kMixedCards, kSum, {"NCCL_CONF_FILE=" + file}));
+  expect_sound(report_on(kMixedCards, kSum, {"NCCL_COMM_BLOCKING=0", "NCCL_GRAPH_MIXING_SUPPORT=0"}));
 }
 
 // The first two cards are sound, so the cases on them pass before and after the one on all three.
@@ -101,12 +102,12 @@ Reported run_llama(const std::string& profile, const std::string& words) {
 
 TEST(Nccl, ASplitModelGivesTheTokensOfOneCardReplayedOrPlain) {
   const Reported alone = run_llama("volta", "prompt=2 generate=3");
-  const Reported split = run_llama(kMixed, "prompt=2 generate=3 split=layer,tensor graph=true,false");
+  const Reported split = run_llama(kMixedCards, "prompt=2 generate=3 split=layer,tensor graph=true,false");
   expect_sound(split);
   EXPECT_EQ(split.file.results.size(), 4U);
   for (const Result& result : split.file.results) {
     EXPECT_EQ(result.verification.value().tokens, alone.only().verification.value().tokens) << result.id;
-    EXPECT_FALSE(contains(joined(result.warnings), "refused")) << result.id;
+    EXPECT_FALSE(contains(io::joined(result.warnings), "refused")) << result.id;
   }
 }
 
@@ -116,7 +117,7 @@ TEST(Nccl, WhatOneCardRefusesOrGetsWrongDoesNotPutTheTeamOutOfStep) {
                                        {"wrong-algorithm", "cuda:1: Linear"}}) {
     const Reported run = run_llama(with_fault(fault), "phase=prefill prompt=20 split=tensor");
     EXPECT_EQ(run.only().status, Status::ok) << run.err;
-    EXPECT_CONTAINS(joined(run.only().warnings), warning);
+    EXPECT_CONTAINS(io::joined(run.only().warnings), warning);
   }
 }
 
@@ -133,7 +134,7 @@ TEST(Nccl, UnlikeCardsTrainInTheTypesThatAllHave) {
   EXPECT_FALSE(contains(run.err, "virtual GPU:")) << run.err;
   ASSERT_EQ(run.file.results.size(), 2U);
   EXPECT_EQ(run.file.results[0].status, Status::ok) << run.err;
-  EXPECT_EQ(joined(run.file.results[0].warnings), "");
+  EXPECT_EQ(io::joined(run.file.results[0].warnings), "");
   EXPECT_EQ(run.file.results[1].status, Status::skipped);
   EXPECT_CONTAINS(run.file.results[1].reason, "cuda:0: bf16");
 }

@@ -31,7 +31,7 @@ class Racing : public ::testing::Test, public Lowering {
     Step& step = schedule[{0, 0}];
     step.plans = std::move(plans);
     step.choice->ranking = {0, 1};
-    return make_program(graph_, kCard, streams_.emplace(), std::move(schedule), nullptr, plan_memory(graph_), 0,
+    return make_program(graph_, kCard, streams_.emplace(), std::move(schedule), nullptr, graph::plan_memory(graph_), 0,
                         std::move(observer));
   }
 
@@ -50,7 +50,7 @@ TEST_F(Racing, PlansOfAReplayedRoutineAreRankedWithoutLaunchGaps) {
     for (int i = 0; i < 3; ++i) queue(at, kLaunchSeconds);
   };
   const auto one = [](const Bindings& at) { queue(at, 2.8 * kLaunchSeconds); };
-  Builder(graph_, "step").emit(EmptyLaunch{});
+  graph::Builder(graph_, "step").emit(EmptyLaunch{});
   for (const bool replay : {false, true}) {
     graph_.routines[0].replay = replay;
     const auto program = compile({{"three launches", three}, {"one launch", one}});
@@ -60,7 +60,7 @@ TEST_F(Racing, PlansOfAReplayedRoutineAreRankedWithoutLaunchGaps) {
 }
 
 TEST_F(Racing, AttentionRacesAtItsMeanDepthAndRunsAtItsOwn) {
-  const Builder step(graph_, "decode", true);
+  const graph::Builder step(graph_, "decode", true);
   const Attention op{.q = step.persistent("q", DType::f32, {1, 64}),
                      .k_cache = step.persistent("k", DType::f32, {1, 1, 1024, 64}),
                      .v_cache = step.persistent("v", DType::f32, {1, 1, 1024, 64}),
@@ -87,7 +87,7 @@ TEST_F(Racing, AttentionRacesAtItsMeanDepthAndRunsAtItsOwn) {
 
 // As a kernel might that goes wrong only at some depth, long after the race.
 TEST_F(Racing, WithLaunchBlockingAFaultIsMetWhileItsPlanIsNamed) {
-  Builder(graph_, "step").emit(EmptyLaunch{});
+  graph::Builder(graph_, "step").emit(EmptyLaunch{});
   bool broken = false;
   const auto fast = [&](const Bindings& at) {
     queue(at, kLaunchSeconds, [&] {

@@ -11,11 +11,11 @@ namespace gpubench::testing {
 namespace {
 
 std::string released(const std::string& name) { return data_path("released/" + name); }
-std::string text_of(const std::string& name) { return read_text_file(released(name), 1 << 20); }
+std::string text_of(const std::string& name) { return io::read_text_file(released(name), 1 << 20); }
 
 // A word such as "@run.json" names a released file.
 Outcome run_today(const std::string& profile, const std::string& command) {
-  std::vector<std::string> words = split("gpubench-virtual " + command, ' ');
+  std::vector<std::string> words = io::split("gpubench-virtual " + command, ' ');
   for (std::string& word : words) {
     if (word.starts_with('@')) word = released(word.substr(1));
   }
@@ -23,7 +23,7 @@ Outcome run_today(const std::string& profile, const std::string& command) {
 }
 
 // Each field under its path, with "[]" for any place in a list, and with its type.
-void add_fields(std::set<std::string>& fields, const Json& value, const std::string& path) {
+void add_fields(std::set<std::string>& fields, const io::Json& value, const std::string& path) {
   fields.insert(path + " " + value.type_name());
   if (!value.is_structured()) return;
   for (const auto& item : value.items())
@@ -32,15 +32,15 @@ void add_fields(std::set<std::string>& fields, const Json& value, const std::str
 
 std::set<std::string> fields_of(const std::string& text) {
   std::set<std::string> fields;
-  add_fields(fields, parse_json(text), "");
+  add_fields(fields, io::parse_json(text), "");
   return fields;
 }
 
 TEST(Released, ResultsOpenWholeInEveryCommand) {
   for (const std::string name : {"run.json", "doctor.json", "burn.json"}) {
-    const Json saved_again = parse_json(to_json_text(load_result_file(released(name))));
-    for (const Json& change : Json::diff(parse_json(text_of(name)), saved_again))
-      EXPECT_EQ(change["op"].get<std::string>(), "add") << name << ' ' << json_line(change);
+    const io::Json saved_again = io::parse_json(results::to_json_text(results::load_result_file(released(name))));
+    for (const io::Json& change : io::Json::diff(io::parse_json(text_of(name)), saved_again))
+      EXPECT_EQ(change["op"].get<std::string>(), "add") << name << ' ' << io::json_line(change);
   }
   for (const char* command : {"compare @run.json @burn.json p40", "doctor --probes none --against @doctor.json",
                               "report @run.json @doctor.json @burn.json -o /dev/null"}) {
@@ -50,9 +50,9 @@ TEST(Released, ResultsOpenWholeInEveryCommand) {
 }
 
 TEST(Released, ASuiteGivesTheSameIds) {
-  const Json plan = parse_json(run_today("pascal", "run @suite.yaml --dry-run --format json").out);
+  const io::Json plan = io::parse_json(run_today("pascal", "run @suite.yaml --dry-run --format json").out);
   std::string ids;
-  for (const Json& benchmark : plan["cases"]) ids += benchmark["id"].get<std::string>() + '\n';
+  for (const io::Json& benchmark : plan["cases"]) ids += benchmark["id"].get<std::string>() + '\n';
   EXPECT_EQ(ids, text_of("suite-ids.txt"));
 }
 
@@ -70,7 +70,7 @@ TEST(Released, CommandsKeepTheirStatusAndEveryField) {
     const std::set<std::string> fields = fields_of(run.out);
     for (const std::string& field : fields_of(text_of(file))) EXPECT_TRUE(fields.contains(field)) << file << field;
   }
-  const std::string columns = split(text_of("run.csv"), '\n').front();
+  const std::string columns = io::split(text_of("run.csv"), '\n').front();
   const Outcome csv = run_today("pascal+wrong-output=48", "run @run.yaml --label old --format csv");
   EXPECT_EQ(csv.out.substr(0, columns.size()), columns);
 }

@@ -13,7 +13,7 @@
 namespace gpubench::testing {
 
 struct Reported : Outcome {
-  ResultFile file;  // Empty if nothing was printed.
+  results::ResultFile file;  // Empty if nothing was printed.
 
   const Result& only() const {
     EXPECT_EQ(file.results.size(), 1U) << err;
@@ -25,13 +25,13 @@ struct Reported : Outcome {
 inline Outcome run_on(const std::string& profile, const std::string& command,
                       std::vector<std::string> environment = {}) {
   environment.push_back("GPUBENCH_VIRTUAL=" + profile);
-  return run_program(split("gpubench-virtual " + command, ' '), {environment});
+  return run_program(io::split("gpubench-virtual " + command, ' '), {environment});
 }
 
 inline Reported report_on(const std::string& profile, const std::string& command,
                           std::vector<std::string> environment = {}) {
   Reported reported{run_on(profile, command + " --format json", std::move(environment))};
-  if (!reported.out.empty()) reported.file = parse_result_file(reported.out, "the output");
+  if (!reported.out.empty()) reported.file = results::parse_result_file(reported.out, "the output");
   return reported;
 }
 

@@ -37,7 +37,7 @@ class EveryWorkload : public ::testing::TestWithParam<const char*> {};
 
 TEST_P(EveryWorkload, IsMeasuredWithNoBrokenRuleAndNoFallback) {
   std::string suite = "defaults: {max_time: 0.05}\nbenchmarks:\n";
-  for (const Workload& workload : workloads()) {
+  for (const Workload& workload : all_workloads()) {
     if (workload.name == "p2p") continue;       // It needs two cards: links_test.cpp.
     if (workload.name == "external") continue;  // It is never verified: see external_test.cpp.
     ASSERT_TRUE(kTinyCases.contains(workload.name)) << "give " << workload.name << " a tiny case";
@@ -50,7 +50,7 @@ TEST_P(EveryWorkload, IsMeasuredWithNoBrokenRuleAndNoFallback) {
   const Reported run = report_on(GetParam(), "run " + folder.write("tiny.yaml", suite));
   EXPECT_EQ(run.status, 0) << run.err;
   EXPECT_FALSE(contains(run.err, "virtual GPU:")) << run.err;
-  EXPECT_GT(run.file.results.size(), workloads().size());
+  EXPECT_GT(run.file.results.size(), all_workloads().size());
   for (const Result& result : run.file.results) {
     SCOPED_TRACE(result.id);
     ASSERT_EQ(result.status, Status::ok) << result.reason;
@@ -95,7 +95,7 @@ TEST(Types, EachCardRunsWhatItHasAndSkipsTheRestWithAReason) {
       skipped.push_back(result.params.text("dtype"));
       EXPECT_CONTAINS(result.reason, skipped.back());
     }
-    EXPECT_EQ(joined(skipped, " "), types) << card;
+    EXPECT_EQ(io::joined(skipped, " "), types) << card;
   }
 }
 

@@ -22,7 +22,7 @@ std::unique_ptr<Backend> open_card(const Team& team) { return cuda::open_backend
 // the last rank's x on the first.
 struct Exchange {
   Graph graph;
-  Builder step{graph, "step", true};
+  graph::Builder step{graph, "step", true};
   TensorId x = square("x"), identity = square("identity"), sum = square("sum"), mean = square("mean");
   TensorId sent = square("sent"), told = square("told");
   std::unique_ptr<Program> program;
@@ -89,7 +89,7 @@ TEST(Collectives, GiveTheSameAnswersOpByOpPlainAndReplayed) {
     exchange.run_and_check(5);
     EXPECT_TRUE(exchange.program->stop_replaying());
     exchange.run_and_check(6);
-    EXPECT_EQ(joined(exchange.program->warnings()), "");
+    EXPECT_EQ(io::joined(exchange.program->warnings()), "");
   });
 }
 
@@ -97,7 +97,7 @@ TEST(Collectives, ACardThatRefusesCaptureTakesAllToPlainLaunches) {
   on_exchanges("pascal,pascal60+refuse-capture,volta", [](Exchange& exchange) {
     for (const float scale : {1.0F, 2.0F, 3.0F}) exchange.run_and_check(scale);
     EXPECT_FALSE(exchange.program->stop_replaying());
-    EXPECT_CONTAINS(joined(exchange.program->warnings()), "was refused on cuda:1");
+    EXPECT_CONTAINS(io::joined(exchange.program->warnings()), "was refused on cuda:1");
   });
 }
 
@@ -171,7 +171,7 @@ TEST(Collectives, LeaveRoomForNcclAndCompileWithoutTheOthers) {
     const std::unique_ptr<Backend> backend = open_card(team);
     const auto compile = [&](std::int64_t bytes, Team* members) {
       Graph graph;
-      const Builder step(graph, "step");
+      const graph::Builder step(graph, "step");
       step.emit(Transfer{step.persistent("x", DType::f32, {bytes / 4}), {}, 0});
       backend->compile(graph, {.team = members});
     };

@@ -41,7 +41,7 @@ Registration::Registration(Workload workload) {
   registry().insert(place, std::move(workload));
 }
 
-const std::vector<Workload>& workloads() { return registry(); }
+const std::vector<Workload>& all_workloads() { return registry(); }
 
 const Workload* find_workload(std::string_view name) {
   const auto found = std::ranges::find(registry(), name, &Workload::name);
