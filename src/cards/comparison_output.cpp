@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cards/advice.hpp"
-#include "gpubench/model_needs.hpp"
+#include "cards/model_size.hpp"
 #include "io/json.hpp"
 #include "io/text.hpp"
 #include "io/units.hpp"
@@ -21,6 +21,20 @@ namespace {
 using Cell = Comparison::Cell;
 using Column = Comparison::Column;
 using Row = Comparison::Row;
+
+constexpr int kFitContext = 2048;
+
+// The widest first.
+std::vector<std::string> weights_that_fit(ModelSize model, double memory_bytes) {
+  constexpr double kWorkingRoom = 1 << 30;
+  std::vector<std::string> fitting;
+  for (const char* weights : {"fp16", "q8_0", "q4_0"}) {
+    set_weights(model, weights);
+    const double needed = model.weight_bytes() + model.cache_bytes(kFitContext) + kWorkingRoom;
+    if (needed <= memory_bytes && !lists(fitting, model.weights)) fitting.push_back(model.weights);
+  }
+  return fitting;
+}
 
 std::string_view basis_of(const Cell& cell) {
   if (cell.figure && cell.result != nullptr && !cell.result->tool.empty()) return "unverified";
@@ -73,21 +87,20 @@ io::Json cell_json(const Column& column, const Cell& cell, const Economy& econom
   return json;
 }
 
-io::Json column_json(const Column& column, const std::vector<ModelNeeds>& models) {
+io::Json column_json(const Column& column) {
   io::Json json{{"name", column.name}, {"device", column.device_name()}};
   if (column.card != nullptr) json["card"] = column.card->id;
   put(json, "price", column.price);
   if (column.memory_bytes() == 0) return json;
   json["memory_bytes"] = io::json_number(column.memory_bytes());
-  for (const ModelNeeds& model : models)
-    json["models_that_fit"][model.name] = model.weights_that_fit(column.memory_bytes());
+  for (const ModelSize& model : builtin_models())
+    json["models_that_fit"][model.name] = weights_that_fit(model, column.memory_bytes());
   return json;
 }
 
 std::string as_json(const Comparison& comparison, std::optional<double> kwh_price) {
   io::Json json{{"differences", comparison.differences}, {"columns", io::Json::array()}, {"rows", io::Json::array()}};
-  const std::vector<ModelNeeds> models = builtin_model_needs();
-  for (const Column& column : comparison.columns) json["columns"].push_back(column_json(column, models));
+  for (const Column& column : comparison.columns) json["columns"].push_back(column_json(column));
   io::Json& rows = json["rows"];
   for (const Row& row : comparison.rows) {
     io::Json& entry = rows.emplace_back(io::Json{{"case", row.name}, {"unit", results::unit_of(row.headline)}});
@@ -197,11 +210,11 @@ void add_case(Sheet& sheet, const Comparison& comparison, const Row& row, std::o
 
 results::Table models_table(const Comparison& comparison) {
   Sheet sheet(comparison, {{"Models that fit"}});
-  for (const ModelNeeds& model : builtin_model_needs()) {
+  for (const ModelSize& model : builtin_models()) {
     sheet.add({model.name}, [&](std::size_t i) -> std::string {
       const double memory = comparison.columns[i].memory_bytes();
       if (memory == 0) return "";
-      const std::vector<std::string> weights = model.weights_that_fit(memory);
+      const std::vector<std::string> weights = weights_that_fit(model, memory);
       return weights.empty() ? "no" : "up to " + weights.front();
     });
   }
