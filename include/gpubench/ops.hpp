@@ -274,13 +274,29 @@ struct Sgd {
 // ---- Language models ----
 // Activations are [sequences * T, width] in one real type: T new tokens for each sequence, of which the first
 // stands at positions[s] (i32 [sequences]). `tokens` (i32 [sequences, length]) holds prompts and what follows.
-// Caches are [sequences, kv_heads, capacity, head_dim] in the activations' type, and start as zeros.
+// Caches are [sequences, kv_heads, capacity, head_dim] in the activations' type or in q8_0, and start as zeros.
 
-// out[s * T + t] = table[tokens[s, p]] + position_table[p], with p = positions[s] + t. The table is real or quantized;
-// position_table is optional, and real.
+// Part of each row of a real matrix, so that one Linear can feed several ops. The op that reads it knows how wide.
+struct Columns {
+  TensorId tensor;
+  std::int64_t first = 0;
+};
+
+// out[s * T + t] = scale * table[tokens[s, p]] + position_table[p], with p = positions[s] + t. The table is real or
+// quantized; position_table is optional, and real.
 struct Embed {
   TensorId table, tokens, positions, out, position_table;
+  float scale = 1;
 };
+
+// What becomes of a gate g and its partner u.
+enum class Glu : std::uint8_t {
+  none,
+  swiglu,          // silu(g) * u
+  geglu,           // gelu(g) * u, here with gelu's approximation by tanh
+  clamped_swiglu,  // g * sigmoid(kGluAlpha * g) * (u + 1), once g is at most kGluLimit and u within it of 0
+};
+inline constexpr float kGluAlpha = 1.702F, kGluLimit = 7;
 
 // A linear layer for any number of rows, with the norm before it and one of four endings:
 //   sums [rows, n] = norm(x) * weights^T + bias
@@ -289,31 +305,117 @@ struct Embed {
 struct Linear {
   // The sums are q, k and v side by side. Each pair (j, j + head_dim / 2) of every head of q and k is turned by the
   // fp32 angle position * frequencies[j]. q goes to `out`; k and v go, in place, into the caches at their position.
-  // Without `frequencies` nothing turns, and without `out` there is no q.
+  // Without `frequencies` nothing turns, and without `out` there is no q. For anything more, there is Rope.
   struct Append {
     TensorId k_cache, v_cache, positions, frequencies;
   };
   TensorId x;
-  std::vector<TensorId> weights;  // One to three [., k], real or quantized: the rows of one matrix, in order.
+  std::vector<TensorId> weights;  // Each [., k], real or quantized: the rows of one matrix, in order.
   TensorId bias;                  // Optional; f32 [n].
   TensorId out;                   // Of x's type or f32.
   TensorId norm_gain, norm_bias;
   float epsilon = 0;
 
-  // At most one of these. A matrix in `weights` begins only where q, k, v or a half does.
+  // At most one of these. With the last two, a matrix in `weights` begins only where a half, q, k or v does.
   TensorId add;                              // out = sums + add, which has out's type.
   Activation activation = Activation::none;  // Or gelu: out = gelu(sums).
-  bool gated = false;                        // out = silu(the first half of the sums) * the second half.
+  Glu glu = Glu::none;                       // The first half of the sums are the gates of the second.
   Append append;
 };
 
-// Query t of sequence s attends to cache rows 0 to positions[s] + t, with scores scaled by head_dim^-1/2.
+// Chooses experts. ids (i32 [rows, chosen]) gets the places of the largest of each row's first `experts` logits (f32),
+// the largest first and of equals the earlier. weights (f32, like ids) gets their share of the softmax over those
+// chosen or, unless `renormalize`, over all the experts. Whatever the logits hold, a row's ids are distinct and valid.
+struct TopK {
+  TensorId logits, ids, weights;
+  std::int64_t experts = 0;
+  bool renormalize = true;
+};
+
+// A Linear of which each token needs only some columns, as ggml's mul_mat_id. Of all that `linear` would give, expert e
+// owns columns e * n to e * n + n - 1, with n the width of linear.out. So the weights, and the bias, hold one expert
+// after another: with a glu, all the gates and then all their partners. There is no norm_bias, activation or append.
+// Slot r * chosen + j stands for expert ids[r, j] (i32 [rows, chosen], distinct within a row).
+//   Without `weights`, x has a row for each token:  out[slot] = the expert's columns for x[r]. There is no `add`, and a
+//   second matrix only for a glu's partners.
+//   With them (f32, like ids), x has one for each slot:  out[r] = add[r] + sum over j of weights[r, j] * the expert's
+//   columns for x[slot]. There is one matrix, and no norm or glu.
+struct ExpertLinear {
+  Linear linear;
+  TensorId ids, weights;
+  std::int64_t experts = 0;
+};
+
+// Linear::Append as an op of its own, which can do more. `qkv` is q (as wide as `out`), k and v side by side.
+// With the gains (f32 [head_dim]; both or neither), each head of q and k first goes through an RMS norm. Then, with h
+// `frequencies` (f32; at most head_dim / 2), each pair (j, j + h) for j < h is turned by the fp32 angle position *
+// frequencies[j] and multiplied by `scale`; the rest of a head stays. q goes to `out`; k and v go, in place, to row
+// position % capacity of the caches, where T <= capacity. A q8_0 block gets d = the largest magnitude / 127 and the
+// integers nearest to x / d.
+struct Rope {
+  Columns qkv;
+  TensorId out, k_cache, v_cache, positions, frequencies;
+  TensorId q_gain, k_gain;
+  float epsilon = 0;
+  float scale = 1;
+};
+
+// Query t of sequence s attends to the keys at positions 0 to positions[s] + t.
 // Head h reads KV head h / (heads / kv_heads). No position exceeds max_position, which bounds the work.
 // Probabilities may be rounded to the activations' type; scores stay in fp32.
 // Without `positions`, every query attends to all the rows of the caches: cross-attention.
 struct Attention {
   TensorId q, k_cache, v_cache, positions, out;
   std::int64_t max_position = 0;
+  float scale = 0;  // Of the scores. 0 stands for head_dim^-1/2.
+  // Unless 0, a query sees only this many keys, its own the last. The caches may then be rings, with position p in row
+  // p % capacity. A ring has at least window + T - 1 rows, and a multiple of kRingGranule.
+  std::int64_t window = 0;
+  TensorId sinks;  // Optional; f32 [heads]: one more score in each softmax, not scaled, whose value is zero.
+
+  static constexpr std::int64_t kRingGranule = 64;
+};
+
+// out = gain * x / sqrt(mean of x^2 + epsilon) * silu(gate) + add, over each run of columns as long as gain (f32): a
+// row, or a head. `gate` and `add` are optional, and as wide as x.
+struct RmsNorm {
+  TensorId x, gain, out;
+  float epsilon = 0;
+  Columns gate;
+  TensorId add;
+};
+
+// out = x * sigmoid(gate). The gate is as wide as x or, with `per_row`, one column.
+struct SigmoidGate {
+  TensorId x;
+  Columns gate;
+  TensorId out;
+  bool per_row = false;
+};
+
+// The next two carry a state (f32) from pass to pass, in place. A sequence whose position is 0 starts from zeros,
+// whatever its state holds.
+
+// A depthwise convolution along each sequence: out[t, c] = silu(sum over i of weight[c, i] * x[t - taps + 1 + i, c]).
+// weight is f32 [channels, taps], with 2 to kMostTaps taps. state [sequences, taps - 1, channels] holds the rows of x
+// before these T, the oldest first.
+struct CausalConv {
+  static constexpr int kMostTaps = 8;
+  Columns x;
+  TensorId weight, state, positions, out;
+};
+
+// The gated delta rule. A row of `qkv` is q and k, each [key_heads, key_dim], and then v, which like a row of `out` is
+// [heads, value_dim]. state is [sequences, heads, value_dim, key_dim]. For each head's matrix S and each token in turn:
+//   q, k = q / sqrt(sum of q^2 + kEpsilon) / sqrt(key_dim), k / sqrt(sum of k^2 + kEpsilon)
+//   S *= exp(rate * softplus(a + dt_bias));  S += sigmoid(b) * (v - S k) k^T;  out = S q
+// a and b have a column for each head. rate, which is -exp(A_log), and dt_bias are f32 [heads].
+// Head h reads key head h % key_heads, as in GGUF files.
+struct GatedDeltaNet {
+  static constexpr float kEpsilon = 1e-6F;
+  TensorId qkv;
+  Columns a, b;
+  TensorId rate, dt_bias, state, positions, out;
 };
 
 // out[s] = x[s * T + T - 1]
@@ -376,11 +478,13 @@ struct CompareBits {
 };
 
 // Where a plan departs from plain fp32 arithmetic. Verification allows for what the plan states, and for no more.
+// What holds for a Linear also does for an ExpertLinear.
 struct Numerics {
   // Linear, for its quantized matrices: norm(x) is quantized in blocks of this many values, with d = the largest
   // magnitude / 127, kept in fp32, and q = the integer nearest to x / d. Only q and d enter the product.
   int int8_block = 0;
   // Linear: norm(x), the weights and the sums are rounded to x's type, as for a Matmul.
+  // Attention: what a q8_0 cache holds is rounded to q's type.
   bool rounded_operands = false;
   bool fp16_sums = false;                    // The products are added up in fp16.
   bool reduced_precision_reduction = false;  // Partial sums are added up in the output's type.
@@ -388,12 +492,12 @@ struct Numerics {
   bool fft = false;                          // Conv: by Fourier transforms.
 };
 
-using Op =
-    std::variant<Fill, Convert, Copy, Join, EmptyLaunch, Checksum, WriteRamp, Add, Matmul, ColumnSum, Conv, BatchNorm,
-                 BatchNormBackward, MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward, CrossEntropy, Sgd,
-                 Embed, Linear, Attention, LastRows, PickToken, SortRows, Chase, ReadFile, Wait, ProductLoop,
-                 TestMemory, CompareBits, AllReduce, Transfer, Unfold, AddPositions, AddPositionsBackward, LayerNorm,
-                 LayerNormBackward, Gelu, ActivationBackward, SelfAttention, SelfAttentionBackward, FirstRows,
-                 FirstRowsBackward, Reparameterize, ReparameterizeBackward, ElboLoss>;
+using Op = std::variant<Fill, Convert, Copy, Join, EmptyLaunch, Checksum, WriteRamp, Add, Matmul, ColumnSum, Conv,
+                        BatchNorm, BatchNormBackward, MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward,
+                        CrossEntropy, Sgd, Embed, Linear, Attention, LastRows, PickToken, SortRows, Chase, ReadFile,
+                        Wait, ProductLoop, TestMemory, CompareBits, AllReduce, Transfer, Unfold, AddPositions,
+                        AddPositionsBackward, LayerNorm, LayerNormBackward, Gelu, ActivationBackward, SelfAttention,
+                        SelfAttentionBackward, FirstRows, FirstRowsBackward, Reparameterize, ReparameterizeBackward,
+                        ElboLoss, TopK, ExpertLinear, Rope, RmsNorm, SigmoidGate, CausalConv, GatedDeltaNet>;
 
 }  // namespace gpubench

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <array>
+#include <cmath>
 
 #include "gpubench/errors.hpp"
 
@@ -22,6 +23,11 @@ std::string_view name_of(Math math) { return math == Math::tf32 ? "tf32" : math 
 std::string_view name_of(Activation activation) {
   constexpr std::array<std::string_view, 4> kNames = {"", "relu", "relu6", "gelu"};
   return kNames.at(static_cast<std::size_t>(activation));
+}
+
+std::string_view name_of(Glu glu) {
+  constexpr std::array<std::string_view, 4> kNames = {"", "swiglu", "geglu", "clamped-swiglu"};
+  return kNames.at(static_cast<std::size_t>(glu));
 }
 
 Outline outline(const Fill& op) {
@@ -152,7 +158,8 @@ Outline outline(const Sgd& op) {
 }
 
 Outline outline(const Embed& op) {
-  return {"Embed", {{op.table, op.tokens, op.positions, op.position_table}, {op.out}}};
+  return {
+      "Embed", {{op.table, op.tokens, op.positions, op.position_table}, {op.out}}, fmt::format("scale {}", op.scale)};
 }
 
 Outline outline(const Linear& op) {
@@ -160,13 +167,53 @@ Outline outline(const Linear& op) {
                 {op.out},
                 {op.append.k_cache, op.append.v_cache}};
   used.reads.insert(used.reads.end(), op.weights.begin(), op.weights.end());
-  return {"Linear", used, op.gated ? "gated" : std::string(name_of(op.activation))};
+  return {"Linear", used, fmt::format("{}{}", name_of(op.glu), name_of(op.activation))};
+}
+
+Outline outline(const TopK& op) {
+  return {"TopK",
+          {{op.logits}, {op.ids, op.weights}},
+          fmt::format("of {}{}", op.experts, op.renormalize ? " renormalized" : "")};
+}
+
+Outline outline(const ExpertLinear& op) {
+  Outline linear = outline(op.linear);
+  linear.operands.reads.insert(linear.operands.reads.end(), {op.ids, op.weights});
+  return {"ExpertLinear", linear.operands, fmt::format("of {} {}", op.experts, linear.attributes)};
+}
+
+Outline outline(const Rope& op) {
+  return {"Rope",
+          {{op.qkv.tensor, op.positions, op.frequencies, op.q_gain, op.k_gain}, {op.out}, {op.k_cache, op.v_cache}},
+          fmt::format("from column {} scale {}", op.qkv.first, op.scale)};
 }
 
 Outline outline(const Attention& op) {
   return {"Attention",
-          {{op.q, op.k_cache, op.v_cache, op.positions}, {op.out}},
-          fmt::format("from position {} at most", op.max_position)};
+          {{op.q, op.k_cache, op.v_cache, op.positions, op.sinks}, {op.out}},
+          fmt::format("from position {} at most, window {} scale {}", op.max_position, op.window, op.scale)};
+}
+
+Outline outline(const RmsNorm& op) {
+  return {"RmsNorm", {{op.x, op.gain, op.gate.tensor, op.add}, {op.out}}, fmt::format("column {}", op.gate.first)};
+}
+
+Outline outline(const SigmoidGate& op) {
+  return {"SigmoidGate",
+          {{op.x, op.gate.tensor}, {op.out}},
+          fmt::format("column {}{}", op.gate.first, op.per_row ? " alone" : "")};
+}
+
+Outline outline(const CausalConv& op) {
+  return {"CausalConv",
+          {{op.x.tensor, op.weight, op.positions}, {op.out}, {op.state}},
+          fmt::format("from column {}", op.x.first)};
+}
+
+Outline outline(const GatedDeltaNet& op) {
+  return {"GatedDeltaNet",
+          {{op.qkv, op.a.tensor, op.b.tensor, op.rate, op.dt_bias, op.positions}, {op.out}, {op.state}},
+          fmt::format("columns {} and {}", op.a.first, op.b.first)};
 }
 
 Outline outline(const LastRows& op) { return {"LastRows", {{op.x}, {op.out}}}; }
@@ -274,6 +321,28 @@ MatmulSize size_of(const Graph& graph, const Linear& op) {
 
 AttentionSize append_size(const Graph& graph, const Linear& op) {
   return attention_size(graph[op.x].rows(), op.out ? graph[op.out].columns() : 0, graph[op.append.k_cache]);
+}
+
+AttentionSize size_of(const Graph& graph, const Rope& op) {
+  return attention_size(graph[op.out].rows(), graph[op.out].columns(), graph[op.k_cache]);
+}
+
+double score_scale(const Graph& graph, const Attention& op) {
+  return op.scale != 0 ? op.scale : 1 / std::sqrt(static_cast<double>(graph[op.k_cache].columns()));
+}
+
+ExpertSize size_of(const Graph& graph, const ExpertLinear& op) {
+  return {graph[op.ids].rows(), graph[op.ids].columns(), graph[op.linear.out].columns(), graph[op.linear.x].columns()};
+}
+
+DeltaNetSize size_of(const Graph& graph, const GatedDeltaNet& op) {
+  const Shape& state = graph[op.state].shape;
+  return {.sequences = state[0],
+          .tokens = graph[op.out].rows() / state[0],
+          .heads = state[1],
+          .key_heads = (graph[op.qkv].columns() - graph[op.out].columns()) / (2 * state[3]),
+          .key_dim = state[3],
+          .value_dim = state[2]};
 }
 
 TensorPart part_of(const Graph& graph, const Fill& op) {

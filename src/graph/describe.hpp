@@ -45,6 +45,12 @@ struct MatmulSize {
 MatmulSize size_of(const Graph& graph, const Matmul& op);
 MatmulSize size_of(const Graph& graph, const Linear& op);  // Of the sums.
 
+struct ExpertSize {
+  std::int64_t tokens, chosen, n, k;  // n is the width of the output.
+  std::int64_t slots() const { return tokens * chosen; }
+};
+ExpertSize size_of(const Graph& graph, const ExpertLinear& op);
+
 struct ConvSize {
   std::int64_t batch, channels, height, width;
   std::int64_t filters, kernel_height, kernel_width, groups;
@@ -58,6 +64,14 @@ struct AttentionSize {
 };
 AttentionSize size_of(const Graph& graph, const Attention& op);
 AttentionSize append_size(const Graph& graph, const Linear& op);  // With no q, there are no heads.
+AttentionSize size_of(const Graph& graph, const Rope& op);
+double score_scale(const Graph& graph, const Attention& op);
+
+struct DeltaNetSize {
+  std::int64_t sequences, tokens;  // tokens is T, per sequence.
+  std::int64_t heads, key_heads, key_dim, value_dim;
+};
+DeltaNetSize size_of(const Graph& graph, const GatedDeltaNet& op);
 
 struct SelfAttentionSize {
   std::int64_t sequences, heads, tokens, head_dim;

@@ -5,6 +5,7 @@
 #include <limits>
 #include <map>
 
+#include "gpubench/quantized.hpp"
 #include "graph/describe.hpp"
 #include "reference/device_tensor.hpp"
 #include "reference/reference.hpp"
@@ -48,16 +49,22 @@ Verdict compare_every_byte(const Graph& graph, Program& program, const Copy& cop
   return {};
 }
 
-// Sets the sampled places of the caches that a Linear appends to. A plan that ran before may have left the right values
+// Sets the sampled places of the caches that an op appends to. A plan that ran before may have left the right values
 // there, and attention may read any row, so the poison must not outlast a plan that failed to overwrite it.
 void set_appended(const Graph& graph, Program& program, const Op& op, const std::vector<Expected>& expected,
                   std::uint32_t bits) {
   const Linear* linear = std::get_if<Linear>(&op);
-  if (linear == nullptr) return;
+  const Rope* rope = std::get_if<Rope>(&op);
+  if (linear == nullptr && rope == nullptr) return;
   for (const Expected& element : expected) {
-    if (element.tensor != linear->append.k_cache && element.tensor != linear->append.v_cache) continue;
-    const int bytes = size_of(graph[element.tensor].dtype);
-    program.write(element.tensor, element.index * bytes, std::as_bytes(std::span(&bits, 1)).first(bytes));
+    if (element.tensor == (rope != nullptr ? rope->out : linear->out)) continue;
+    const Tensor& cache = graph[element.tensor];
+    const BlockFormat format = block_format(cache.dtype);
+    const int field = format.fields - 1;  // The value itself, or in q8_0 its block's scale.
+    const std::int64_t columns = cache.columns();
+    const std::int64_t offset = element.index / columns * row_bytes(cache.dtype, columns) +
+                                format.offset(columns, element.index % columns / format.weights, field);
+    program.write(element.tensor, offset, std::as_bytes(std::span(&bits, 1)).first(format.field[field].bytes));
   }
 }
 

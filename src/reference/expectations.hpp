@@ -137,6 +137,15 @@ void expect(Expectations& out, const LastRows& op);
 void expect(Expectations& out, const PickToken& op);
 // linear_op.cpp
 void expect(Expectations& out, const Linear& op);
+void expect(Expectations& out, const ExpertLinear& op);
+// decoder_ops.cpp
+void expect(Expectations& out, const TopK& op);
+void expect(Expectations& out, const Rope& op);
+void expect(Expectations& out, const RmsNorm& op);
+void expect(Expectations& out, const SigmoidGate& op);
+// delta_net_ops.cpp
+void expect(Expectations& out, const CausalConv& op);
+void expect(Expectations& out, const GatedDeltaNet& op);
 // encoder_ops.cpp
 void expect(Expectations& out, const Unfold& op);
 void expect(Expectations& out, const AddPositions& op);

@@ -46,7 +46,8 @@ void expect(Expectations& out, const Embed& op) {
       neighbours = std::max(neighbours, std::abs(table(token, k)));
     }
     const double added = position_table ? (*position_table)(position, i % width) : 0;
-    out.add(op.out, i, in_fp32(table(token, i % width) + added, neighbours + std::abs(added)));
+    out.add(op.out, i,
+            in_fp32(op.scale * table(token, i % width) + added, std::abs(op.scale) * neighbours + std::abs(added)));
   }
 }
 
@@ -57,35 +58,50 @@ void expect(Expectations& out, const Attention& op) {
   DeviceTensor q = out.read(op.q);
   DeviceTensor keys = out.read(op.k_cache);
   DeviceTensor values = out.read(op.v_cache);
-  const double score_scale = 1 / std::sqrt(static_cast<double>(size.head_dim));
-  const std::int64_t most_keys = positions ? op.max_position + size.queries : size.capacity;
+  const double score_scale = graph::score_scale(out.graph(), op);
+  std::optional<DeviceTensor> sinks = out.read_if(op.sinks);
+  // Each rounding of a dequantized value errs by at most one roundoff, and they add like a random walk.
+  const double cache_roundoff = out.numerics().rounded_operands ? 4 * unit_roundoff(type) : 0;
+  const std::int64_t most_keys = positions ? std::min(op.max_position + size.queries, size.capacity) : size.capacity;
   std::map<std::int64_t, std::pair<std::vector<double>, double>> by_head;  // The outputs of a head share these.
   for (const std::int64_t i : out.sample(op.out, most_keys * size.head_dim / 4 + 1)) {
     const HeadIndex at = head_index(size, positions, i);
     const std::int64_t kv_head = at.head / (size.heads / size.kv_heads);
+    const std::int64_t first_key = op.window != 0 ? std::max<std::int64_t>(at.position + 1 - op.window, 0) : 0;
+    const auto row_of = [&](std::int64_t key) {
+      return (at.sequence * size.kv_heads + kv_head) * size.capacity + key % size.capacity;
+    };
     auto& [probabilities, score_error] = by_head[i / size.head_dim];
     if (probabilities.empty()) {
-      for (std::int64_t key = 0; key <= at.position; ++key) {
+      for (std::int64_t key = first_key; key <= at.position; ++key) {
+        const std::int64_t row = row_of(key);
         Sum score;
         for (std::int64_t d = 0; d < size.head_dim; ++d) {
-          score.add(score_scale * q[i - at.feature + d] * keys(at.sequence, kv_head, key, d));
+          score.add(score_scale * q[i - at.feature + d] * keys(row, d));
         }
         probabilities.push_back(score.value());
-        score_error = std::max(score_error, score.as_product(type, DType::f32, Math::full).error);
+        score_error = std::max(score_error, score.as_product(type, DType::f32, Math::full).error +
+                                                cache_roundoff * (score.scale() - std::abs(score.value())));
+      }
+      if (sinks) {
+        probabilities.push_back((*sinks)[at.head]);
+        score_error = std::max(score_error, 4 * kFloatRoundoff * std::abs(probabilities.back()));
       }
       softmax(probabilities);
     }
 
     Sum mixed;
     Sum unweighted;
-    for (std::int64_t key = 0; key <= at.position; ++key) {
-      const double value = values(at.sequence, kv_head, key, at.feature);
-      mixed.add(probabilities[static_cast<std::size_t>(key)] * value);
+    for (std::int64_t key = first_key; key <= at.position; ++key) {
+      const double value = values(row_of(key), at.feature);
+      mixed.add(probabilities[static_cast<std::size_t>(key - first_key)] * value);
       unweighted.add(value);
     }
     Estimate estimate = mixed.as_product(type, type, Math::full);
-    estimate.error += (2 * score_error + sum_roundoff(at.position) + 2 * unit_roundoff(type)) * mixed.scale() +
-                      smallest_step(type) * unweighted.scale();
+    estimate.error +=
+        (2 * score_error + sum_roundoff(at.position - first_key) + 2 * unit_roundoff(type) + cache_roundoff) *
+            mixed.scale() +
+        smallest_step(type) * unweighted.scale();
     out.add(op.out, i, estimate);
   }
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <numbers>
 
 #include "graph/describe.hpp"
 #include "reference/estimates.hpp"
@@ -103,21 +104,25 @@ class Sums {
   std::map<std::int64_t, InputRow> rows_;
 };
 
-Estimate swiglu(const Estimate& gate, const Estimate& up) {
-  constexpr double kSteepestSlope = 1.1;
-  const double silu = gate.value / (1 + std::exp(-gate.value));
-  const double silu_error =
-      kSteepestSlope * gate.error + (16 + 4 * std::abs(gate.value)) * kFloatRoundoff * std::abs(silu);
-  return {silu * up.value, silu_error * (std::abs(up.value) + up.error) + std::abs(silu) * up.error,
-          gate.scale * up.scale};
+Estimate glu(Glu kind, Estimate gate, Estimate up) {
+  if (kind == Glu::geglu) {
+    constexpr double kSteepestSlope = 1.13;
+    const double x = gate.value, inner = std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x);
+    const double gelu = x * logistic(2 * inner);  // The same as x * (1 + tanh(inner)) / 2, but with no cancellation.
+    const double error = kSteepestSlope * gate.error + (16 + 16 * std::abs(inner)) * kFloatRoundoff * std::abs(gelu);
+    return multiplied({gelu, error, gate.scale}, up);
+  }
+  if (kind == Glu::swiglu) return multiplied(swish(gate), up);
+  gate.value = std::min<double>(gate.value, kGluLimit);
+  up.value = std::clamp<double>(up.value, -kGluLimit, kGluLimit) + 1;
+  return multiplied(swish(gate, kGluAlpha), up);
 }
 
-Estimate turned(const Estimate& own, const Estimate& partner, double angle) {
-  const double cosine = std::cos(angle), sine = std::sin(angle);
-  Estimate result = in_fp32(own.value * cosine + partner.value * sine, std::abs(own.value) + std::abs(partner.value));
-  result.error += own.error * std::abs(cosine) + partner.error * std::abs(sine);
-  result.scale = std::max(own.scale, partner.scale);
-  return result;
+// Element (row, column) of the `width` that a Linear without `append` gives.
+Estimate finished(const Linear& op, Sums& sums, std::int64_t row, std::int64_t column, std::int64_t width,
+                  double added = 0) {
+  const Estimate sum = sums.at(row, column, added);
+  return op.glu != Glu::none ? glu(op.glu, sum, sums.at(row, width + column)) : activated(op.activation, sum);
 }
 
 void expect_append(Expectations& out, const Linear& op, Sums& sums) {
@@ -155,9 +160,36 @@ void expect(Expectations& out, const Linear& op) {
   std::optional<DeviceTensor> add = out.read_if(op.add);
   const std::int64_t width = out[op.out].columns();
   for (const std::int64_t i : out.sample(op.out, out[op.x].columns())) {
-    const std::int64_t row = i / width, column = i % width;
-    const Estimate sum = sums.at(row, column, add ? (*add)[i] : 0);
-    out.add(op.out, i, op.gated ? swiglu(sum, sums.at(row, width + column)) : activated(op.activation, sum));
+    out.add(op.out, i, finished(op, sums, i / width, i % width, width, add ? (*add)[i] : 0));
+  }
+}
+
+void expect(Expectations& out, const ExpertLinear& op) {
+  const graph::ExpertSize size = graph::size_of(out.graph(), op);
+  Sums sums(out, op.linear);
+  DeviceTensor ids = out.read(op.ids);
+  std::optional<DeviceTensor> weights = out.read_if(op.weights), add = out.read_if(op.linear.add);
+  const auto of_slot = [&](std::int64_t slot, std::int64_t column) {
+    const std::int64_t row = weights ? slot : slot / size.chosen;
+    return finished(op.linear, sums, row, ids.integer(slot) * size.n + column, op.experts * size.n);
+  };
+  for (const std::int64_t i : out.sample(op.linear.out, size.k * (weights ? size.chosen : 1))) {
+    const std::int64_t row = i / size.n, column = i % size.n;
+    if (!weights) {
+      out.add(op.linear.out, i, of_slot(row, column));
+      continue;
+    }
+    Sum mixed;
+    Estimate parts;
+    for (std::int64_t slot = row * size.chosen; slot < (row + 1) * size.chosen; ++slot) {
+      const Estimate part = multiplied({(*weights)[slot], 0, std::abs((*weights)[slot])}, of_slot(slot, column));
+      mixed.add(part.value);
+      parts.error += part.error;
+      parts.scale += part.scale;
+    }
+    if (add) mixed.add((*add)[i]);
+    out.add(op.linear.out, i,
+            {mixed.value(), mixed.rounded().error + parts.error, std::max(mixed.scale(), parts.scale)});
   }
 }
 

@@ -47,7 +47,7 @@ Linear::Append append_of(OpCheck& check, const LinearCase& test) {
   Linear op{.x = check.input(test.x_type, {test.rows, test.k}, {.scale = test.x_scale, .shift = test.x_mean}),
             .epsilon = 0.25F,
             .activation = test.gelu ? Activation::gelu : Activation::none,
-            .gated = test.gated};
+            .glu = test.gated ? Glu::swiglu : Glu::none};
   if (test.norm || test.layer_norm) op.norm_gain = check.input(DType::f32, {test.k});
   if (test.layer_norm) op.norm_bias = check.input(DType::f32, {test.k});
   std::int64_t n = 0;
@@ -181,7 +181,7 @@ TEST(LinearOpTest, GatesFarFromZeroStayFinite) {
   check.add(Linear{.x = check.input_floats({2, 1}, {1, 1}),
                    .weights = {check.input_floats({4, 1}, {-2000, 2000, 3, 3})},
                    .out = out,
-                   .gated = true});
+                   .glu = Glu::swiglu});
   ASSERT_TRUE(check.run());
   EXPECT_EQ(check.values(out), (std::vector<double>{0, 6000, 0, 6000}));
 }

@@ -66,7 +66,7 @@ TEST(LinearOpTest, EachEndingOfManyRowsOfRealWeights) {
     };
     Linear added = layer(33, 5, 38), gated = layer(19, 19, 19), appended = layer(16, 16, 16);
     added.add = check.input(type, {kRows, 38});
-    gated.gated = true;
+    gated.glu = Glu::swiglu;
     appended.append = {check.input(type, {2, 1, 20, 8}), check.input(type, {2, 1, 20, 8}),
                        check.input_integers({2}, {3, 0}), check.input(DType::f32, {4})};
     for (const Linear& op : {added, gated, appended}) check.add(op);

@@ -77,7 +77,7 @@ class Forward {
   TensorId feed_forward(const std::string& name, TensorId x) const {
     Linear gate_up = normalized_linear(name + "post_attention_layernorm", name + "mlp.gate_up_proj", x);
     gate_up.out = rows_like(x, name + "mlp.swiglu", share_.mlp.count);
-    gate_up.gated = true;
+    gate_up.glu = Glu::swiglu;
     builder_.emit(gate_up);
     return project_and_add(name + "mlp.down_proj", gate_up.out, x);
   }

@@ -108,6 +108,7 @@ struct AttentionStep {
 }  // namespace
 
 Step lower(const Context& context, const Attention& op) {
+  if (op.scale != 0 || op.window != 0 || op.sinks || is_quantized(context[op.k_cache].dtype)) graph::refuse(op);
   return {AttentionStep{.size = graph::size_of(context.graph, op),
                         .q = context.reals(op.q),
                         .k_cache = context.reals(op.k_cache),

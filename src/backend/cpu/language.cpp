@@ -19,6 +19,7 @@ std::int32_t first_largest(const float* values, std::int64_t count) {
 }  // namespace
 
 Step lower(const Context& context, const Embed& op) {
+  if (op.scale != 1) graph::refuse(op);
   const Matrix table{context.data<std::byte>(op.table), context[op.table].dtype, context[op.table].columns()};
   const std::int64_t rows = context[op.out].rows(), per_sequence = rows / context[op.positions].elements();
   return {[=, tokens = context.data<std::int32_t>(op.tokens), length = context[op.tokens].columns(),

@@ -45,7 +45,8 @@ std::optional<Step> library_linear(const Context& context, const Linear& op) {
   const std::int64_t sums_offset = graph::aligned_size(context[op.x].bytes());
   const std::int64_t rotations_offset = sums_offset + graph::aligned_size(size.m * row_bytes(DType::f32, size.n));
   const std::int64_t library_offset = rotations_offset + graph::aligned_size(epilogue.rotation_bytes());
-  const auto run = [=, norm = LinearNorm(context, op), outputs = op.gated ? size.n / 2 : size.n](std::byte* scratch) {
+  const auto run = [=, norm = LinearNorm(context, op),
+                    outputs = op.glu != Glu::none ? size.n / 2 : size.n](std::byte* scratch) {
     const Sums sums{reinterpret_cast<float*>(scratch + sums_offset), size.n};
     auto* rotations = reinterpret_cast<float*>(scratch + rotations_offset);
     split_over_threads(size.m, 1, [&](int, Range rows) {

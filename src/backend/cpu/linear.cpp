@@ -36,7 +36,10 @@ class Buffer {
 class LinearStep {
  public:
   LinearStep(const Context& context, const Linear& op)
-      : size_(graph::size_of(context.graph, op)), norm_(context, op), gated_(op.gated), epilogue_(context, op) {
+      : size_(graph::size_of(context.graph, op)),
+        norm_(context, op),
+        gated_(op.glu != Glu::none),
+        epilogue_(context, op) {
     for (const TensorId id : op.weights) {
       const DType type = context[id].dtype;
       weights_.push_back({Matrix{context.data<std::byte>(id), type, size_.k}, context[id].rows()});
@@ -137,6 +140,7 @@ class LinearStep {
 }  // namespace
 
 Step lower(const Context& context, const Linear& op) {
+  if (op.glu > Glu::swiglu) graph::refuse(op);
   if (const std::optional<Step> step = library_linear(context, op)) return *step;
   return LinearStep(context, op).step();
 }

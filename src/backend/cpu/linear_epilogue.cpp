@@ -38,7 +38,7 @@ LinearEpilogue::LinearEpilogue(const Context& context, const Linear& op)
       k_cache_(context.reals(op.append.k_cache)),
       v_cache_(context.reals(op.append.v_cache)),
       activation_(op.activation),
-      gated_(op.gated) {
+      gated_(op.glu != Glu::none) {
   if (k_cache_) heads_ = graph::append_size(context.graph, op);
 }
 

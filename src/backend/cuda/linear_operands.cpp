@@ -19,7 +19,7 @@ LinearOperands::LinearOperands(const Lowering& context, const Linear& op)
   }
   using Kind = kernels::Epilogue::Kind;
   epilogue_.width = op.out ? static_cast<int>(context[op.out].columns()) : 0;
-  if (op.gated) epilogue_.kind = Kind::gated;
+  if (op.glu != Glu::none) epilogue_.kind = Kind::gated;
   if (op.activation == Activation::gelu) epilogue_.kind = Kind::gelu;
   if (!op.append.k_cache) return;
   const graph::AttentionSize size = graph::append_size(context.graph(), op);

@@ -236,6 +236,7 @@ Plans library_plans(Lowering& context, const Problem& problem) {
 }  // namespace
 
 Plans lower(Lowering& context, const Attention& op) {
+  if (op.scale != 0 || op.window != 0 || op.sinks || is_quantized(context[op.k_cache].dtype)) graph::refuse(op);
   const Problem problem{graph::size_of(context.graph(), op), op, context[op.q].dtype};
   if (problem.head_dim > kernels::kMaxHeadDim || problem.head_dim % 2 != 0) {
     throw Unsupported(fmt::format("attention on a GPU needs an even head size of at most {}, and this model's is {}",

@@ -20,6 +20,7 @@ Plans lower(Lowering& context, const Convert& op) {
 }
 
 Plans lower(Lowering& context, const Embed& op) {
+  if (op.scale != 1) graph::refuse(op);
   const std::int64_t rows = context[op.out].rows(), columns = context[op.out].columns();
   const std::int64_t per_sequence = rows / context[op.positions].elements(), length = context[op.tokens].columns();
   if (const DType type = context[op.table].dtype; op.position_table && is_quantized(type)) {

@@ -24,7 +24,7 @@ std::int64_t quantized_count(const Lowering& context, const Linear& op) {
 }
 
 // A launch has one matrix, so a gate in one and its partner in another meet only in the workspace.
-bool pairs_span_matrices(const Linear& op) { return op.gated && op.weights.size() > 1; }
+bool pairs_span_matrices(const Linear& op) { return op.glu != Glu::none && op.weights.size() > 1; }
 
 // ---- Matrix times vectors ----
 
@@ -144,7 +144,7 @@ Plans library_plans(Lowering& context, const Linear& op, const LinearOperands& l
   if (op.weights.size() > 1 && linear.k % 8 != 0) {
     throw Unsupported("on a GPU, many rows by matrices of mixed types need a width that 8 divides");
   }
-  const bool direct = !op.bias && !op.gated && op.activation == Activation::none && !op.append.k_cache;
+  const bool direct = !op.bias && op.glu == Glu::none && op.activation == Activation::none && !op.append.k_cache;
   const GemmProblem problem{.m = linear.rows,
                             .n = linear.n,
                             .k = linear.k,
@@ -209,6 +209,7 @@ Plans library_plans(Lowering& context, const Linear& op, const LinearOperands& l
 }  // namespace
 
 Plans lower(Lowering& context, const Linear& op) {
+  if (op.glu > Glu::swiglu) graph::refuse(op);
   const LinearOperands linear(context, op);
   Plans plans = matvec_plans(context, op, linear);
   const Plans tiled = linear.rows > 1 || plans.empty() ? mmq_plans(context, op, linear) : Plans{};
