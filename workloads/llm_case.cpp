@@ -34,7 +34,8 @@ Parameter model_parameter() {
       .fallback = std::string("smollm2-135m"),
       .help = "A built-in shape or a config.json, with generated weights; or a Hugging Face folder or a .gguf"};
   for (const ConfigFile& file : config_files()) {
-    if (file.folder == "models") model.choices.emplace_back(file.name);
+    if (file.folder == "models" && file.text.find("\"llama\"") != std::string_view::npos)
+      model.choices.emplace_back(file.name);
   }
   return model;
 }

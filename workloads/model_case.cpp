@@ -17,7 +17,7 @@ std::optional<std::string_view> builtin_model(const Params& params, std::string_
 
 void set_path_aside(Case& benchmark, std::string_view folder) {
   if (builtin_model(benchmark.params, folder)) return;
-  benchmark.path = benchmark.params.text("model");
+  benchmark.path = model_path(benchmark.params.text("model"));
   benchmark.params.set("model", checkpoint_name(benchmark.path));
 }
 

@@ -124,7 +124,7 @@ Job build(const Case& benchmark, const Target& /*target*/) {
 std::vector<Parameter> parameters() {
   constexpr std::int64_t kMostNewTokens = 1 << 20;
   Parameter model =
-      choice_parameter("model", {"tiny", "base", "large-v3"},
+      choice_parameter("model", {"tiny", "base", "small", "large-v3", "large-v3-turbo"},
                        "A built-in shape or a config.json, with generated weights; or a Hugging Face folder");
   model.kind = Parameter::Kind::choice_or_path;
   return {model,

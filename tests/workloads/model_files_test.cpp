@@ -63,7 +63,15 @@ TEST_F(ModelFilesTest, AConfigMayBeSavedByAnyEditor) {
   EXPECT_EQ(workloads::checkpoint_from_config("\xEF\xBB\xBF\r\n" + config_with() + "\r\n\r\n").fingerprint(), clean);
   EXPECT_EQ(workloads::checkpoint_from_config(config_with(R"("head_dim": null, "rope_scaling": null)")).fingerprint(),
             clean);
-  EXPECT_CONTAINS(refusal(folder_.write("wide.json", std::string("\xFF\xFE{\0}\0", 6))), "UTF-8");
+  std::string little = "\xFF\xFE", big = "\xFE\xFF";
+  for (const char letter : config_with()) {
+    little += {letter, '\0'};
+    big += {'\0', letter};
+  }
+  for (const std::string& text : {little, big}) {
+    EXPECT_EQ(llm_case({"model=" + folder_.write("wide.json", text)}).params.text("shape"), clean);
+  }
+  EXPECT_CONTAINS(refusal(folder_.write("wide.json", little + "x")), "'wide.json': its UTF-16 text cannot be read");
 }
 
 TEST_F(ModelFilesTest, WhatAConfigAsksForIsComputedOrRefusedByName) {
@@ -126,7 +134,7 @@ TEST_F(ModelFilesTest, AGgufFileIsCheckedAgainstItself) {
                   "is [32, 32], but the model's settings make it [64, 32]");
 
   const std::string name = "blk.0.ffn_up.weight";
-  EXPECT_CONTAINS(gguf_refusal([&](GgufFile& file) { file.tensor(name).gguf_type = 10; }), "has type q2_k");
+  EXPECT_CONTAINS(gguf_refusal([&](GgufFile& file) { file.tensor(name).gguf_type = 16; }), "has type iq2_xxs");
   EXPECT_CONTAINS(gguf_refusal([&](GgufFile& file) { file.tensor(name).gguf_type = 999; }), "type number 999");
   EXPECT_CONTAINS(gguf_refusal([&](GgufFile& file) { file.tensor(name).gguf_type = 12; }),
                   "whole number of q4_k blocks");

@@ -32,7 +32,10 @@ std::string refusal(const std::string& words) {
 
 TEST(WhisperTest, BuiltInShapesAreThePublishedOnes) {
   const json facts = json::parse(std::ifstream(data_path("goldens.json"))).at("facts").at("whisper");
-  EXPECT_EQ(std::ranges::count(config_files(), "whisper", &ConfigFile::folder), std::ssize(facts));
+  EXPECT_EQ(std::ranges::count(config_files(), "whisper", &ConfigFile::folder), std::ssize(facts) + 2);
+  // As Hugging Face counts their safetensors.
+  EXPECT_EQ(job_of("whisper model=small").work.parameters, 241734912);
+  EXPECT_EQ(job_of("whisper model=large-v3-turbo").work.parameters, 808878080);
   for (const json& fact : facts) {
     const std::string words = "whisper model=" + fact.at("name").get<std::string>();
     EXPECT_EQ(job_of(words).work.parameters, fact.at("parameters").get<double>());

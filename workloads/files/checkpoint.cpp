@@ -66,7 +66,7 @@ std::optional<std::string> declared_mix(const ModelSettings& settings) {
 
 Checkpoint open_folder(const fs::path& folder) {
   Checkpoint checkpoint =
-      blaming("config.json", [&] { return checkpoint_from_config(MappedFile(folder / "config.json").bytes()); });
+      blaming("config.json", [&] { return checkpoint_from_config(read_config(folder / "config.json")); });
   StoredTensors tensors = read_folder_tensors(folder, checkpoint.files);
   // Older versions of transformers saved these too.
   std::erase_if(tensors, [](const auto& entry) { return entry.first.ends_with(".rotary_emb.inv_freq"); });
@@ -80,7 +80,7 @@ Checkpoint open_file(const fs::path& path) {
   refuse_lone_safetensors(path);
   // Ollama and the Hugging Face cache keep GGUF files under bare hashes.
   const bool is_gguf = strcasecmp(path.extension().c_str(), ".gguf") == 0 || file.bytes().starts_with("GGUF");
-  if (!is_gguf) return checkpoint_from_config(file.bytes());
+  if (!is_gguf) return checkpoint_from_config(read_config(path));
   Checkpoint checkpoint = checkpoint_from_gguf(file.bytes());
   checkpoint.files.push_back(file);
   return checkpoint;
@@ -115,7 +115,7 @@ Checkpoint checkpoint_from_gguf(std::string_view file) {
   Checkpoint checkpoint{.config = config_from_gguf(settings),
                         .is_gguf = true,
                         .pairs_adjacent = settings.text("general.architecture") == "llama"};
-  StoredTensors tensors = header.tensors();
+  StoredTensors tensors = gguf_tensors(header.located_records());
 
   LlamaConfig& config = checkpoint.config;
   const auto table = tensors.find("token_embd.weight");

@@ -40,7 +40,7 @@ std::string scheme_of(const ModelSettings& settings, const std::vector<GgufRecor
 ForeignGguf describe(const GgufHeader& header) {
   const ModelSettings& settings = header.settings();
   const std::string family = settings.text("general.architecture");
-  const std::vector<GgufRecord> records = header.records();
+  const std::vector<GgufRecord> records = header.located_records();
   std::string facts = family;
   for (const GgufRecord& record : records)
     facts += fmt::format(" {} {} {}", record.name, fmt::join(record.shape, ","), record.type);

@@ -10,6 +10,11 @@
 
 namespace gpubench::workloads {
 
+std::int64_t stored_bytes(DType type, std::int64_t elements) {
+  const BlockFormat format = block_format(type);
+  return elements / format.weights * format.bytes;
+}
+
 StoredTensor locate_tensor(std::string_view name, DType dtype, Shape shape, std::string_view data,
                            std::uint64_t offset) {
   if (shape.empty() || std::ranges::min(shape) < 1) {

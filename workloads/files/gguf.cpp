@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "gpubench/errors.hpp"
 #include "workloads/files/formats.hpp"
@@ -66,6 +67,12 @@ ModelSettings::Entry read_single(Cursor& cursor, ValueType type) {
   }
 }
 
+double number_in(const ModelSettings::Entry& entry) {
+  if (const auto* truth = std::get_if<bool>(&entry)) return *truth ? 1 : 0;
+  const auto* whole = std::get_if<std::int64_t>(&entry);
+  return whole != nullptr ? static_cast<double>(*whole) : std::get<double>(entry);
+}
+
 ModelSettings::Entry read_entry(Cursor& cursor) {
   const auto type = cursor.read<ValueType>();
   if (type != ValueType::list) return read_single(cursor, type);
@@ -73,7 +80,11 @@ ModelSettings::Entry read_entry(Cursor& cursor) {
   const auto count = cursor.read<std::uint64_t>();
   if (item_type == ValueType::text) {
     for (std::uint64_t i = 0; i < count; ++i) cursor.text();
-  } else if (count > 0) {
+  } else if (count <= ModelSettings::kLongestList) {
+    std::vector<double> numbers(count);
+    for (double& number : numbers) number = number_in(read_single(cursor, item_type));
+    return numbers;
+  } else {
     const std::size_t before = cursor.rest().size();
     read_single(cursor, item_type);
     cursor.take(count - 1, before - cursor.rest().size());
@@ -95,9 +106,14 @@ GgufRecord read_record(Cursor& cursor) {
 DType dtype_of(const GgufRecord& record) {
   const std::string_view name = gguf::name_at(gguf::kTensorTypes, record.type);
   if (const std::optional<DType> dtype = dtype_named(name)) return *dtype;
-  throw BadInput(fmt::format(
-      "tensor {} has type {}, which is not supported; use fp32, fp16, bf16, q8_0, q4_0, q5_0, q4_k, q5_k or q6_k",
-      in_quotes(record.name), name.empty() ? fmt::format("number {}", record.type) : std::string(name)));
+  throw UnsupportedModel(fmt::format("tensor {} has type {}, which is not supported", in_quotes(record.name),
+                                     name.empty() ? fmt::format("number {}", record.type) : std::string(name)));
+}
+
+std::vector<GgufRecord> read_records(Cursor& cursor, std::uint64_t count) {
+  std::vector<GgufRecord> records(count);
+  for (GgufRecord& record : records) record = read_record(cursor);
+  return records;
 }
 
 }  // namespace
@@ -116,36 +132,48 @@ GgufHeader::GgufHeader(std::string_view file) : file_(file) {
   }
   for (std::uint64_t i = 0; i < setting_count; ++i) {
     const std::string_view key = cursor.text();
-    if (!settings_.add(std::string(key.substr(0, kLongestText)), read_entry(cursor))) {
+    if (!settings_.add(key.substr(0, kLongestText), read_entry(cursor))) {
       throw BadInput(fmt::format("is damaged: setting {} appears twice", in_quotes(key)));
     }
   }
   tensor_records_ = cursor.rest();
 }
 
-std::pair<std::vector<GgufRecord>, std::string_view> GgufHeader::records_and_data() const {
-  Cursor cursor(tensor_records_);
-  std::vector<GgufRecord> records(tensor_count_);
-  for (GgufRecord& record : records) record = read_record(cursor);
+std::optional<std::int64_t> GgufRecord::bytes() const {
+  if (gguf::name_at(gguf::kTensorTypes, type).empty()) return std::nullopt;
+  const auto [block_weights, block_bytes] = gguf::kBlocks.at(type);
+  double elements = 1;
+  for (const std::int64_t size : shape) elements *= static_cast<double>(size);
+  return static_cast<std::int64_t>(std::clamp(elements / block_weights * block_bytes, 0.0, 0x1p62));
+}
 
+std::vector<GgufRecord> GgufHeader::records() const {
+  Cursor cursor(tensor_records_);
+  return read_records(cursor, tensor_count_);
+}
+
+std::vector<GgufRecord> GgufHeader::located_records() const {
+  Cursor cursor(tensor_records_);
+  std::vector<GgufRecord> records = read_records(cursor, tensor_count_);
   const std::uint64_t alignment = settings_.integer("general.alignment", 1, 1 << 30, gguf::kAlignment);
   if (!records.empty()) cursor.take((alignment - (file_.size() - cursor.rest().size()) % alignment) % alignment);
-  for (const GgufRecord& record : records) {
+  const std::string_view data = cursor.rest();
+  for (GgufRecord& record : records) {
     if (record.offset % alignment != 0) {
       throw BadInput(fmt::format("is damaged: tensor {} is not aligned", in_quotes(record.name)));
     }
-    if (record.offset > cursor.rest().size()) {
+    if (record.offset > data.size() || std::cmp_greater(record.bytes().value_or(0), data.size() - record.offset)) {
       throw BadInput(fmt::format("is truncated or damaged: tensor {} runs past its end", in_quotes(record.name)));
     }
+    record.data = data.substr(record.offset);
   }
-  return {std::move(records), cursor.rest()};
+  return records;
 }
 
-StoredTensors GgufHeader::tensors() const {
-  const auto [records, data] = records_and_data();
+StoredTensors gguf_tensors(const std::vector<GgufRecord>& located) {
   StoredTensors tensors;
-  for (const GgufRecord& record : records)
-    add_tensor(tensors, record.name, locate_tensor(record.name, dtype_of(record), record.shape, data, record.offset));
+  for (const GgufRecord& record : located)
+    add_tensor(tensors, record.name, locate_tensor(record.name, dtype_of(record), record.shape, record.data, 0));
   require_disjoint(tensors);
   return tensors;
 }

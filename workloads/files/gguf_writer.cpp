@@ -32,11 +32,6 @@ std::int64_t aligned(std::int64_t bytes) {
   return (bytes + gguf::kAlignment - 1) / gguf::kAlignment * gguf::kAlignment;
 }
 
-std::int64_t stored_bytes(DType type, std::int64_t elements) {
-  const BlockFormat format = block_format(type);
-  return elements / format.weights * format.bytes;
-}
-
 std::uint32_t number_of(const auto& names, std::string_view name) {
   return static_cast<std::uint32_t>(std::ranges::find(names, name) - names.begin());
 }

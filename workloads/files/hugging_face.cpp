@@ -1,11 +1,12 @@
 // The JSON in a Hugging Face folder: config.json, the index of shards, and the header of each safetensors file.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "gpubench/errors.hpp"
-#include "io/text.hpp"
+#include "io/json.hpp"
 #include "workloads/files/formats.hpp"
 
 namespace gpubench::workloads {
@@ -13,19 +14,17 @@ namespace {
 
 using nlohmann::json;
 
-// Parsed JSON takes many times its size. The largest real headers and indexes of these models are under 1 MiB.
-constexpr std::size_t kLongestJson = 8 << 20;
-
 json parse_object(std::string_view text) {
   if (text.size() > kLongestJson) {
     throw BadInput(fmt::format("is too large: at most {} MiB of JSON is read", kLongestJson >> 20));
   }
-  json parsed;
-  try {
-    parsed = json::parse(text);
-  } catch (const json::exception& error) {
-    const std::string_view message = error.what();  // Begins with the library's own code for it.
-    throw BadInput("is not valid JSON in UTF-8: " + io::printable(message.substr(message.find(' ') + 1, 200)));
+  json parsed = json::parse(text, nullptr, false, true);
+  if (parsed.is_discarded()) {
+    try {
+      io::parse_json(text);  // It has tighter limits, but says what is wrong and where.
+    } catch (const BadInput& error) {
+      throw BadInput(fmt::format("is not valid JSON: {}", error.what()));
+    }
   }
   if (!parsed.is_object()) throw BadInput("does not hold a JSON object");
   return parsed;
@@ -37,7 +36,21 @@ ModelSettings::Entry entry_of(const json& value) {
   if (value.is_number_integer()) return value.get<std::int64_t>();
   if (value.is_number()) return value.get<double>();
   if (value.is_string()) return value.get<std::string>();
+  if (!value.is_array() || value.size() > ModelSettings::kLongestList) return ModelSettings::Group{};
+  if (std::all_of(value.begin(), value.end(), [](const json& item) { return item.is_number(); }))
+    return value.get<std::vector<double>>();
+  if (std::all_of(value.begin(), value.end(), [](const json& item) { return item.is_string(); }))
+    return value.get<std::vector<std::string>>();
   return ModelSettings::Group{};
+}
+
+void add_members(ModelSettings& settings, const json& object, const std::string& prefix) {
+  constexpr std::size_t kLongestGroupName = 64;  // It is repeated in the key of every member.
+  for (const auto& [name, value] : object.items()) {
+    const std::string key = prefix + name;
+    settings.add(key, entry_of(value));
+    if (value.is_object() && key.size() <= kLongestGroupName) add_members(settings, value, key + ".");
+  }
 }
 
 BadInput damaged(std::string_view name, std::string_view field) {
@@ -62,8 +75,9 @@ DType dtype_of(std::string_view name, const json& record) {
   if (type == "F32") return DType::f32;
   if (type == "F16") return DType::f16;
   if (type == "BF16") return DType::bf16;
-  throw BadInput(fmt::format("tensor {} has type {}, which is not supported; use F32, F16 or BF16", in_quotes(name),
-                             in_quotes(type)));
+  if (type == "U8") return DType::i8;
+  throw UnsupportedModel(fmt::format("tensor {} has type {}, which is not supported; use F32, F16 or BF16",
+                                     in_quotes(name), in_quotes(type)));
 }
 
 StoredTensor tensor_of(std::string_view name, const json& record, std::string_view data) {
@@ -78,18 +92,12 @@ StoredTensor tensor_of(std::string_view name, const json& record, std::string_vi
 }  // namespace
 
 ModelSettings read_json_settings(std::string_view text) {
-  constexpr std::size_t kLongestGroupName = 64;  // It is repeated in the key of every member.
-  const json object = parse_object(text);
   ModelSettings settings;
-  for (const auto& [key, value] : object.items()) {
-    settings.add(key, entry_of(value));
-    if (!value.is_object() || key.size() > kLongestGroupName) continue;
-    for (const auto& [inner, member] : value.items()) settings.add(fmt::format("{}.{}", key, inner), entry_of(member));
-  }
+  add_members(settings, parse_object(text), "");
   return settings;
 }
 
-StoredTensors read_safetensors(std::string_view file) {
+StoredTensors read_safetensors(std::string_view file, const TensorFilter& wanted) {
   if (file.starts_with("version https://git-lfs")) throw BadInput("is only a Git LFS pointer; run `git lfs pull`");
   std::uint64_t header_bytes = 0;
   if (file.size() >= sizeof header_bytes) std::memcpy(&header_bytes, file.data(), sizeof header_bytes);
@@ -100,7 +108,7 @@ StoredTensors read_safetensors(std::string_view file) {
   const std::string_view data = file.substr(sizeof header_bytes + header_bytes);
   StoredTensors tensors;
   for (const auto& [name, record] : header.items()) {
-    if (name != "__metadata__") add_tensor(tensors, name, tensor_of(name, record, data));
+    if (name != "__metadata__" && (!wanted || wanted(name))) add_tensor(tensors, name, tensor_of(name, record, data));
   }
   require_disjoint(tensors);
   return tensors;

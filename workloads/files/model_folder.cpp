@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "io/files.hpp"
+
 namespace gpubench::workloads {
 namespace {
 
@@ -27,19 +29,30 @@ std::set<std::string> safetensors_in(const fs::path& folder) {
       fmt::format("holds neither {} nor {}; for generated weights, name its config.json instead", kWhole, kIndex));
 }
 
-}  // namespace
-
-std::string checkpoint_name(const fs::path& path) {
-  const fs::path normal = path.lexically_normal();
-  return (normal.has_filename() ? normal : normal.parent_path()).filename().string();
+Shape squeezed(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
 }
 
-StoredTensors read_folder_tensors(const fs::path& folder, std::vector<MappedFile>& files) {
+}  // namespace
+
+std::string read_config(const fs::path& path) {
+  const MappedFile file(path);
+  const std::string_view text = file.bytes().substr(0, kLongestJson + 1);
+  if (!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF")) return std::string(text);
+  try {
+    return io::read_text_file(path, kLongestJson);
+  } catch (const BadInput&) {  // Its message would give away the folder.
+    throw BadInput("its UTF-16 text cannot be read; save it as UTF-8");
+  }
+}
+
+StoredTensors read_folder_tensors(const fs::path& folder, std::vector<MappedFile>& files, const TensorFilter& wanted) {
   StoredTensors tensors;
   for (const std::string& name : safetensors_in(folder)) {
     blaming(name, [&] {
       const MappedFile& file = files.emplace_back(folder / name);
-      for (auto& [key, tensor] : read_safetensors(file.bytes())) add_tensor(tensors, key, std::move(tensor));
+      for (auto& [key, tensor] : read_safetensors(file.bytes(), wanted)) add_tensor(tensors, key, std::move(tensor));
     });
   }
   return tensors;
@@ -50,11 +63,14 @@ void refuse_lone_safetensors(const fs::path& path) {
   throw BadInput("is only a part of a model; name the folder that holds its config.json");
 }
 
-StoredTensor take_tensor(StoredTensors& tensors, const std::string& name, const Shape& shape) {
+StoredTensor take_tensor(StoredTensors& tensors, const std::string& name, const Shape& shape, bool of_bytes) {
   auto found = tensors.extract(name);
   if (!found) throw BadInput(fmt::format("tensor '{}' is missing", name));
   StoredTensor& tensor = found.mapped();
-  if (tensor.shape == shape) return std::move(tensor);
+  if (is_integer(tensor.dtype) != of_bytes) {
+    throw UnsupportedModel(fmt::format("tensor '{}' must {}have type U8", name, of_bytes ? "" : "not "));
+  }
+  if (squeezed(tensor.shape) == squeezed(shape)) return {tensor.dtype, shape, tensor.bytes};
   tensor.shape.resize(std::min<std::size_t>(tensor.shape.size(), 8));
   throw BadInput(fmt::format("tensor '{}' is [{}], but the model's settings make it [{}]", name,
                              fmt::join(tensor.shape, ", "), fmt::join(shape, ", ")));

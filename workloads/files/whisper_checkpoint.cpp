@@ -20,7 +20,7 @@ WhisperCheckpoint open_whisper_file(const fs::path& path) {
     if (!file.bytes().starts_with(magic)) continue;
     throw BadInput("is in a format that this workload does not read; name a Hugging Face folder or a config.json");
   }
-  return whisper_checkpoint_from_config(file.bytes());
+  return whisper_checkpoint_from_config(read_config(path));
 }
 
 WhisperCheckpoint open_whisper_folder(const fs::path& folder) {
