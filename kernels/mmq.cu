@@ -92,8 +92,9 @@ class Loader {
     for (int i = 0; i < kChunkLoads * Format::kPieces; ++i) {
       // Eight chunks of a row would meet in the banks, so four of them take their pieces the other way round.
       const int which = (i + static_cast<int>(chunk / 4)) % Format::kPieces, load = i / Format::kPieces;
-      store_piece(to, row_of(load), piece_index<Format>(chunk, which),
-                  Format::piece(raw_[load], step * kChunks + chunk, which));
+      Piece piece = Format::piece(raw_[load], step * kChunks + chunk, which);
+      if constexpr (Format::kMinimumPerPiece) piece.scale = Format::scale_and_minimum(raw_[load], chunk, which);
+      store_piece(to, row_of(load), piece_index<Format>(chunk, which), piece);
     }
 #pragma unroll
     for (int i = 0; i < kPieceLoads; ++i) to.x[item(i) / T::kPieces][item(i) % T::kPieces] = x_[i];
@@ -120,7 +121,7 @@ class Loader {
     };
     to.weights[row][index] = {centred(piece.q[0]), centred(piece.q[1]), centred(piece.q[2]), centred(piece.q[3])};
     float2& scales = to.weight_scales[index / 2][row];
-    if (Format::kScalePerPiece) {
+    if (Format::kScalePerPiece || Format::kMinimumPerPiece) {
       (index % 2 == 0 ? scales.x : scales.y) = piece.scale;
     } else if (index % 2 == 0) {
       scales = {piece.scale, piece.offset};
@@ -151,26 +152,32 @@ __device__ void accumulate(const typename Product::Weights& weights, const float
 }
 
 // The columns that share a scale, from `piece` on. Where those are 16, the next piece or the padding is loaded too, and
-// not used.
+// not used. Where each piece has a minimum, the odd `piece` stands for a second product, with those as the weights.
 template <class Format, class T, class Product>
 __device__ void multiply_block(const typename T::Step& step, int piece, int row, int token, int lane,
                                typename T::Sums& sums) {
   constexpr int kRowTiles = T::kWarpRows / 16;
+  const int first = Format::kMinimumPerPiece ? piece / 2 * 2 : piece;
   typename Product::Weights weights[kRowTiles];
   float2 rows[kRowTiles][2];
 #pragma unroll
   for (int m = 0; m < kRowTiles; ++m) {
-    Product::load(weights[m], &step.weights[0][0] + (row + 16 * m) * T::kStride + piece, T::kStride, lane);
+    Product::load(weights[m], &step.weights[0][0] + (row + 16 * m) * T::kStride + first, T::kStride, lane);
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
       const float2& scales = step.weight_scales[piece / 2][row + 16 * m + 8 * i + lane / 4];
       rows[m][i] = Format::kScalePerPiece ? float2{reinterpret_cast<const float*>(&scales)[piece % 2], 0} : scales;
+      if constexpr (Format::kMinimumPerPiece) {
+        const unsigned early = __float_as_uint(scales.x), late = __float_as_uint(scales.y);
+        rows[m][i].x = __uint_as_float((piece == first ? early : late) & ~15U);
+        if (piece != first) Product::fill(weights[m], i, (early & 15) * 0x01010101U, (late & 15) * 0x01010101U);
+      }
     }
   }
   typename Product::Tokens x;
 #pragma unroll
   for (int n = 0; n < T::kWarpTokens / 8; ++n) {
-    if (n % 2 == 0) Product::load(x, &step.x[0][0] + (token + 8 * n) * T::kStride + piece, T::kStride, lane);
+    if (n % 2 == 0) Product::load(x, &step.x[0][0] + (token + 8 * n) * T::kStride + first, T::kStride, lane);
     const float4 x_scales = *reinterpret_cast<const float4*>(&step.x_scales[piece / 2][token + 8 * n + lane % 4 * 2]);
 #pragma unroll
     for (int m = 0; m < kRowTiles; ++m)
@@ -237,7 +244,7 @@ __device__ void run_tile(const MmqArgs& args, const Schedule& schedule) {
     if (kAhead && step + 1 < end) loader.fetch(args, step + 1);
     if (corner.token + token >= args.rows) continue;
 #pragma unroll(T::kBlocks / 4)  // Any further, and the sums would spill.
-    for (int piece = 0; piece < T::kPieces; piece += Format::kScalePerPiece ? 1 : 2) {
+    for (int piece = 0; piece < T::kPieces; piece += Format::kScalePerPiece || Format::kMinimumPerPiece ? 1 : 2) {
       multiply_block<Format, T, Product>(shared, piece, row, token, lane, sums);
     }
   }

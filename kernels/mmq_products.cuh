@@ -36,6 +36,11 @@ struct MmaProduct {
   __device__ static void load(Weights& to, const uint4* corner, int stride, int lane) {
     ldmatrix(to.words, corner + lane % 16 * stride + lane / 16);
   }
+  // Gives every word of each half of row g (0) or g + 8 (1) the same value.
+  __device__ static void fill(Weights& to, int row, unsigned early, unsigned late) {
+    to.words[row] = early;
+    to.words[2 + row] = late;
+  }
   __device__ static void load(Tokens& to, const uint4* corner, int stride, int lane) {
     ldmatrix(to.words, corner + (lane % 8 + lane / 16 * 8) * stride + lane / 8 % 2);
   }
@@ -67,6 +72,10 @@ struct Dp4aProduct {
   __device__ static void load(Weights& to, const uint4* corner, int stride, int lane) {
 #pragma unroll
     for (int i = 0; i < 4; ++i) to.halves[i / 2][i % 2] = corner[(lane / 4 + i / 2 * 8) * stride + i % 2];
+  }
+  __device__ static void fill(Weights& to, int row, unsigned early, unsigned late) {
+    to.halves[row][0] = {early, early, early, early};
+    to.halves[row][1] = {late, late, late, late};
   }
   __device__ static void load(Tokens& to, const uint4* corner, int stride, int lane) {
     to = {corner + lane % 4 * 2 * stride, stride};

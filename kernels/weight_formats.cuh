@@ -71,6 +71,7 @@ enum class Offset : std::uint8_t {
   none,         // The integers are signed.
   whole_steps,  // They are below 128, and the offset is a small multiple of the scale.
   any,          // They are below 128.
+  per_piece,    // The same, but the two pieces of 32 columns have an offset each.
 };
 
 // The second piece of a chunk lies `Gap` pieces after the first.
@@ -79,7 +80,8 @@ struct QuantizedFormat {
   static constexpr int kPieces = Pieces, kPieceColumns = 16, kGap = Gap;
   static constexpr bool kAligned = true, kHasOffset = Kind != Offset::none, kHasMinimum = Kind == Offset::any;
   static constexpr int kZero = 0;                // The offset, where it is whole steps.
-  static constexpr bool kScalePerPiece = false;  // Else 32 columns share their scale and offset.
+  static constexpr bool kScalePerPiece = false;  // Else 32 columns share their scale.
+  static constexpr bool kMinimumPerPiece = Kind == Offset::per_piece;
 
   // Converting an integer runs at a fraction of the fp32 rate, so each byte is dropped into a float's mantissa.
   __device__ static float weight(const Piece& piece, std::uint32_t word, unsigned byte) {
@@ -108,6 +110,33 @@ __device__ inline Piece with_high_bits(Piece piece, uint4 high, unsigned shift, 
   const std::uint32_t words[4] = {high.x, high.y, high.z, high.w};
 #pragma unroll
   for (int i = 0; i < 4; ++i) piece.q[i] |= (words[i] >> shift & mask * 0x01010101U) << 4;
+  return piece;
+}
+
+// For a block of 32, whose fifth bits are in the order of its columns.
+__device__ inline Piece with_fifth_bits(Piece piece, std::uint32_t bits, int which) {
+  // The product moves bit i of four to the bottom of byte i.
+  const auto spread = [&](int word) { return (bits >> (16 * which + 4 * word) & 0xFU) * 0x00204081U; };
+  return with_high_bits(piece, {spread(0), spread(1), spread(2), spread(3)}, 0, 1);
+}
+
+// The codebook's value for the low (0) or high (1) nibble of every byte.
+template <DType Type>
+__device__ Piece looked_up(uint4 bytes, int which, float scale) {
+  constexpr Codebook kBook = codebook_of(Type);
+  constexpr std::uint32_t kA = kBook.word(0), kB = kBook.word(1), kC = kBook.word(2), kD = kBook.word(3);
+  // A permute chooses among eight bytes, by each of the four lowest nibbles.
+  const auto four = [](std::uint32_t codes) {
+    return __byte_perm(__byte_perm(kA, kB, codes), __byte_perm(kC, kD, codes), 0x3210 | (codes >> 1 & 0x4444));
+  };
+  const Piece plain = nibbles(bytes, which, scale, 0);
+  Piece piece = plain;
+#pragma unroll
+  for (int i = 0; i < 4; i += 2) {
+    const std::uint32_t both = plain.q[i] | plain.q[i + 1] << 4, early = four(both), late = four(both >> 16);
+    piece.q[i] = __byte_perm(early, late, 0x6420);
+    piece.q[i + 1] = __byte_perm(early, late, 0x7531);
+  }
   return piece;
 }
 
@@ -149,10 +178,129 @@ struct Q5_0 : QuantizedFormat<2, 1, Offset::whole_steps> {
     return {row.load<uint4>(chunk), row.load<std::uint32_t>(chunk, 16, 32), row.load<std::uint16_t>(chunk, 20, 32)};
   }
   __device__ static Piece piece(const Raw& raw, unsigned /*chunk*/, int which) {
-    // The product moves bit i of four to the bottom of byte i.
-    const auto spread = [&](int word) { return (raw.high >> (16 * which + 4 * word) & 0xFU) * 0x00204081U; };
-    return with_high_bits(nibbles(raw.q, which, half_at(raw.d), kZero * half_at(raw.d)),
-                          {spread(0), spread(1), spread(2), spread(3)}, 0, 1);
+    return with_fifth_bits(nibbles(raw.q, which, half_at(raw.d), kZero * half_at(raw.d)), raw.high, which);
+  }
+};
+
+// Also q4_1, whose fifth bits are zeros.
+struct Q5_1 : QuantizedFormat<2, 1, Offset::any> {
+  static constexpr int kRegisters = 6;
+  struct Raw {
+    uint4 q;
+    std::uint32_t high, d_and_m;
+  };
+  __device__ static Raw fetch(const WeightRow& row, unsigned chunk) {
+    const bool five_bits = row.type == DType::q5_1;
+    return {row.load<uint4>(chunk), five_bits ? row.load<std::uint32_t>(chunk, 16, 32) : 0,
+            row.load<std::uint32_t>(chunk, five_bits ? 20 : 16, 32)};
+  }
+  __device__ static Piece piece(const Raw& raw, unsigned /*chunk*/, int which) {
+    return with_fifth_bits(nibbles(raw.q, which, half_at(raw.d_and_m), -half_at(raw.d_and_m >> 16)), raw.high, which);
+  }
+};
+
+// Also iq4_nl, whose blocks are like its groups, with d as their whole scale.
+struct IQ4_XS : QuantizedFormat<2, 1, Offset::none> {
+  static constexpr int kRegisters = 6;
+  static constexpr std::uint32_t kNoScale = 0x100;
+  struct Raw {
+    uint4 q;
+    std::uint32_t d_and_high, low;  // The high bits of all eight scales, and the low bits of two.
+  };
+  __device__ static Raw fetch(const WeightRow& row, unsigned chunk) {
+    const uint4 q = row.load<uint4>(chunk);
+    if (row.type == DType::iq4_nl) return {q, row.load<std::uint16_t>(chunk, 16, 32), kNoScale};
+    return {q, row.load<std::uint32_t>(chunk / 8 * 2, 128, 256),
+            row.load<std::uint8_t>(chunk / 8 * 8 + 4 + chunk % 8 / 2, 128, 256)};
+  }
+  __device__ static Piece piece(const Raw& raw, unsigned chunk, int which) {
+    const std::uint32_t six_bits = (raw.low >> (chunk % 2 * 4) & 15) | (raw.d_and_high >> (12 + chunk % 8 * 2) & 48);
+    const float steps = raw.low == kNoScale ? 1 : static_cast<float>(six_bits) - 32;
+    return looked_up<DType::iq4_xs>(raw.q, which, half_at(raw.d_and_high) * steps);
+  }
+};
+
+struct MXFP4 : QuantizedFormat<2, 1, Offset::none> {
+  static constexpr int kRegisters = 5;
+  struct Raw {
+    uint4 q;
+    std::uint32_t e;
+  };
+  __device__ static Raw fetch(const WeightRow& row, unsigned chunk) {
+    return {row.load<uint4>(chunk), row.load<std::uint8_t>(chunk, 16, 32)};
+  }
+  __device__ static Piece piece(const Raw& raw, unsigned /*chunk*/, int which) {
+    const std::uint32_t scale = raw.e < 2 ? (raw.e + 1) << 21 : (raw.e - 1) << 23;  // The first two are subnormal.
+    return looked_up<DType::mxfp4>(raw.q, which, __uint_as_float(scale));
+  }
+};
+
+// q2_k and q3_k: a block is 8 chunks, placed as those of q4_k, so two lanes load the same 16 bytes. A piece's own scale
+// is small enough to multiply its integers by, which leaves the whole block one scale.
+template <Offset Kind>
+struct TwoBitFormat : QuantizedFormat<2, 2, Kind> {
+  __device__ static uint4 fetch_pairs(const WeightRow& row, unsigned chunk) {
+    return row.load<uint4>(chunk / 4 * 2 + chunk % 2);
+  }
+  __device__ static std::uint32_t pairs(std::uint32_t word, unsigned chunk, int which) {
+    return word >> (2 * ((chunk & 2) + which)) & 0x03030303U;
+  }
+  // Of the four groups of 16 that chunks 2t and 2t + 1 have.
+  __device__ static std::uint32_t own_byte(std::uint32_t four, unsigned chunk, int which) {
+    return four >> (16 * which + chunk % 2 * 8) & 0xFF;
+  }
+};
+
+struct Q2_K : TwoBitFormat<Offset::per_piece> {
+  static constexpr int kRegisters = 6;
+  struct Raw {
+    uint4 q;
+    std::uint32_t scales, d_and_dmin;
+  };
+  __device__ static Raw fetch(const WeightRow& row, unsigned chunk) {
+    return {fetch_pairs(row, chunk), row.load<std::uint32_t>(chunk / 2, 64, 256),
+            row.load<std::uint32_t>(chunk / 8, 80, 256)};
+  }
+  __device__ static Piece piece(const Raw& raw, unsigned chunk, int which) {
+    const std::uint32_t byte = own_byte(raw.scales, chunk, which);
+    const auto of = [&](std::uint32_t word) { return pairs(word, chunk, which) * (byte & 15); };
+    return {{of(raw.q.x), of(raw.q.y), of(raw.q.z), of(raw.q.w)},
+            half_at(raw.d_and_dmin),
+            half_at(raw.d_and_dmin >> 16) * static_cast<float>(byte >> 4)};
+  }
+  // d for the first piece of 32 columns and -dmin for the second, with the piece's integer minimum in the four lowest
+  // bits, which a widened fp16 leaves free.
+  __device__ static float scale_and_minimum(const Raw& raw, unsigned chunk, int which) {
+    const float scale = chunk % 2 == 0 ? half_at(raw.d_and_dmin) : -half_at(raw.d_and_dmin >> 16);
+    return __uint_as_float((__float_as_uint(scale) & ~15U) | own_byte(raw.scales, chunk, which) >> 4);
+  }
+};
+
+struct Q3_K : TwoBitFormat<Offset::none> {
+  static constexpr int kRegisters = 11;
+  struct Raw {
+    uint4 low, high;
+    std::uint32_t low_scales, high_scales, d;
+  };
+  __device__ static Raw fetch(const WeightRow& row, unsigned chunk) {
+    const unsigned block = chunk / 8;
+    return {fetch_pairs(row, chunk), row.load<uint4>(block * 2 + chunk % 2, 64, 256),
+            row.load<std::uint32_t>(block * 3 + chunk / 2 % 2, 96, 256),
+            row.load<std::uint32_t>(block * 3 + 2, 96, 256), row.load<std::uint16_t>(block, 108, 256)};
+  }
+  // scale * (q - 4) reaches 128, so the integers and d are both negated. With 128 added, no byte borrows or carries.
+  __device__ static Piece piece(const Raw& raw, unsigned chunk, int which) {
+    const std::uint32_t six_bits =
+        (raw.low_scales >> (chunk & 4) & 0x0F0F0F0FU) | (raw.high_scales >> (chunk & 6) & 0x03030303U) << 4;
+    const std::uint32_t scale = own_byte(six_bits, chunk, which) - 32;
+    const auto of = [&](std::uint32_t low, std::uint32_t high) {
+      const std::uint32_t q = pairs(low, chunk, which) | (high >> ((chunk & 6) + which) & 0x01010101U) << 2;
+      return ((128 + 4 * scale) * 0x01010101U - scale * q) ^ 0x80808080U;
+    };
+    return {
+        {of(raw.low.x, raw.high.x), of(raw.low.y, raw.high.y), of(raw.low.z, raw.high.z), of(raw.low.w, raw.high.w)},
+        -half_at(raw.d),
+        0};
   }
 };
 
@@ -219,13 +367,20 @@ struct Q6_K : QuantizedFormat<2, 4, Offset::whole_steps> {
   }
 };
 
-// Calls `body` with the format of a quantized type.
+// Calls `body` with the format of a quantized type. Each format is compiled into every kernel, so like types share one.
 template <class Body>
 void with_quantized_format(DType type, const Body& body) {
   switch (type) {
     case DType::q8_0: return body(Q8_0{});
     case DType::q4_0: return body(Q4_0{});
     case DType::q5_0: return body(Q5_0{});
+    case DType::q4_1:
+    case DType::q5_1: return body(Q5_1{});
+    case DType::iq4_nl:
+    case DType::iq4_xs: return body(IQ4_XS{});
+    case DType::mxfp4: return body(MXFP4{});
+    case DType::q2_k: return body(Q2_K{});
+    case DType::q3_k: return body(Q3_K{});
     case DType::q4_k: return body(Q4_K{});
     case DType::q5_k: return body(Q5_K{});
     case DType::q6_k: return body(Q6_K{});

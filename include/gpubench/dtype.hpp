@@ -13,8 +13,13 @@
 
 namespace gpubench {
 
-// f8 is E4M3. The q types are GGUF's block formats, stored as quantized.hpp describes.
-enum class DType : std::uint8_t { f64, f32, f16, bf16, f8, i8, i32, i64, q8_0, q4_0, q5_0, q4_k, q5_k, q6_k };
+// f8 is E4M3. From q8_0 on they are GGUF's block formats, stored as quantized.hpp describes.
+// clang-format off
+enum class DType : std::uint8_t {
+  f64, f32, f16, bf16, f8, i8, i32, i64,
+  q8_0, q4_0, q4_1, q5_0, q5_1, q2_k, q3_k, q4_k, q5_k, q6_k, iq4_nl, iq4_xs, mxfp4
+};
+// clang-format on
 
 // The `dtype` parameter: a storage type together with the arithmetic done on it.
 enum class Precision : std::uint8_t { fp64, fp32, tf32, fp16, bf16, fp8, int8 };

@@ -1,7 +1,7 @@
 // Quantizes one block of weights into a row laid out as quantized.hpp says. Kernels include this: C++17.
 //
 // Scales come straight from a block's extremes, with no search, and are rounded up so that the extremes stay
-// in reach. Every stored value is within one step of its input: twice the block's largest magnitude, over the levels.
+// in reach. Every stored value is within one step of its input: twice the block's largest magnitude, over levels_of.
 #pragma once
 
 #include <cstdint>
@@ -51,76 +51,223 @@ GPUBENCH_HOST_DEVICE inline void store(std::uint8_t* to, std::uint32_t value, in
   for (int i = 0; i < bytes; ++i) to[i] = static_cast<std::uint8_t>(value >> (8 * i));
 }
 
-// q8_0, q4_0 and q5_0. Only q5_0 writes `high_bits`.
+// The value of the largest magnitude among `count` from `first` on.
 template <class Values>
-GPUBENCH_HOST_DEVICE void small_block(int bits, const Values& value, std::uint8_t* codes, std::uint8_t* high_bits,
-                                      std::uint8_t* scale) {
-  float x[32];
+GPUBENCH_HOST_DEVICE float extreme_of(const Values& value, int first, int count) {
   float extreme = 0;
-  for (int i = 0; i < 32; ++i) {
-    x[i] = value(i);
-    if (magnitude(x[i]) > magnitude(extreme)) extreme = x[i];
+  for (int i = first; i < first + count; ++i) {
+    const float x = value(i);
+    if (magnitude(x) > magnitude(extreme)) extreme = x;
   }
-  const int zero = 1 << (bits - 1);
-  // Narrow codes give the extreme their one spare level, below zero. q8_0 never holds -128, which SIMD cannot negate.
-  const Half d = half_beyond(bits == 8 ? magnitude(extreme) / 127 : extreme / -zero);
-  const float per_step = inverse(d.value);
-  store(scale, d.bits, 2);
-  if (bits == 8) {
-    for (int i = 0; i < 32; ++i) codes[i] = static_cast<std::uint8_t>(nearest(x[i] * per_step + 127, 254) - 127);
-    return;
-  }
-  std::uint32_t fifth_bits = 0;
-  for (int i = 0; i < 16; ++i) {
-    const std::uint32_t first = nearest(x[i] * per_step + zero, 2 * zero - 1);
-    const std::uint32_t second = nearest(x[i + 16] * per_step + zero, 2 * zero - 1);
-    codes[i] = static_cast<std::uint8_t>((first & 15) | (second & 15) << 4);
-    fifth_bits |= (first >> 4) << i | (second >> 4) << (i + 16);
-  }
-  if (bits == 5) store(high_bits, fifth_bits, 4);
+  return extreme;
 }
 
-// q4_k and q5_k: eight groups of 32, each with a 6-bit scale and a 6-bit minimum.
-template <class Values>
-GPUBENCH_HOST_DEVICE void offset_block(int bits, const Values& value, std::uint8_t* block) {
-  const int top = (1 << bits) - 1;
-  float below[8], above[8];
-  float deepest = 0;
-  for (int g = 0; g < 8; ++g) {
-    below[g] = above[g] = 0;
-    for (int l = 0; l < 32; ++l) {
-      const float x = value(32 * g + l);
-      below[g] = larger(-x, below[g]);
-      above[g] = larger(x, above[g]);
-    }
-    deepest = larger(below[g], deepest);
+// Among the first `count` values, which ascend.
+GPUBENCH_HOST_DEVICE inline int nearest_in(const Codebook& book, int count, float x) {
+  int code = 0;
+  for (int half = count / 2; half > 0; half /= 2) {
+    code += 2 * x > book.values[code + half - 1] + book.values[code + half] ? half : 0;
   }
-  const Half dmin = half_beyond(deepest / 63);
-  int minimum[8], scale[8];
-  float step[8];
-  float longest = 0;
-  for (int g = 0; g < 8; ++g) {
-    minimum[g] = ceiling(below[g] * inverse(dmin.value), 63);
-    below[g] = dmin.value * minimum[g];
-    step[g] = (below[g] + above[g]) / top;
-    longest = larger(step[g], longest);
-  }
-  const Half d = half_beyond(longest / 63);
-  for (int g = 0; g < 8; ++g) scale[g] = ceiling(step[g] * inverse(d.value), 63);
+  return code;
+}
 
-  store(block, d.bits | dmin.bits << 16, 4);
+// Byte i gets the low four bits of codes i and i + 16. Returns the fifth bits of all 32.
+template <class Codes>
+GPUBENCH_HOST_DEVICE std::uint32_t store_nibbles(std::uint8_t* to, const Codes& code) {
+  std::uint32_t fifth_bits = 0;
+  for (int i = 0; i < 16; ++i) {
+    const std::uint32_t first = code(i), second = code(i + 16);
+    to[i] = static_cast<std::uint8_t>((first & 15) | (second & 15) << 4);
+    fifth_bits |= (first >> 4) << i | (second >> 4) << (i + 16);
+  }
+  return fifth_bits;
+}
+
+// Byte l of each half gets the low two bits of its codes l, l + 32, l + 64 and l + 96. Byte l of `third_bits`, if
+// there is one, gets the next bit of all eight.
+template <class Codes>
+GPUBENCH_HOST_DEVICE void store_pairs(std::uint8_t* to, std::uint8_t* third_bits, const Codes& code) {
+  for (int l = 0; l < 32; ++l) {
+    std::uint32_t pairs = 0, high = 0;
+    for (int t = 0; t < 8; ++t) {
+      const std::uint32_t q = code(32 * t + l);
+      pairs |= (q & 3) << (2 * t);
+      high |= (q >> 2) << t;
+    }
+    to[l] = static_cast<std::uint8_t>(pairs);
+    to[32 + l] = static_cast<std::uint8_t>(pairs >> 8);
+    if (third_bits != nullptr) third_bits[l] = static_cast<std::uint8_t>(high);
+  }
+}
+
+// ---- Blocks of 32 ----
+
+struct SmallBlock {
+  float x[32];
+  float extreme = 0, below = 0, above = 0;  // The last two are distances from zero.
+
+  template <class Values>
+  GPUBENCH_HOST_DEVICE explicit SmallBlock(const Values& value) {
+    for (int i = 0; i < 32; ++i) {
+      x[i] = value(i);
+      if (magnitude(x[i]) > magnitude(extreme)) extreme = x[i];
+      below = larger(-x[i], below);
+      above = larger(x[i], above);
+    }
+  }
+
+  // It never holds -128, which SIMD cannot negate.
+  GPUBENCH_HOST_DEVICE void q8_0(std::uint8_t* codes, std::uint8_t* scale) const {
+    const Half d = half_beyond(magnitude(extreme) / 127);
+    const float per_step = inverse(d.value);
+    store(scale, d.bits, 2);
+    for (int i = 0; i < 32; ++i) codes[i] = static_cast<std::uint8_t>(nearest(x[i] * per_step + 127, 254) - 127);
+  }
+
+  // q4_0 and q5_0 give the extreme their one spare level, below zero. Returns the fifth bits.
+  GPUBENCH_HOST_DEVICE std::uint32_t centered(int zero, std::uint8_t* codes, std::uint8_t* scale) const {
+    const Half d = half_beyond(extreme / -zero);
+    const float per_step = inverse(d.value);
+    store(scale, d.bits, 2);
+    return store_nibbles(codes, [&](int i) { return nearest(x[i] * per_step + zero, 2 * zero - 1); });
+  }
+
+  // q4_1 and q5_1. Returns the fifth bits.
+  GPUBENCH_HOST_DEVICE std::uint32_t with_minimum(int top, std::uint8_t* codes, std::uint8_t* scales) const {
+    const Half m = half_beyond(-below), d = half_beyond((above - m.value) / top);
+    const float per_step = inverse(d.value);
+    store(scales, d.bits | m.bits << 16, 4);
+    return store_nibbles(codes, [&](int i) { return nearest((x[i] - m.value) * per_step, top); });
+  }
+
+  GPUBENCH_HOST_DEVICE void iq4_nl(std::uint8_t* codes, std::uint8_t* scale) const {
+    const Codebook book = codebook_of(DType::iq4_nl);
+    const Half d = half_beyond(extreme / -127);
+    const float per_step = inverse(d.value);
+    store(scale, d.bits, 2);
+    store_nibbles(codes, [&](int i) { return nearest_in(book, 16, x[i] * per_step); });
+  }
+
+  GPUBENCH_HOST_DEVICE void mxfp4(std::uint8_t* codes, std::uint8_t* exponent) const {
+    const Codebook book = codebook_of(DType::mxfp4);
+    float d = larger(clamped(magnitude(extreme) / 12, 0x1p120F), 0x1p-126F);
+    std::uint32_t bits = 0;
+    std::memcpy(&bits, &d, sizeof bits);
+    bits = (bits + 0x7FFFFF) & ~0x7FFFFFU;  // Up to a power of two.
+    std::memcpy(&d, &bits, sizeof bits);
+    const float per_step = 1 / d;
+    store(exponent, (bits >> 23) + 1, 1);
+    store_nibbles(codes, [&](int i) { return nearest_in(book, 8, magnitude(x[i]) * per_step) + (x[i] < 0 ? 8 : 0); });
+  }
+};
+
+// ---- Blocks of 256 ----
+
+// Groups with a scale and a minimum of up to `top_scale` each, for codes of up to `top`.
+template <int kGroups>
+struct OffsetGroups {
+  static constexpr int kSize = 256 / kGroups;
+  int top;
+  Half d, dmin;
+  int scale[kGroups], minimum[kGroups];
+  float below[kGroups], per_step[kGroups];
+
+  template <class Values>
+  GPUBENCH_HOST_DEVICE OffsetGroups(const Values& value, int top_code, int top_scale) : top(top_code) {
+    float above[kGroups], step[kGroups];
+    float deepest = 0, longest = 0;
+    for (int g = 0; g < kGroups; ++g) {
+      below[g] = above[g] = 0;
+      for (int l = 0; l < kSize; ++l) {
+        const float x = value(kSize * g + l);
+        below[g] = larger(-x, below[g]);
+        above[g] = larger(x, above[g]);
+      }
+      deepest = larger(below[g], deepest);
+    }
+    dmin = half_beyond(deepest / top_scale);
+    for (int g = 0; g < kGroups; ++g) {
+      minimum[g] = ceiling(below[g] * inverse(dmin.value), top_scale);
+      below[g] = dmin.value * minimum[g];
+      step[g] = (below[g] + above[g]) / top;
+      longest = larger(step[g], longest);
+    }
+    d = half_beyond(longest / top_scale);
+    for (int g = 0; g < kGroups; ++g) {
+      scale[g] = ceiling(step[g] * inverse(d.value), top_scale);
+      per_step[g] = inverse(d.value * scale[g]);
+    }
+  }
+
+  GPUBENCH_HOST_DEVICE int code(int i, float x) const {
+    return nearest((x + below[i / kSize]) * per_step[i / kSize], top);
+  }
+};
+
+// Groups with a signed scale of up to `top_scale` each, which takes a group's extreme to `depth` steps below zero.
+template <int kGroups>
+struct SignedGroups {
+  static constexpr int kSize = 256 / kGroups;
+  Half d;
+  int scale[kGroups];
+  float per_step[kGroups];
+
+  template <class Values>
+  GPUBENCH_HOST_DEVICE SignedGroups(const Values& value, int depth, int top_scale) {
+    float extreme[kGroups];
+    float largest = 0;
+    for (int g = 0; g < kGroups; ++g) {
+      extreme[g] = extreme_of(value, kSize * g, kSize);
+      largest = larger(magnitude(extreme[g]), largest);
+    }
+    d = half_beyond(largest / (depth * top_scale));
+    for (int g = 0; g < kGroups; ++g) {
+      scale[g] = ceiling(magnitude(extreme[g]) * inverse(depth * d.value), top_scale) * (extreme[g] > 0 ? -1 : 1);
+      per_step[g] = inverse(d.value * scale[g]);
+    }
+  }
+
+  GPUBENCH_HOST_DEVICE float steps(int i, float x) const { return x * per_step[i / kSize]; }
+};
+
+template <class Values>
+GPUBENCH_HOST_DEVICE void q2_k(const Values& value, std::uint8_t* codes, std::uint8_t* scales, std::uint8_t* halves) {
+  const OffsetGroups<16> groups(value, 3, 15);
+  store(halves, groups.d.bits | groups.dmin.bits << 16, 4);
+  for (int g = 0; g < 16; ++g) scales[g] = static_cast<std::uint8_t>(groups.scale[g] | groups.minimum[g] << 4);
+  store_pairs(codes, nullptr, [&](int i) { return groups.code(i, value(i)); });
+}
+
+template <class Values>
+GPUBENCH_HOST_DEVICE void q3_k(const Values& value, std::uint8_t* low, std::uint8_t* high, std::uint8_t* scales,
+                               std::uint8_t* scale) {
+  const SignedGroups<16> groups(value, 4, 31);
+  store(scale, groups.d.bits, 2);
+  std::uint32_t words[3] = {};
+  for (int g = 0; g < 16; ++g) {
+    const std::uint32_t six_bits = groups.scale[g] + 32;
+    words[g / 4 % 2] |= (six_bits & 15) << (g % 4 * 8 + g / 8 * 4);
+    words[2] |= (six_bits >> 4) << (g % 4 * 8 + g / 4 * 2);
+  }
+  for (int i = 0; i < 3; ++i) store(scales + 4 * i, words[i], 4);
+  store_pairs(low, high, [&](int i) { return nearest(groups.steps(i, value(i)) + 4, 7); });
+}
+
+template <class Values>
+GPUBENCH_HOST_DEVICE void q4_k_or_q5_k(int bits, const Values& value, std::uint8_t* block) {
+  const OffsetGroups<8> groups(value, (1 << bits) - 1, 63);
+  const int *scale = groups.scale, *minimum = groups.minimum;
+  store(block, groups.d.bits | groups.dmin.bits << 16, 4);
   for (int g = 0; g < 4; ++g) {
     block[4 + g] = static_cast<std::uint8_t>(scale[g] | (scale[g + 4] >> 4) << 6);
     block[8 + g] = static_cast<std::uint8_t>(minimum[g] | (minimum[g + 4] >> 4) << 6);
     block[12 + g] = static_cast<std::uint8_t>((scale[g + 4] & 15) | (minimum[g + 4] & 15) << 4);
   }
-  float per_step[8];
-  for (int g = 0; g < 8; ++g) per_step[g] = inverse(d.value * scale[g]);
   std::uint8_t* nibbles = block + (bits == 5 ? 48 : 16);
   for (int l = 0; l < 32; ++l) {
     std::uint32_t low = 0, fifth_bits = 0;
     for (int g = 0; g < 8; ++g) {
-      const std::uint32_t q = nearest((value(32 * g + l) + below[g]) * per_step[g], top);
+      const std::uint32_t q = groups.code(32 * g + l, value(32 * g + l));
       low |= (q & 15) << (4 * g);
       fifth_bits |= (q >> 4) << g;
     }
@@ -129,34 +276,18 @@ GPUBENCH_HOST_DEVICE void offset_block(int bits, const Values& value, std::uint8
   }
 }
 
-// q6_k: sixteen groups of 16, each with a signed 8-bit scale.
 template <class Values>
-GPUBENCH_HOST_DEVICE void six_bit_block(const Values& value, std::uint8_t* low, std::uint8_t* high,
-                                        std::uint8_t* scales, std::uint8_t* scale) {
-  float extreme[16];
-  float largest = 0;
-  for (int g = 0; g < 16; ++g) {
-    extreme[g] = 0;
-    for (int l = 0; l < 16; ++l) {
-      const float x = value(16 * g + l);
-      if (magnitude(x) > magnitude(extreme[g])) extreme[g] = x;
-    }
-    largest = larger(magnitude(extreme[g]), largest);
-  }
-  const Half d = half_beyond(largest / (32 * 127));
-  store(scale, d.bits, 2);
-  float per_step[16];
-  for (int g = 0; g < 16; ++g) {
-    const int steps = ceiling(magnitude(extreme[g]) * inverse(32 * d.value), 127) * (extreme[g] > 0 ? -1 : 1);
-    scales[g] = static_cast<std::uint8_t>(steps);
-    per_step[g] = inverse(d.value * steps);
-  }
+GPUBENCH_HOST_DEVICE void q6_k(const Values& value, std::uint8_t* low, std::uint8_t* high, std::uint8_t* scales,
+                               std::uint8_t* scale) {
+  const SignedGroups<16> groups(value, 32, 127);
+  store(scale, groups.d.bits, 2);
+  for (int g = 0; g < 16; ++g) scales[g] = static_cast<std::uint8_t>(groups.scale[g]);
   for (int h = 0; h < 2; ++h) {
     for (int l = 0; l < 32; ++l) {
       std::uint32_t nibbles = 0, pairs = 0;
       for (int t = 0; t < 4; ++t) {
         const int i = 128 * h + 32 * t + l;
-        const std::uint32_t q = nearest(value(i) * per_step[i / 16] + 32, 63);
+        const std::uint32_t q = nearest(groups.steps(i, value(i)) + 32, 63);
         nibbles |= (q & 15) << (8 * (t % 2) + 4 * (t / 2));
         pairs |= (q >> 4) << (2 * t);
       }
@@ -167,23 +298,61 @@ GPUBENCH_HOST_DEVICE void six_bit_block(const Values& value, std::uint8_t* low, 
   }
 }
 
+template <class Values>
+GPUBENCH_HOST_DEVICE void iq4_xs(const Values& value, std::uint8_t* codes, std::uint8_t* header) {
+  const Codebook book = codebook_of(DType::iq4_xs);
+  const SignedGroups<8> groups(value, 127, 31);
+  std::uint32_t low = 0, high = 0;
+  for (int g = 0; g < 8; ++g) {
+    const std::uint32_t six_bits = groups.scale[g] + 32;
+    low |= (six_bits & 15) << (4 * g);
+    high |= (six_bits >> 4) << (2 * g);
+    store_nibbles(codes + 16 * g, [&](int i) { return nearest_in(book, 16, groups.steps(32 * g, value(32 * g + i))); });
+  }
+  store(header, groups.d.bits | high << 16, 4);
+  store(header + 4, low, 4);
+}
+
 }  // namespace quantizing
+
+// How many even steps across a block are as fine as this quantized type is at its coarsest.
+constexpr int levels_of(DType type) {
+  switch (type) {
+    case DType::q8_0: return 256;
+    case DType::q6_k: return 64;
+    case DType::q5_0:
+    case DType::q5_1:
+    case DType::q5_k: return 32;
+    case DType::q3_k:
+    case DType::mxfp4: return 8;
+    case DType::q2_k: return 4;
+    default: return 16;
+  }
+}
 
 // Writes block number `block` of a row of `columns` weights that starts at `row`; the row's padding is left alone.
 // value(i) gives weight i of that block as a float, and may be asked for it twice. `type` is a quantized type.
 template <class Values>
 GPUBENCH_HOST_DEVICE void quantize_block(DType type, std::uint8_t* row, std::int64_t columns, std::int64_t block,
                                          const Values& value) {
+  using namespace quantizing;
   const BlockFormat format = block_format(type);
   const auto field = [&](int index) { return row + format.offset(columns, block, index); };
-  if (type == DType::q6_k) {
-    quantizing::six_bit_block(value, field(0), field(1), field(2), field(3));
-  } else if (type == DType::q4_k || type == DType::q5_k) {
-    quantizing::offset_block(type == DType::q4_k ? 4 : 5, value, field(0));
-  } else {
-    const int bits = type == DType::q8_0 ? 8 : (type == DType::q5_0 ? 5 : 4);
-    quantizing::small_block(bits, value, field(0), field(1), field(format.fields - 1));
-  }
+  std::uint8_t *codes = field(0), *scales = field(format.fields - 1);
+  if (type == DType::q2_k) return q2_k(value, codes, field(1), scales);
+  if (type == DType::q3_k) return q3_k(value, codes, field(1), field(2), scales);
+  if (type == DType::q4_k || type == DType::q5_k) return q4_k_or_q5_k(type == DType::q4_k ? 4 : 5, value, codes);
+  if (type == DType::q6_k) return q6_k(value, codes, field(1), field(2), scales);
+  if (type == DType::iq4_xs) return iq4_xs(value, codes, scales);
+  const SmallBlock small(value);
+  if (type == DType::q8_0) return small.q8_0(codes, scales);
+  if (type == DType::iq4_nl) return small.iq4_nl(codes, scales);
+  if (type == DType::mxfp4) return small.mxfp4(codes, scales);
+  const bool five_bits = type == DType::q5_0 || type == DType::q5_1;
+  const std::uint32_t fifth_bits = type == DType::q4_0 || type == DType::q5_0
+                                       ? small.centered(five_bits ? 16 : 8, codes, scales)
+                                       : small.with_minimum(five_bits ? 31 : 15, codes, scales);
+  if (five_bits) store(field(1), fifth_bits, 4);
 }
 
 }  // namespace gpubench

@@ -1,23 +1,10 @@
 #include <algorithm>
 
+#include "gpubench/quantize_block.hpp"
 #include "graph/describe.hpp"
 #include "reference/expectations.hpp"
 
 namespace gpubench::reference {
-namespace {
-
-// The most levels that a value in a block of this type can take.
-double levels_of(DType type) {
-  switch (type) {
-    case DType::q8_0: return 255;
-    case DType::q6_k: return 64;
-    case DType::q5_0:
-    case DType::q5_k: return 32;
-    default: return 16;
-  }
-}
-
-}  // namespace
 
 void expect(Expectations& out, const Fill& op) {
   const DType type = out[op.out].dtype;

@@ -1,5 +1,6 @@
 #include "reference/values.hpp"
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -59,6 +60,20 @@ double k_quant_with_minimum(const std::byte* block, int index, bool five_bits) {
   return half_at(block) * six_bits(0) * q - half_at(block + 2) * six_bits(1);
 }
 
+// The low two bits of a weight of q2_k or q3_k.
+int pair_at(const std::byte* pairs, int index) {
+  return bits_at(pairs, index / 128 * 32 + index % 32, index % 128 / 32 * 2, 2);
+}
+
+int nibble_at(const std::byte* nibbles, int index) {
+  return bits_at(nibbles, index / 32 * 16 + index % 16, index / 16 % 2 * 4, 4);
+}
+
+constexpr std::array kNonLinearValues = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
+
+// As in GGUF, there is no negative zero.
+double e2m1(int bits) { return bits == 8 ? 0 : small_float(bits, 2, 1); }
+
 template <class Bits>
 std::int64_t find_all_set(std::span<const std::byte> elements, Bits mask) {
   const auto count = static_cast<std::int64_t>(elements.size() / sizeof(Bits));
@@ -87,11 +102,31 @@ double decode_quantized(DType type, const std::byte* row, std::int64_t columns, 
   const BlockFormat format = block_format(type);
   const auto field = [&](int which) { return row + format.offset(columns, column / format.weights, which); };
   const int i = static_cast<int>(column % format.weights);
-  const auto nibble = [&] { return bits_at(field(0), i % 16, i / 16 * 4, 4); };
+  const auto nibble = [&] { return nibble_at(field(0), i); };
+  const auto five_bits = [&] { return nibble() + 16 * bits_at(field(1), i / 8, i % 8, 1); };
   switch (type) {
     case DType::q8_0: return half_at(field(1)) * load<std::int8_t>(field(0) + i);
     case DType::q4_0: return half_at(field(1)) * (nibble() - 8);
-    case DType::q5_0: return half_at(field(2)) * (nibble() + 16 * bits_at(field(1), i / 8, i % 8, 1) - 16);
+    case DType::q4_1: return half_at(field(1)) * nibble() + half_at(field(1) + 2);
+    case DType::q5_0: return half_at(field(2)) * (five_bits() - 16);
+    case DType::q5_1: return half_at(field(2)) * five_bits() + half_at(field(2) + 2);
+    case DType::iq4_nl: return half_at(field(1)) * kNonLinearValues.at(nibble());
+    case DType::mxfp4: return power_of_two(load<std::uint8_t>(field(1)) - 127) * e2m1(nibble());
+    case DType::iq4_xs: {
+      const int group = i / 32;
+      const int scale =
+          bits_at(field(1) + 4, group / 2, group % 2 * 4, 4) + 16 * bits_at(field(1) + 2, group / 4, group % 4 * 2, 2);
+      return half_at(field(1)) * (scale - 32) * kNonLinearValues.at(nibble());
+    }
+    case DType::q2_k:
+      return half_at(field(2)) * bits_at(field(1), i / 16, 0, 4) * pair_at(field(0), i) -
+             half_at(field(2) + 2) * bits_at(field(1), i / 16, 4, 4);
+    case DType::q3_k: {
+      const int group = i / 16;
+      const int scale =
+          bits_at(field(2), group % 8, group / 8 * 4, 4) + 16 * bits_at(field(2) + 8, group % 4, group / 4 * 2, 2);
+      return half_at(field(3)) * (scale - 32) * (pair_at(field(0), i) + 4 * bits_at(field(1), i % 32, i / 32, 1) - 4);
+    }
     case DType::q4_k: return k_quant_with_minimum(field(0), i, false);
     case DType::q5_k: return k_quant_with_minimum(field(0), i, true);
     default: {

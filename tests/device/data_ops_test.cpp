@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "tests/support/op_check.hpp"
+#include "tests/support/quantized_inputs.hpp"
 
 namespace gpubench::testing {
 namespace {
@@ -29,7 +30,7 @@ TEST(DataOpTest, FillsIntegersBelowABound) {
 }
 
 TEST(DataOpTest, FillsQuantizedTypes) {
-  for (const DType type : {DType::q8_0, DType::q4_0, DType::q5_0, DType::q4_k, DType::q5_k, DType::q6_k}) {
+  for (const DType type : kQuantizedTypes) {
     OpCheck check;
     check.add(Fill{check.output(type, {3, 768}), {.key = 9, .scale = 0.05}});
     check.add(Fill{check.output(type, {2, 256}), {.key = 9, .scale = 0.05}, 768});

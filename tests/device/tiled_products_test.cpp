@@ -11,27 +11,16 @@
 namespace gpubench::testing {
 namespace {
 
-// Every byte is `filler`, but for the fp16 scales, which are about 2^-7.
-TensorId uniform_blocks(OpCheck& check, DType type, std::int64_t columns, std::byte filler) {
-  const BlockFormat format = block_format(type);
-  std::vector<std::byte> bytes(row_bytes(type, columns), filler);
-  for (std::int64_t block = 0; block < columns / format.weights; ++block) {
-    const std::int64_t scale = format.offset(columns, block, format.fields - 1);
-    bytes.at(scale + 1) = std::byte{0x20};
-    if (format.fields == 1) bytes.at(scale + 3) = std::byte{0x20};
-  }
-  return check.input_bytes(type, {1, columns}, bytes);
-}
-
 // A constant x becomes 127 throughout, so sums in int16 that went on for too long would wrap or saturate.
 TEST(LinearOpTest, TheLargestCodesDoNotOverflow) {
   for (const DType type : kQuantizedTypes) {
     for (const std::int64_t rows : {1, 9}) {
       OpCheck check;
-      for (const std::byte filler : {std::byte{0xFF}, std::byte{0x80}, std::byte{0x7F}}) {
+      for (const std::byte filler :
+           {std::byte{0xFF}, std::byte{0x80}, std::byte{0x7F}, std::byte{0x77}, std::byte{0}}) {
         check.add(
             Linear{.x = check.input(DType::f32, {rows, 256}, Seeded::constant(filler == std::byte{0x80} ? -1 : 1)),
-                   .weights = {uniform_blocks(check, type, 256, filler)},
+                   .weights = {finite_blocks(check, type, 256, std::vector(row_bytes(type, 256), filler))},
                    .out = check.output(DType::f32, {rows, 1})});
       }
       EXPECT_TRUE(check.run()) << name_of(type) << ", " << rows << " rows";
@@ -41,7 +30,8 @@ TEST(LinearOpTest, TheLargestCodesDoNotOverflow) {
 
 // The scales of eight small blocks are read at once. The weights fill whole panels, so nothing pads their end.
 TEST(LinearOpTest, EachCountOfSmallBlocks) {
-  for (const DType type : {DType::q8_0, DType::q4_0, DType::q5_0}) {
+  for (const DType type : kQuantizedTypes) {
+    if (block_format(type).weights != 32) continue;
     OpCheck check;
     for (std::int64_t blocks = 1; blocks <= 8; ++blocks) {
       const std::int64_t rows = 1 + blocks % 2;

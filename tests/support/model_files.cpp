@@ -50,6 +50,13 @@ GgufType gguf_type(DType type) {
     case DType::q4_k: return {12, {0}};
     case DType::q5_k: return {13, {0}};
     case DType::q6_k: return {14, {0, 1, 2, 3}};
+    case DType::q4_1: return {3, {1, 0}};
+    case DType::q5_1: return {7, {2, 1, 0}};
+    case DType::q2_k: return {10, {1, 0, 2}};
+    case DType::q3_k: return {11, {1, 0, 2, 3}};
+    case DType::iq4_nl: return {20, {1, 0}};
+    case DType::iq4_xs: return {23, {1, 0}};
+    case DType::mxfp4: return {39, {1, 0}};
     default: return {};
   }
 }

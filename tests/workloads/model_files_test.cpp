@@ -1,5 +1,6 @@
 // Model files that are odd, unsupported or damaged, and the quantizer that converts them.
 #include "tests/support/model_files.hpp"
+#include "tests/support/quantized_inputs.hpp"
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>
@@ -255,12 +256,10 @@ TEST_F(ModelFilesTest, TruncatedAndMutatedFilesAreRefusedOrSound) {
 
 TEST(QuantizeBlockTest, EveryValueIsWithinOneStep) {
   constexpr int kColumns = 512;
-  const std::vector<std::pair<DType, int>> levels = {{DType::q8_0, 256}, {DType::q4_0, 16}, {DType::q5_0, 32},
-                                                     {DType::q4_k, 16},  {DType::q5_k, 32}, {DType::q6_k, 64}};
   // The narrow values need subnormal scales.
   const std::vector<Seeded> inputs = {
       {1}, {2, 1e-3}, {3, 500}, {4, 0.1, 1}, {5, 0.1, -1}, Seeded::constant(0), Seeded::constant(-3)};
-  for (const auto& [type, count] : levels) {
+  for (const DType type : kQuantizedTypes) {
     for (const Seeded& values : inputs) {
       const int weights = block_format(type).weights;
       std::vector<std::uint8_t> row(row_bytes(type, kColumns), 0xFF);
@@ -269,7 +268,7 @@ TEST(QuantizeBlockTest, EveryValueIsWithinOneStep) {
       }
       for (int column = 0; column < kColumns; ++column) {
         ASSERT_NEAR(reference::decode_quantized(type, std::as_bytes(std::span(row)).data(), kColumns, column),
-                    values.real(column), 2 * (values.scale + std::abs(values.shift)) / count)
+                    values.real(column), 2 * (values.scale + std::abs(values.shift)) / levels_of(type))
             << name_of(type) << " " << values.key;
       }
     }

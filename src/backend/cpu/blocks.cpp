@@ -15,7 +15,7 @@ void expand_tile(const Matrix& repeated, Range columns, float* to) {
     float d = scales.d[block][0], dmin = kCoding.bits == 8 ? 0 : scales.dmin[block][0];
     if constexpr (kCoding.super_block) {
       d *= static_cast<std::int16_t>(scales.scales[group][0]);
-      dmin *= static_cast<std::int16_t>(scales.minimums[place / 2][0] >> (place % 2 * 16));
+      if (kCoding.bits < 8) dmin *= static_cast<std::int16_t>(scales.minimums[place / 2][0] >> (place % 2 * 16));
     }
     for (int i = 0; i < kCoding.group; ++i) {
       to[group * kCoding.group + i] = d * static_cast<std::int8_t>(codes[i / 4][0] >> (i % 4 * 8)) - dmin;

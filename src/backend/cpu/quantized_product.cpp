@@ -114,7 +114,7 @@ class Accumulator {
   void end_super_block() {
     Ints below[kRows][kTiles] = {};
 #pragma GCC unroll 4
-    for (int pair = 0; pair < kTileColumns / kCoding.group / 2; ++pair) {
+    for (int pair = 0; kCoding.bits < 8 && pair < kTileColumns / kCoding.group / 2; ++pair) {
       for_each_sum([&](int r, int t) {
         Words two;
         Isa::broadcast((kCoding.group == 16 ? x_[r].sums_of_16 : x_[r].sums_of_32) + 2 * pair, two);
@@ -124,8 +124,9 @@ class Accumulator {
     for_each_sum([&](int r, int t) {
       Floats d;
       Isa::broadcast(x_[r].d, d);
-      totals_[r][t] = d * (scales_[t].d[0] * __builtin_convertvector(dots_[r][t], Floats) -
-                           scales_[t].dmin[0] * __builtin_convertvector(below[r][t], Floats));
+      Floats total = scales_[t].d[0] * __builtin_convertvector(dots_[r][t], Floats);
+      if constexpr (kCoding.bits < 8) total -= scales_[t].dmin[0] * __builtin_convertvector(below[r][t], Floats);
+      totals_[r][t] = d * total;
     });
   }
 

@@ -24,6 +24,7 @@ T load_unaligned(const void* from) {
 }
 
 using FourFloats [[gnu::vector_size(16)]] = float;
+using Table = std::array<std::uint8_t, 16>;
 
 struct Portable {
   using Base = Portable;  // Whose decoders it uses.
@@ -86,6 +87,13 @@ struct Portable {
   static void repeat_pairs(const Words& pairs, Words& low, Words& high) {
     low = (pairs & 0xFFFF) | pairs << 16;
     high = (pairs & 0xFFFF0000) | pairs >> 16;
+  }
+
+  // Each byte, which is below 16, becomes that byte of `table`.
+  static void look_up(const Table& table, Words& bytes) {
+    auto codes = std::bit_cast<std::array<std::uint8_t, 16>>(bytes);
+    for (std::uint8_t& code : codes) code = table[code];
+    bytes = std::bit_cast<Words>(codes);
   }
 
   // To each lane of `total`, adds the dot product of its two int16 in `a` and in `b`.
@@ -174,6 +182,11 @@ struct Avx2 {
                                  0x01000100, 0x05040504, 0x09080908, 0x0D0C0D0C};
     low = reinterpret_cast<Words>(_mm256_shuffle_epi8(raw(pairs), raw(kLowTwice)));
     high = reinterpret_cast<Words>(_mm256_shuffle_epi8(raw(pairs), raw(kLowTwice + 0x02020202)));
+  }
+
+  GPUBENCH_AVX2 static void look_up(const Table& table, Words& bytes) {
+    const __m256i twice = _mm256_broadcastsi128_si256(_mm_loadu_si128(reinterpret_cast<const __m128i*>(table.data())));
+    bytes = reinterpret_cast<Words>(_mm256_shuffle_epi8(twice, raw(bytes)));
   }
 
   GPUBENCH_AVX2 static void add_pair_products(const Words& a, const Words& b, Ints& total) {
