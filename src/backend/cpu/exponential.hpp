@@ -35,6 +35,7 @@ inline float exp_of(float x) {
 
 // `small` is e^-|x|.
 inline float sigmoid(float x, float small) { return either(x < 0, small, 1) / (1 + small); }
+inline float sigmoid(float x) { return sigmoid(x, exp_of_negative(-std::fabs(x))); }
 
 // ln(1 + x) for x in [0, 1], as 2 atanh(x / (2 + x)).
 inline float log_of_one_plus(float x) {

@@ -4,6 +4,7 @@
 
 #include "backend/cpu/blocks.hpp"
 #include "backend/cpu/lowering.hpp"
+#include "backend/cpu/row_math.hpp"
 
 namespace gpubench::cpu {
 namespace {
@@ -19,12 +20,11 @@ std::int32_t first_largest(const float* values, std::int64_t count) {
 }  // namespace
 
 Step lower(const Context& context, const Embed& op) {
-  if (op.scale != 1) graph::refuse(op);
   const Matrix table{context.data<std::byte>(op.table), context[op.table].dtype, context[op.table].columns()};
   const std::int64_t rows = context[op.out].rows(), per_sequence = rows / context[op.positions].elements();
   return {[=, tokens = context.data<std::int32_t>(op.tokens), length = context[op.tokens].columns(),
            positions = context.data<std::int32_t>(op.positions), position_table = context.reals(op.position_table),
-           out = context.reals(op.out)](std::byte*) {
+           out = context.reals(op.out), scale = op.scale](std::byte*) {
     split_over_threads(rows, grain_for(table.columns), [&](int, Range range) {
       Reader reader(position_table);
       Writer writer(out);
@@ -32,10 +32,8 @@ Step lower(const Context& context, const Embed& op) {
         const std::int64_t sequence = r / per_sequence, position = positions[sequence] + r % per_sequence;
         float* row = writer.open(row_range(r, table.columns));
         expand_row(table, tokens[sequence * length + position], row);
-        if (position_table) {
-          const float* added = reader.read(row_range(position, table.columns));
-          for (std::int64_t i = 0; i < table.columns; ++i) row[i] += added[i];
-        }
+        for (std::int64_t i = 0; scale != 1 && i < table.columns; ++i) row[i] *= scale;
+        if (position_table) add_to(row, reader.read(row_range(position, table.columns)), table.columns);
         writer.commit();
       }
     });

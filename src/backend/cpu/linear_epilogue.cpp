@@ -1,32 +1,8 @@
 #include "backend/cpu/linear_epilogue.hpp"
 
-#include <cmath>
-
 #include "backend/cpu/row_math.hpp"
 
 namespace gpubench::cpu {
-namespace {
-
-void add_to(float* sums, const float* terms, std::int64_t count) {
-  vectorized([=] {
-#pragma omp simd
-    for (std::int64_t i = 0; i < count; ++i) sums[i] += terms[i];
-  });
-}
-
-// `rotation` holds the cosines, then the sines.
-void rotate(float* head, const float* rotation, std::int64_t pairs) {
-  vectorized([=] {
-#pragma omp simd
-    for (std::int64_t j = 0; j < pairs; ++j) {
-      const float first = head[j], second = head[j + pairs];
-      head[j] = first * rotation[j] - second * rotation[j + pairs];
-      head[j + pairs] = second * rotation[j] + first * rotation[j + pairs];
-    }
-  });
-}
-
-}  // namespace
 
 LinearEpilogue::LinearEpilogue(const Context& context, const Linear& op)
     : outputs_(op.out ? context[op.out].columns() : 0),
@@ -38,7 +14,7 @@ LinearEpilogue::LinearEpilogue(const Context& context, const Linear& op)
       k_cache_(context.reals(op.append.k_cache)),
       v_cache_(context.reals(op.append.v_cache)),
       activation_(op.activation),
-      gated_(op.glu != Glu::none) {
+      glu_(op.glu) {
   if (k_cache_) heads_ = graph::append_size(context.graph, op);
 }
 
@@ -48,15 +24,8 @@ std::int64_t LinearEpilogue::rotation_bytes() const {
 
 void LinearEpilogue::tabulate_rotations(Range rows, float* rotations) const {
   if (frequencies_ == nullptr) return;
-  const std::int64_t pairs = heads_.head_dim / 2;
   for (std::int64_t row = rows.begin; row < rows.end; ++row) {
-    const auto position = static_cast<float>(position_of(row));
-    float* rotation = rotations + row * heads_.head_dim;
-    for (std::int64_t j = 0; j < pairs; ++j) {
-      const float angle = position * frequencies_[j];
-      rotation[j] = std::cos(angle);
-      rotation[j + pairs] = std::sin(angle);
-    }
+    tabulate_rotation(position_of(row), frequencies_, heads_.head_dim / 2, 1, rotations + row * heads_.head_dim);
   }
 }
 
@@ -81,10 +50,10 @@ void LinearEpilogue::run(Range rows, Range columns, Sums sums, Sums up, const fl
         append(row, (columns.begin + i) / grain(), values + i, rotations);
       continue;
     }
-    if (gated_) {
+    if (glu_ != Glu::none) {
       float* factors = up.row(row - rows.begin);
       if (bias_ != nullptr) add_to(factors, bias_ + outputs_ + columns.begin, count);
-      swiglu(values, factors, count, values);
+      apply_glu(glu_, values, factors, count);
     }
     activate(activation_, values, count);
     const Range place{row * outputs_ + columns.begin, row * outputs_ + columns.end};

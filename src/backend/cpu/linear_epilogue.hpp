@@ -30,7 +30,7 @@ class LinearEpilogue {
   const std::int32_t* positions_;
   Reals out_, add_, k_cache_, v_cache_;
   Activation activation_;
-  bool gated_;
+  Glu glu_;
   graph::AttentionSize heads_{};
 };
 

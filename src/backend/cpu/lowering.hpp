@@ -29,6 +29,9 @@ struct Context {
 
   const Tensor& operator[](TensorId id) const { return graph[id]; }
   Reals reals(TensorId id) const { return id ? Reals{memory.address(id), graph[id].dtype} : Reals{}; }
+  RealColumns columns(Columns part) const {
+    return {reals(part.tensor), part.tensor ? graph[part.tensor].columns() : 0, part.first};
+  }
   template <class T>
   T* data(TensorId id) const {
     return reinterpret_cast<T*>(memory.address(id));
@@ -75,6 +78,16 @@ Step lower(const Context& context, const LastRows& op);
 Step lower(const Context& context, const PickToken& op);
 // linear.cpp
 Step lower(const Context& context, const Linear& op);
+// experts.cpp
+Step lower(const Context& context, const TopK& op);
+Step lower(const Context& context, const ExpertLinear& op);
+// decoder.cpp
+Step lower(const Context& context, const Rope& op);
+Step lower(const Context& context, const RmsNorm& op);
+Step lower(const Context& context, const SigmoidGate& op);
+// delta_net.cpp
+Step lower(const Context& context, const CausalConv& op);
+Step lower(const Context& context, const GatedDeltaNet& op);
 // host_probes.cpp
 Step lower(const Context& context, const SortRows& op);
 Step lower(const Context& context, const Chase& op);

@@ -109,12 +109,12 @@ void Panels::pack(const Floats& b) {
   });
 }
 
-void Panels::run(const Floats& a, std::int64_t panels, float* out, bool add) const {
+void Panels::run(const Floats& a, std::int64_t first_row, Range panels, float* out, bool add) const {
   vectorized([&] {
     for_each_tile({0, a.columns}, kDepthAtOnce, [&](Range depth) {
-      for (std::int64_t p = 0; p < panels; ++p) {
-        multiply_panel<kRows>(a.some_columns(depth), lines_[p * depth_ + depth.begin].values, out + p * kWidth,
-                              panels_ * kWidth, add || depth.begin > 0);
+      for (std::int64_t p = panels.begin; p < panels.end; ++p) {
+        multiply_panel<kRows>(a.some_columns(depth), lines_[p * depth_ + first_row + depth.begin].values,
+                              out + p * kWidth, panels_ * kWidth, add || depth.begin > 0);
       }
     });
   });

@@ -30,11 +30,13 @@ class Panels {
 
   void pack(const Floats& b);
   // out = a b, or out += a b, over the first a.columns rows of b. The rows of `out` are padded(b.columns) long.
-  void multiply(const Floats& a, float* out) const { run(a, panels_, out, false); }
-  void multiply_add(const Floats& a, float* out) const { run(a, panels_, out, true); }
-  // Writes only the first padded(columns) of each row.
-  void multiply(const Floats& a, std::int64_t columns, float* out) const {
-    run(a, divide_up(columns, kWidth), out, false);
+  void multiply(const Floats& a, float* out) const { multiply_rows(a, 0, out); }
+  void multiply_add(const Floats& a, float* out) const { run(a, 0, {0, panels_}, out, true); }
+  // Over the rows of b from `first` on.
+  void multiply_rows(const Floats& a, std::int64_t first, float* out) const { run(a, first, {0, panels_}, out, false); }
+  // Writes only the panels that hold these columns.
+  void multiply_columns(const Floats& a, Range columns, float* out) const {
+    run(a, 0, {columns.begin / kWidth, divide_up(columns.end, kWidth)}, out, false);
   }
 
  private:
@@ -42,7 +44,7 @@ class Panels {
     float values[kWidth];
   };
 
-  void run(const Floats& a, std::int64_t panels, float* out, bool add) const;
+  void run(const Floats& a, std::int64_t first_row, Range panels, float* out, bool add) const;
 
   std::vector<Line> lines_;
   std::int64_t depth_ = 0, panels_ = 0;

@@ -18,6 +18,7 @@ namespace gpubench::cpu {
 struct Range {
   std::int64_t begin = 0, end = 0;
   std::int64_t size() const { return end - begin; }
+  Range shifted(std::int64_t by) const { return {begin + by, end + by}; }
 };
 
 constexpr Range row_range(std::int64_t row, std::int64_t width) { return {row * width, (row + 1) * width}; }

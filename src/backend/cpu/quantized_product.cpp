@@ -196,34 +196,64 @@ void multiply_one_row(const Panel panel) {
   }
 }
 
-// Codes wait in the first-level cache while all the rows pass by.
+// Some columns of a panel, whose codes wait in the first-level cache while all the rows pass by. Its two steps are
+// compiled apart, so that types and instruction sets share what they can.
+template <class Base>
+struct DecodedPanel {
+  static constexpr int kTileSteps = kTileColumns / 4;
+  Scales<Base> scales[kPanelTiles];
+  alignas(64) typename Base::Words codes[kPanelTiles * kTileSteps];
+};
+
+template <class Base, DType kType, int kPrefetchBytes>
+void decode_panel(const Matrix& weights, Range columns, Prefetcher& prefetcher, DecodedPanel<Base>& to) {
+  Base::run([&to, &prefetcher, weights, columns] {
+    constexpr int kGroupSteps = coding_of(kType).group / 4;
+    Prefetcher own = prefetcher;
+    for (int t = 0; t < kPanelTiles; ++t) {
+      typename Base::Words* codes = to.codes + t * to.kTileSteps;
+      decode(StoredBlocks<Base, kType>(weights.from(t * Base::kLanes), columns), to.scales[t],
+             [&](int group, const auto* decoded) {
+               own.advance<kPrefetchBytes>();
+#pragma GCC unroll 8
+               for (int i = 0; i < kGroupSteps; ++i) codes[group * kGroupSteps + i] = decoded[i];
+             });
+    }
+    prefetcher = own;
+  });
+}
+
+template <class Isa, Coding kCoding, int kPrefetchBytes>
+void multiply_decoded(const DecodedPanel<typename Isa::Base>& from, const Panel& panel, Range columns,
+                      Prefetcher& prefetcher) {
+  Isa::run([&from, &prefetcher, x = panel.inputs(columns), out = panel.sums, rows = panel.rows.size(),
+            groups = columns.size() / kCoding.group] {
+    Prefetcher own = prefetcher;
+    for_each_run<kRowsAtOnce>({0, rows}, [&](std::int64_t first, auto count) {
+      if constexpr (count.value > 1) {  // Of two rows or more, none is left alone.
+        Accumulator<Isa, kCoding, count.value, kPanelTiles> sums(from.scales, x + first);
+        for (int group = 0; group < groups; ++group) {
+          own.advance<kPrefetchBytes>();
+          sums.add_group(group, from.codes + group * (kCoding.group / 4), from.kTileSteps);
+        }
+        sums.add_to(out.from(first, 0));
+      }
+    });
+    prefetcher = own;
+  });
+}
+
 template <class Isa, DType kType>
-void multiply_rows(const Panel panel) {
+void multiply_rows(const Panel& panel) {
   static constexpr Coding kCoding = coding_of(kType);
-  constexpr int kTileSteps = kTileColumns / 4, kGroupSteps = kCoding.group / 4;
-  constexpr int kPrefetchBytes = kPanelTiles * group_bytes(kType, Isa::kLanes) / (kPanelTiles + 1);
+  constexpr int kPrefetchBytes = divide_up(kPanelTiles * group_bytes(kType, Isa::kLanes) / (kPanelTiles + 1), 64) * 64;
   Prefetcher prefetcher(
       panel.next, kPanelTiles * Isa::kLanes * panel.weights.stride,
       (kPanelTiles + divide_up(panel.rows.size(), kRowsAtOnce)) * panel.weights.columns / kCoding.group);
-  Scales<typename Isa::Base> scales[kPanelTiles];
-  alignas(64) typename Isa::Words codes[kPanelTiles * kTileSteps];
+  DecodedPanel<typename Isa::Base> decoded;
   for_each_tile({0, panel.weights.columns}, kTileColumns, [&](Range columns) {
-    for (int t = 0; t < kPanelTiles; ++t) {
-      decode(StoredBlocks<typename Isa::Base, kType>(panel.weights.from(t * Isa::kLanes), columns), scales[t],
-             [&](int group, const auto* decoded) {
-               prefetcher.advance<kPrefetchBytes>();
-#pragma GCC unroll 8
-               for (int i = 0; i < kGroupSteps; ++i) codes[t * kTileSteps + group * kGroupSteps + i] = decoded[i];
-             });
-    }
-    for_each_run<kRowsAtOnce>({0, panel.rows.size()}, [&](std::int64_t first, auto count) {
-      Accumulator<Isa, kCoding, count.value, kPanelTiles> sums(scales, panel.inputs(columns) + first);
-      for (int group = 0; group < columns.size() / kCoding.group; ++group) {
-        prefetcher.advance<kPrefetchBytes>();
-        sums.add_group(group, codes + group * kGroupSteps, kTileSteps);
-      }
-      sums.add_to(panel.sums.from(first, 0));
-    });
+    decode_panel<typename Isa::Base, kType, kPrefetchBytes>(panel.weights, columns, prefetcher, decoded);
+    multiply_decoded<Isa, kCoding, kPrefetchBytes>(decoded, panel, columns, prefetcher);
   });
 }
 
@@ -242,7 +272,7 @@ void multiply_with(const Int8Rows& x, Range rows, const Matrix& matrix, Range ou
     for (std::int64_t r = 0; r < rows.size(); ++r) std::fill_n(panel.sums.row(r), kOutputs, 0.0F);
     with_quantized_type(matrix.type, [&]<DType kType>() {
       if (rows.size() == 1) return Isa::run([&] { multiply_one_row<Isa, kType>(panel); });
-      Isa::run([&] { multiply_rows<Isa, kType>(panel); });
+      multiply_rows<Isa, kType>(panel);
     });
   });
 }

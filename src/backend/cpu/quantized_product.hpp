@@ -17,8 +17,9 @@ struct Int8Rows {
     std::int16_t sums_of_32[8], sums_of_16[16];  // Of codes, by paired_place.
   };
 
+  static std::int64_t tiles_in(std::int64_t columns) { return divide_up(columns, sizeof(Tile::codes)); }
   static std::int64_t bytes(std::int64_t rows, std::int64_t columns) {
-    return rows * divide_up(columns, sizeof(Tile::codes)) * static_cast<std::int64_t>(sizeof(Tile));
+    return rows * tiles_in(columns) * static_cast<std::int64_t>(sizeof(Tile));
   }
 
   Tile* tiles = nullptr;  // The first tile of every row, then the second.

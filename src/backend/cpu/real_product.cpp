@@ -14,15 +14,6 @@ constexpr std::int64_t kDepth = 1024;
 template <class Isa>
 constexpr int kRealRowsAtOnce = Isa::kLanes == 16 ? 6 : 3;
 
-// Lane i is the total of vector i.
-template <class Isa>
-simd::FourFloats totals(const typename Isa::Floats (&sums)[kStreams]) {
-  const auto halve = [](simd::FourFloats a, simd::FourFloats b) {
-    return __builtin_shufflevector(a, b, 0, 2, 4, 6) + __builtin_shufflevector(a, b, 1, 3, 5, 7);
-  };
-  return halve(halve(Isa::fold(sums[0]), Isa::fold(sums[1])), halve(Isa::fold(sums[2]), Isa::fold(sums[3])));
-}
-
 // Adds the products over `depth`, which is whole vectors, of kRows rows of x and row i of each stream.
 template <class Isa, DType kType, int kRows>
 void add_products(const Matrix& x, const Matrix& matrix, std::int64_t outputs, std::int64_t i, Range depth, Sums sums) {
@@ -42,7 +33,7 @@ void add_products(const Matrix& x, const Matrix& matrix, std::int64_t outputs, s
   }
 #pragma GCC unroll 6
   for (int r = 0; r < kRows; ++r) {
-    const simd::FourFloats products = totals<Isa>(dots[r]);
+    const simd::FourFloats products = simd::totals<Isa>(dots[r]);
     // Past the last output, the products are repeats, and land in the padding.
 #pragma GCC unroll 4
     for (int s = 0; s < kStreams; ++s) {
@@ -83,7 +74,9 @@ void add_last_columns(const Matrix& x, Range rows, const Matrix& matrix, Range o
 
 template <class Isa, DType kType, int kVectors>
 void weigh_columns(const Matrix matrix, std::int64_t count, std::int64_t first, const float* weights, float* out) {
-  typename Isa::Floats sums[kVectors] = {}, values, weight;
+  typename Isa::Floats sums[kVectors], values, weight;
+#pragma GCC unroll 8
+  for (int v = 0; v < kVectors; ++v) std::memcpy(&sums[v], out + first + v * Isa::kLanes, sizeof values);
   for (std::int64_t r = 0; r < count; ++r) {
     Isa::broadcast(weights + r, weight);
 #pragma GCC unroll 8
@@ -123,7 +116,7 @@ void multiply(const Matrix& x, Range rows, const Matrix& matrix, Range outputs, 
   if (done < matrix.columns) add_last_columns(x, rows, matrix, outputs, done, sums);
 }
 
-void weigh_rows(const Matrix& matrix, std::int64_t count, const float* weights, float* out) {
+void add_weighted_rows(const Matrix& matrix, std::int64_t count, const float* weights, float* out) {
   Range left{0, matrix.columns};
   with_isa_and_type(matrix.type, [&]<class Isa, DType kType>() {
     constexpr int kVectors = std::min(8, 64 / Isa::kLanes);  // Sums in flight, to hide the latency of a multiply-add.
@@ -134,7 +127,6 @@ void weigh_rows(const Matrix& matrix, std::int64_t count, const float* weights, 
       weigh_columns<Isa, kType, 1>(matrix, count, left.begin, weights, out);
     }
   });
-  std::fill(out + left.begin, out + left.end, 0.0F);
   for (std::int64_t r = 0; left.size() > 0 && r < count; ++r) {
     float values[16];
     Reals{const_cast<std::byte*>(matrix.row(r)), matrix.type}.load(left, values);

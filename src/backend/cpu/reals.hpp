@@ -32,6 +32,14 @@ struct Reals {
   void store(Range range, const float* from) const;
 };
 
+// Some columns of a matrix, from `first` on.
+struct RealColumns {
+  Reals all;
+  std::int64_t stride = 0, first = 0;
+
+  void load(std::int64_t row, Range columns, float* to) const { all.load(columns.shifted(row * stride + first), to); }
+};
+
 // For one thread. A missing operand reads as zeros.
 class Reader {
  public:

@@ -73,11 +73,47 @@ void gelu_backward(const float* x, const float* dy, std::int64_t count, float* o
   });
 }
 
-void swiglu(const float* gate, const float* up, std::int64_t count, float* out) {
+void add_to(float* sums, const float* terms, std::int64_t count, float factor) {
   vectorized([=] {
 #pragma omp simd
-    for (std::int64_t i = 0; i < count; ++i) {
-      out[i] = gate[i] * sigmoid(gate[i], exp_of_negative(-std::fabs(gate[i]))) * up[i];
+    for (std::int64_t i = 0; i < count; ++i) sums[i] += factor * terms[i];
+  });
+}
+
+void apply_glu(Glu glu, float* gates, const float* partners, std::int64_t count) {
+  const auto apply = [=](auto formula) {
+    vectorized([=] {
+#pragma omp simd
+      for (std::int64_t i = 0; i < count; ++i) gates[i] = formula(gates[i], partners[i]);
+    });
+  };
+  if (glu == Glu::swiglu) return apply([](float g, float u) { return g * sigmoid(g) * u; });
+  if (glu == Glu::geglu) {  // (1 + tanh(y)) / 2 is sigmoid(2 y).
+    constexpr float kSlope = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
+    return apply([](float g, float u) { return g * sigmoid(kSlope * g * (1 + 0.044715F * g * g)) * u; });
+  }
+  apply([](float g, float u) {
+    const auto at_most_limit = [](float x) { return either(x > kGluLimit, kGluLimit, x); };  // NaN stays NaN.
+    return at_most_limit(g) * sigmoid(kGluAlpha * at_most_limit(g)) * (1 - at_most_limit(-at_most_limit(u)));
+  });
+}
+
+void tabulate_rotation(std::int64_t position, const float* frequencies, std::int64_t pairs, float scale,
+                       float* rotation) {
+  for (std::int64_t j = 0; j < pairs; ++j) {
+    const float angle = static_cast<float>(position) * frequencies[j];
+    rotation[j] = scale * std::cos(angle);
+    rotation[j + pairs] = scale * std::sin(angle);
+  }
+}
+
+void rotate(float* head, const float* rotation, std::int64_t pairs) {
+  vectorized([=] {
+#pragma omp simd
+    for (std::int64_t j = 0; j < pairs; ++j) {
+      const float first = head[j], second = head[j + pairs];
+      head[j] = first * rotation[j] - second * rotation[j + pairs];
+      head[j + pairs] = second * rotation[j] + first * rotation[j + pairs];
     }
   });
 }
@@ -107,8 +143,9 @@ Exponentials exponentiate(float* values, std::int64_t count, float scale, float 
   return result;
 }
 
-void softmax(float* values, std::int64_t count, float scale, float lowest_exponent) {
-  const float share = 1 / exponentiate(values, count, scale, lowest_exponent).total;
+void softmax(float* values, std::int64_t count, float scale, float lowest_exponent, float sink) {
+  const Exponentials found = exponentiate(values, count, scale, lowest_exponent);
+  const float share = 1 / (found.total + (sink == kNoSink ? 0 : std::exp(sink - scale * found.largest)));
   vectorized([=] {
 #pragma omp simd
     for (std::int64_t i = 0; i < count; ++i) values[i] *= share;

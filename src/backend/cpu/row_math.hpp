@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 #include "backend/cpu/exponential.hpp"
 #include "gpubench/ops.hpp"
@@ -34,7 +35,15 @@ RowStatistics layer_norm(const float* x, const float* gain, const float* bias, s
 void relu_backward(const float* x, const float* dy, std::int64_t count, float* out);
 void gelu(const float* x, std::int64_t count, float* out);
 void gelu_backward(const float* x, const float* dy, std::int64_t count, float* out);
-void swiglu(const float* gate, const float* up, std::int64_t count, float* out);
+
+void add_to(float* sums, const float* terms, std::int64_t count, float factor = 1);
+// The results replace the gates.
+void apply_glu(Glu glu, float* gates, const float* partners, std::int64_t count);
+
+// A rotation is the cosines of the pairs' angles and then their sines, all times `scale`.
+void tabulate_rotation(std::int64_t position, const float* frequencies, std::int64_t pairs, float scale,
+                       float* rotation);
+void rotate(float* head, const float* rotation, std::int64_t pairs);
 
 // In place, for none, relu and gelu.
 void activate(Activation activation, float* values, std::int64_t count);
@@ -43,7 +52,9 @@ struct Exponentials {
 };
 // In place: a softmax that is not yet divided by the total, for a caller that has fewer outputs to divide.
 Exponentials exponentiate(float* values, std::int64_t count, float scale, float lowest_exponent);
-// In place: the softmax of scale * values, for a positive scale.
-void softmax(float* values, std::int64_t count, float scale, float lowest_exponent = kLowestExponent);
+// In place: the softmax of scale * values, for a positive scale. `sink` is one more score, whose share is dropped.
+inline constexpr float kNoSink = -std::numeric_limits<float>::infinity();
+void softmax(float* values, std::int64_t count, float scale, float lowest_exponent = kLowestExponent,
+             float sink = kNoSink);
 
 }  // namespace gpubench::cpu

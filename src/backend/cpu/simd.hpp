@@ -280,4 +280,13 @@ struct Avx512 {
 };
 #endif
 
+// Lane i is the total of vector i.
+template <class Isa>
+FourFloats totals(const typename Isa::Floats (&sums)[4]) {
+  const auto halve = [](FourFloats a, FourFloats b) {
+    return __builtin_shufflevector(a, b, 0, 2, 4, 6) + __builtin_shufflevector(a, b, 1, 3, 5, 7);
+  };
+  return halve(halve(Isa::fold(sums[0]), Isa::fold(sums[1])), halve(Isa::fold(sums[2]), Isa::fold(sums[3])));
+}
+
 }  // namespace gpubench::cpu::simd
