@@ -18,6 +18,12 @@ find_package(CUDAToolkit 12 REQUIRED)
 find_path(CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
 target_include_directories(gpubench_options SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR})
 
+# An nvml.h from before CUDA 12.8 lacks the newest calls.
+find_file(NVML_HEADER nvml.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
+if(NVML_HEADER)
+  file(STRINGS ${NVML_HEADER} nvml_is_recent REGEX "define nvmlMarginTemperature_v1")
+endif()
+
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cu)
 add_library(gpubench_kernels STATIC ${kernel_sources})
 target_include_directories(gpubench_kernels PRIVATE include .)

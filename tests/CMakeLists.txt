@@ -87,6 +87,9 @@ if(GPUBENCH_CUDA)
   target_link_libraries(test_cuda PRIVATE test_support gpubench_host gpubench_native GTest::gtest_main)
   install_program(test_cuda checks EXCLUDE_FROM_ALL)
   gpubench_add_test(cuda COMMAND test_cuda)
+  if(nvml_is_recent)
+    gpubench_add_test(nvml-subset COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/nvml_subset_test.py ${CMAKE_CXX_COMPILER} ${NVML_HEADER})
+  endif()
 
   gpubench_add_test(peak-instructions COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/peak_instructions_test.sh
     ${CUDAToolkit_BIN_DIR} $<FILTER:$<TARGET_OBJECTS:gpubench_kernels>,INCLUDE,product_loop>)

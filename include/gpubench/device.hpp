@@ -4,12 +4,29 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace gpubench {
 
+// A numbered device of one driver, written "scheme:N".
+struct DeviceId {
+  std::string scheme;
+  int index = 0;
+
+  static std::optional<DeviceId> parse(std::string_view text);
+  std::string text() const { return scheme + ':' + std::to_string(index); }
+};
+
+// What workloads and the harness may ask of a device, in place of its make and generation. Its driver fills them in.
+struct Capabilities {
+  bool tensor_cores = false, int8_tensor_cores = false;
+  bool fp16_is_storage = false;  // It has no unit that multiplies fp16 and sums in fp32.
+  std::string peak_instruction;  // Set where the tensor cores' peak takes one that ProductLoop does not use.
+};
+
 struct DeviceInfo {
-  std::string id;    // "cuda:0" or "cpu"
+  std::string id;    // A DeviceId, or "cpu". A card that no driver can number has its address after the colon.
   std::string name;  // As the driver or the processor spells it.
   std::string card;  // The id of its row in the card table.
   std::int64_t memory_bytes = 0;
@@ -19,19 +36,25 @@ struct DeviceInfo {
   // GPU only.
   int compute_capability = 0;  // 61 for 6.1
   int sm_count = 0;
-  double clock_mhz = 0;      // The rated boost clock that CUDA reports.
-  double max_clock_mhz = 0;  // The highest that the driver allows, from NVML.
+  double clock_mhz = 0;      // The rated boost clock that the driver reports.
+  double max_clock_mhz = 0;  // The highest that the driver allows.
   double memory_clock_mhz = 0;
   int bus_width_bits = 0;
   std::string pci_address;  // "0000:01:00.0"
   bool integrated = false;  // Shares the host's memory.
   bool mig = false;         // A slice of a card.
-  std::vector<int> peers;   // The N of each cuda:N whose memory it can reach directly.
+  std::vector<int> peers;   // The index of each of its driver's devices whose memory it can reach directly.
 
   // Only under MPI. Hosts are numbered from 0, in the order of their first ranks.
   std::optional<int> rank, host;
 
-  bool is_gpu() const { return id != "cpu"; }
+  Capabilities capabilities;
+
+  std::string scheme() const { return id.substr(0, id.find(':')); }
+  int index() const { return DeviceId::parse(id).value().index; }  // Only of a numbered device.
+  bool is_gpu() const { return scheme() != "cpu"; }
+  // The instruction set, as its vendor spells it.
+  std::string architecture() const { return compute_capability > 0 ? "sm_" + std::to_string(compute_capability) : ""; }
 };
 
 // The most that one unit of a device can do, in TFLOP/s or, for "memory", in GB/s.

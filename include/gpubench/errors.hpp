@@ -25,7 +25,7 @@ struct CaseFailed : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
-// A device call failed. A CUDA fault poisons its process, so the next case needs a new worker.
+// A device call failed. A fault poisons its process, so the next case needs a new worker.
 struct DeviceFault : std::runtime_error {
   using runtime_error::runtime_error;
 };

@@ -16,7 +16,7 @@ using RoutineId = std::size_t;
 
 struct Routine {
   std::string name;
-  bool replay = false;  // Launch it as one CUDA graph.
+  bool replay = false;  // Record its launches once, and replay them as one.
   std::vector<Op> ops;
 };
 
@@ -27,7 +27,7 @@ struct OpRef {
 
 // A second card in the same host.
 struct PeerCard {
-  int index = 0;        // N of cuda:N.
+  int index = 0;        // Of a device of the same driver.
   bool direct = false;  // Else copies pass through the host's memory.
 };
 

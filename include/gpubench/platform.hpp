@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -13,12 +14,14 @@ struct SharedLibrary {
 };
 
 struct Platform {
-  // By soname, such as "libcudnn.so.9". Libraries stay open until the process ends.
+  // By soname, or by full path. Libraries stay open until the process ends.
   std::function<std::optional<SharedLibrary>(const std::string& soname)> open_library;
   // Seconds on a steady clock.
   std::function<double()> now;
   // The folder that holds proc/ and sys/.
   std::string system_root = "/";
+  // By name, the YAML of suites that replace those which a command runs by itself, for a machine that needs smaller.
+  std::map<std::string, std::string> suites;
 };
 
 }  // namespace gpubench

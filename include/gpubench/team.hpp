@@ -29,7 +29,7 @@ class Team {
   // For each rank, its place among the run's devices. Teams with the same members may share a connection.
   virtual const std::vector<int>& members() const = 0;
   int size() const { return static_cast<int>(members().size()); }
-  // As the user knows it: "cuda:1", or "rank 3 (cuda:1 on host 1)".
+  // As the user knows it: its device's id, or "rank 3 (ID on host 1)".
   virtual std::string name_of(int rank) const = 0;
 
   // Every member's bytes, by rank. Returns once all have called it, and at nearly the same time on each.

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "devices/telemetry_log.hpp"
 #include "gpubench/result.hpp"
-#include "system/telemetry_log.hpp"
 
 namespace gpubench::burn {
 
@@ -30,7 +30,7 @@ class BurnLog {
 
  private:
   double burst_window_s_, flops_, latest_wall_s_ = 0;
-  system::TelemetryLog series_{kMaxSeries};
+  devices::TelemetryLog series_{kMaxSeries};
   Telemetry sensors_;
   std::vector<SensorReading> burst_;
   std::optional<double> throttled_after_s_;

@@ -51,8 +51,8 @@ class Burner {
         device_(std::move(device)),
         options_(options),
         opened_(
-            runner::open_device(platform, device_, {.max_temperature_c = options.max_temperature_c, .max_series = 2})),
-        card_(device_.is_gpu() ? system::Nvml(platform).card(device_.pci_address) : std::nullopt),
+            devices::open_device(platform, device_, {.max_temperature_c = options.max_temperature_c, .max_series = 2})),
+        card_(devices::open_sensors(platform, device_)),
         earlier_ecc_errors_(card_ ? card_->uncorrected_ecc_errors() : std::nullopt) {}
 
   void serve() {
@@ -216,8 +216,8 @@ class Burner {
   std::function<double()> now_;
   DeviceInfo device_;
   BurnOptions options_;
-  runner::OpenDevice opened_;
-  std::optional<system::NvmlCard> card_;
+  devices::OpenDevice opened_;
+  std::shared_ptr<Sensors> card_;
   std::optional<std::int64_t> earlier_ecc_errors_;
   std::optional<ProductCheck> products_;
   std::optional<MemoryCheck> memory_;

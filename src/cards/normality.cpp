@@ -109,7 +109,8 @@ Normality judge_normality(const DeviceInfo& device, std::span<const Result> all)
   const std::string name = results::member_name(device);
   const Card* card = builtin_cards().find(identify_card(device));
   const auto no_verdict = [&](std::string_view why) {
-    return Normality{.line = fmt::format("{}: cannot tell whether this {} is normal: {}.", name, device.name, why)};
+    return Normality{.line = fmt::format("{}: cannot tell whether this {} is normal: {}.", name, device.name, why),
+                     .why_unknown = std::string(why)};
   };
   if (const std::string why = obstacle(device, card, results); !why.empty()) return no_verdict(why);
 

@@ -20,6 +20,7 @@ struct Normality {
   Verdict verdict = Verdict::unknown;
   std::vector<Evidence> evidence;
   std::string line;  // One sentence for the user; empty for a CPU.
+  std::string why_unknown;
 };
 
 // Looks at this device's results of a large GEMM (each side at least 4096; fp32, fp16 or bf16, summed in fp32) and

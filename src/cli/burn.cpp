@@ -54,10 +54,10 @@ int burn_status(const results::ResultFile& file) {
 
 int burn(const Arguments& arguments, const Platform& platform) {
   const burn::BurnOptions options = options_of(arguments);
-  const runner::DeviceChoice choice = runner::DeviceChoice::parse(arguments.text("--device"));
+  const devices::DeviceChoice choice = devices::DeviceChoice::parse(arguments.text("--device"));
   require_outputs(arguments, {{"--output"}}, {});
-  const runner::Machine machine = runner::inspect_machine(platform, choice.look());
-  results::ResultFile file = runner::new_result_file(machine, runner::select_devices(machine, choice));
+  const devices::Machine machine = runner::inspect_machine(platform, choice.look());
+  results::ResultFile file = devices::new_result_file(machine, devices::select_devices(machine, choice));
   file.label = arguments.text("--label");
   file.suite = "burn";
 
@@ -75,6 +75,7 @@ int burn(const Arguments& arguments, const Platform& platform) {
   const bool saved = saver.finish(file);
   io::print(burn::format_burn(file, arguments.text("--format")));
   const int status = burn_status(file);
+  if (file.complete) devices::require_named(choice, file.devices);
   return saved ? status : kExitFailure;
 }
 
@@ -84,7 +85,8 @@ Command burn_command() {
   return {
       .name = "burn",
       .summary = "Load the cards for minutes, and check every result and nearly all their memory",
-      .examples = {"gpubench burn --duration 10m -o burn.json", "gpubench burn -d cuda:1 --dtype fp16 --max-temp 85",
+      .examples = {"gpubench burn --duration 10m -o burn.json",
+                   "gpubench burn -d " + devices::example_id(1) + " --dtype fp16 --max-temp 85",
                    "gpubench burn -d cpu --duration 30s --memory 4GiB"},
       .options = {{"--duration", "TIME", "How long, such as 90s, 10m or 2h (default: 10m)"},
                   {"--memory", "SIZE",
@@ -96,7 +98,7 @@ Command burn_command() {
                   {"--max-temp", "CELSIUS", "Stop loading a card at this temperature (default: its slowdown point)"},
                   {"--timeout", "TIME", "A device that completes no work for this long has hung (default: 2m)"},
                   {"-d,--device", "DEVICES",
-                   "cuda:N[,cuda:M], all (GPUs only) or cpu (default: every GPU, or else the CPU)"},
+                   devices::id_syntax() + ", all (GPUs only) or cpu (default: every GPU, or else the CPU)"},
                   {"-o,--output", "FILE", "Save the result, with its time series, as JSON every few seconds"},
                   format_option(),
                   {"--label", "TEXT", "A name for this run in reports"}},

@@ -1,4 +1,5 @@
 // `gpubench doctor`
+#include <algorithm>
 #include "cards/names.hpp"
 #include "cli/command.hpp"
 #include "cli/outputs.hpp"
@@ -7,6 +8,7 @@
 #include "doctor/examine.hpp"
 #include "gpubench/errors.hpp"
 #include "io/files.hpp"
+#include "io/log.hpp"
 #include "runner/saver.hpp"
 
 namespace gpubench::cli {
@@ -14,7 +16,7 @@ namespace {
 
 doctor::Examination examination_of(const Arguments& arguments) {
   const std::string probes = arguments.text("--probes");
-  const doctor::Examination examination{.devices = runner::DeviceChoice::parse(arguments.text("--device")),
+  const doctor::Examination examination{.devices = devices::DeviceChoice::parse(arguments.text("--device")),
                                         .probe_cards = probes == "all" || probes == "cards",
                                         .probe_host = probes == "all" || probes == "host",
                                         .data_dir = arguments.text("--data-dir"),
@@ -23,7 +25,7 @@ doctor::Examination examination_of(const Arguments& arguments) {
   if (arguments.has("--data-dir") && examination.data_dir.empty()) throw BadInput("--data-dir needs a folder");
   if (arguments.has("--expect")) {
     cards::card_named(cards::builtin_cards(), examination.expected_card);
-    if (examination.devices.look() == runner::Look::cpu_only)
+    if (examination.devices.look() == devices::Look::cpu_only)
       throw BadInput("--expect is about a card, and -d cpu looks at none");
   }
   return examination;
@@ -42,8 +44,12 @@ int doctor(const Arguments& arguments, const Platform& platform) {
 
   const bool saved = runner::ResultSaver(arguments.text("--output")).finish(file);
   const std::string format = arguments.text("--format");
-  io::print(format == "json" ? results::to_json_text(file) : doctor::format_diagnosis(file, format, other.has_value()));
+  io::print(format == "json" ? results::to_json_text(file)
+                             : doctor::format_diagnosis(file, format, other.has_value(), io::is_verbose()));
   if (!file.complete) return kExitInterrupted;
+  // A card that cannot even be numbered may be the one that was named, and is a finding.
+  const auto unnumbered = [](const DeviceInfo& device) { return device.is_gpu() && !DeviceId::parse(device.id); };
+  if (std::ranges::none_of(file.devices, unnumbered)) devices::require_named(examination.devices, file.devices);
   return doctor::has_fault(file.diagnosis) || !saved ? kExitFailure : kExitSuccess;
 }
 
@@ -55,7 +61,8 @@ Command doctor_command() {
       .summary = "Find out why a card is slow, or whether it is what it claims to be",
       .examples = {"gpubench doctor", "gpubench doctor --expect a100-sxm4-80gb --data-dir /data -o rented.json",
                    "gpubench doctor --against good.json"},
-      .options = {{"-d,--device", "DEVICES", "cuda:N[,cuda:M], all, or cpu for the host alone (default: every GPU)"},
+      .options = {{"-d,--device", "DEVICES",
+                   devices::id_syntax() + ", all, or cpu for the host alone (default: every GPU)"},
                   {"-o,--output", "FILE", "Save the facts, probes and findings as a result file"},
                   format_option({"table", "json", "markdown"}),
                   {"--expect", "CARD", "The card that was paid for; another model or memory size is a fault"},

@@ -32,7 +32,7 @@ int import_files(const Arguments& arguments, const Platform& /*platform*/) {
   const std::string card = card_name(arguments);
   require_outputs(arguments, {{"--output"}}, arguments.texts("FILE"));
   results::ResultFile file =
-      runner::new_result_file({}, {});  // The tools may have run elsewhere, so this host is left out.
+      devices::new_result_file({}, {});  // The tools may have run elsewhere, so this host is left out.
   file.label = arguments.text("--label");
   file.complete = true;
   for (const std::string& path : arguments.texts("FILE")) {

@@ -96,7 +96,7 @@ int status_of(const results::ResultFile& file) {
 // All that can be checked before a device is touched.
 struct Request {
   const Arguments& arguments;
-  runner::DeviceChoice choice = runner::DeviceChoice::parse(arguments.text("--device"));
+  devices::DeviceChoice choice = devices::DeviceChoice::parse(arguments.text("--device"));
   io::IdFilter filter{arguments.text("--filter")};
   runner::RunOptions options{.max_temperature_c = arguments.number("--max-temp", 1, 150),
                              .profile = arguments.has("--profile") || arguments.has("--trace"),
@@ -157,6 +157,7 @@ int measure_and_print(Request& request, results::ResultFile header, runner::Runn
   if (arguments.has("--trace")) io::write_file(arguments.text("--trace"), results::chrome_trace(session.file()));
   if (io::interrupted() && !session.broken()) return kExitInterrupted;
   const int status = status_of(session.file());
+  if (!mpi) devices::require_named(request.choice, session.file().devices);
   return saved && (!report || report->passed) ? status : kExitFailure;
 }
 
@@ -164,7 +165,7 @@ int measure_and_print(Request& request, results::ResultFile header, runner::Runn
 int follow_rank_0(const Arguments& arguments, const Platform& platform, const system::Launcher& launcher) {
   if (arguments.has("--dry-run")) return kExitSuccess;
   io::set_verbosity(io::Verbosity::quiet);
-  const runner::DeviceChoice choice = runner::DeviceChoice::parse(arguments.text("--device"));
+  const devices::DeviceChoice choice = devices::DeviceChoice::parse(arguments.text("--device"));
   runner::Rank self(platform, launcher, runner::inspect_machine(platform, choice.look()), choice);
   return exit_status_of([&] {
     self.serve();
@@ -173,10 +174,10 @@ int follow_rank_0(const Arguments& arguments, const Platform& platform, const sy
 }
 
 int lead_ranks(Request& request, const Platform& platform, const system::Launcher& launcher,
-               const runner::Machine& machine) {
+               const devices::Machine& machine) {
   runner::Rank self(platform, launcher, machine, request.choice);
   runner::MpiRunner runner(self, request.options);
-  results::ResultFile header = runner::new_result_file(machine, self.devices());
+  results::ResultFile header = devices::new_result_file(machine, self.devices());
   header.build.libraries["openmpi"] = self.mpi().version();
   return runner.end_job(exit_status_of([&] { return measure_and_print(request, std::move(header), runner, true); }));
 }
@@ -185,49 +186,50 @@ int run(const Arguments& arguments, const Platform& platform) {
   const std::optional<system::Launcher> launcher = system::find_launcher();
   if (launcher && launcher->rank != 0) return follow_rank_0(arguments, platform, *launcher);
   Request request = request_of(arguments);
-  const runner::Machine machine = runner::inspect_machine(platform, request.choice.look());
+  const devices::Machine machine = runner::inspect_machine(platform, request.choice.look());
   if (launcher && !arguments.has("--dry-run")) return lead_ranks(request, platform, *launcher, machine);
 
   const Fleet fleet{launcher ? runner::presumed_devices(platform, *launcher, machine, request.choice)
-                             : runner::select_devices(machine, request.choice),
+                             : devices::select_devices(machine, request.choice),
                     launcher.has_value()};
   if (arguments.has("--dry-run")) {
     io::print(runner::dry_run(tasks_of(request, fleet), fleet.devices, request.options, arguments.text("--format")));
+    if (!launcher) devices::require_named(request.choice, fleet.devices);
     return kExitSuccess;
   }
   runner::LocalRunner runner(fleet.devices, request.options);
-  return measure_and_print(request, runner::new_result_file(machine, fleet.devices), runner, false);
+  return measure_and_print(request, devices::new_result_file(machine, fleet.devices), runner, false);
 }
 
 }  // namespace
 
 Command run_command() {
-  return {
-      .name = "run",
-      .summary = "Measure a suite or one workload",
-      .examples = {"gpubench run quick -o mine.json", "gpubench run my-suite.yaml --filter fp16 --dry-run",
-                   "gpubench run gemm size=4096,8192 dtype=fp16 -d cuda:0",
-                   "gpubench run llm model=llama3-8b weights=q4_0 engine=gpubench,llama.cpp",
-                   "gpubench run quick -d all --baseline baselines/ -o new.json",
-                   "gpubench run quick -d all --concurrent"},
-      .options = with_gate_options(
-          {{.names = "SUITE",
-            .help = "A JSON or YAML file, - for standard input, a built-in name, or WORKLOAD key=value... "
-                    "(default: standard on a GPU, smoke on a CPU)",
-            .many = true},
-           {"-d,--device", "DEVICES", "cuda:N[,cuda:M], all (GPUs only) or cpu (default: every GPU, or else the CPU)"},
-           {"-o,--output", "FILE", "Save the result as JSON, after each case"},
-           format_option(),
-           {"--concurrent", "", "After each card alone, run the cases on all at once"},
-           {"--allow-external", "", "Let cases of the workload external start other programs"},
-           {"--llama-bench", "PATH", "The llama-bench that engine=llama.cpp starts (default: the one on the PATH)"},
-           {"--filter", "REGEX", "Run only the cases whose id matches"},
-           {"--dry-run", "", "List the cases, the memory they need and a rough duration"},
-           {"--label", "TEXT", "A name for this run in comparisons and reports"},
-           {"--max-temp", "CELSIUS", "Stop loading a card at this temperature (default: its slowdown point)"},
-           {"--profile", "", "Also time each op, against the roofline"},
-           {"--trace", "FILE", "Profile, and save a trace for chrome://tracing or Perfetto"}}),
-      .action = run};
+  return {.name = "run",
+          .summary = "Measure a suite or one workload",
+          .examples = {"gpubench run quick -o mine.json", "gpubench run my-suite.yaml --filter fp16 --dry-run",
+                       "gpubench run gemm size=4096,8192 dtype=fp16 -d " + devices::example_id(0),
+                       "gpubench run llm model=llama3-8b weights=q4_0 engine=gpubench,llama.cpp",
+                       "gpubench run quick -d all --baseline baselines/ -o new.json",
+                       "gpubench run quick -d all --concurrent"},
+          .options = with_gate_options(
+              {{.names = "SUITE",
+                .help = "A JSON or YAML file, - for standard input, a built-in name, or WORKLOAD key=value... "
+                        "(default: standard on a GPU, smoke on a CPU)",
+                .many = true},
+               {"-d,--device", "DEVICES",
+                devices::id_syntax() + ", all (GPUs only) or cpu (default: every GPU, or else the CPU)"},
+               {"-o,--output", "FILE", "Save the result as JSON, after each case"},
+               format_option(),
+               {"--concurrent", "", "After each card alone, run the cases on all at once"},
+               {"--allow-external", "", "Let cases of the workload external start other programs"},
+               {"--llama-bench", "PATH", "The llama-bench that engine=llama.cpp starts (default: the one on the PATH)"},
+               {"--filter", "REGEX", "Run only the cases whose id matches"},
+               {"--dry-run", "", "List the cases, the memory they need and a rough duration"},
+               {"--label", "TEXT", "A name for this run in comparisons and reports"},
+               {"--max-temp", "CELSIUS", "Stop loading a card at this temperature (default: its slowdown point)"},
+               {"--profile", "", "Also time each op, against the roofline"},
+               {"--trace", "FILE", "Profile, and save a trace for chrome://tracing or Perfetto"}}),
+          .action = run};
 }
 
 }  // namespace gpubench::cli

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cards/card_table.hpp"
+#include "devices/choice.hpp"
 #include "gpubench/workload.hpp"
 #include "io/text.hpp"
 #include "suite/reference.hpp"
@@ -48,7 +49,7 @@ Suggestions values_of(const Option& option) {
   const std::string& kind = is_positional(option) ? option.names : option.value;
   Suggestions found;
   add(found, option.choices);
-  if (kind == "DEVICES") add(found, {"all", "cpu", "cuda:0"});
+  if (kind == "DEVICES") add(found, {"all", "cpu", devices::example_id(0)});
   if (kind == "SUITE") add(found, suite::builtin_suite_names());
   if (kind == "SUITE" || kind == "WORKLOAD") {
     for (const Workload& workload : all_workloads()) found.words.push_back({workload.name, workload.summary});

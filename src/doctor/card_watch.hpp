@@ -1,33 +1,34 @@
-// What NVML knows of a card's settings and health, before the probes and after them.
+// What the cards' sensors know of their settings and health, before the probes and after them.
 #pragma once
 
+#include <map>
 #include <memory>
+#include <string>
+#include <vector>
 
-#include "gpubench/params.hpp"
-#include "gpubench/platform.hpp"
+#include "gpubench/driver.hpp"
 #include "runner/worker.hpp"
-#include "system/nvml.hpp"
 
 namespace gpubench::doctor {
 
+using CardFacts = std::map<std::string, Params>;  // By the device's id.
+
 class CardWatch {
  public:
-  // Make it before loading the card: it reads the idle state, and earlier Xid events are lost.
-  explicit CardWatch(system::NvmlCard card);
+  // Make it before loading the cards: it reads their idle state, and the driver's earlier events are lost.
+  CardWatch(const Platform& platform, const std::vector<DeviceInfo>& cards);
 
-  const Params& facts_before() const { return before_; }
+  const CardFacts& facts_before() const { return before_; }
   // Those, and what has happened since.
-  Params facts_after() const;
+  CardFacts facts_after();
 
  private:
-  system::NvmlCard card_;
-  Params before_;
-  std::shared_ptr<system::nvml::OpaqueEventSet> xid_events_;  // Null if the driver gives none.
+  std::map<std::string, std::shared_ptr<Sensors>> sensors_;
+  CardFacts before_;
 };
 
-// The worker's task "watch", so that a driver which hangs cannot take `doctor` with it. Where > goes to the worker:
-//   > {device id: PCI address, ...}   < {"software": facts, device id: facts, ...}
-//   > {}                              < the same again, after the probes
+// The worker's task "watch", so that a driver which hangs cannot take `doctor` with it. It is sent the cards and
+// answers with the facts before, then is sent anything and answers with the facts after.
 void serve_watch(runner::Channel& parent, const Platform& platform);
 
 }  // namespace gpubench::doctor

@@ -52,10 +52,11 @@ results::Table differences_table(const std::vector<results::Difference>& differe
 }
 
 results::Table findings_table(const std::vector<results::Finding>& findings) {
-  results::Table table{{{"Severity"}, {"Where"}, {"Check"}, {"Finding"}}};
+  results::Table table{{{"Severity"}, {"Where"}, {"Finding"}}};
   for (const results::Finding& it : findings) {
-    table.rows.push_back({{std::string(name_of(it.severity)), place(it.device), it.id, it.summary},
-                          {"Seen: " + it.evidence, "Cost: " + it.cost, "To do: " + it.remedy}});
+    table.rows.push_back(
+        {{std::string(name_of(it.severity)), place(it.device), fmt::format("{} [{}]", it.summary, it.id)},
+         {"Seen: " + it.evidence, "Cost: " + it.cost, "To do: " + it.remedy}});
   }
   return table;
 }
@@ -75,20 +76,26 @@ std::string summary(const results::ResultFile& file) {
 
 }  // namespace
 
-std::string format_diagnosis(const results::ResultFile& file, std::string_view format, bool compared) {
+std::string format_diagnosis(const results::ResultFile& file, std::string_view format, bool compared, bool verbose) {
+  constexpr std::size_t kWidth = 80;
   const results::Diagnosis& diagnosis = file.diagnosis;
-  std::string text;
-  const auto section = [&](std::string_view title, const results::Table& table) {
-    if (!table.rows.empty()) text += "\n" + results::render_line(title, format) + results::render(table, format);
+  const auto line = [&](std::string_view words) { return results::render_line(words, format, kWidth); };
+  std::string text = line(summary(file));
+  const auto section = [&](std::string_view title, results::Table table) {
+    table.width = kWidth;
+    if (!table.rows.empty()) text += "\n" + (title.empty() ? "" : line(title)) + render(table, format);
   };
-  for (const DeviceInfo& device : file.devices) text += results::render_line(results::device_title(device), format);
-  section("Passed", passed_table(diagnosis.passed));
-  section("Not checked", not_checked_table(diagnosis.not_checked));
+  section("", findings_table(diagnosis.findings));
   section("Differences from the saved machine, the largest first", differences_table(diagnosis.differences));
-  if (compared && diagnosis.differences.empty())
-    text += "\n" + results::render_line("Nothing that both machines know differs.", format);
-  section("Findings, the costliest first", findings_table(diagnosis.findings));
-  return text + "\n" + results::render_line(summary(file), format);
+  if (compared && diagnosis.differences.empty()) text += "\n" + line("Nothing that both machines know differs.");
+  if (verbose) {
+    section("Not checked", not_checked_table(diagnosis.not_checked));
+    section("Passed", passed_table(diagnosis.passed));
+  }
+  text += "\n";
+  for (const DeviceInfo& device : file.devices) text += line(results::device_title(device));
+  if (std::ranges::none_of(file.devices, &DeviceInfo::is_gpu)) text += line("No card was examined.");
+  return verbose ? text : text + line("--verbose lists what passed, and why a check could not be made.");
 }
 
 }  // namespace gpubench::doctor

@@ -8,7 +8,7 @@
 
 namespace gpubench::doctor {
 
-// `format` is "table" or "markdown". The findings come last, where a terminal leaves them in view.
-std::string format_diagnosis(const results::ResultFile& file, std::string_view format, bool compared);
+// `format` is "table" or "markdown". The findings come first, and only `verbose` lists the other checks.
+std::string format_diagnosis(const results::ResultFile& file, std::string_view format, bool compared, bool verbose);
 
 }  // namespace gpubench::doctor

@@ -12,63 +12,37 @@
 #include "io/log.hpp"
 #include "results/result_json.hpp"
 #include "results/wording.hpp"
+#include "rules/facts.hpp"
 #include "runner/hide_folders.hpp"
 #include "runner/local_runner.hpp"
-#include "system/host.hpp"
+#include "runner/machine.hpp"
 
 namespace gpubench::doctor {
 namespace {
 
-constexpr double kNvmlTimeoutS = 60;
+constexpr double kSensorsTimeoutS = 60;
 
-// Unlike a run, this wants the cards that cannot be used too.
-std::vector<cuda::Gpu> chosen_cards(const runner::Machine& machine, const runner::DeviceChoice& choice) {
-  const std::vector<cuda::Gpu>& all = machine.survey.gpus;
-  const auto named = [&](const std::string& id) { return std::ranges::count(choice.ids, id) > 0; };
-  // If CUDA sees no card, no number can name one, and the cause is what the user came for.
-  const bool numbered = std::ranges::any_of(all, [](const cuda::Gpu& gpu) { return gpu.info.id.starts_with("cuda:"); });
-  if (choice.ids.empty() || (!all.empty() && (named("all") || !numbered))) return all;
-  std::vector<cuda::Gpu> chosen;
-  for (const cuda::Gpu& gpu : all) {
-    if (named(gpu.info.id)) chosen.push_back(gpu);
-  }
-  for (const std::string& id : choice.ids) {
-    if (id == "cpu" || std::ranges::any_of(chosen, [&](const cuda::Gpu& gpu) { return gpu.info.id == id; })) continue;
-    throw UnusableDevice(
-        fmt::format("there is no {}; `gpubench devices` lists what is here", id == "all" ? "GPU" : id));
-  }
-  return chosen;
-}
-
-Params software_facts(const runner::Machine& machine, const Platform& platform) {
+Params software_facts(const devices::Machine& machine) {
   Params facts;
-  const cuda::Survey& survey = machine.survey;
-  if (survey.driver_cuda_version > 0) facts.set("driver_cuda", runner::cuda_version_text(survey.driver_cuda_version));
-  if (survey.runtime_version > 0) facts.set("runtime_cuda", runner::cuda_version_text(survey.runtime_version));
-  set_if_known(facts, "kernel_module", system::host_info(platform).driver);
-  set_if_known(facts, "problem", runner::without_folders(survey.problem));
-  for (const cuda::LibraryInfo& library : machine.libraries) {
-    set_if_known(facts, library.name, library.version);
-    set_if_known(facts, library.name + "_problem", runner::without_folders(library.problem, library.path));
+  for (const Survey& survey : machine.surveys) {
+    for (const auto& [name, value] : survey.facts.entries()) facts.set(name, runner::without_folders(to_text(value)));
+    for (const Survey::Library& library : survey.libraries) {
+      rules::set_if_known(facts, library.name, library.version);
+      rules::set_if_known(facts, library.name + "_problem", runner::without_folders(library.problem, library.path));
+    }
   }
-  facts.set("environment", runner::without_folders(notable_environment()));
   return facts;
 }
 
-void merge(Params& into, const Params& more) {
-  for (const auto& [name, value] : more.entries()) into.set(name, value);
-}
-
-// NVML's facts, from a worker that stays through the probes. If the driver hangs or crashes it, they are left out.
+// The sensors' facts, from a worker that stays through the probes. If the driver hangs or crashes it, they are left
+// out.
 class Watcher {
  public:
   explicit Watcher(results::ResultFile& file) : file_(file) {
-    io::Json addresses = io::Json::object();
-    for (const DeviceInfo& device : file.devices) {
-      if (device.is_gpu()) addresses[device.id] = device.pci_address;
-    }
+    io::Json cards = io::Json::array();
+    for (const DeviceInfo& device : file.devices) cards.push_back(results::encode(device));
     worker_.emplace("watch");
-    ask(addresses);
+    ask(cards);
   }
 
   void finish() { ask(io::Json::object()); }
@@ -78,9 +52,9 @@ class Watcher {
     if (!worker_) return;
     try {
       worker_->send(request);
-      const io::Json reply = worker_->receive(kNvmlTimeoutS);
+      const io::Json reply = worker_->receive(kSensorsTimeoutS);
       for (const auto& [subject, facts] : reply.items())
-        merge(file_.diagnosis.facts[subject], results::decode<Params>(facts));
+        rules::merge(file_.diagnosis.facts[subject], results::decode<Params>(facts));
     } catch (const runner::WorkerLost& lost) {
       io::log_warning(fmt::format("while reading the cards' sensors, {}", lost.what()));
       worker_.reset();
@@ -109,31 +83,34 @@ void run_probes(results::ResultFile& file, const DeviceInfo& device, const std::
   }
 }
 
-void probe_cards(results::ResultFile& file, const Examination& examination) {
+void probe_cards(results::ResultFile& file, const Platform& platform, const Examination& examination) {
   for (const DeviceInfo& device : file.devices) {
     if (!device.is_gpu() || file.diagnosis.facts[device.id].has("problem")) continue;
     try {
-      run_probes(file, device, card_probes(device), examination);
+      run_probes(file, device, card_probes(platform), examination);
     } catch (const UnusableDevice& error) {
       file.diagnosis.facts[device.id].set("problem", runner::without_folders(error.what()));
     }
   }
 }
 
-results::ResultFile describe(const Platform& platform, const runner::Machine& machine, const Examination& examination) {
-  const std::vector<cuda::Gpu> cards = chosen_cards(machine, examination.devices);
+results::ResultFile describe(const Platform& platform, const devices::Machine& machine,
+                             const Examination& examination) {
+  const std::vector<Survey::Device> cards = devices::chosen_gpus(machine, examination.devices);
   std::vector<DeviceInfo> devices(cards.size());
-  std::ranges::transform(cards, devices.begin(), &cuda::Gpu::info);
-  devices.push_back(machine.cpu);
-  results::ResultFile file = runner::new_result_file(machine, devices);
+  std::ranges::transform(cards, devices.begin(), &Survey::Device::info);
+  if (cards.empty() && std::ranges::count(examination.devices.ids, "cpu") == 0)
+    devices::require_named(examination.devices, {});
+  devices.push_back(machine.cpu());
+  results::ResultFile file = devices::new_result_file(machine, devices);
   file.suite = "doctor";
   auto& facts = file.diagnosis.facts;
   facts["host"] = host_facts(platform);
   facts["host"].set("data_dir_given", !examination.data_dir.empty());
-  set_if_known(facts["host"], "expected_card", examination.expected_card);
-  if (examination.devices.look() != runner::Look::cpu_only) facts["software"] = software_facts(machine, platform);
-  for (const cuda::Gpu& card : cards)
-    set_if_known(facts[card.info.id], "problem", runner::without_folders(card.problem));
+  rules::set_if_known(facts["host"], "expected_card", examination.expected_card);
+  if (examination.devices.look() != devices::Look::cpu_only) facts["software"] = software_facts(machine);
+  for (const Survey::Device& card : cards)
+    rules::set_if_known(facts[card.info.id], "problem", runner::without_folders(card.problem));
   return file;
 }
 
@@ -142,7 +119,7 @@ results::ResultFile describe(const Platform& platform, const runner::Machine& ma
 results::ResultFile examine(const Platform& platform, const Examination& examination) {
   std::vector<Case> on_host = examination.probe_host ? host_probes() : std::vector<Case>{};
   if (!examination.data_dir.empty()) std::ranges::move(disk_probes(examination.data_dir), std::back_inserter(on_host));
-  const runner::Machine machine = runner::inspect_machine(platform, examination.devices.look());
+  const devices::Machine machine = runner::inspect_machine(platform, examination.devices.look());
   results::ResultFile file = describe(platform, machine, examination);
   auto& facts = file.diagnosis.facts;
 
@@ -151,9 +128,9 @@ results::ResultFile examine(const Platform& platform, const Examination& examina
   try {
     std::optional<Watcher> watcher;
     if (facts.contains("software")) watcher.emplace(file);
-    if (examination.probe_cards) probe_cards(file, examination);
+    if (examination.probe_cards) probe_cards(file, platform, examination);
     if (watcher) watcher->finish();
-    if (!on_host.empty()) run_probes(file, machine.cpu, on_host, examination);
+    if (!on_host.empty()) run_probes(file, machine.cpu(), on_host, examination);
     file.complete = true;
   } catch (const io::Interrupted&) {
     io::log_warning("interrupted, so some checks were not made");
@@ -161,7 +138,7 @@ results::ResultFile examine(const Platform& platform, const Examination& examina
   io::show_status("");
   add_counter_facts(facts["host"], before, host_counters(platform));
   for (const DeviceInfo& device : file.devices) {
-    if (device.is_gpu()) merge(facts[device.id], bus_facts(platform, device.pci_address));
+    if (device.is_gpu()) rules::merge(facts[device.id], bus_facts(platform, device));
   }
   return file;
 }

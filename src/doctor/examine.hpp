@@ -4,22 +4,22 @@
 #include <optional>
 #include <string>
 
+#include "devices/choice.hpp"
 #include "gpubench/platform.hpp"
 #include "results/result_file.hpp"
-#include "runner/machine.hpp"
 
 namespace gpubench::doctor {
 
 struct Examination {
-  runner::DeviceChoice devices;
+  devices::DeviceChoice devices;
   bool probe_cards = true, probe_host = true;
   std::string data_dir, expected_card;  // Each may be empty.
   std::optional<double> max_temperature_c;
 };
 
 // The file has facts and results, but no findings yet. Cards that cannot be used are among its devices, with a
-// `problem` among their facts. After Ctrl-C it is not `complete`. Throws UnusableDevice if a card that was named is
-// not there.
+// `problem` among their facts. After Ctrl-C it is not `complete`. Throws UnusableDevice if none of the devices that
+// were named is there.
 results::ResultFile examine(const Platform& platform, const Examination& examination);
 
 }  // namespace gpubench::doctor

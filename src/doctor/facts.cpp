@@ -6,12 +6,13 @@
 
 #include <array>
 #include <cerrno>
-#include <cstdlib>
-#include <set>
 #include <sstream>
 
+#include "devices/registry.hpp"
 #include "io/files.hpp"
 #include "io/text.hpp"
+#include "rules/facts.hpp"
+#include "rules/rules.hpp"
 #include "system/host.hpp"
 #include "system/system_files.hpp"
 
@@ -19,6 +20,7 @@ namespace gpubench::doctor {
 namespace {
 
 namespace fs = std::filesystem;
+using rules::set_if_known;
 
 // The defences that slow every system call, and so every launch.
 std::optional<std::string> costly_mitigations(const Platform& platform) {
@@ -75,17 +77,6 @@ std::optional<std::string> kernel_log(const Platform& platform) {
   return text;
 }
 
-// From "NVRM: Xid (PCI:0000:3b:00): 79, pid=..., name=...". The rest of the line names users' programs.
-std::string xids_in(const std::string& log, const std::string& pci_address) {
-  const std::string marker = fmt::format("Xid (PCI:{}", pci_address.substr(0, pci_address.find('.')));
-  std::set<std::string> seen;
-  for (std::size_t at = 0; (at = log.find(marker, at)) != std::string::npos; ++at) {
-    const std::string line = log.substr(at, 80);
-    if (const auto xid = system::leading_integer(line.substr(line.find("):") + 2))) seen.insert(std::to_string(*xid));
-  }
-  return io::joined({seen.begin(), seen.end()}, " ");
-}
-
 }  // namespace
 
 Params host_facts(const Platform& platform) {
@@ -133,11 +124,11 @@ void add_counter_facts(Params& host, const HostCounters& before, const HostCount
   if (busy > 0) host.set("steal_percent", 100 * stolen / (stolen + busy));
 }
 
-Params bus_facts(const Platform& platform, const std::string& pci_address) {
+Params bus_facts(const Platform& platform, const DeviceInfo& card) {
   Params facts;
-  if (pci_address.empty()) return facts;
-  for (const system::PciGpu& gpu : system::nvidia_pci_gpus(platform)) {
-    if (gpu.address != pci_address) continue;
+  if (card.pci_address.empty()) return facts;
+  for (const system::PciGpu& gpu : system::pci_gpus(platform)) {
+    if (gpu.address != card.pci_address) continue;
     const fs::path device = system::system_path(platform, "sys/bus/pci/devices") / gpu.address;
     facts.set("pci_device_id", fmt::format("{:04x}", gpu.device_id));
     facts.set("kernel_driver", gpu.driver.empty() ? "none" : gpu.driver);
@@ -150,19 +141,10 @@ Params bus_facts(const Platform& platform, const std::string& pci_address) {
     facts.set("iommu", std::string(iommu.empty() ? "off" : iommu.starts_with("DMA") ? "translating" : "passthrough"));
     add_numa_facts(facts, platform, device);
   }
-  if (const auto log = kernel_log(platform)) facts.set("logged_xids", xids_in(*log, pci_address));
+  const auto read_log = devices::vendor_of(card).read_kernel_log;
+  if (const auto log = read_log != nullptr ? kernel_log(platform) : std::nullopt)
+    rules::merge(facts, read_log(*log, card));
   return facts;
-}
-
-std::string notable_environment() {
-  std::vector<std::string> settings;
-  for (const NotableVariable& variable : kNotableVariables) {
-    const char* value = std::getenv(variable.name);
-    if (value == nullptr || *value == '\0' || value == variable.harmless) continue;
-    settings.push_back(
-        fmt::format("{}={:.20}", variable.name, io::printable(io::split(io::trimmed(value), ' ').front())));
-  }
-  return io::joined(settings, " ");
 }
 
 }  // namespace gpubench::doctor

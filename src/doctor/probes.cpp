@@ -6,10 +6,22 @@
 
 #include "gpubench/errors.hpp"
 #include "suite/cases.hpp"
+#include "suite/suite.hpp"
 
 namespace gpubench::doctor {
 namespace {
 
+// Every card gets the same sizes, so that machines compare.
+constexpr const char* kCardProbes = R"(
+defaults: {max_time: 1.5, timeout: 60}
+benchmarks:
+  - {workload: bandwidth, kind: [h2d, d2h], size: 256MiB}
+  - {workload: bandwidth, kind: copy, size: 512MiB}
+  - {workload: latency, kind: launch, wait: false}
+  - {workload: train, model: resnet50, batch: 32, image: 128, classes: 1000, dtype: fp16, graph: [true, false]}
+  - {workload: gemm, size: 4096, dtype: fp32}
+  - {workload: gemm, size: 8192, dtype: fp16}
+)";
 constexpr int kWarmingRuns = 8;
 
 void add(std::vector<Case>& cases, const char* workload, const suite::Settings& settings) {
@@ -20,25 +32,12 @@ void add(std::vector<Case>& cases, const char* workload, const suite::Settings& 
 
 }  // namespace
 
-std::vector<Case> card_probes(const DeviceInfo& card) {
-  // Any other card gets the same sizes, so that machines compare. With two SMs they would take minutes.
-  const bool tiny = card.sm_count <= 2;
-  const auto sized = [&](const char* key, const char* usual, const char* small) {
-    return suite::Setting{key, {tiny ? small : usual}};
-  };
-  std::vector<Case> cases;
-  add(cases, "bandwidth", {{"kind", {"h2d", "d2h"}}, sized("size", "256MiB", "1MiB")});
-  add(cases, "bandwidth", {{"kind", {"copy"}}, sized("size", "512MiB", "1MiB")});
-  add(cases, "latency", {{"kind", {"launch"}}, {"wait", {"false"}}});
-  add(cases, "train",
-      {sized("model", "resnet50", "mobilenet_v2"),
-       sized("batch", "32", "2"),
-       sized("image", "128", "32"),
-       sized("classes", "1000", "10"),
-       sized("dtype", "fp16", "fp32"),
-       {"graph", {"true", "false"}}});
-  add(cases, "gemm", {sized("size", "4096", "128"), {"dtype", {"fp32"}}});
-  for (int run = 0; run < kWarmingRuns; ++run) add(cases, "gemm", {sized("size", "8192", "128"), {"dtype", {"fp16"}}});
+std::vector<Case> card_probes(const Platform& platform) {
+  const auto replaced = platform.suites.find("card-probes");
+  std::vector<Case> cases =
+      suite::parse_suite(replaced != platform.suites.end() ? replaced->second : kCardProbes, "card-probes").cases;
+  const Case last = cases.back();
+  cases.insert(cases.end(), kWarmingRuns - 1, last);
   return cases;
 }
 

@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "gpubench/device.hpp"
 #include "gpubench/params.hpp"
+#include "gpubench/platform.hpp"
 
 namespace gpubench::doctor {
 
-// One case comes several times in a row, to warm the card through.
-std::vector<Case> card_probes(const DeviceInfo& card);
+// The last case comes several times in a row, to warm the card through.
+std::vector<Case> card_probes(const Platform& platform);
 std::vector<Case> host_probes();
 // Throws BadInput if it is not a folder.
 std::vector<Case> disk_probes(const std::string& folder);

@@ -61,6 +61,8 @@ void set_verbosity(Verbosity verbosity) {
                                                        : level_enum::info);
 }
 
+bool is_verbose() { return logger().should_log(spdlog::level::debug); }
+
 void show_status(std::string_view status) {
   if (status.empty() && status_lines == 0) return;
   const std::size_t columns = terminal_columns();

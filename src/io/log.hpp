@@ -12,6 +12,7 @@ void log_debug(std::string_view message);  // Only with --verbose.
 
 enum class Verbosity { quiet, normal, verbose };
 void set_verbosity(Verbosity verbosity);
+bool is_verbose();
 
 // On a terminal, lines that the next status or message replaces; "" clears them. Elsewhere, nothing.
 void show_status(std::string_view status);

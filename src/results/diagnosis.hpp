@@ -20,6 +20,9 @@ constexpr std::string_view name_of(Severity severity) {
   return severity == Severity::fault ? "fault" : severity == Severity::warning ? "warning" : "note";
 }
 
+// What is at fault: the card itself, a card that is not what it was said to be, the machine around it, or any of them.
+enum class Blame : std::uint8_t { card, identity, host, unclear };
+
 struct Finding {
   std::string id;
   std::string device;  // Empty for the host and its software.
@@ -29,6 +32,7 @@ struct Finding {
   std::string cost;                    // In words.
   std::optional<double> cost_percent;  // The estimated share of the machine's worth that is lost, which ranks it.
   std::string remedy;
+  Blame blame = Blame::unclear;
 };
 
 // What was seen by a check that passed, or why one could not be made.
@@ -44,7 +48,7 @@ struct Difference {
 
 struct Diagnosis {
   std::map<std::string, Params, std::less<>> facts;  // By "host", "software" or a device's id.
-  std::vector<Finding> findings;                     // The costliest first.
+  std::vector<Finding> findings;                     // Faults, warnings, notes; of each, the costliest first.
   std::vector<Check> passed, not_checked;
   std::vector<Difference> differences;  // The largest first.
 };

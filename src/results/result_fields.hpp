@@ -125,6 +125,13 @@ void fields(auto& field, MaybeConst<Result> auto& result) {
   field.always("warnings", result.warnings);
 }
 
+void fields(auto& field, MaybeConst<Capabilities> auto& capabilities) {
+  field("tensor_cores", capabilities.tensor_cores);
+  field("int8_tensor_cores", capabilities.int8_tensor_cores);
+  field("fp16_is_storage", capabilities.fp16_is_storage);
+  field("peak_instruction", capabilities.peak_instruction);
+}
+
 void fields(auto& field, MaybeConst<DeviceInfo> auto& device) {
   Capability<std::remove_reference_t<decltype((device.compute_capability))>> capability{device.compute_capability};
   field.needed("id", device.id);
@@ -145,6 +152,7 @@ void fields(auto& field, MaybeConst<DeviceInfo> auto& device) {
   field("peers", device.peers);
   field("rank", device.rank);
   field("host", device.host);
+  field("capabilities", device.capabilities);
 }
 
 void fields(auto& field, MaybeConst<BuildInfo> auto& build) {
@@ -173,6 +181,7 @@ void fields(auto& field, MaybeConst<Finding> auto& finding) {
   field("cost", finding.cost);
   field("cost_percent", finding.cost_percent);
   field.always("remedy", finding.remedy);
+  field("blame", finding.blame);
 }
 
 void fields(auto& field, MaybeConst<Check> auto& check) {

@@ -18,6 +18,9 @@ namespace {
 // In the order of DroppedPlan::Cause.
 constexpr std::array<std::string_view, 4> kCauses = {"refused", "wrong_answer", "fault", "hang"};
 
+// In the order of Blame.
+constexpr std::array<std::string_view, 4> kBlames = {"card", "identity", "host", "unclear"};
+
 // Null stands for what is not known, and is left out.
 struct Writer {
   io::Json object = io::Json::object();
@@ -39,6 +42,7 @@ struct Writer {
   static io::Json write(double value) { return std::isfinite(value) ? io::json_number(value) : io::Json(); }
   static io::Json write(const std::string& value) { return value; }
   static io::Json write(Status status) { return name_of(status); }
+  static io::Json write(Blame blame) { return kBlames.at(static_cast<std::size_t>(blame)); }
   static io::Json write(Severity severity) { return name_of(severity); }
   static io::Json write(DroppedPlan::Cause cause) { return kCauses.at(static_cast<std::size_t>(cause)); }
   static io::Json write(const Value& value) {
@@ -152,6 +156,11 @@ struct Reader {
       if (io::loose_name(name) == name_of(known)) return;
     }
     expect(false, "fault, warning or note");
+  }
+  void read(Blame& blame) const {
+    std::string name;
+    read(name);
+    blame = static_cast<Blame>(std::find(kBlames.begin(), kBlames.end() - 1, name) - kBlames.begin());
   }
   void read(DroppedPlan::Cause& cause) const {
     std::string name;

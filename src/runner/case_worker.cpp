@@ -7,8 +7,6 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "backend/cpu/cpu_backend.hpp"
-#include "backend/cuda/cuda_backend.hpp"
 #include "cards/peaks.hpp"
 #include "gpubench/errors.hpp"
 #include "measure/measure.hpp"
@@ -58,9 +56,9 @@ class CaseServer {
  public:
   CaseServer(Channel& parent, const Platform& platform, const io::Json& request)
       : parent_(parent), info_(results::decode<DeviceInfo>(request["device"])) {
-    system::MonitorOptions options;
+    devices::MonitorOptions options;
     if (request.contains("max_temp")) options.max_temperature_c = request["max_temp"].get<double>();
-    device_ = open_device(platform, info_, options, request["sharers"]);
+    device_ = devices::open_device(platform, info_, options, request["sharers"]);
     hooks_ = {.now = platform.now,
               .progress = [this](std::string_view stage) { note_progress(stage); },
               .peak = [this](std::string_view unit) { return cards::peak_of(info_, unit); },
@@ -94,7 +92,7 @@ class CaseServer {
   }
 
   io::Json opening_reply() const {
-    if (!info_.is_gpu() || (device_.monitor && device_.monitor->card().temperature_c())) return io::Json::object();
+    if (!info_.is_gpu() || (device_.monitor && device_.monitor->sensors().temperature_c())) return io::Json::object();
     return {{"warning", "its temperature cannot be read, so --max-temp cannot guard it"}};
   }
 
@@ -116,7 +114,7 @@ class CaseServer {
       result.reason = fault.what();
     } catch (const DeviceFault& fault) {
       result.reason = fault.what();
-      may_blame_plan = !device_.monitor || !device_.monitor->card().lost();
+      may_blame_plan = !device_.monitor || !device_.monitor->sensors().lost();
     } catch (const std::exception& error) {
       result.reason = error.what();
     }
@@ -156,7 +154,7 @@ class CaseServer {
 
   Channel& parent_;
   DeviceInfo info_;
-  OpenDevice device_;
+  devices::OpenDevice device_;
   measure::MeasureHooks hooks_;
   std::optional<system::CpuWait> cpu_wait_;
   std::optional<double> wait_percent_;  // While the last case was sampled.
@@ -167,16 +165,6 @@ class CaseServer {
 };
 
 }  // namespace
-
-OpenDevice open_device(const Platform& platform, const DeviceInfo& device, const system::MonitorOptions& options,
-                       int sharers) {
-  if (!device.is_gpu()) return {cpu::open_backend(platform, {.threads = device.threads, .sharers = sharers})};
-  OpenDevice opened{cuda::open_backend(platform, std::stoi(device.id.substr(device.id.find(':') + 1)))};
-  if (const auto card = system::Nvml(platform).card(device.pci_address)) {
-    opened.monitor = std::make_unique<system::Monitor>(*card, platform.now, options);
-  }
-  return opened;
-}
 
 void serve_cases(Channel& parent, const Platform& platform) {
   serve_cases_in_teams(parent, platform,

@@ -7,23 +7,14 @@
 #include <string>
 #include <vector>
 
+#include "devices/registry.hpp"
 #include "gpubench/backend.hpp"
 #include "gpubench/platform.hpp"
 #include "gpubench/team.hpp"
 #include "runner/runner.hpp"
 #include "runner/worker.hpp"
-#include "system/monitor.hpp"
 
 namespace gpubench::runner {
-
-struct OpenDevice {
-  std::unique_ptr<Backend> backend;
-  std::unique_ptr<system::Monitor> monitor;  // Null for a CPU, and without NVML.
-};
-
-// Throws UnusableDevice.
-OpenDevice open_device(const Platform& platform, const DeviceInfo& device, const system::MonitorOptions& options,
-                       int sharers = 1);
 
 // Who runs a case together, and which of them this is.
 struct TeamSpec {

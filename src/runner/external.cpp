@@ -8,6 +8,7 @@
 #include <list>
 #include <nlohmann/json.hpp>
 
+#include "devices/registry.hpp"
 #include "gpubench/errors.hpp"
 #include "io/filter.hpp"
 #include "io/interrupt.hpp"
@@ -18,7 +19,6 @@
 #include "results/result_json.hpp"
 #include "runner/case_worker.hpp"
 #include "runner/llama_cpp.hpp"
-#include "system/monitor.hpp"
 #include "tools/external_case.hpp"
 #include "tools/external_run.hpp"
 
@@ -49,24 +49,13 @@ io::Json await_answer(Worker& worker, const Case& benchmark, const std::function
                        : "the worker was silent for a minute, and was stopped");
 }
 
-void show_only(const std::vector<DeviceInfo>& devices, const tools::Tool* tool) {
-  const bool with_others = tool != nullptr && tool->needs_other_cards;
-  std::vector<std::string> visible;
-  visible.reserve(devices.size());
-  for (const DeviceInfo& device : devices)
-    visible.push_back(tools::visible_devices(device, std::getenv("CUDA_VISIBLE_DEVICES"), with_others));
-  setenv("CUDA_VISIBLE_DEVICES", io::joined(visible, ",").c_str(), 1);
-  setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);  // In which the device got its number.
-}
-
 // The cards that the program loads.
 class Watch {
  public:
-  Watch(const Platform& platform, const std::vector<DeviceInfo>& devices, const system::MonitorOptions& options) {
+  Watch(const Platform& platform, const std::vector<DeviceInfo>& devices, const devices::MonitorOptions& options) {
     for (const DeviceInfo& device : devices) {
-      const std::optional<system::NvmlCard> card =
-          device.is_gpu() ? system::Nvml(platform).card(device.pci_address) : std::nullopt;
-      if (card) cards_.emplace_back(*card, platform, options).monitor.start();
+      if (const auto sensors = devices::open_sensors(platform, device))
+        cards_.emplace_back(sensors, platform, options).monitor.start();
     }
   }
 
@@ -91,10 +80,10 @@ class Watch {
 
  private:
   struct Card {
-    Card(const system::NvmlCard& card, const Platform& platform, const system::MonitorOptions& options)
-        : others(card.compute_processes()), monitor(card, platform.now, options) {}
+    Card(const std::shared_ptr<Sensors>& sensors, const Platform& platform, const devices::MonitorOptions& options)
+        : others(sensors->compute_processes()), monitor(sensors, platform.now, options) {}
     std::optional<int> others;
-    system::Monitor monitor;
+    devices::Monitor monitor;
   };
   std::list<Card> cards_;
 };
@@ -180,10 +169,10 @@ void serve_external(Channel& parent, const Platform& platform) {
   std::vector<DeviceInfo> devices;
   for (const io::Json& device : sent["devices"]) devices.push_back(results::decode<DeviceInfo>(device));
   const tools::Tool* tool = tools::tool_of(benchmark);
-  system::MonitorOptions options;
+  devices::MonitorOptions options;
   if (sent.contains("max_temp")) options.max_temperature_c = sent["max_temp"].get<double>();
   Watch watch(platform, tool != nullptr && tool->on_host ? std::vector<DeviceInfo>() : devices, options);
-  show_only(devices, tool);
+  devices::set_visible_devices(devices, tool != nullptr && tool->needs_other_cards);
 
   auto last_heartbeat = std::chrono::steady_clock::time_point();
   const tools::Supervisor supervise = [&](std::string_view stage) -> std::string {

@@ -50,17 +50,16 @@ std::string packed(const io::Json& message) {
   return bytes;
 }
 
-RankView look_around(const Platform& platform, const Machine& machine, const DeviceChoice& choice) {
+RankView look_around(const Platform& platform, const devices::Machine& machine, const devices::DeviceChoice& choice) {
   const results::BuildInfo build = results::build_info();
-  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
   RankView view{.build = fmt::format("{} ({})", build.version, build.commit),
-                .visible_cards = visible != nullptr ? visible : "",
+                .visible_cards = devices::visible_devices(),
                 .processors = system::field_of(system::file_text(system::system_path(platform, "proc/self/status")),
                                                "Cpus_allowed_list"),
                 .cpu_quota = system::cgroup_cpu_limit(platform),
                 .threads_given = std::getenv("OMP_NUM_THREADS") != nullptr};
   try {
-    view.devices = select_devices(machine, choice);
+    view.devices = devices::select_devices(machine, choice);
   } catch (const UnusableDevice& error) {
     view.problem = error.what();
   }
@@ -102,8 +101,8 @@ std::vector<DeviceInfo> agreed_devices(const system::Mpi& mpi, int rank, RankVie
 
 }  // namespace
 
-Rank::Rank(const Platform& platform, const system::Launcher& launcher, const Machine& machine,
-           const DeviceChoice& choice)
+Rank::Rank(const Platform& platform, const system::Launcher& launcher, const devices::Machine& machine,
+           const devices::DeviceChoice& choice)
     : rank_(launcher.rank),
       mpi_(joined_mpi(platform, launcher)),
       devices_(agreed_devices(mpi_, rank_, look_around(platform, machine, choice))),
@@ -196,7 +195,7 @@ void Rank::leave() {
 }
 
 std::vector<DeviceInfo> presumed_devices(const Platform& platform, const system::Launcher& launcher,
-                                         const Machine& machine, const DeviceChoice& choice) {
+                                         const devices::Machine& machine, const devices::DeviceChoice& choice) {
   const RankView mine = look_around(platform, machine, choice);
   std::vector<RankView> views(static_cast<std::size_t>(launcher.ranks), mine);
   for (int rank = 0; rank < launcher.ranks; ++rank) {

@@ -24,7 +24,8 @@ class Rank {
   static constexpr double kCallPeriodS = 0.05;
 
   // Joins the others. All throw UnusableDevice if any has no device of its own.
-  Rank(const Platform& platform, const system::Launcher& launcher, const Machine& machine, const DeviceChoice& choice);
+  Rank(const Platform& platform, const system::Launcher& launcher, const devices::Machine& machine,
+       const devices::DeviceChoice& choice);
   Rank(const Rank&) = delete;
   Rank& operator=(const Rank&) = delete;
   // Ends the whole job, unless `leave` was called.
@@ -70,6 +71,6 @@ class Rank {
 
 // What rank 0 takes the job's devices to be without asking MPI: each host like its own.
 std::vector<DeviceInfo> presumed_devices(const Platform& platform, const system::Launcher& launcher,
-                                         const Machine& machine, const DeviceChoice& choice);
+                                         const devices::Machine& machine, const devices::DeviceChoice& choice);
 
 }  // namespace gpubench::runner

@@ -103,8 +103,7 @@ results::HostInfo host_info(const Platform& platform) {
           .cores = usable_cores(platform),
           .memory_bytes = meminfo_bytes(platform, "MemTotal"),
           .kernel = kernel,
-          .virtualisation = virtualisation(platform, cpuinfo, kernel),
-          .driver = file_text(system_path(platform, "sys/module/nvidia/version"))};
+          .virtualisation = virtualisation(platform, cpuinfo, kernel)};
 }
 
 std::int64_t available_memory_bytes(const Platform& platform) {
@@ -156,14 +155,14 @@ std::int64_t last_level_cache_bytes(const Platform& platform) {
   return total;
 }
 
-std::vector<PciGpu> nvidia_pci_gpus(const Platform& platform) {
-  constexpr std::int64_t kNvidia = 0x10DE, kDisplayClass = 0x03;
+std::vector<PciGpu> pci_gpus(const Platform& platform) {
+  constexpr std::int64_t kDisplayClass = 0x03;
   std::vector<PciGpu> gpus;
   for (const fs::path& device : folder_entries(system_path(platform, "sys/bus/pci/devices"))) {
-    if (file_integer(device / "vendor", 16) != kNvidia) continue;
     if (file_integer(device / "class", 16).value_or(0) >> 16 != kDisplayClass) continue;
     std::error_code no_driver;
-    gpus.push_back({device.filename().string(), static_cast<int>(file_integer(device / "device", 16).value_or(0)),
+    const auto id = [&](const char* file) { return static_cast<int>(file_integer(device / file, 16).value_or(0)); };
+    gpus.push_back({device.filename().string(), id("vendor"), id("device"),
                     fs::read_symlink(device / "driver", no_driver).filename().string()});
   }
   return gpus;

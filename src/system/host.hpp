@@ -12,7 +12,7 @@
 namespace gpubench::system {
 
 // `cores` is usable_cores. `virtualisation` joins "wsl" or "vm" and "container" with "+", or is "none".
-// `driver` is the NVIDIA kernel module's version; where that is hidden, as on WSL, Nvml knows it.
+// `driver` is left to the drivers' surveys.
 results::HostInfo host_info(const Platform& platform);
 
 // What can be allocated without swapping: MemAvailable, or less under a cgroup's limit.
@@ -28,11 +28,12 @@ std::int64_t last_level_cache_bytes(const Platform& platform);
 
 struct PciGpu {
   std::string address;  // "0000:01:00.0"
-  int device_id = 0;    // 0x1B38 for a Tesla P40
-  std::string driver;   // The kernel driver that holds it: "nvidia", "nouveau", "vfio-pci", or "" for none.
+  int vendor_id = 0;
+  int device_id = 0;   // 0x1B38 for a Tesla P40
+  std::string driver;  // The kernel driver that holds it: "nvidia", "nouveau", "vfio-pci", or "" for none.
 };
 
-// NVIDIA's display and 3D controllers in address order, which are seen even with no driver.
-std::vector<PciGpu> nvidia_pci_gpus(const Platform& platform);
+// The display and 3D controllers in address order, which are seen even with no driver.
+std::vector<PciGpu> pci_gpus(const Platform& platform);
 
 }  // namespace gpubench::system

@@ -6,28 +6,39 @@
 #include <chrono>
 #include <string>
 
+#include <fmt/format.h>
+#include <cstdlib>
 #include "io/log.hpp"
-#include "system/library_folders.hpp"
+#include "system/system_files.hpp"
 
 namespace gpubench::system {
 namespace {
 
-// cuDNN opens its sub-libraries from its own folder ($ORIGIN), so a full path is all that it needs.
+// A library opens its own parts from its own folder ($ORIGIN), so a full path is all that it needs.
 std::optional<SharedLibrary> open_file(const std::string& name) {
   void* handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL);
-  if (handle == nullptr) return std::nullopt;
+  if (handle == nullptr) {
+    std::error_code unreadable;
+    if (name.starts_with('/') && std::filesystem::exists(name, unreadable))
+      io::log_warning(name + " does not load: " + dlerror());
+    return std::nullopt;
+  }
   const link_map* loaded = nullptr;
   const bool located = dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&loaded)) == 0;
   return SharedLibrary{located ? loaded->l_name : name, [handle](const char* symbol) { return dlsym(handle, symbol); }};
 }
 
-std::optional<SharedLibrary> open_library(const std::string& soname) {
-  if (auto library = open_file(soname)) return library;
-  for (const std::filesystem::path& folder : library_folders()) {
-    std::error_code unreadable;
-    if (!std::filesystem::exists(folder / soname, unreadable)) continue;
-    if (auto library = open_file((folder / soname).string())) return library;
-    io::log_warning(soname + " is in " + folder.string() + ", but does not load: " + dlerror());
+// After the loader's own search come the folders that CMake notes beside the programs in a build folder, which an
+// installed program lacks, and then the active conda environment.
+std::optional<SharedLibrary> open_library(const std::string& name) {
+  if (auto library = open_file(name); library || name.starts_with('/')) return library;
+  std::error_code unreadable;
+  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", unreadable);
+  std::string folders = unreadable ? "" : file_text(program.parent_path() / "toolkit-folders.txt");
+  if (const char* conda = std::getenv("CONDA_PREFIX"); conda != nullptr && *conda != '\0')
+    folders += fmt::format(":{0}/lib64:{0}/lib", conda);
+  for (const std::filesystem::path& folder : split_path(folders)) {
+    if (auto library = open_file(folder / name)) return library;
   }
   return std::nullopt;
 }

@@ -39,6 +39,15 @@ std::vector<fs::path> folder_entries(const fs::path& folder) {
   return entries;
 }
 
+std::vector<fs::path> split_path(const std::string& list) {
+  std::vector<fs::path> folders;
+  std::istringstream entries(list);
+  for (std::string entry; std::getline(entries, entry, ':');) {
+    if (entry.starts_with('/')) folders.emplace_back(entry);
+  }
+  return folders;
+}
+
 std::optional<std::int64_t> leading_integer(const std::string& text, int base) {
   char* end = nullptr;
   errno = 0;

@@ -20,6 +20,10 @@ std::string file_text(const std::filesystem::path& path);
 // Sorted by name.
 std::vector<std::filesystem::path> folder_entries(const std::filesystem::path& folder);
 
+// The folders of a list such as PATH. Relative ones are dropped, so that no library is loaded from wherever the command
+// happens to run.
+std::vector<std::filesystem::path> split_path(const std::string& list);
+
 // The number that the text starts with, so "64 kB" is 64 and "max" is none. Base 16 allows "0x".
 std::optional<std::int64_t> leading_integer(const std::string& text, int base = 10);
 // What follows `key` on the first line of the form "key: value" or "key value".

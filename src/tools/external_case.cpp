@@ -199,18 +199,4 @@ std::string shown_command(const Case& benchmark, bool on_gpu) {
   return shown_command(std::move(words));
 }
 
-std::string visible_devices(const DeviceInfo& device, const char* visible, bool with_others) {
-  if (!device.is_gpu()) return "";
-  const auto index = static_cast<std::size_t>(std::stoi(device.id.substr(device.id.find(':') + 1)));
-  // CUDA reads the list up to the first card that is not there.
-  constexpr std::size_t kMostCards = 32;
-  Words cards = visible != nullptr ? io::split(visible, ',') : Words();
-  while (visible == nullptr && cards.size() < std::max(kMostCards, index + 1))
-    cards.push_back(std::to_string(cards.size()));
-  if (!with_others) return cards.at(index);
-  const auto chosen = cards.begin() + static_cast<std::ptrdiff_t>(index);
-  std::rotate(cards.begin(), chosen, chosen + 1);
-  return io::joined(cards, ",");
-}
-
 }  // namespace gpubench::tools

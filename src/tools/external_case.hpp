@@ -25,7 +25,4 @@ Words command_of(const Case& benchmark, bool on_gpu);
 std::string shown_command(Words words);
 std::string shown_command(const Case& benchmark, bool on_gpu);
 
-// The value of CUDA_VISIBLE_DEVICES that makes the device number 0. `visible` is our own, if we have one.
-std::string visible_devices(const DeviceInfo& device, const char* visible, bool with_others);
-
 }  // namespace gpubench::tools

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "backend/common/tuning.hpp"
 #include "backend/cuda/arithmetic.hpp"
 #include "backend/cuda/setup_problems.hpp"
-#include "backend/cuda/tuning.hpp"
 #include "gpubench/errors.hpp"
 #include "tests/support/process.hpp"
 
@@ -21,7 +21,7 @@ struct ScriptedPlans {
   Ranking rank() {
     Ranking plans;
     for (std::size_t plan = 0; plan < times.size(); ++plan) plans.push_back(plan);
-    return rank_plans(plans, [&](std::size_t plan) -> std::optional<double> {
+    return common::rank_plans(plans, [&](std::size_t plan) -> std::optional<double> {
       const double seconds = times[plan][std::min(runs[plan]++, times[plan].size() - 1)];
       return seconds < 0 ? std::nullopt : std::optional(seconds);
     });

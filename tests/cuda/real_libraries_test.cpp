@@ -10,8 +10,8 @@
 
 #include "backend/cuda/arithmetic.hpp"
 #include "backend/cuda/conv_planner.hpp"
-#include "backend/cuda/cuda_backend.hpp"
 #include "backend/cuda/gemm_call.hpp"
+#include "backend/cuda/survey.hpp"
 #include "gpubench/errors.hpp"
 #include "system/native_platform.hpp"
 #include "tests/support/paths.hpp"
@@ -20,7 +20,7 @@ namespace gpubench::cuda {
 namespace {
 
 TEST(RealLibraries, EverySymbolResolves) {
-  for (const LibraryInfo& library : libraries(system::native_platform())) {
+  for (const Survey::Library& library : driver().optional_libraries(system::native_platform())) {
     if (library.name == "nccl") continue;  // It need not be installed.
     EXPECT_EQ(library.problem, "") << library.name;
     EXPECT_NE(library.version, "") << library.name;

@@ -4,7 +4,8 @@
 #include <array>
 
 #include "backend/cuda/collectives.hpp"
-#include "backend/cuda/cuda_backend.hpp"
+#include "backend/cuda/survey.hpp"
+#include "backend/nvidia/libraries.hpp"
 #include "system/native_platform.hpp"
 #include "tests/support/process.hpp"
 
@@ -14,7 +15,7 @@ namespace {
 class RealNccl : public ::testing::Test {
  protected:
   void SetUp() override {
-    if (!system::native_platform().open_library("libnccl.so.2")) GTEST_SKIP() << "NCCL is not installed";
+    if (!nvidia::open_library(system::native_platform(), "libnccl.so.2")) GTEST_SKIP() << "NCCL is not installed";
   }
 };
 
@@ -41,11 +42,11 @@ TEST_F(RealNccl, HasEverySymbolAndTellsItsVersions) {
 }
 
 TEST_F(RealNccl, OneRankAveragesPlainAndReplayed) {
-  const Survey found = survey(system::native_platform());
-  if (found.gpus.empty() || !found.gpus[0].problem.empty()) GTEST_SKIP() << "it needs a GPU";
+  const Survey found = survey_cards();
+  if (found.devices.empty() || !found.devices[0].problem.empty()) GTEST_SKIP() << "it needs a GPU";
   TeamOfOne team;
   Streams streams;
-  Nccl nccl(system::native_platform(), found.gpus[0].info);
+  Nccl nccl(system::native_platform(), found.devices[0].info);
   Collectives collectives(nccl, team, streams);
   std::array<float, 3> values = {2.5, 0, 0};
   const DeviceMemory memory = allocate_on_device(sizeof values);

@@ -18,7 +18,7 @@ class Facts : public ::testing::Test {
 
 TEST_F(Facts, WhatIsMissingIsLeftOut) {
   EXPECT_TRUE(doctor::host_facts(platform).entries().empty());
-  EXPECT_TRUE(doctor::bus_facts(platform, "0000:3b:00.0").entries().empty());
+  EXPECT_TRUE(doctor::bus_facts(platform, {.id = "cuda:0", .pci_address = "0000:3b:00.0"}).entries().empty());
 }
 
 TEST_F(Facts, OnlyCostlyMitigationsAreNamed) {
@@ -64,7 +64,7 @@ TEST_F(Facts, TheBusTellsSlotNodeAndIommuAndTheLogOnlyThisCardsXids) {
              "4,10,2,-;NVRM: Xid (PCI:0000:af:00): 48, pid=12\n4,11,3,-;NVRM: Xid (PCI:0000:3b:00): 13, Graphics\n");
 
   std::string all;
-  const Params facts = doctor::bus_facts(platform, "0000:3b:00.0");
+  const Params facts = doctor::bus_facts(platform, {.id = "cuda:0", .pci_address = "0000:3b:00.0"});
   for (const auto& [name, value] : facts.entries()) all += name + "=" + to_text(value) + ";";
   EXPECT_EQ(all,
             "pci_device_id=1b38;kernel_driver=none;slot_pcie_width=4;iommu=translating;numa_node=1;"

@@ -258,6 +258,36 @@ TEST(Against, MeasurementsAreRankedByTheirRatioAndSettingsFollow) {
   EXPECT_TRUE(doctor::differences(saved, saved).empty());
 }
 
+TEST(Rules, EachFindingSaysWhatIsToBlame) {
+  using results::Blame;
+  const auto blame = [](const char* subject, const FactList& facts) {
+    return first_finding(with(machine("healthy_a100"), subject, facts)).blame;
+  };
+  EXPECT_EQ(blame("cuda:0", {{"ecc_uncorrected", 1.0}}), Blame::card);
+  EXPECT_EQ(blame("cuda:0", {{"remapping_failed", true}}), Blame::card);
+  EXPECT_EQ(blame("cuda:0", {{"logged_xids", "13 79 95"}}), Blame::card);
+  EXPECT_EQ(blame("cuda:0", {{"logged_xids", "63 79"}}), Blame::unclear) << "a lost card may have lost its power";
+  EXPECT_EQ(blame("cuda:0", {{"problem", "it does not open"}}), Blame::unclear);
+  EXPECT_EQ(blame("cuda:0", {{"problem", "no driver"}, {"kernel_driver", "nouveau"}}), Blame::host);
+  EXPECT_EQ(blame("host", {{"expected_card", "h100"}}), Blame::identity);
+  EXPECT_EQ(first_finding(machine("relabelled")).blame, Blame::identity);
+  for (const char* name : {"x1_riser", "uncooled_p40", "slow_cloud_a100", "mig_slice"})
+    EXPECT_EQ(first_finding(machine(name)).blame, Blame::host) << name;
+  EXPECT_EQ(first_finding(with(machine("mig_slice"), "host", {{"expected_card", "a100"}})).blame, Blame::host);
+  EXPECT_EQ(first_finding(with({}, "host", {{"expected_card", "p40"}})).blame, Blame::host) << "no card is seen";
+}
+
+TEST(Output, FindingsLeadWithFaultsAboveCostlierWarnings) {
+  results::ResultFile file = with(machine("x1_riser"), "cuda:0", {{"other_processes", 9.0}});
+  EXPECT_EQ(findings(file), "fault pcie_link, warning other_processes");
+  file.diagnosis = doctor::diagnose(file);
+  const std::vector<std::string> lines = io::split(doctor::format_diagnosis(file, "table", false, false), '\n');
+  EXPECT_TRUE(lines.at(0).starts_with("1 fault, 1 warning;")) << lines[0];
+  EXPECT_TRUE(lines.at(3).starts_with("fault")) << lines[3];
+  EXPECT_LE(lines.size(), 24U);
+  for (const std::string& line : lines) EXPECT_LE(line.size(), 80U) << line;
+}
+
 TEST(Output, ADiagnosisSurvivesItsFileAndShowsEveryPart) {
   results::ResultFile file = machine("x1_riser");
   file.diagnosis = doctor::diagnose(file);
@@ -267,7 +297,7 @@ TEST(Output, ADiagnosisSurvivesItsFileAndShowsEveryPart) {
   EXPECT_EQ(findings(read), "fault pcie_link");
   for (const char* part :
        {"Passed", "Not checked", "60.0x slower", "Seen: Gen 2 x1", "Cost: about 98%", "To do: reseat", "1 fault;"}) {
-    EXPECT_CONTAINS(doctor::format_diagnosis(read, "table", true), part);
+    EXPECT_CONTAINS(doctor::format_diagnosis(read, "table", true, true), part);
   }
 }
 

@@ -16,36 +16,6 @@
 namespace gpubench::testing {
 namespace {
 
-// The ids, or the error.
-std::string selection(const std::vector<cuda::Gpu>& gpus, const std::string& choice, const std::string& driver = "") {
-  const runner::Machine machine{
-      .host = {.driver = driver}, .cpu = {.id = "cpu"}, .survey = {gpus, gpus.empty() ? "too old" : ""}};
-  try {
-    std::string ids;
-    for (const DeviceInfo& device : runner::select_devices(machine, runner::DeviceChoice::parse(choice)))
-      ids += device.id + ";";
-    return ids;
-  } catch (const UnusableDevice& error) {
-    return error.what();
-  }
-}
-
-TEST(Devices, TheCpuStandsInOnlyWhereThereIsNoGpuAtAll) {
-  const cuda::Gpu broken{{.id = "cuda:1", .name = "K80"}, "needs CUDA 11"};
-  const std::vector<cuda::Gpu> three = {{{.id = "cuda:0"}}, broken, {{.id = "cuda:2"}}};
-  EXPECT_EQ(selection({}, ""), "cpu;");
-  EXPECT_EQ(selection(three, ""), "cuda:0;cuda:2;");
-  EXPECT_EQ(selection(three, "ALL"), "cuda:0;cuda:2;");
-  EXPECT_EQ(selection(three, "CUDA:2, cpu,cuda:1,cuda:02"), "cuda:2;cpu;");
-  EXPECT_CONTAINS(selection({broken}, ""), "cuda:1 (K80) cannot be used: needs CUDA 11");
-  EXPECT_CONTAINS(selection({}, "", "470.1"), "there is no GPU: too old");
-  EXPECT_CONTAINS(selection({}, "all"), "there is no GPU");
-  EXPECT_CONTAINS(selection(three, "cuda:3"), "there is no cuda:3: this machine has cuda:0, cuda:1, cuda:2");
-  for (const char* wrong : {"gpu", "cuda", "cuda:", "cuda:-1", "cuda:0x", "cuda:0,", "cuda:99999999999"}) {
-    EXPECT_THROW(runner::DeviceChoice::parse(wrong), BadInput) << wrong;
-  }
-}
-
 TEST(Channel, KeepsMessagesApartAndTellsSilenceFromTheEnd) {
   std::array<int, 2> ends{};
   ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);

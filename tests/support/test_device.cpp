@@ -5,9 +5,7 @@
 #include <cstdlib>
 #include <memory>
 #include <string>
-
-#include "backend/cpu/cpu_backend.hpp"
-#include "backend/cuda/cuda_backend.hpp"
+#include "devices/registry.hpp"
 
 namespace gpubench::testing {
 namespace {
@@ -22,8 +20,7 @@ int run_device_tests(int argc, char** argv, const Platform& platform) {
   if (GTEST_FLAG_GET(list_tests)) return RUN_ALL_TESTS();
   const char* chosen = std::getenv("GPUBENCH_TEST_DEVICE");
   const std::string id = chosen != nullptr ? chosen : "cuda:0";
-  const std::unique_ptr<Backend> backend =
-      id == "cpu" ? cpu::open_backend(platform) : cuda::open_backend(platform, std::stoi(id.substr(id.find(':') + 1)));
+  const std::unique_ptr<Backend> backend = devices::open_device(platform, {.id = id}).backend;
   current_platform = &platform;
   current_backend = backend.get();
   return RUN_ALL_TESTS();

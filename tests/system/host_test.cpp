@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "system/library_folders.hpp"
+#include "backend/nvidia/libraries.hpp"
 #include "system/native_platform.hpp"
 
 namespace gpubench {
@@ -57,7 +57,7 @@ TEST_F(HostTest, AnEmptyRootIsUnknownAndNoError) {
   EXPECT_EQ(host.memory_bytes, 0);
   EXPECT_GE(host.cores, 1);
   EXPECT_EQ(system::last_level_cache_bytes(platform_), 0);
-  EXPECT_TRUE(system::nvidia_pci_gpus(platform_).empty());
+  EXPECT_TRUE(system::pci_gpus(platform_).empty());
 }
 
 TEST_F(HostTest, DescribesTheMachineAndItsLayers) {
@@ -70,7 +70,7 @@ TEST_F(HostTest, DescribesTheMachineAndItsLayers) {
   EXPECT_EQ(host.cores, 4);
   EXPECT_EQ(host.memory_bytes, 64 * kGiB);
   EXPECT_EQ(host.kernel, "6.8.0");
-  EXPECT_EQ(host.driver, "580.65.06");
+
   EXPECT_EQ(host.virtualisation, "none");
   put("proc/cpuinfo", "flags\t\t: fpu hypervisor");
   put(".dockerenv", "");
@@ -132,12 +132,13 @@ TEST_F(HostTest, FindsNvidiaGpusOnTheBusButNotTheirAudio) {
   put_device("0000:01:00.1", "0x10de", "0x040300");
   put_device("0000:41:00.0", "0x10de", "0x030200");
   fs::create_symlink("../../drivers/nouveau", root_ / "sys/bus/pci/devices/0000:01:00.0/driver");
-  const std::vector<system::PciGpu> gpus = system::nvidia_pci_gpus(platform_);
-  ASSERT_EQ(gpus.size(), 2U);
-  EXPECT_EQ(gpus[0].driver, "nouveau");
-  EXPECT_EQ(gpus[1].address, "0000:41:00.0");
-  EXPECT_EQ(gpus[1].device_id, 0x1B38);
-  EXPECT_EQ(gpus[1].driver, "");
+  const std::vector<system::PciGpu> gpus = system::pci_gpus(platform_);
+  ASSERT_EQ(gpus.size(), 3U);
+  EXPECT_EQ(gpus[0].vendor_id, 0x8086);
+  EXPECT_EQ(gpus[1].driver, "nouveau");
+  EXPECT_EQ(gpus[2].address, "0000:41:00.0");
+  EXPECT_EQ(gpus[2].device_id, 0x1B38);
+  EXPECT_EQ(gpus[2].driver, "");
 }
 
 TEST_F(HostTest, OpensLibrariesFromTheLoadersPathAndFromWheels) {
@@ -149,17 +150,23 @@ TEST_F(HostTest, OpensLibrariesFromTheLoadersPathAndFromWheels) {
   const fs::path wheel = root_ / "lib/python3.12/site-packages/nvidia/cudnn/lib";
   fs::create_directories(wheel);
   fs::create_symlink(math.path, wheel / "libonly-in-a-wheel.so.9");
-  EXPECT_FALSE(native.open_library("libonly-in-a-wheel.so.9"));
+  EXPECT_FALSE(nvidia::open_library(native, "libonly-in-a-wheel.so.9"));
   setenv("VIRTUAL_ENV", root_.c_str(), 1);
-  EXPECT_TRUE(native.open_library("libonly-in-a-wheel.so.9"));
+  EXPECT_TRUE(nvidia::open_library(native, "libonly-in-a-wheel.so.9"));
   setenv("VIRTUAL_ENV", fs::relative(root_).c_str(), 1);
-  EXPECT_EQ(std::ranges::count_if(system::library_folders(), &fs::path::is_relative), 0);
+  EXPECT_EQ(std::ranges::count_if(nvidia::library_folders(), &fs::path::is_relative), 0);
   unsetenv("VIRTUAL_ENV");
+
+  fs::create_symlink(math.path, root_ / "lib/libonly-in-conda.so.1");
+  const auto open_in_conda = [&] {
+    setenv("CONDA_PREFIX", root_.c_str(), 1);
+    std::_Exit(native.open_library("libonly-in-conda.so.1") ? 0 : 1);
+  };
+  EXPECT_EXIT(open_in_conda(), ::testing::ExitedWithCode(0), "");
 }
 
 TEST_F(HostTest, LooksForLibrariesInToolkitsThenInWheels) {
-  const std::vector<std::string> expected = {"conda/lib",
-                                             "cuda home/lib64",
+  const std::vector<std::string> expected = {"cuda home/lib64",
                                              "cuda-path/lib",
                                              "module/lib64",
                                              "home/.cache/gpubench/env/lib",
@@ -187,7 +194,7 @@ TEST_F(HostTest, LooksForLibrariesInToolkitsThenInWheels) {
     }
     setenv("PATH", (root_.string() + "/module/bin:" + root_.string() + "/usr/local/bin/").c_str(), 1);
     std::vector<std::string> found;
-    for (const fs::path& folder : system::library_folders(root_)) {
+    for (const fs::path& folder : nvidia::library_folders(root_)) {
       if (folder.string().starts_with(root_.string())) found.push_back(folder.lexically_relative(root_));
     }
     std::cerr << ::testing::PrintToString(found);

@@ -109,13 +109,6 @@ TEST(ExternalCase, TheUnitAndItsDirectionComeDownToAMetric) {
   }
 }
 
-TEST(ExternalCase, TheChosenCardIsTakenFromTheUsersOwnList) {
-  EXPECT_EQ(tools::visible_devices({.id = "cuda:1"}, nullptr, false), "1");
-  EXPECT_EQ(tools::visible_devices({.id = "cuda:1"}, "3, GPU-ab,0", false), "GPU-ab");
-  EXPECT_EQ(tools::visible_devices({.id = "cuda:2"}, "3,1,0", true), "0,3,1");
-  EXPECT_EQ(tools::visible_devices({.id = "cpu"}, "0", false), "");
-}
-
 TEST(Pattern, TheLastMatchIsFoundWholeInLinesOfAnyLength) {
   EXPECT_EQ(tools::last_capture("a 1\nb 2\na 3\nxa 4", R"(^a (\d+)$)"), "3");
   EXPECT_EQ(tools::last_capture("test\nrun: 5", R"(test\s+run: (\d))"), "5");

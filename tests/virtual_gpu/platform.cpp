@@ -16,6 +16,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// A real card's would take minutes here.
+constexpr const char* kCardProbes = R"(
+defaults: {max_time: 1.5, timeout: 60}
+benchmarks:
+  - {workload: bandwidth, kind: [h2d, d2h, copy], size: 1MiB}
+  - {workload: latency, kind: launch, wait: false}
+  - {workload: train, model: mobilenet_v2, batch: 2, image: 32, classes: 10, dtype: fp32, graph: [true, false]}
+  - {workload: gemm, size: 128, dtype: [fp32, fp16]}
+)";
+
 const Symbols* installed_library(const std::string& soname) {
   const std::string major = std::to_string(CUDART_VERSION / 1000);
   const auto unless = [](Fault fault, const Symbols& symbols) { return profile().has(fault) ? nullptr : &symbols; };
@@ -113,7 +123,10 @@ std::string system_root() {
 const char* driver_version() { return profile().has(Fault::old_driver) ? "470.256.02" : "580.65.06"; }
 
 Platform virtual_platform() {
-  return {.open_library = open_library, .now = [] { return machine().now(); }, .system_root = system_root()};
+  return {.open_library = open_library,
+          .now = [] { return machine().now(); },
+          .system_root = system_root(),
+          .suites = {{"card-probes", kCardProbes}}};
 }
 
 }  // namespace gpubench::virtual_gpu

@@ -18,6 +18,15 @@ int choose_threads(const Platform& platform) {
   return configured ? omp_get_max_threads() : system::usable_cores(platform);
 }
 
+DeviceInfo device_info(const Platform& platform) {
+  const results::HostInfo host = system::host_info(platform);
+  return {.id = "cpu",
+          .name = host.cpu.empty() ? "CPU" : host.cpu,
+          .memory_bytes = host.memory_bytes,
+          .cache_bytes = system::last_level_cache_bytes(platform),
+          .threads = choose_threads(platform)};
+}
+
 class CpuBackend final : public Backend {
  public:
   CpuBackend(const Platform& platform, const Share& share)
@@ -44,24 +53,29 @@ class CpuBackend final : public Backend {
   int sharers_;
 };
 
+class CpuDriver final : public Driver {
+  std::string_view scheme() const override { return "cpu"; }
+
+  Survey survey(const Platform& platform) const override {
+    const dnnl_version_t* version = dnnl_version();
+    return {.devices = {{.info = device_info(platform), .named_only = true}},
+            .libraries = {{"onednn", fmt::format("{}.{}.{}", version->major, version->minor, version->patch)}}};
+  }
+
+  std::unique_ptr<Backend> open(const Platform& platform, const DeviceInfo& device, int sharers) const override {
+    return open_backend(platform, {.threads = device.threads, .sharers = sharers});
+  }
+};
+
 }  // namespace
-
-DeviceInfo device_info(const Platform& platform) {
-  const results::HostInfo host = system::host_info(platform);
-  return {.id = "cpu",
-          .name = host.cpu.empty() ? "CPU" : host.cpu,
-          .memory_bytes = host.memory_bytes,
-          .cache_bytes = system::last_level_cache_bytes(platform),
-          .threads = choose_threads(platform)};
-}
-
-std::string onednn_version() {
-  const dnnl_version_t* version = dnnl_version();
-  return fmt::format("{}.{}.{}", version->major, version->minor, version->patch);
-}
 
 std::unique_ptr<Backend> open_backend(const Platform& platform, const Share& share) {
   return std::make_unique<CpuBackend>(platform, share);
+}
+
+const Driver& driver() {
+  static const CpuDriver cpu;
+  return cpu;
 }
 
 }  // namespace gpubench::cpu

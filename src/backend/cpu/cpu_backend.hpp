@@ -4,17 +4,15 @@
 #include <memory>
 #include <string>
 
-#include "gpubench/backend.hpp"
-#include "gpubench/platform.hpp"
+#include "gpubench/driver.hpp"
 
 namespace gpubench::cpu {
 
-DeviceInfo device_info(const Platform& platform);
-std::string onednn_version();
+const Driver& driver();
 
 // What a backend may take of a host on which other ranks run too.
 struct Share {
-  int threads = 0;  // If 0, as many as device_info gives.
+  int threads = 0;  // If 0, one for each usable core.
   int sharers = 1;  // Of the memory.
 };
 std::unique_ptr<Backend> open_backend(const Platform& platform, const Share& share = {});

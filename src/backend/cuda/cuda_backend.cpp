@@ -62,7 +62,7 @@ class CudaBackend final : public Backend {
     require_pinned(memory.host_bytes);
 
     GraphLowering context(*this, graph, options.team);
-    Schedule schedule(context);
+    Schedule schedule = make_schedule(context);
     std::unique_ptr<Collectives> collectives = context.take_collectives();
     // Less now, as the libraries have loaded.
     const std::int64_t available = available_bytes() - (collectives ? collectives->reserved_bytes(card_) : 0);
@@ -134,13 +134,13 @@ class CudaBackend final : public Backend {
 }  // namespace
 
 std::unique_ptr<Backend> open_backend(const Platform& platform, int index) {
-  const Survey found = survey(platform);
-  if (found.gpus.empty()) throw UnusableDevice(found.problem);
-  if (index < 0 || index >= std::ssize(found.gpus)) {
+  const Survey found = survey_cards();
+  if (found.devices.empty()) throw UnusableDevice(found.problem);
+  if (index < 0 || index >= std::ssize(found.devices)) {
     throw UnusableDevice(fmt::format("there is no cuda:{}: the last GPU is {}; `gpubench devices` lists them", index,
-                                     found.gpus.back().info.id));
+                                     found.devices.back().info.id));
   }
-  const Gpu& gpu = found.gpus[index];
+  const Survey::Device& gpu = found.devices[index];
   if (!gpu.problem.empty()) throw UnusableDevice(gpu.problem);
 
   const Installation installation = start_cuda();

@@ -4,13 +4,21 @@
 #include <cstdint>
 #include <memory>
 
+#include "backend/common/schedule.hpp"
 #include "backend/cuda/collectives.hpp"
-#include "backend/cuda/schedule.hpp"
+#include "backend/cuda/lowering.hpp"
 #include "backend/cuda/streams.hpp"
 #include "gpubench/backend.hpp"
 #include "graph/memory_plan.hpp"
 
 namespace gpubench::cuda {
+
+using Schedule = common::Schedule<Plan>;
+
+// Lowers every op. Throws Unsupported.
+inline Schedule make_schedule(Lowering& context) {
+  return {context.graph(), [&](const auto& op) { return lower(context, op); }};
+}
 
 // Allocates the tensors, the plans' state and a workspace that holds any plan in the schedule. Throws Unsupported.
 // `collectives` is null unless the schedule needs other members.

@@ -6,6 +6,7 @@
 
 #include "backend/cuda/conv_graph.hpp"
 #include "backend/cuda/setup_problems.hpp"
+#include "backend/nvidia/libraries.hpp"
 #include "gpubench/errors.hpp"
 #include "graph/describe.hpp"
 
@@ -35,14 +36,14 @@ void require_suitable(const CudnnApi& api, const DeviceInfo& card) {
 // does not search the folders that we do, but it is given a library that is already loaded.
 void load_companions(const Platform& platform, const CudnnApi& api) {
   const std::size_t major = api.cudnnGetCudartVersion() / 1000;
-  platform.open_library(fmt::format("libcublasLt.so.{}", major));
-  const std::optional<SharedLibrary> nvrtc = platform.open_library(fmt::format("libnvrtc.so.{}", major));
+  nvidia::open_library(platform, fmt::format("libcublasLt.so.{}", major));
+  const std::optional<SharedLibrary> nvrtc = nvidia::open_library(platform, fmt::format("libnvrtc.so.{}", major));
   if (!nvrtc) return;
   // NVRTC in turn opens this one by name, and a toolkit's copy does not look in its own folder.
   const auto get_version = reinterpret_cast<int (*)(int*, int*)>(nvrtc->symbol("nvrtcVersion"));
   int release = 0, update = 0;
   if (get_version != nullptr && get_version(&release, &update) == 0) {
-    platform.open_library(fmt::format("libnvrtc-builtins.so.{}.{}", release, update));
+    nvidia::open_library(platform, fmt::format("libnvrtc-builtins.so.{}.{}", release, update));
   }
 }
 

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "backend/common/plan.hpp"
 #include "backend/cuda/runtime.hpp"
 #include "gpubench/device.hpp"
 #include "gpubench/graph.hpp"
@@ -36,19 +37,7 @@ class Bindings {
   std::byte* state = nullptr;      // This op's own; 256-byte aligned, and zeroed once.
 };
 
-// One way to run an op. Of several, the program times each on the first run and keeps the fastest, so an op
-// that reads what it changes in place must have exactly one.
-struct Plan {
-  std::string name;  // Unique among the op's plans, and the same for ops with the same signature.
-  // Only queues work, as it may be captured into a CUDA graph. Throws PlanRefused if a library declines.
-  std::function<void(const Bindings&)> launch;
-  std::int64_t workspace_bytes = 0;
-  std::int64_t state_bytes = 0;
-  std::function<void(const Bindings&)> prepare;  // Optional: fills `state`, once and outside any capture.
-  bool library = false;      // Set where a library's algorithm does the product, and not a kernel of ours.
-  bool last_resort = false;  // Too slow to be worth timing: used only when the other plans have failed.
-  Numerics numerics;
-};
+using Plan = common::Plan<Bindings>;
 using Plans = std::vector<Plan>;
 
 class Lowering {

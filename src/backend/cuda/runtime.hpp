@@ -11,14 +11,11 @@
 #include <string_view>
 #include <type_traits>
 
+#include "backend/common/plan.hpp"
+
 namespace gpubench::cuda {
 
-// A library or the runtime declined a plan. Another plan may do.
-struct PlanRefused : std::runtime_error {
-  explicit PlanRefused(const std::string& reason, bool for_memory = false)
-      : runtime_error(reason), out_of_memory(for_memory) {}
-  bool out_of_memory;
-};
+using common::PlanRefused;
 
 // "an illegal memory access was encountered (cudaErrorIllegalAddress, 700)"
 std::string describe(cudaError_t status);

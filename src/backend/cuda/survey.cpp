@@ -6,8 +6,10 @@
 #include <cstdlib>
 
 #include "backend/cuda/cublas.hpp"
+#include "backend/cuda/cuda_backend.hpp"
 #include "backend/cuda/cudnn_api.hpp"
 #include "backend/cuda/nccl_api.hpp"
+#include "backend/nvidia/driver.hpp"
 #include "gpubench/errors.hpp"
 #include "kernels/empty.hpp"
 
@@ -45,7 +47,7 @@ std::vector<int> peers_of(int index, int count) {
   return peers;
 }
 
-Gpu examine(int index, int count, const Installation& installation) {
+Survey::Device examine(int index, int count, const Installation& installation) {
   DeviceInfo info{.id = fmt::format("cuda:{}", index)};
   cudaDeviceProp properties{};
   if (const cudaError_t status = cudaGetDeviceProperties(&properties, index); status != cudaSuccess) {
@@ -65,11 +67,12 @@ Gpu examine(int index, int count, const Installation& installation) {
   info.integrated = properties.integrated != 0;
   info.mig = info.name.find(" MIG ") != std::string::npos;
   info.peers = peers_of(index, count);
+  info.capabilities = nvidia::capabilities_of(info);
   return {info, card_problem(info, attribute(cudaDevAttrComputeMode, index), installation)};
 }
 
 template <class Api>
-LibraryInfo library_info(const char* name, const Platform& platform) {
+Survey::Library library_info(const char* name, const Platform& platform) {
   try {
     const Api api(platform);
     return {.name = name, .version = api.version_name(), .path = api.library.path};
@@ -77,6 +80,20 @@ LibraryInfo library_info(const char* name, const Platform& platform) {
     return {.name = name, .problem = missing.what()};
   }
 }
+
+class CudaDriver final : public nvidia::CudaDriverBase {
+  Survey survey_runtime() const override { return survey_cards(); }
+
+  std::unique_ptr<Backend> open(const Platform& platform, const DeviceInfo& device, int /*sharers*/) const override {
+    return open_backend(platform, device.index());
+  }
+
+  std::vector<Survey::Library> optional_libraries(const Platform& platform) const override {
+    settle_environment();
+    return {library_info<CublasLtApi>("cublaslt", platform), library_info<CudnnApi>("cudnn", platform),
+            library_info<NcclApi>("nccl", platform)};
+  }
+};
 
 }  // namespace
 
@@ -88,9 +105,14 @@ Installation start_cuda() {
   return installation;
 }
 
-Survey survey(const Platform& /*platform*/) {
+Survey survey_cards() {
   const Installation installation = start_cuda();
-  Survey found{.driver_cuda_version = installation.driver, .runtime_version = installation.runtime};
+  Survey found{.libraries = {{"cuda", cuda_version_name(installation.runtime)}}};
+  found.facts.set("runtime_cuda", cuda_version_name(installation.runtime));
+  if (installation.driver > 0) {
+    found.api_version = cuda_version_name(installation.driver);
+    found.facts.set("driver_cuda", found.api_version);
+  }
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status != cudaSuccess || count == 0) {
@@ -98,14 +120,13 @@ Survey survey(const Platform& /*platform*/) {
     found.problem = setup_problem(status == cudaSuccess ? cudaErrorNoDevice : status, installation);
     return found;
   }
-  for (int index = 0; index < count; ++index) found.gpus.push_back(examine(index, count, installation));
+  for (int index = 0; index < count; ++index) found.devices.push_back(examine(index, count, installation));
   return found;
 }
 
-std::vector<LibraryInfo> libraries(const Platform& platform) {
-  settle_environment();
-  return {library_info<CublasLtApi>("cublaslt", platform), library_info<CudnnApi>("cudnn", platform),
-          library_info<NcclApi>("nccl", platform)};
+const Driver& driver() {
+  static const CudaDriver cuda;
+  return cuda;
 }
 
 }  // namespace gpubench::cuda

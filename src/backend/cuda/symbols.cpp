@@ -4,12 +4,13 @@
 
 #include <utility>
 
+#include "backend/nvidia/libraries.hpp"
 #include "gpubench/errors.hpp"
 
 namespace gpubench::cuda {
 
 SharedLibrary require_library(const Platform& platform, const std::string& soname, const std::string& remedy) {
-  std::optional<SharedLibrary> library = platform.open_library(soname);
+  std::optional<SharedLibrary> library = nvidia::open_library(platform, soname);
   if (!library) throw Unsupported(fmt::format("{} was not found; {}", soname, remedy));
   return *std::move(library);
 }

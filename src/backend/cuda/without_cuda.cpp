@@ -1,5 +1,5 @@
 // The whole CUDA backend of a build with -DGPUBENCH_CUDA=OFF.
-#include "backend/cuda/cuda_backend.hpp"
+#include "backend/nvidia/driver.hpp"
 #include "gpubench/errors.hpp"
 
 namespace gpubench::cuda {
@@ -7,12 +7,20 @@ namespace {
 
 constexpr const char* kProblem = "this gpubench was built without CUDA; build it again with -DGPUBENCH_CUDA=ON";
 
+class MissingDriver final : public nvidia::CudaDriverBase {
+  Survey survey_runtime() const override { return {.problem = kProblem}; }
+
+  std::unique_ptr<Backend> open(const Platform& /*platform*/, const DeviceInfo& /*device*/,
+                                int /*sharers*/) const override {
+    throw UnusableDevice(kProblem);
+  }
+};
+
 }  // namespace
 
-Survey survey(const Platform& /*platform*/) { return {.problem = kProblem}; }
-
-std::unique_ptr<Backend> open_backend(const Platform& /*platform*/, int /*index*/) { throw UnusableDevice(kProblem); }
-
-std::vector<LibraryInfo> libraries(const Platform& /*platform*/) { return {}; }
+const Driver& driver() {
+  static const MissingDriver missing;
+  return missing;
+}
 
 }  // namespace gpubench::cuda

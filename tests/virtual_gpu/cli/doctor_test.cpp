@@ -100,6 +100,20 @@ TEST(Doctor, BadInputIsRefusedBeforeAnythingRuns) {
   EXPECT_EQ(run_on("hopper", "doctor -d cuda:1").status, 3);
 }
 
+TEST(Devices, OneThatIsNamedAndAbsentIsStatus3AfterTheOthersHaveRun) {
+  for (const char* command : {"run gemm size=32", "burn --duration 1s --memory 4MiB"}) {
+    const Reported run = report_on("hopper", std::string(command) + " -d cuda:0,cuda:1");
+    EXPECT_EQ(run.status, 3) << run.err;
+    EXPECT_EQ(run.file.results.at(0).status, Status::ok) << command;
+    EXPECT_CONTAINS(run.err, "there is no cuda:1");
+  }
+  const Reported doctor = report_on("hopper", "doctor --probes none -d cuda:0,cuda:1");
+  EXPECT_EQ(doctor.status, 3);
+  EXPECT_CONTAINS(ids(doctor.file.diagnosis.passed), " usable ");
+  EXPECT_EQ(run_on("hopper,kepler", "run gemm size=32 -d cuda:0,cuda:1").status, 3);
+  EXPECT_EQ(run_on("hopper,kepler", "run gemm size=32 -d all").status, 0);
+}
+
 TEST(Doctor, CtrlCLeavesTheVerdictSoFar) {
   Process process(io::split("gpubench-virtual doctor --format json", ' '), {{"GPUBENCH_VIRTUAL=hopper+hang+busy"}});
   ASSERT_TRUE(process.wait_for_log("train"));

@@ -27,8 +27,8 @@ class Racing : public ::testing::Test, public Lowering {
 
   // With these plans for the graph's first op.
   std::unique_ptr<Program> compile(Plans plans, PlanObserver observer = {}) {
-    Schedule schedule(*this);
-    Step& step = schedule[{0, 0}];
+    Schedule schedule = make_schedule(*this);
+    common::Step<Plan>& step = schedule[{0, 0}];
     step.plans = std::move(plans);
     step.choice->ranking = {0, 1};
     return make_program(graph_, kCard, streams_.emplace(), std::move(schedule), nullptr, graph::plan_memory(graph_), 0,

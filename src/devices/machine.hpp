@@ -1,0 +1,29 @@
+// What is in this machine, as the drivers found it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "gpubench/driver.hpp"
+#include "io/json.hpp"
+#include "results/result_file.hpp"
+
+namespace gpubench::devices {
+
+struct Machine {
+  results::HostInfo host;
+  std::vector<Survey> surveys;  // In the order of drivers(), so the CPU's is last.
+
+  const DeviceInfo& cpu() const { return surveys.back().devices.front().info; }
+  std::vector<Survey::Device> gpus() const;  // Usable or not.
+  std::string problem() const;               // Why the drivers can open no GPU.
+};
+
+// A file with all but its results: the time, build, host and devices.
+results::ResultFile new_result_file(const Machine& machine, const std::vector<DeviceInfo>& devices);
+
+// For the way from the worker that made it.
+io::Json encode_survey(const Survey& survey);
+Survey decode_survey(const io::Json& json);
+
+}  // namespace gpubench::devices
