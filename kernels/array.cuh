@@ -11,6 +11,7 @@ namespace gpubench::kernels {
 inline constexpr int kVec8 = 8;
 using Vec8 = Pack<float, kVec8>;
 
+__device__ inline float sigmoid(float x) { return __fdividef(1, 1 + expf(-x)); }
 __device__ inline float silu(float x) { return __fdividef(x, 1 + expf(-x)); }
 __device__ inline float normal_cdf(float x) { return 0.5F + 0.5F * erff(x * 0.70710678F); }
 __device__ inline float gelu(float x) { return x * normal_cdf(x); }

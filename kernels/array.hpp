@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "gpubench/dtype.hpp"
 
 namespace gpubench::kernels {
@@ -9,6 +11,16 @@ namespace gpubench::kernels {
 struct Array {
   void* data = nullptr;
   DType type = DType::f32;
+};
+
+// The columns from `first` on, of a matrix whose rows lie `stride` apart.
+struct ArrayColumns {
+  Array array;
+  std::int64_t stride = 0, first = 0;
+
+  GPUBENCH_HOST_DEVICE std::int64_t at(std::int64_t row, std::int64_t column) const {
+    return row * stride + first + column;
+  }
 };
 
 }  // namespace gpubench::kernels

@@ -1,4 +1,4 @@
-// Computes: softmax(q . k / sqrt(head_dim)) . v over the cache rows that each query may see, in fp32.
+// Computes: softmax(scale * q . k) . v over the cache rows that each query may see, in fp32.
 // Bytes:    those rows of both caches, once for each bundle of heads.
 // Threads:  a team of lanes holds one key at a time, eight dimensions to a lane, and keeps a running softmax over
 //           its share of the keys. The teams' parts are merged in shared memory. If several blocks shared the keys,
@@ -9,7 +9,7 @@
 #include "kernels/attention.hpp"
 #include "kernels/last_block.cuh"
 #include "kernels/launch.cuh"
-#include "kernels/reduce.cuh"
+#include "kernels/quantize.cuh"
 
 namespace gpubench::kernels {
 namespace {
@@ -26,8 +26,9 @@ struct Running {
 
 struct Bundle {
   std::int64_t first_value;  // In q and out.
-  std::int64_t cache;        // Where its KV head starts.
-  int heads, keys;
+  std::int64_t cache;        // The row at which its KV head starts.
+  int first_head, heads;
+  int first_key, keys;  // In a ring they may wrap round.
 };
 
 template <int Heads>
@@ -35,20 +36,33 @@ __device__ Bundle bundle_at(const AttentionArgs& args, unsigned index) {
   const unsigned group = args.heads / args.kv_heads, per_group = (group + Heads - 1) / Heads;
   const unsigned in_group = index % per_group * Heads, kv_head = index / per_group % args.kv_heads;
   const unsigned row = index / per_group / args.kv_heads, sequence = row / args.queries;
-  return {(std::int64_t{row} * args.heads + kv_head * group + in_group) * args.head_dim,
-          (std::int64_t{sequence} * args.kv_heads + kv_head) * args.capacity * args.head_dim,
+  const int first_head = static_cast<int>(kv_head * group + in_group);
+  const int end = args.positions ? args.positions[sequence] + static_cast<int>(row % args.queries) + 1 : args.capacity;
+  const int keys = min(end, args.window);
+  return {(std::int64_t{row} * args.heads + first_head) * args.head_dim,
+          (std::int64_t{sequence} * args.kv_heads + kv_head) * args.capacity,
+          first_head,
           min(Heads, static_cast<int>(group - in_group)),
-          args.positions ? args.positions[sequence] + static_cast<int>(row % args.queries) + 1 : args.capacity};
+          (end - keys) % args.capacity,
+          keys};
 }
 
 // Eight dimensions, or the `left` that remain of a head whose size does not divide by 8. It always divides by 2.
 template <DType Type, bool Aligned>
-__device__ RawVec8 fetch_dimensions(void* data, std::int64_t index, int left) {
+__device__ RawVec8 fetch_dimensions(void* data, std::int64_t row, int head_dim, int dimension) {
+  if (Type == DType::q8_0) return fetch_q8_0(data, row, head_dim, dimension);
+  const std::int64_t index = row * head_dim + dimension;
+  const int left = head_dim - dimension;
   if (Aligned) return fetch_vec8({data, Type}, index);
   constexpr int kPerWord = 4 / size_of(Type);
   const std::uint32_t* words = static_cast<const std::uint32_t*>(data) + index / kPerWord;
   const auto word = [&](int i) { return i * kPerWord < min(left, kVec8) ? __ldg(words + i) : 0; };
   return {{word(0), word(1), word(2), word(3)}, {word(4), word(5), word(6), word(7)}};
+}
+
+template <DType Type>
+__device__ Vec8 widen_cached(const RawVec8& raw) {
+  return Type == DType::q8_0 ? widen_q8_0(raw) : widen(raw, Type);
 }
 
 template <int Keys>
@@ -62,11 +76,11 @@ __device__ void fetch_keys(const AttentionArgs& args, std::int64_t cache, int di
                            KeyBatch<Keys>& batch) {
 #pragma unroll
   for (int i = 0; i < Keys; ++i) {
-    const int key = first + i * stride, left = args.head_dim - dimension;
-    if (key >= end || left <= 0) continue;
-    const std::int64_t at = cache + std::int64_t{key} * args.head_dim + dimension;
-    batch.k[i] = fetch_dimensions<Type, Aligned>(args.k_cache.data, at, left);
-    batch.v[i] = fetch_dimensions<Type, Aligned>(args.v_cache.data, at, left);
+    const int key = first + i * stride;
+    if (key >= end || dimension >= args.head_dim) continue;
+    const std::int64_t row = cache + (key < args.capacity ? key : key - args.capacity);
+    batch.k[i] = fetch_dimensions<Type, Aligned>(args.k_cache.data, row, args.head_dim, dimension);
+    batch.v[i] = fetch_dimensions<Type, Aligned>(args.v_cache.data, row, args.head_dim, dimension);
   }
 }
 
@@ -96,7 +110,7 @@ __device__ void absorb(Running& running, const float (&scores)[Keys], const KeyB
 #pragma unroll
   for (int i = 0; i < Keys; ++i) {
     const float weight = exp2f(scores[i] - largest);
-    const Vec8 value = widen(batch.v[i], Type);
+    const Vec8 value = widen_cached<Type>(batch.v[i]);
     running.weight += weight;
 #pragma unroll
     for (int d = 0; d < kVec8; ++d) running.sum.item[d] = fmaf(weight, value.item[d], running.sum.item[d]);
@@ -126,7 +140,7 @@ __device__ void stage_queries(const AttentionArgs& args, const Bundle& bundle, i
   const int head = threadIdx.x / lanes, dimension = threadIdx.x % lanes * kVec8;
   if (head >= Heads) return;
   const int left = head < bundle.heads ? args.head_dim - dimension : 0;
-  const float scale = kLog2E / sqrtf(static_cast<float>(args.head_dim));
+  const float scale = kLog2E * args.scale;
   Vec8 values = load_vec8(args.q, bundle.first_value + head * args.head_dim + dimension, left);
 #pragma unroll
   for (float& value : values.item) value *= scale;
@@ -142,7 +156,7 @@ __device__ void attend(const AttentionArgs& args, const Bundle& bundle, int begi
   Running running[Heads];
   for (int first = begin + team; first - team < end; first += teams * kKeys) {
     KeyBatch<kKeys> batch = {};
-    if (args.head_dim % kVec8 == 0) {
+    if (Type == DType::q8_0 || args.head_dim % kVec8 == 0) {
       fetch_keys<Type, true>(args, bundle.cache, dimension, first, teams, end, batch);
     } else {
       fetch_keys<Type, false>(args, bundle.cache, dimension, first, teams, end, batch);
@@ -151,7 +165,7 @@ __device__ void attend(const AttentionArgs& args, const Bundle& bundle, int begi
 #pragma unroll
     for (int i = 0; i < Heads * kKeys; ++i) {
       const int h = i % Heads, key = i / Heads;
-      const float product = dot(q[h * lanes + dimension / kVec8], widen(batch.k[key], Type));
+      const float product = dot(q[h * lanes + dimension / kVec8], widen_cached<Type>(batch.k[key]));
       scores[h][key] = first + key * teams < end ? product : -INFINITY;
     }
     sum_over_team(scores, lanes);
@@ -174,9 +188,12 @@ __device__ void merge(const AttentionArgs& args, const Bundle& bundle, const vol
   for (int at = threadIdx.x; at < bundle.heads * args.head_dim; at += kThreads) {
     const int head = at / args.head_dim, dimension = at % args.head_dim;
     const volatile float* part = parts + head * size;
-    float largest = -FLT_MAX, weight = 0, sum = 0;
+    const bool has_sink = args.sinks && !merged;
+    const float sink = has_sink ? kLog2E * args.sinks[bundle.first_head + head] : -FLT_MAX;
+    float largest = sink, sum = 0;
 #pragma unroll 8
     for (int i = 0; i < count; ++i) largest = fmaxf(largest, part[i * stride + args.head_dim]);
+    float weight = has_sink ? exp2f(sink - largest) : 0;
 #pragma unroll 8
     for (int i = 0; i < count; ++i) {
       const float fade = exp2f(part[i * stride + args.head_dim] - largest);
@@ -209,7 +226,8 @@ __global__ void __launch_bounds__(kThreads, 2)
     stage_queries<Heads>(args, bundle, lanes, q);
     __syncthreads();
     if (split >= splits) continue;
-    attend<Type, Heads>(args, bundle, split * share, min((split + 1) * share, bundle.keys), lanes, q, team_parts);
+    attend<Type, Heads>(args, bundle, bundle.first_key + split * share,
+                        bundle.first_key + min((split + 1) * share, bundle.keys), lanes, q, team_parts);
     __syncthreads();
     const std::int64_t first_part = std::int64_t{index} * shape.splits * part_floats;
     float* block_part = splits > 1 ? shape.parts + first_part + split * part_floats : nullptr;
@@ -239,6 +257,7 @@ std::int64_t attention_bundles(const AttentionArgs& args, int heads_per_block) {
 }
 
 void attention(const Queue& queue, const AttentionArgs& args, const AttentionShape& shape) {
+  if (args.k_cache.type == DType::q8_0) return launch_for<DType::q8_0>(queue, args, shape);
   if (args.q.type == DType::f16) return launch_for<DType::f16>(queue, args, shape);
   if (args.q.type == DType::bf16) return launch_for<DType::bf16>(queue, args, shape);
   launch_for<DType::f32>(queue, args, shape);

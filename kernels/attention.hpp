@@ -10,12 +10,16 @@ namespace gpubench::kernels {
 
 inline constexpr int kMaxHeadDim = 256;
 inline constexpr float kLog2E = 1.44269504F;  // Scores are scaled by it, for the hardware's exp2.
+inline constexpr int kNoWindow = 1 << 30;
 
 // The op of the same name (gpubench/ops.hpp).
 struct AttentionArgs {
   Array q, k_cache, v_cache, out;
   const std::int32_t* positions = nullptr;  // Optional.
   int sequences = 0, queries = 0, heads = 0, kv_heads = 0, head_dim = 0, capacity = 0;
+  int window = kNoWindow;
+  float scale = 0;
+  const float* sinks = nullptr;  // Optional.
 };
 
 // ---- One pass over the cache for each query: decode, and prefill without a library ----
@@ -36,6 +40,9 @@ struct AttentionShape {
 std::int64_t attention_bundles(const AttentionArgs& args, int heads_per_block);
 
 void attention(const Queue& queue, const AttentionArgs& args, const AttentionShape& shape);
+
+// The first `rows` of each head of both q8_0 caches, in q's type and at the same places in `keys` and `values`.
+void dequantize_caches(const Queue& queue, const AttentionArgs& args, int rows, void* keys, void* values);
 
 // ---- Around matrix products. A problem is one KV head of one sequence; its rows are [queries, group]. ----
 

@@ -6,11 +6,23 @@
 
 namespace gpubench::kernels {
 
+// From the columns of a pair to an expert's rows of the weights and the bias.
+struct ExpertShift {
+  int first = 0, second = 0;
+};
+__device__ inline ExpertShift shift_of(const Experts& experts, int expert) {
+  return {expert * experts.rows, expert * experts.rows + experts.gap};
+}
+
 // Where the two runs lie, and how many columns remain in each one's half of the group. That may be none.
 struct ColumnPair {
   int first, second;
   int first_left, second_left;
   int offset;  // Within the half.
+
+  __device__ ColumnPair shifted(ExpertShift by) const {
+    return {first + by.first, second + by.second, first_left, second_left, offset};
+  }
 };
 
 // Columns from `begin` to `end`, in groups.
@@ -93,18 +105,24 @@ __device__ std::int64_t rotate(const Epilogue& epilogue, int row, const ColumnPa
   return (cache * epilogue.capacity + position) * epilogue.head_dim + at.offset;
 }
 
+__device__ inline float glu(const GluShape& shape, float gate, float up) {
+  const float g = gate > shape.limit ? shape.limit : gate;
+  const float u = LinearRange{-shape.limit, shape.limit}.clamp(up);
+  return __fdividef(g, 1 + expf(-g * fmaf(shape.cubic * g, g, shape.slope))) * (u + shape.shift);
+}
+
 // A kernel leaves out the code for the kinds that it never meets.
 template <bool Gelu, bool Append, int N>
 __device__ void finish_pair(const Epilogue& epilogue, int row, const ColumnPair& at, Pack<float, N> first,
-                            Pack<float, N> second) {
+                            Pack<float, N> second, ExpertShift shift = {}) {
   if (at.first_left <= 0) return;
   const std::int64_t row_start = std::int64_t{row} * epilogue.width;
-  if (epilogue.bias) add_runs({epilogue.bias, DType::f32}, 0, at, first, second);
+  if (epilogue.bias) add_runs({epilogue.bias, DType::f32}, 0, at.shifted(shift), first, second);
   if (epilogue.add.data) add_runs(epilogue.add, row_start, at, first, second);
   const bool gated = epilogue.kind == Epilogue::Kind::gated;
   if (gated) {
 #pragma unroll
-    for (int i = 0; i < N; ++i) first.item[i] = silu(first.item[i]) * second.item[i];
+    for (int i = 0; i < N; ++i) first.item[i] = glu(epilogue.glu, first.item[i], second.item[i]);
   }
   if (Gelu && epilogue.kind == Epilogue::Kind::gelu) {
 #pragma unroll

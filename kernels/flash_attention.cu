@@ -1,4 +1,4 @@
-// Computes: softmax(q . k / sqrt(head_dim)) . v with a running softmax. Scores and sums are fp32, and probabilities are
+// Computes: softmax(scale * q . k) . v with a running softmax. Scores and sums are fp32, and probabilities are
 //           rounded to the type before they are normalised. Heads are padded with zeros to 64, 96, 128 or 256.
 // Bytes:    q and out once; the keys and values that a tile of rows may see, once for that tile.
 // Threads:  a block takes a tile of rows, in which the heads of a group lie together and so share K and V. Each of its
@@ -77,6 +77,8 @@ class BlockRows {
   __device__ int count() const { return args_.queries * schedule_.group.value - first_; }
   __device__ int visible_keys(int row) const { return min(position_ + query(min(row, count() - 1)) + 1, args_.keys); }
 
+  __device__ int head(int row) const { return (kv_head_ - query(row)) * schedule_.group.value + first_ + row; }
+
   __device__ std::int64_t in_caches() const {
     return sequence_ * args_.kv_sequence_stride + kv_head_ * args_.kv_head_stride;
   }
@@ -88,7 +90,6 @@ class BlockRows {
 
  private:
   __device__ int query(int row) const { return schedule_.group.quotient(first_ + row); }
-  __device__ int head(int row) const { return (kv_head_ - query(row)) * schedule_.group.value + first_ + row; }
   __device__ std::int64_t token(int row) const { return sequence_ * args_.queries + query(row); }
 
   const FlashArgs& args_;
@@ -186,13 +187,15 @@ __global__ void __launch_bounds__(kThreads, S::kBlocksPerSm)
     const Tile<T, S::kDim> queries = values.from(S::kHoldsQueries ? 0 : kKeys);
     const BlockRows<S::kRows> rows(args, schedule);
     const int first_row = warp_id() * kWarpRows, visible = rows.visible_keys(S::kRows - 1);
-    const int share = (schedule.splits.quotient((visible - 1) / kKeys) + 1) * kKeys;
-    const int begin = rows.split() * share, end = min(begin + share, visible);
+    const int first_key = max(rows.visible_keys(0) - args.window, 0) / kKeys * kKeys;
+    const int share = (schedule.splits.quotient((visible - first_key - 1) / kKeys) + 1) * kKeys;
+    const int begin = first_key + rows.split() * share, end = min(begin + share, visible);
     const int unmasked_end = rows.visible_keys(first_row);
     const int warp_end = first_row < rows.count() ? rows.visible_keys(first_row + kWarpRows - 1) : 0;
 
     const auto load = [&](Tile<T, S::kDim> tile, const void* cache, int key) {
-      const T* first = static_cast<const T*>(cache) + rows.in_caches() + std::int64_t{key} * args.key_stride;
+      const T* first =
+          static_cast<const T*>(cache) + rows.in_caches() + std::int64_t{key % args.ring} * args.key_stride;
       tile.template load_async<kKeys>(end - key, args.head_dim, first, args.key_stride);
       cp_async_commit();
     };
@@ -204,6 +207,12 @@ __global__ void __launch_bounds__(kThreads, S::kBlocksPerSm)
 
     Accumulator<kWarpRows, S::kDim> sums;
     Softmax running[kWarpRows / 8];
+    if (args.sinks && rows.split() == 0) {  // Of the four lanes that share a row, one counts it.
+#pragma unroll
+      for (int r = 0; r < kWarpRows / 8; ++r) {
+        running[r] = {kLog2E * args.sinks[rows.head(first_row + sums.row(r))], sums.column(0) == 0 ? 1.0F : 0.0F};
+      }
+    }
 #pragma unroll 1
     for (int key = begin; key < end; key += kKeys) {
       cp_async_wait();
@@ -215,9 +224,13 @@ __global__ void __launch_bounds__(kThreads, S::kBlocksPerSm)
       __syncthreads();
       if (key + kKeys < end) load(keys, args.k, key + kKeys);
       if (key >= warp_end) continue;
-      if (key + kKeys > unmasked_end) {
+      if (key + kKeys > unmasked_end || key < warp_end - args.window) {
 #pragma unroll
-        for (int r = 0; r < kWarpRows / 8; ++r) scores.mask_row(r, rows.visible_keys(first_row + scores.row(r)) - key);
+        for (int r = 0; r < kWarpRows / 8; ++r) {
+          const int first_masked = rows.visible_keys(first_row + scores.row(r)) - key;
+          scores.mask_row(r, first_masked);
+          scores.mask_row_before(r, first_masked - args.window);
+        }
       }
       update_softmax(scores, schedule.scale, running, sums);
       multiply(sums, scores, values);
@@ -285,7 +298,7 @@ std::int64_t flash_workspace_bytes(const FlashArgs& args, int splits) {
 
 void flash_attention(const Queue& queue, const FlashArgs& args, FlashTile tile, int splits, void* workspace) {
   Schedule schedule{Divisor(args.heads / args.kv_heads), Divisor(splits),
-                    kLog2E / sqrtf(static_cast<float>(args.head_dim))};
+                    args.scale != 0 ? kLog2E * args.scale : kLog2E / sqrtf(static_cast<float>(args.head_dim))};
   const int tiles = (args.queries * schedule.group.value + tile.rows - 1) / tile.rows;
   if (splits > 1) {
     schedule.parts = static_cast<float*>(workspace);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "gpubench/dtype.hpp"
-#include "kernels/queue.hpp"
+#include "kernels/attention.hpp"
 
 namespace gpubench::kernels {
 
@@ -28,6 +28,10 @@ struct FlashArgs {
   int sequences = 0, queries = 0, keys = 0, heads = 0, kv_heads = 0, head_dim = 0;
   int query_stride = 0, key_stride = 0;
   std::int64_t kv_head_stride = 0, kv_sequence_stride = 0;
+  float scale = 0;               // 0 stands for head_dim^-1/2.
+  const float* sinks = nullptr;  // Optional.
+  int window = kNoWindow;
+  int ring = kNoWindow;  // Key p lies in row p % ring. If that wraps, every tile's keys divide it.
 };
 
 inline constexpr int kMostFlashSplits = 64;

@@ -96,6 +96,12 @@ struct Accumulator {
       if (c / 2 * 8 + c % 2 >= first_masked - column(0)) (*this)(r, c) = -INFINITY;
     }
   }
+  __device__ void mask_row_before(int r, int first_kept) {
+#pragma unroll
+    for (int c = 0; c < kLaneColumns; ++c) {
+      if (c / 2 * 8 + c % 2 < first_kept - column(0)) (*this)(r, c) = -INFINITY;
+    }
+  }
 };
 
 // Rows of kDim values. The chunks of a row are swizzled, so that the same chunk of eight rows lies in all 32 banks.

@@ -20,6 +20,12 @@ inline void allow_shared_bytes(const void* kernel, std::size_t bytes) {
   cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(bytes));
 }
 
+// A grid that is `width` blocks wide, and whose y loops over rows.
+inline dim3 grid_over_rows(const Queue& queue, std::int64_t width, std::int64_t rows, int blocks_per_sm) {
+  const auto x = static_cast<unsigned>(width);
+  return {x, std::max(queue.blocks_for(rows * width, 1, blocks_per_sm) / x, 1U)};
+}
+
 #ifdef __CUDACC__
 // The backend checks cudaGetLastError after each op.
 template <class... Params, class... Args>

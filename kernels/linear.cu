@@ -38,10 +38,11 @@ __device__ Norm norm_of(const LinearInput& input, std::int64_t row) {
 template <class Body>
 __device__ void for_each_normalized(const LinearInput& input, Body body) {
   for (std::int64_t row = blockIdx.y; row < input.rows; row += gridDim.y) {
-    const Norm norm = norm_of(input, row);
+    const std::int64_t source = input.experts.order ? input.experts.order[row] / input.experts.slots_per_row : row;
+    const Norm norm = norm_of(input, source);
     for (int first = blockIdx.x * blockDim.x * kVec8; first < input.k; first += gridDim.x * blockDim.x * kVec8) {
       const int column = first + static_cast<int>(threadIdx.x) * kVec8, left = input.k - column;
-      Vec8 x = load_vec8(input.x, row * input.k + column, left);
+      Vec8 x = load_vec8(input.x, source * input.k + column, left);
       if (input.norm_gain) {
         const Vec8 gain = load_vec8({input.norm_gain, DType::f32}, column, left);
         const Vec8 bias = input.norm_bias ? load_vec8({input.norm_bias, DType::f32}, column, left) : Vec8{};
@@ -111,9 +112,8 @@ void quantize_rows(const Queue& queue, const LinearInput& input, QuantizedRows t
 void apply_epilogue(const Queue& queue, Array sums, int parts, int rows, int n, const Epilogue& epilogue) {
   const ColumnGroups columns{0, n, epilogue.group_or(2 * kWarpSize * kVec8)};
   const int runs = (columns.half() + kVec8 - 1) / kVec8 * columns.count();
-  const unsigned width = (runs + kEpilogueThreads - 1) / kEpilogueThreads;
-  const unsigned height = std::max(queue.blocks_for(std::int64_t{rows} * width, 1, 32) / width, 1U);
-  launch(epilogue_kernel, dim3{width, height}, kEpilogueThreads, 0, queue, sums, parts, rows, columns, epilogue);
+  const dim3 grid = grid_over_rows(queue, (runs + kEpilogueThreads - 1) / kEpilogueThreads, rows, 32);
+  launch(epilogue_kernel, grid, kEpilogueThreads, 0, queue, sums, parts, rows, columns, epilogue);
 }
 
 }  // namespace gpubench::kernels

@@ -5,10 +5,12 @@
 //           Each block keeps x in shared memory, a tile of columns at a time, multiplied by the norm's gain and
 //           quantized if the weights are. An RMS norm's other factor is one number a row, which quantizing ignores, so
 //           it is applied to the sums. Thus x needs one pass, made while the first weights are in flight.
+//           With experts, each row of the grid does all that for one expert, which it looks up on the device.
 #include <algorithm>
 #include <type_traits>
 
 #include "kernels/epilogue.cuh"
+#include "kernels/last_block.cuh"
 #include "kernels/launch.cuh"
 #include "kernels/matvec.hpp"
 #include "kernels/matvec_tile.cuh"
@@ -27,8 +29,8 @@ struct Schedule {
 // ---- Tasks ----
 
 // A column past the end of the matrix repeats its last row, and the sum is dropped.
-__device__ WeightRow weights_of(const MatVecArgs& args, const Schedule& schedule, int column) {
-  const std::int64_t offset = min(column - args.weights.first, args.weights.rows - 1) * schedule.row_bytes;
+__device__ WeightRow weights_of(const MatVecArgs& args, const Schedule& schedule, int column, int shift) {
+  const std::int64_t offset = (min(column - args.weights.first, args.weights.rows - 1) + shift) * schedule.row_bytes;
   return {static_cast<const std::uint8_t*>(args.weights.data) + offset, args.k, args.weights.type};
 }
 
@@ -103,6 +105,25 @@ __device__ void sweep_columns(const MatVecArgs& args, int warp, int tile_steps, 
   }
 }
 
+// Blocks with the same x have the same tasks, so the last of them for a token has all that those columns need.
+__device__ void mix_if_last(const MatVecArgs& args) {
+  const ExpertMix& mix = args.mix;
+  const int token = blockIdx.y / mix.chosen;
+  if (!is_last_block(args.arrivals + token * gridDim.x + blockIdx.x, mix.chosen)) return;
+  const volatile float* sums = mix.sums;
+  const int first = 2 * (blockIdx.x + threadIdx.x / 2 * gridDim.x) + threadIdx.x % 2;
+#pragma unroll 1
+  for (int column = first; column < mix.width; column += gridDim.x * blockDim.x) {
+    const std::int64_t at = std::int64_t{token} * mix.width + column;
+    float total = mix.add.data ? load_real(mix.add, at) : 0;
+#pragma unroll 4
+    for (int slot = token * mix.chosen; slot < (token + 1) * mix.chosen; ++slot) {
+      total = fmaf(mix.weights[slot], sums[std::int64_t{slot} * mix.width + column], total);
+    }
+    store_real(mix.out, at, total);
+  }
+}
+
 template <class T>
 __device__ void run_tasks(const MatVecArgs& args, const Schedule& schedule) {
   constexpr int kW = T::kWeightRows, kColumns = kChunkColumns<typename T::Format>;
@@ -110,7 +131,9 @@ __device__ void run_tasks(const MatVecArgs& args, const Schedule& schedule) {
   const int lane = threadIdx.x % kWarpSize, blocks = gridDim.x;
   // The shuffle shows the compiler that branches on this do not divide a warp.
   const int warp = __shfl_sync(kWholeWarp, threadIdx.x / kWarpSize, 0);
-  const int rows = T::kRows == 1 ? 1 : args.rows;
+  const ExpertTile tile = tile_of<T>(args);
+  const int rows = T::kRows == 1 ? 1 : tile.end - tile.first;
+  if (rows == 0) return;
   const int tasks = schedule.tasks;
   const int tile_steps = tile_steps_in<T>(schedule.shared_bytes, rows, args.k);
   if (threadIdx.x < kMatVecRows * kMaxWarps) squares[threadIdx.x / kMaxWarps][threadIdx.x % kMaxWarps] = 0;
@@ -124,8 +147,9 @@ __device__ void run_tasks(const MatVecArgs& args, const Schedule& schedule) {
 #pragma unroll
     for (int w = 0; w < kW; w += 2) {
       const ColumnPair pair = schedule.columns.pair((task * kW + w) / 2);
-      weights[w] = weights_of(args, schedule, pair.first);
-      weights[w + 1] = weights_of(args, schedule, pair.second);
+      const ExpertShift shift = shift_of(args.experts, tile.expert);
+      weights[w] = weights_of(args, schedule, pair.first, shift.first);
+      weights[w + 1] = weights_of(args, schedule, pair.second, shift.second);
     }
     float sums[T::kRows][kW] = {};
     const int chunks = task < tasks ? (args.k + kColumns - 1) / kColumns : 0;
@@ -136,8 +160,12 @@ __device__ void run_tasks(const MatVecArgs& args, const Schedule& schedule) {
     const float first_sum = factor * total_for_lane(sums, rows, lane);
     const float second_sum = __shfl_xor_sync(kWholeWarp, first_sum, 1);
     if (lane % 2 != 0 || lane / kW >= rows) continue;
-    finish_pair<T::kExtras, true, 1>(args.epilogue, args.first_row + lane / kW,
-                                     schedule.columns.pair((task * kW + lane % kW) / 2), {first_sum}, {second_sum});
+    finish_pair<T::kExtras, true, 1>(args.epilogue, output_row<T>(args, lane / kW),
+                                     schedule.columns.pair((task * kW + lane % kW) / 2), {first_sum}, {second_sum},
+                                     shift_of(args.experts, tile.expert));
+  }
+  if constexpr (T::kRows == 1 && !T::kExtras) {
+    if (args.mix.sums) mix_if_last(args);
   }
 }
 
@@ -169,8 +197,12 @@ void launch_tiled(const Queue& queue, const MatVecArgs& args, MatVecShape shape)
   schedule.shared_bytes =
       std::max(tile_bytes<Newer>(args, schedule.dp4a ? args.k : Newer::kDepth * Newer::kStepColumns),
                tile_bytes<Older>(args, schedule.dp4a ? Older::kDepth * Older::kStepColumns : args.k));
-  launch(matvec_kernel<Newer, Older>, queue.blocks_for(schedule.tasks, shape.threads / kWarpSize, shape.blocks_per_sm),
-         shape.threads, schedule.shared_bytes, queue, args, schedule);
+  // Slots share one wave of blocks. Tiles differ in their work, so they get several.
+  const unsigned groups = args.experts.groups, waves = args.experts.tiles ? 4 : 1;
+  const unsigned blocks = std::min(queue.blocks_for(schedule.tasks, shape.threads / kWarpSize, shape.blocks_per_sm),
+                                   std::max(waves * queue.sm_count * shape.blocks_per_sm / groups, 1U));
+  launch(matvec_kernel<Newer, Older>, dim3{blocks, groups}, shape.threads, schedule.shared_bytes, queue, args,
+         schedule);
 }
 
 template <class Newer, class Older = Newer>

@@ -43,6 +43,30 @@ __host__ __device__ int tile_steps_in(int bytes, int rows, int k) {
   return steps_in<T>(k) <= fit ? steps_in<T>(k) : fit / T::kDepth * T::kDepth;
 }
 
+// ---- Experts. The grid's y counts their slots where a thread holds one row of x, and else their tiles. ----
+
+template <class T>
+__device__ bool has_experts(const MatVecArgs& args) {
+  return !T::kExtras && args.experts.ids;
+}
+
+template <class T>
+__device__ ExpertTile tile_of(const MatVecArgs& args) {
+  if (!has_experts<T>(args)) return {0, 0, args.rows};
+  return T::kRows == 1 ? ExpertTile{args.experts.ids[blockIdx.y], 0, 1} : args.experts.tiles[blockIdx.y];
+}
+
+// Where one of the block's rows lies in the output, and in x.
+template <class T>
+__device__ int output_row(const MatVecArgs& args, int row) {
+  if (!has_experts<T>(args)) return args.first_row + row;
+  return T::kRows == 1 ? static_cast<int>(blockIdx.y) : args.experts.order[args.experts.tiles[blockIdx.y].first + row];
+}
+template <class T>
+__device__ std::int64_t input_row(const MatVecArgs& args, int row) {
+  return has_experts<T>(args) ? output_row<T>(args, row) / args.experts.slots_per_row : row;
+}
+
 // ---- Staging x ----
 
 inline constexpr int kSegmentColumns = kWarpSize * kVec8;
@@ -83,7 +107,7 @@ __device__ void stage_tile(const MatVecArgs& args, int warp, int rows, int first
       column[i] = (first + i * warps) / rows * kSegmentColumns + lane * kVec8;
       if (column[i] >= columns) continue;
       const int at = first_column + column[i], left = columns - column[i];
-      raw_x[i] = fetch_input<typename T::Format>(args.x, std::int64_t{row[i]} * args.k + at, left);
+      raw_x[i] = fetch_input<typename T::Format>(args.x, input_row<T>(args, row[i]) * args.k + at, left);
       if (gain.data) raw_gain[i] = fetch_input<typename T::Format>(gain, at, left);
     }
 #pragma unroll

@@ -1,6 +1,5 @@
 // Computes: sums[token, i] = sum over c of weight[i, c] * x[token, c], in int8 over each block of 32 columns and in
-// fp32
-//           across the blocks, and then the epilogue.
+//           fp32 across the blocks, and then the epilogue.
 // Bytes:    the weights, once from memory: blocks that need the same ones are neighbours, and meet in L2, as they do
 //           for x. With split-K, each split also writes its fp32 sums.
 // Threads:  a block has a tile of weight rows and tokens, and walks along k. At each step it unpacks the weights into
@@ -44,8 +43,21 @@ struct Schedule {
 };
 
 struct Corner {
-  int pair, token;
+  int pair, token, end_token;
 };
+
+// With experts, the grid's z counts their tiles.
+__device__ ExpertShift block_shift(const MmqArgs& args) {
+  return args.experts.tiles ? shift_of(args.experts, args.experts.tiles[blockIdx.z].expert) : ExpertShift{};
+}
+
+template <class T>
+__device__ Corner block_corner(const MmqArgs& args, const Schedule& schedule) {
+  const int pair = static_cast<int>(blockIdx.x / schedule.token_tiles) * (T::kRows / 2);
+  if (!args.experts.tiles) return {pair, static_cast<int>(blockIdx.x % schedule.token_tiles) * T::kTokens, args.rows};
+  const ExpertTile tile = args.experts.tiles[blockIdx.z];
+  return {pair, tile.first, tile.end};
+}
 
 // ---- From global to shared memory ----
 
@@ -55,13 +67,15 @@ class Loader {
  public:
   // The first half of the tile's rows are the first columns of its pairs.
   __device__ Loader(const MmqArgs& args, const Schedule& schedule, Corner corner) : first_token_(corner.token) {
+    const ExpertShift shift = block_shift(args);
 #pragma unroll
     for (int i = 0; i < kChunkLoads; ++i) {
       const int row = row_of(i);
       const ColumnPair pair = schedule.columns.pair(corner.pair + row % (T::kRows / 2));
       const int in_matrix = (row < T::kRows / 2 ? pair.first : pair.second) - args.weights.first;
       rows_[i] = static_cast<const std::uint8_t*>(args.weights.data) +
-                 min(in_matrix, args.weights.rows - 1) * schedule.row_bytes;
+                 (min(in_matrix, args.weights.rows - 1) + (row < T::kRows / 2 ? shift.first : shift.second)) *
+                     schedule.row_bytes;
     }
   }
 
@@ -194,7 +208,7 @@ __device__ void finish_tile(const MmqArgs& args, const Schedule& schedule, Corne
   constexpr int kRuns = T::kRows / 2 / kVec8;
   auto& staged = *dynamic_shared<typename T::StagedSums>();
 #pragma unroll 1
-  for (int first = 0; first < T::kTokens && corner.token + first < args.rows; first += T::kWarpTokens) {
+  for (int first = 0; first < T::kTokens && corner.token + first < corner.end_token; first += T::kWarpTokens) {
     __syncthreads();
     if (first == token) {
 #pragma unroll
@@ -206,13 +220,15 @@ __device__ void finish_tile(const MmqArgs& args, const Schedule& schedule, Corne
     __syncthreads();
     static_assert(T::kWarpTokens * kRuns <= T::kThreads);
     const int own = threadIdx.x / kRuns, offset = threadIdx.x % kRuns * kVec8;
-    if (own >= T::kWarpTokens || corner.token + first + own >= args.rows) continue;
+    const int at = corner.token + first + own;
+    if (own >= T::kWarpTokens || at >= corner.end_token) continue;
     const auto run = [&](int column) {
       const auto* quads = reinterpret_cast<const float4*>(&staged[own][column]);
       return join_quads(quads[0], quads[1]);
     };
-    finish_pair<false, false>(args.epilogue, blockIdx.y * args.rows + corner.token + first + own,
-                              schedule.columns.pair(corner.pair + offset), run(offset), run(T::kRows / 2 + offset));
+    finish_pair<false, false>(args.epilogue, args.experts.order ? args.experts.order[at] : blockIdx.y * args.rows + at,
+                              schedule.columns.pair(corner.pair + offset), run(offset), run(T::kRows / 2 + offset),
+                              block_shift(args));
   }
 }
 
@@ -225,8 +241,9 @@ __device__ void run_tile(const MmqArgs& args, const Schedule& schedule) {
   // The shuffle shows the compiler that branches on this do not divide a warp.
   const int warp = __shfl_sync(kWholeWarp, threadIdx.x / kWarpSize, 0);
   const int row = warp % T::kRowWarps * T::kWarpRows, token = warp / T::kRowWarps * T::kWarpTokens;
-  const Corner corner{static_cast<int>(blockIdx.x / schedule.token_tiles) * (T::kRows / 2),
-                      static_cast<int>(blockIdx.x % schedule.token_tiles) * T::kTokens};
+  const Corner corner = block_corner<T>(args, schedule);
+  if (corner.token == corner.end_token) return;
+  const bool idle = corner.token + token >= corner.end_token;
   const int steps = (args.k + T::kColumns - 1) / T::kColumns;
   const int begin = steps * blockIdx.y / gridDim.y, end = steps * (blockIdx.y + 1) / gridDim.y;
 
@@ -242,13 +259,13 @@ __device__ void run_tile(const MmqArgs& args, const Schedule& schedule) {
     loader.store(shared, step);
     __syncthreads();
     if (kAhead && step + 1 < end) loader.fetch(args, step + 1);
-    if (corner.token + token >= args.rows) continue;
+    if (idle) continue;
 #pragma unroll(T::kBlocks / 4)  // Any further, and the sums would spill.
     for (int piece = 0; piece < T::kPieces; piece += Format::kScalePerPiece || Format::kMinimumPerPiece ? 1 : 2) {
       multiply_block<Format, T, Product>(shared, piece, row, token, lane, sums);
     }
   }
-  finish_tile<T>(args, schedule, corner, row, token, lane, sums);
+  finish_tile<T>(args, schedule, block_corner<T>(args, schedule), row, token, lane, sums);  // No register kept it.
 }
 
 template <class T, class Product>
@@ -269,9 +286,9 @@ void launch_tiles(const Queue& queue, const MmqArgs& args, MmqShape shape) {
   const Schedule schedule{
       {args.weights.first, args.weights.first + args.weights.rows, args.epilogue.group_or(T::kRows)},
       row_bytes(args.weights.type, args.k),
-      (args.rows + T::kTokens - 1) / T::kTokens};
+      args.experts.tiles ? 1 : (args.rows + T::kTokens - 1) / T::kTokens};
   const int row_tiles = (2 * schedule.columns.count() * schedule.columns.half() + T::kRows - 1) / T::kRows;
-  const dim3 grid{static_cast<unsigned>(row_tiles * schedule.token_tiles), static_cast<unsigned>(shape.splits)};
+  const dim3 grid(row_tiles * schedule.token_tiles, shape.splits, args.experts.groups);
   launch(shape.tensor_cores ? mmq_kernel<Format, T, MmaProduct> : mmq_kernel<Format, T, Dp4aProduct>, grid, T::kThreads,
          sizeof(typename T::Step), queue, args, schedule);
 }

@@ -19,6 +19,7 @@ struct MmqArgs {
   int rows = 0, k = 0;  // Their product is under 2^34, so that 32 bits count the pieces of x.
   WeightMatrix weights;
   Epilogue epilogue;  // Plain, or gated with both halves in this matrix.
+  Experts experts;    // Optional. x then has the sorted slots, in tiles of the shape's tokens, and k is not split.
 };
 
 struct MmqShape {

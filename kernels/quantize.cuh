@@ -20,14 +20,42 @@ struct QuantizedVec8 {
   float d;
 };
 
+// Magnitudes order as their bits do, and so NaN wins, which fmaxf would drop.
+__device__ inline float largest_magnitude(unsigned bits, int lanes) {
+  return __uint_as_float(warp_reduce(
+      bits, [](unsigned a, unsigned b) { return max(a, b); }, lanes));
+}
+
+__device__ inline float inverse_step(float largest) { return largest > 1e-36F ? __fdividef(127, largest) : 0; }
+
+// A row of a q8_0 cache is its integers, then its scales (gpubench/quantized.hpp).
+__device__ inline int q8_0_row_bytes(int columns) { return (columns + columns / 16 + 15) & ~15; }
+
+// Eight of a q8_0 row's values. `column` divides by 8.
+__device__ inline RawVec8 fetch_q8_0(const void* cache, std::int64_t row, int columns, int column) {
+  const std::uint8_t* bytes = static_cast<const std::uint8_t*>(cache) + row * q8_0_row_bytes(columns);
+  const uint2 codes = __ldg(reinterpret_cast<const uint2*>(bytes + column));
+  return {{codes.x, codes.y, __ldg(reinterpret_cast<const std::uint16_t*>(bytes + columns) + column / 32), 0}, {}};
+}
+
+// Converting an integer is slow, so each byte is dropped into a float's mantissa.
+__device__ inline Vec8 widen_q8_0(const RawVec8& raw) {
+  Vec8 values;
+#pragma unroll
+  for (int i = 0; i < kVec8; ++i) {
+    const unsigned biased = (i < 4 ? raw.first.x : raw.first.y) ^ 0x80808080U;
+    const float code = __uint_as_float(__byte_perm(biased, 0x4B000000U, 0x7440 | i % 4)) - (0x1p23F + 128);
+    values.item[i] = code * half_at(raw.first.z);
+  }
+  return values;
+}
+
 // Four neighbouring lanes hold a block of 32.
 __device__ inline QuantizedVec8 quantize_vec8(const Vec8& x) {
-  unsigned largest_bits = 0;  // Magnitudes order as their bits do, and so NaN wins, which fmaxf would drop.
+  unsigned largest_bits = 0;
 #pragma unroll
   for (const float value : x.item) largest_bits = max(largest_bits, __float_as_uint(value) & 0x7FFFFFFFU);
-  const float largest = __uint_as_float(warp_reduce(
-      largest_bits, [](unsigned a, unsigned b) { return max(a, b); }, 4));
-  const float inverse = largest > 1e-36F ? __fdividef(127, largest) : 0;
+  const float largest = largest_magnitude(largest_bits, 4), inverse = inverse_step(largest);
   QuantizedVec8 result{{}, largest * (1.0F / 127)};
 #pragma unroll
   for (int i = 0; i < kVec8; ++i) result.q.item[i] = fmaf(x.item[i], inverse, kRounder) - kRounder;

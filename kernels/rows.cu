@@ -2,8 +2,6 @@
 // Bytes:    each row once, in and out.
 // Threads:  the grid's y loops over rows and its x over columns, eight to a thread, so that the writes (most of the
 //           bytes) are whole and coalesced. The threads that share a chunk of weights load it in the same request.
-#include <algorithm>
-
 #include "kernels/launch.cuh"
 #include "kernels/rows.hpp"
 #include "kernels/weight_formats.cuh"
@@ -21,11 +19,19 @@ __device__ std::int64_t source_row(const RowSource& source, std::int64_t row) {
   return source.tokens[sequence * source.length + source.positions[sequence] + row % source.per_sequence];
 }
 
+__device__ Vec8 scaled(const Vec8& from, float scale) {
+  Vec8 values = from;
+#pragma unroll
+  for (float& value : values.item) value *= scale;
+  return values;
+}
+
 __global__ void copy_real_rows(Array from, const RowSource source, Array to, std::int64_t rows, std::int64_t columns) {
   for (std::int64_t row = blockIdx.y; row < rows; row += gridDim.y) {
     const std::int64_t start = source_row(source, row) * columns;
     for (std::int64_t column = grid_thread() * kVec8; column < columns; column += grid_threads() * kVec8) {
-      store_vec8(to, row * columns + column, columns - column, load_vec8(from, start + column, columns - column));
+      store_vec8(to, row * columns + column, columns - column,
+                 scaled(load_vec8(from, start + column, columns - column), source.scale));
     }
   }
 }
@@ -39,7 +45,7 @@ __global__ void embed_with_positions_kernel(Array table, Array position_table, c
       const Vec8 added = load_vec8(position_table, position * columns + column, columns - column);
       Vec8 values = load_vec8(table, token * columns + column, columns - column);
 #pragma unroll
-      for (int i = 0; i < kVec8; ++i) values.item[i] += added.item[i];
+      for (int i = 0; i < kVec8; ++i) values.item[i] = fmaf(source.scale, values.item[i], added.item[i]);
       store_vec8(to, row * columns + column, columns - column, values);
     }
   }
@@ -57,14 +63,14 @@ __global__ void __launch_bounds__(kThreads) dequantize_rows(Array from, std::int
                             from.type};
     const Piece piece = Format::piece(Format::fetch(weights, place.chunk), place.chunk, place.piece);
     const bool late = place.column != 0;
-    store_vec8(to, row * columns + column,
-               join_quads(Format::quad_of(piece, late ? piece.q[2] : piece.q[0]),
-                          Format::quad_of(piece, late ? piece.q[3] : piece.q[1])));
+    const Vec8 values = join_quads(Format::quad_of(piece, late ? piece.q[2] : piece.q[0]),
+                                   Format::quad_of(piece, late ? piece.q[3] : piece.q[1]));
+    store_vec8(to, row * columns + column, scaled(values, source.scale));
   }
 }
 
 dim3 grid_of_width(const Queue& queue, unsigned width, std::int64_t rows) {
-  return {width, std::max(queue.blocks_for(rows * width, 1, kBlocksPerSm) / width, 1U)};
+  return grid_over_rows(queue, width, rows, kBlocksPerSm);
 }
 
 }  // namespace

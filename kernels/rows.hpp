@@ -15,6 +15,7 @@ struct RowSource {
   const std::int32_t* tokens = nullptr;
   const std::int32_t* positions = nullptr;
   std::int64_t per_sequence = 0, length = 0;
+  float scale = 1;  // Of the values, on their way.
 };
 
 // `from` is real or quantized, and `to` [rows, columns] is real.

@@ -14,7 +14,7 @@ fi
 timed=() products=()
 for object in "$@"; do
   [[ $object == */fill.cu.o ]] || timed+=("$object")
-  [[ $object != */mmq.cu.o && $object != */flash_*.cu.o ]] || products+=("$object")
+  [[ $object != */mmq.cu.o && $object != */grouped_mma.cu.o && $object != */flash_*.cu.o ]] || products+=("$object")
 done
 
 for object in "${timed[@]}"; do cuobjdump -res-usage "$object"; done | awk -v skipped=$skipped '
@@ -34,7 +34,7 @@ for object in "${products[@]}"; do cuobjdump -sass "$object"; done | awk '
     wanted = ""
     if (/mmq_kernel.*Dp4aProduct/ && arch >= 61 && arch <= 75) wanted = "IDP"
     if (/mmq_kernel.*MmaProduct/ && arch >= 75) wanted = "IMMA"
-    if (/flash_attention_(forward|gradients)/ && (arch >= 80 || (arch >= 75 && !/bfloat16/))) wanted = "HMMA"
+    if (/flash_attention_(forward|gradients)|grouped_mma_kernel/ && arch >= (/bfloat16/ ? 80 : 75)) wanted = "HMMA"
     kernel = $3 " on sm_" arch
     if (wanted != "") { lacks[kernel] = wanted; ++expected[wanted " on sm_" arch] }
   }

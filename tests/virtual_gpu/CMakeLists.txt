@@ -62,7 +62,7 @@ add_device_test(device-pascal test_device_virtual pascal+reverse -*NetworkModelT
 add_device_test(device-maxwell test_device_virtual maxwell *Op*)
 # Each of these has tensor-core instructions of its own, and a limit on shared memory.
 add_device_test(device-volta test_device_virtual volta *ProductLoops*)
-add_device_test(device-turing test_device_virtual turing+reverse *ProductLoops*:FlashAttention*:LinearOp*)
+add_device_test(device-turing test_device_virtual turing+reverse *ProductLoops*:FlashAttention*:*LinearOp*:WindowOp*)
 add_device_test(device-ada test_device_virtual ada *ProductLoops*:FlashAttention*HeadSize)
 add_device_test(sanitized-hopper test_device_sanitized hopper+reverse *Op*)
 add_device_test(sanitized-pascal test_device_sanitized pascal *Op*)

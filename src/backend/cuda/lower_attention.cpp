@@ -23,10 +23,17 @@ constexpr double kMostScoresWorthTiming = 1 << 22;
 
 struct Problem : graph::AttentionSize {
   Attention op;
-  DType type;
+  DType type, cache_type;
+  float scale;
 
+  int window() const {
+    return op.window != 0 ? static_cast<int>(std::min<std::int64_t>(op.window, kernels::kNoWindow))
+                          : kernels::kNoWindow;
+  }
+  bool is_ring() const { return op.window != 0 && op.max_position + queries > capacity; }
+  std::int64_t most_visible() const { return std::min<std::int64_t>(keys_before(queries), window()); }
   std::int64_t group() const { return heads / kv_heads; }
-  // The most keys that the queries before `end` can see.
+  // The rows of the caches that the queries before `end` may need.
   std::int64_t keys_before(std::int64_t end) const {
     return op.positions ? std::min(op.max_position + end, capacity) : capacity;
   }
@@ -37,16 +44,19 @@ struct Problem : graph::AttentionSize {
             .heads = static_cast<int>(heads),
             .kv_heads = static_cast<int>(kv_heads),
             .head_dim = static_cast<int>(head_dim),
-            .capacity = static_cast<int>(capacity)};
+            .capacity = static_cast<int>(capacity),
+            .window = window(),
+            .scale = scale};
   }
 
   kernels::AttentionArgs args(const Bindings& bound) const {
     kernels::AttentionArgs result = sizes();
     result.q = {bound.address(op.q), type};
-    result.k_cache = {bound.address(op.k_cache), type};
-    result.v_cache = {bound.address(op.v_cache), type};
+    result.k_cache = {bound.address(op.k_cache), cache_type};
+    result.v_cache = {bound.address(op.v_cache), cache_type};
     result.out = {bound.address(op.out), type};
     result.positions = bound.as<std::int32_t>(op.positions);
+    result.sinks = bound.as<float>(op.sinks);
     return result;
   }
 };
@@ -54,22 +64,27 @@ struct Problem : graph::AttentionSize {
 // ---- Fused ----
 
 Plans fused_plans(const Problem& problem, const DeviceInfo& device) {
-  const kernels::FlashArgs sizes{.type = problem.type,
-                                 .sequences = static_cast<int>(problem.sequences),
-                                 .queries = static_cast<int>(problem.queries),
-                                 .keys = static_cast<int>(problem.capacity),
-                                 .heads = static_cast<int>(problem.heads),
-                                 .kv_heads = static_cast<int>(problem.kv_heads),
-                                 .head_dim = static_cast<int>(problem.head_dim),
-                                 .query_stride = static_cast<int>(problem.heads * problem.head_dim),
-                                 .key_stride = static_cast<int>(problem.head_dim),
-                                 .kv_head_stride = problem.capacity * problem.head_dim,
-                                 .kv_sequence_stride = problem.kv_heads * problem.capacity * problem.head_dim};
-  return flash_plans(device, sizes, problem.keys_before(problem.queries),
+  const kernels::FlashArgs sizes{
+      .type = problem.type,
+      .sequences = static_cast<int>(problem.sequences),
+      .queries = static_cast<int>(problem.queries),
+      .keys = static_cast<int>(problem.is_ring() ? problem.op.max_position + problem.queries : problem.capacity),
+      .heads = static_cast<int>(problem.heads),
+      .kv_heads = static_cast<int>(problem.kv_heads),
+      .head_dim = static_cast<int>(problem.head_dim),
+      .query_stride = static_cast<int>(problem.heads * problem.head_dim),
+      .key_stride = static_cast<int>(problem.head_dim),
+      .kv_head_stride = problem.capacity * problem.head_dim,
+      .kv_sequence_stride = problem.kv_heads * problem.capacity * problem.head_dim,
+      .scale = problem.scale,
+      .window = problem.window(),
+      .ring = static_cast<int>(problem.capacity)};
+  return flash_plans(device, sizes, problem.most_visible(),
                      [op = problem.op](const Bindings& bound, kernels::FlashArgs& args) {
                        args.q = bound.address(op.q);
                        args.k = bound.address(op.k_cache);
                        args.v = bound.address(op.v_cache);
+                       args.sinks = bound.as<float>(op.sinks);
                        args.out = bound.address(op.out);
                        args.positions = bound.as<std::int32_t>(op.positions);
                      });
@@ -93,7 +108,7 @@ Plan own_plan(const Problem& problem, int heads_per_block, std::int64_t splits) 
 // As many as give the card that many blocks, and no more.
 std::int64_t splits_for(const Problem& problem, int heads_per_block, int blocks) {
   const std::int64_t room = blocks / kernels::attention_bundles(problem.sizes(), heads_per_block);
-  const std::int64_t useful = divide_up(problem.keys_before(problem.queries), kernels::kMinKeysPerSplit);
+  const std::int64_t useful = divide_up(problem.most_visible(), kernels::kMinKeysPerSplit);
   return std::clamp<std::int64_t>(std::min(room, useful), 1, kMostKeySplits);
 }
 
@@ -233,20 +248,59 @@ Plans library_plans(Lowering& context, const Problem& problem) {
   }
 }
 
+// ---- A q8_0 cache ----
+
+// The start of the workspace stands in for the caches.
+class DequantizedCaches : public Bindings {
+ public:
+  DequantizedCaches(const Bindings& stored, const Attention& op, std::int64_t cache_bytes)
+      : Bindings(stored), stored_(stored), op_(op), cache_bytes_(cache_bytes) {
+    workspace += 2 * cache_bytes;
+  }
+  void* address(TensorId tensor) const override {
+    if (tensor != op_.k_cache && tensor != op_.v_cache) return stored_.address(tensor);
+    return stored_.workspace + (tensor == op_.v_cache ? cache_bytes_ : 0);
+  }
+
+ private:
+  const Bindings& stored_;
+  const Attention& op_;
+  std::int64_t cache_bytes_;
+};
+
+// Many queries read each key, so one more pass over the caches costs them little.
+void dequantize_first(const Problem& problem, Plan& plan) {
+  const std::int64_t values = problem.sequences * problem.kv_heads * problem.capacity * problem.head_dim;
+  const std::int64_t cache_bytes = round_up(values * size_of(problem.type), kAlignment);
+  const auto rows = static_cast<int>(std::min(round_up(problem.keys_before(problem.queries), 8), problem.capacity));
+  plan.launch = [=, launch = plan.launch](const Bindings& bound) {
+    kernels::dequantize_caches(bound.queue, problem.args(bound), rows, bound.workspace, bound.workspace + cache_bytes);
+    launch(DequantizedCaches(bound, problem.op, cache_bytes));
+  };
+  plan.name += ", on a dequantized cache";
+  plan.workspace_bytes += 2 * cache_bytes;
+  plan.numerics.rounded_operands = true;
+}
+
 }  // namespace
 
 Plans lower(Lowering& context, const Attention& op) {
-  if (op.scale != 0 || op.window != 0 || op.sinks || is_quantized(context[op.k_cache].dtype)) graph::refuse(op);
-  const Problem problem{graph::size_of(context.graph(), op), op, context[op.q].dtype};
+  const Problem problem{graph::size_of(context.graph(), op), op, context[op.q].dtype, context[op.k_cache].dtype,
+                        static_cast<float>(graph::score_scale(context.graph(), op))};
   if (problem.head_dim > kernels::kMaxHeadDim || problem.head_dim % 2 != 0) {
     throw Unsupported(fmt::format("attention on a GPU needs an even head size of at most {}, and this model's is {}",
                                   kernels::kMaxHeadDim, problem.head_dim));
   }
+  if (problem.is_ring() &&
+      (problem.capacity % Attention::kRingGranule != 0 || problem.capacity < op.window + problem.queries - 1)) {
+    throw Unsupported(fmt::format("a cache of {} rows is no ring for a window of {}", problem.capacity, op.window));
+  }
+  const bool quantized = is_quantized(problem.cache_type);
   Plans own = own_plans(problem, context.device().sm_count);
   Plans plans = fused_plans(problem, context.device());
   if (problem.queries == 1) {
     // Tensor cores pay where heads share their keys, or a batch leaves the other kernel short of arithmetic.
-    if (problem.group() > 1 || problem.sequences > 1) own.insert(own.end(), plans.begin(), plans.end());
+    if (!quantized && (problem.group() > 1 || problem.sequences > 1)) own.insert(own.end(), plans.begin(), plans.end());
     return own;
   }
 
@@ -254,8 +308,11 @@ Plans lower(Lowering& context, const Attention& op) {
   if (plans.empty() || library_may_win(context.device(), problem.capacity)) {
     std::ranges::move(library_plans(context, problem), std::back_inserter(plans));
   }
+  if (quantized) {
+    for (Plan& plan : plans) dequantize_first(problem, plan);
+  }
   const double scores = static_cast<double>(problem.sequences * problem.heads * problem.queries) *
-                        static_cast<double>(problem.keys_before(problem.queries));
+                        static_cast<double>(problem.most_visible());
   own.front().last_resort = scores > kMostScoresWorthTiming;
   plans.push_back(own.front());
   return plans;

@@ -20,7 +20,6 @@ Plans lower(Lowering& context, const Convert& op) {
 }
 
 Plans lower(Lowering& context, const Embed& op) {
-  if (op.scale != 1) graph::refuse(op);
   const std::int64_t rows = context[op.out].rows(), columns = context[op.out].columns();
   const std::int64_t per_sequence = rows / context[op.positions].elements(), length = context[op.tokens].columns();
   if (const DType type = context[op.table].dtype; op.position_table && is_quantized(type)) {
@@ -31,7 +30,8 @@ Plans lower(Lowering& context, const Embed& op) {
     const kernels::RowSource source{.tokens = bound.as<std::int32_t>(op.tokens),
                                     .positions = bound.as<std::int32_t>(op.positions),
                                     .per_sequence = per_sequence,
-                                    .length = length};
+                                    .length = length,
+                                    .scale = op.scale};
     if (!op.position_table)
       return kernels::copy_rows(bound.queue, table.in(bound), source, out.in(bound), rows, columns);
     kernels::embed_with_positions(bound.queue, table.in(bound), position_table.in(bound), source, out.in(bound), rows,

@@ -11,17 +11,10 @@
 #include "graph/memory_plan.hpp"
 #include "kernels/matvec.hpp"
 #include "kernels/mmq.hpp"
-#include "kernels/product_loop.hpp"
 #include "kernels/rows.hpp"
 
 namespace gpubench::cuda {
 namespace {
-
-constexpr int kInt8Block = 32;
-
-std::int64_t quantized_count(const Lowering& context, const Linear& op) {
-  return std::ranges::count_if(op.weights, [&](TensorId weight) { return is_quantized(context[weight].dtype); });
-}
 
 // A launch has one matrix, so a gate in one and its partner in another meet only in the workspace.
 bool pairs_span_matrices(const Linear& op) { return op.glu != Glu::none && op.weights.size() > 1; }
@@ -71,12 +64,10 @@ Plans matvec_plans(const Lowering& context, const Linear& op, const LinearOperan
 Plan mmq_plan(const Linear& op, const LinearOperands& linear, kernels::MmqShape shape) {
   const bool direct =
       shape.splits == 1 && !pairs_span_matrices(op) && op.activation == Activation::none && !op.append.k_cache;
-  const std::int64_t values = std::int64_t{linear.rows} * linear.k, scales_at = graph::aligned_size(values);
-  const std::int64_t sums_at = scales_at + graph::aligned_size(values / kInt8Block * 2 * size_of(DType::f32));
+  const QuantizedWorkspace quantized(linear.rows, linear.k);
   const auto launch = [=](const Bindings& at) {
-    const kernels::QuantizedRows x{reinterpret_cast<std::int8_t*>(at.workspace),
-                                   reinterpret_cast<float*>(at.workspace + scales_at)};
-    const kernels::Array sums{at.workspace + sums_at, DType::f32};
+    const kernels::QuantizedRows x = quantized.in(at.workspace);
+    const kernels::Array sums{at.workspace + quantized.bytes, DType::f32};
     kernels::quantize_rows(at.queue, linear.input(at), x);
     for (const kernels::WeightMatrix& matrix : linear.matrices(at)) {
       kernels::mmq(at.queue, {x, linear.rows, linear.k, matrix, direct ? linear.epilogue(at) : linear.into(sums)},
@@ -84,12 +75,10 @@ Plan mmq_plan(const Linear& op, const LinearOperands& linear, kernels::MmqShape 
     }
     if (!direct) kernels::apply_epilogue(at.queue, sums, shape.splits, linear.rows, linear.n, linear.epilogue(at));
   };
-  const kernels::MmqTile& tile = kernels::kMmqTiles[shape.tile];
-  return {.name = fmt::format("mmq by {}, {}x{} tiles{}", shape.tensor_cores ? "mma" : "dp4a", tile.weight_rows,
-                              tile.tokens, shape.splits > 1 ? ", split-K" : ""),
+  return {.name = mmq_name(shape),
           .launch = launch,
-          .workspace_bytes =
-              sums_at + (direct ? 0 : std::int64_t{shape.splits} * linear.rows * linear.n * size_of(DType::f32)),
+          .workspace_bytes = quantized.bytes +
+                             (direct ? 0 : std::int64_t{shape.splits} * linear.rows * linear.n * size_of(DType::f32)),
           .numerics = {.int8_block = kInt8Block}};
 }
 
@@ -110,19 +99,11 @@ int splits_for(const LinearOperands& linear, const kernels::MmqTile& tile, int s
 
 Plans mmq_plans(const Lowering& context, const Linear& op, const LinearOperands& linear) {
   if (quantized_count(context, op) < std::ssize(op.weights)) return {};
-  const int code = kernels::compiled_capability(context.device().compute_capability);
   Plans plans;
-  for (const bool tensor_cores : {true, false}) {
-    const bool has_dp4a_kernel = code >= kernels::kFirstWithDp4aMmq && code <= kernels::kLastWithDp4aMmq;
-    if (tensor_cores ? code < kernels::kFirstWithMmaMmq : !has_dp4a_kernel) continue;
-    for (int index = 0; index < std::ssize(kernels::kMmqTiles); ++index) {
-      const kernels::MmqTile& tile = kernels::kMmqTiles[index];
-      // Not where a smaller tile holds all the rows, nor the smallest where it would unpack the weights many times.
-      if (index == 0 ? linear.rows > 3 * tile.tokens : linear.rows <= kernels::kMmqTiles[index - 1].tokens) continue;
-      const int splits = splits_for(linear, tile, context.device().sm_count);
-      if (splits > 1) plans.push_back(mmq_plan(op, linear, {index, tensor_cores, splits}));
-      plans.push_back(mmq_plan(op, linear, {index, tensor_cores}));
-    }
+  for (const kernels::MmqShape shape : mmq_shapes(context.device(), linear.rows, linear.rows)) {
+    const int splits = splits_for(linear, kernels::kMmqTiles[shape.tile], context.device().sm_count);
+    if (splits > 1) plans.push_back(mmq_plan(op, linear, {shape.tile, shape.tensor_cores, splits}));
+    plans.push_back(mmq_plan(op, linear, shape));
   }
   return plans;
 }
@@ -209,7 +190,6 @@ Plans library_plans(Lowering& context, const Linear& op, const LinearOperands& l
 }  // namespace
 
 Plans lower(Lowering& context, const Linear& op) {
-  if (op.glu > Glu::swiglu) graph::refuse(op);
   const LinearOperands linear(context, op);
   Plans plans = matvec_plans(context, op, linear);
   const Plans tiled = linear.rows > 1 || plans.empty() ? mmq_plans(context, op, linear) : Plans{};

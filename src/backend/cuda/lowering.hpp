@@ -98,6 +98,15 @@ Plans lower(Lowering& context, const LastRows& op);
 Plans lower(Lowering& context, const PickToken& op);
 // lower_linear.cpp
 Plans lower(Lowering& context, const Linear& op);
+// lower_experts.cpp
+Plans lower(Lowering& context, const TopK& op);
+Plans lower(Lowering& context, const ExpertLinear& op);
+// lower_decoder.cpp
+Plans lower(Lowering& context, const Rope& op);
+Plans lower(Lowering& context, const RmsNorm& op);
+Plans lower(Lowering& context, const SigmoidGate& op);
+Plans lower(Lowering& context, const CausalConv& op);
+Plans lower(Lowering& context, const GatedDeltaNet& op);
 // lower_attention.cpp
 Plans lower(Lowering& context, const Attention& op);
 // lower_encoder.cpp

@@ -21,6 +21,19 @@ class Operand {
   DType type_;
 };
 
+class ColumnsOperand {
+ public:
+  ColumnsOperand(const Lowering& context, Columns columns)
+      : whole_(context, columns.tensor),
+        stride_(columns.tensor ? context[columns.tensor].columns() : 0),
+        first_(columns.first) {}
+  kernels::ArrayColumns in(const Bindings& bound) const { return {whole_.in(bound), stride_, first_}; }
+
+ private:
+  Operand whole_;
+  std::int64_t stride_, first_;
+};
+
 inline Plans only_plan(std::string name, std::function<void(const Bindings&)> launch) {
   return {{.name = std::move(name), .launch = std::move(launch)}};
 }
