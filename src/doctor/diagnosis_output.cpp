@@ -70,7 +70,7 @@ std::string summary(const results::ResultFile& file) {
     if (count > 0) counts.push_back(io::counted(count, name_of(severity)));
   }
   return fmt::format("{}{}; {} passed, and {} could not be made.", file.complete ? "" : "Interrupted. ",
-                     counts.empty() ? "Nothing was found" : io::joined(counts),
+                     counts.empty() ? "No problem was found" : io::joined(counts),
                      io::counted(diagnosis.passed.size(), "check"), diagnosis.not_checked.size());
 }
 
