@@ -1,15 +1,16 @@
-// Greedy generation with a Llama model: the prompt, the new tokens, or whole requests (docs/workloads.md).
+// Greedy generation with a language model: the prompt, the new tokens, or whole requests (docs/workloads.md).
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <memory>
 
 #include "gpubench/errors.hpp"
+#include "gpubench/quantized.hpp"
 #include "io/units.hpp"
 #include "results/engines.hpp"
 #include "workloads/files/upload.hpp"
 #include "workloads/llm_case.hpp"
-#include "workloads/models/llama_batch.hpp"
+#include "workloads/models/decoder_batch.hpp"
 #include "workloads/parameters.hpp"
 #include "workloads/serving.hpp"
 #include "workloads/team_case.hpp"
@@ -22,7 +23,7 @@ constexpr std::int64_t kFewRows = 8;
 // Adds the routines of one phase to a job that holds the model.
 class Phases {
  public:
-  Phases(Job& job, const Case& benchmark, const graph::Builder& setup, const Llama& model)
+  Phases(Job& job, const Case& benchmark, const graph::Builder& setup, const Decoder& model)
       : job_(job),
         setup_(setup),
         reset_(job.graph, "reset"),
@@ -40,18 +41,24 @@ class Phases {
   }
 
   void prefill() {
-    LlamaBatch sequences = add_batch(batch_, 0, depth_);
+    DecoderBatch sequences = add_batch(batch_, 0, depth_);
+    restore_on_reset();
     sequences.prefill(step_, depth_, prompt_, true);
     finish(sequences.state().tokens, batch_ * prompt_, batch_ * prompt_);
   }
 
   // The first decode step takes in the prompt's last token, so that each of them gives a new one.
-  void decode(std::int64_t cache_bytes) {
-    LlamaBatch sequences = add_batch(batch_, 0, prompt_end_ - 1);
+  void decode(std::int64_t cache_bytes, bool is_trained) {
+    DecoderBatch sequences = add_batch(batch_, 0, prompt_end_ - 1);
+    restore_on_reset();
     sequences.seek(step_, prompt_end_ - 1);
     sequences.decode(step_, prompt_end_ - 1, generate_);
     finish(sequences.state().tokens, batch_ * generate_, batch_);
 
+    if (is_trained && model_.config().experts.count > 0 && batch_ > 1) {
+      job_.notes.emplace_back("GB/s takes all experts to be equally likely; a trained router may choose fewer of them");
+      return;
+    }
     const double per_pass = step_.cost.bytes / static_cast<double>(generate_);
     const auto cache = static_cast<double>(cache_bytes);
     job_.memory_bound = per_pass >= kCacheMultiple * cache;
@@ -65,14 +72,14 @@ class Phases {
   void serve(std::int64_t requests) {
     const std::int64_t size = std::min(batch_, requests), left_over = requests % size;
     Serving serving{.prompt = prompt_, .generate = generate_};
-    LlamaBatch full = add_batch(size, 0, depth_);
+    DecoderBatch full = add_batch(size, 0, depth_);
     serving.waves.push_back(wave(full, 0));
     const TensorId first_answers = keep(full.state().tokens);
     for (std::int64_t first = size; first < requests - left_over; first += size) {
       serving.waves.push_back(wave(full, first));
     }
     if (left_over > 0) {
-      LlamaBatch rest = add_batch(left_over, requests - left_over, depth_);
+      DecoderBatch rest = add_batch(left_over, requests - left_over, depth_);
       serving.waves.push_back(wave(rest, requests - left_over));
     }
     finish(first_answers, requests * generate_, size);
@@ -83,11 +90,12 @@ class Phases {
 
  private:
   // Set-up puts the first `cached` tokens of each sequence into the caches. Reset wipes the answers.
-  LlamaBatch add_batch(std::int64_t sequences, std::int64_t first_sequence, std::int64_t cached) {
-    LlamaBatch batch(setup_, model_, sequences, prompt_end_ + generate_);
+  DecoderBatch add_batch(std::int64_t sequences, std::int64_t first_sequence, std::int64_t cached) {
+    DecoderBatch batch(setup_, model_, sequences, prompt_end_, prompt_end_ + generate_);
     setup_.emit(batch.prompts(seed_, first_sequence));
     Schedule context;
     batch.prefill(context, 0, cached, false);
+    restores_ = batch.save(context, cached);
     job_.setup.insert(job_.setup.end(), context.routines.begin(), context.routines.end());
 
     reset_.emit(batch.prompts(seed_, first_sequence));
@@ -96,8 +104,16 @@ class Phases {
     return batch;
   }
 
-  Serving::Wave wave(LlamaBatch& batch, std::int64_t first_request) {
+  // Outside the timing, so each iteration needs a reset of its own.
+  void restore_on_reset() {
+    for (const Copy& restore : restores_) reset_.emit(restore);
+    if (!restores_.empty()) job_.max_iterations = 1;
+  }
+
+  // Of the batch that was added last. It is timed from the saved state on, as a server's prefix cache would be.
+  Serving::Wave wave(DecoderBatch& batch, std::int64_t first_request) {
     step_once("admit", batch.prompts(seed_, first_request));
+    for (const Copy& restore : restores_) job_.graph.append(step_.routines.back(), restore);
     batch.prefill(step_, depth_, prompt_, true);
     const std::size_t first_token = step_.routines.size() - 1;
     batch.decode(step_, prompt_end_, generate_ - 1);
@@ -132,23 +148,37 @@ class Phases {
 
   Job& job_;
   graph::Builder setup_, reset_;
-  const Llama& model_;
+  const Decoder& model_;
   std::uint64_t seed_;
   std::int64_t batch_, depth_, prompt_, prompt_end_, generate_;
   Schedule step_;
+  std::vector<Copy> restores_;  // Of the last batch: they undo what a step does to its cached tokens.
 };
 
-LlamaShare share_of(const Checkpoint& checkpoint, const Params& params, const Target& target) {
-  const LlamaConfig& config = checkpoint.config;
-  if (!params.has("split") || target.team.size() < 2) return LlamaShare::whole(config);
+DecoderShare share_of(const Checkpoint& checkpoint, const Params& params, const Target& target) {
+  const DecoderConfig& config = checkpoint.config;
+  if (!params.has("split") || target.team.size() < 2) return DecoderShare::whole(config);
   if (params.text("split") == "tensor") {
-    return LlamaShare::by_tensor(config, checkpoint.weights, static_cast<int>(target.team.size()), target.rank);
+    return DecoderShare::by_tensor(config, checkpoint.weights, static_cast<int>(target.team.size()), target.rank);
   }
   std::vector<std::int64_t> available;
   available.reserve(target.team.size());
   for (const Member& member : target.team) available.push_back(member.available_bytes);
-  return LlamaShare::by_layer(config, checkpoint.weights, llm_layer_cache_bytes(params, config), available,
-                              target.rank);
+  std::vector<std::int64_t> caches(config.layers, params.integer("batch"));
+  for (std::int64_t layer = 0; layer < config.layers; ++layer)
+    caches[layer] *= layer_cache_bytes(config, layer, llm_context(params), llm_cache_type(params));
+  return DecoderShare::by_layer(config, checkpoint.weights, caches, available, target.rank);
+}
+
+Decoder::Types types_of(const Params& params, const DecoderConfig& config) {
+  const Decoder::Types types{storage_of(params.precision()), llm_cache_type(params)};
+  if (!is_quantized(types.cache) && types.cache != types.activations)
+    throw Unsupported("cache=fp16 goes only with dtype=fp16; leave out cache");
+  if (const int block = block_format(types.cache).weights; config.head_dim % block != 0) {
+    throw Unsupported(fmt::format("cache={} needs heads that are a multiple of {} wide, and this model's are {}",
+                                  name_of(types.cache), block, config.head_dim));
+  }
+  return types;
 }
 
 Job build(const Case& benchmark, const Target& target) {
@@ -157,17 +187,19 @@ Job build(const Case& benchmark, const Target& target) {
   Job job{.shared = params.has("split")};
   const auto checkpoint = std::make_shared<const Checkpoint>(prepare_llm_model(benchmark, job.notes));
   const graph::Builder setup(job.graph, "setup");
-  const Llama model(setup, checkpoint->config, checkpoint->weights, storage_of(params.precision()),
-                    checkpoint->has_weights() ? std::nullopt : std::optional(seed_of(benchmark)),
-                    share_of(*checkpoint, params, target));
-  job.load = [checkpoint, model](Program& program, const Heartbeat& heartbeat) {
-    program.write(model.frequencies(), 0, std::as_bytes(std::span(model.config().frequencies)));
+  const Decoder model(setup, checkpoint->config, checkpoint->weights, types_of(params, checkpoint->config),
+                      checkpoint->has_weights() ? std::nullopt : std::optional(seed_of(benchmark)),
+                      share_of(*checkpoint, params, target));
+  job.load = [checkpoint, model, context = llm_context(params)](Program& program, const Heartbeat& heartbeat) {
+    for (const auto& [mixer, tensor] : model.frequencies())
+      program.write(tensor, 0, std::as_bytes(std::span(model.rope(mixer).frequencies_for(context))));
     for (std::size_t index = 0; index < checkpoint->stored.size(); ++index) {
-      const LlamaWeight& weight = checkpoint->weights[index];
+      const DecoderWeight& weight = checkpoint->weights[index];
       const auto part = model.share().part_of(weight, model.config());
       if (!part) continue;
-      const Llama::Placement& place = model.placement(weight.name);
-      upload_weight(*checkpoint, index, *part, {&program, place.tensor, weight.dtype, place.first_row}, heartbeat);
+      const Decoder::Placement& place = model.placement(weight.name);
+      upload_weight(checkpoint->stored[index], *part, {&program, place.tensor, weight.dtype, place.first_row},
+                    heartbeat);
     }
   };
 
@@ -175,7 +207,7 @@ Job build(const Case& benchmark, const Target& target) {
   if (params.text("phase") == "prefill") {
     phases.prefill();
   } else if (params.text("phase") == "decode") {
-    phases.decode(target.device.cache_bytes * model.share().members);
+    phases.decode(target.device.cache_bytes * model.share().world_size, checkpoint->has_weights());
   } else {
     phases.serve(params.integer("requests"));
   }
@@ -188,7 +220,7 @@ std::vector<Case> spread(const Case& benchmark, const Fleet& fleet) {
 }
 
 const Registration registration{Workload{.name = "llm",
-                                         .summary = "Prefill, decode or serving with a Llama, Mistral or Qwen2 model",
+                                         .summary = "Prefill, decode or serving with a language model",
                                          .parameters = llm_parameters(),
                                          .resolve = resolve_llm,
                                          .build = build,

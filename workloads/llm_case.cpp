@@ -7,10 +7,9 @@
 #include "gpubench/configs.hpp"
 #include "gpubench/errors.hpp"
 #include "results/engines.hpp"
-#include "workloads/files/foreign_gguf.hpp"
 #include "workloads/model_case.hpp"
-#include "workloads/models/llama_batch.hpp"
-#include "workloads/models/llama_storage.hpp"
+#include "workloads/models/decoder_batch.hpp"
+#include "workloads/models/decoder_storage.hpp"
 #include "workloads/parameters.hpp"
 #include "workloads/team_case.hpp"
 
@@ -34,8 +33,7 @@ Parameter model_parameter() {
       .fallback = std::string("smollm2-135m"),
       .help = "A built-in shape or a config.json, with generated weights; or a Hugging Face folder or a .gguf"};
   for (const ConfigFile& file : config_files()) {
-    if (file.folder == "models" && file.text.find("\"llama\"") != std::string_view::npos)
-      model.choices.emplace_back(file.name);
+    if (file.folder == "models") model.choices.emplace_back(file.name);
   }
   return model;
 }
@@ -68,7 +66,7 @@ void check_sizes(const Params& params) {
   if (!params.has("requests")) return;
   const std::int64_t waves = (params.integer("requests") + batch - 1) / batch;
   const std::int64_t passes =
-      waves * (params.integer("generate") + batch * params.integer("prompt") / LlamaBatch::kChunkRows);
+      waves * (params.integer("generate") + batch * params.integer("prompt") / DecoderBatch::kChunkRows);
   if (passes > kMostServedPasses) {
     throw BadInput(fmt::format("serving would take {} passes, and the limit is {}; lower requests, prompt or generate",
                                passes, kMostServedPasses));
@@ -82,42 +80,48 @@ void check_model(const Params& params, const Checkpoint& model) {
                                name, model.scheme, params.text("weights")));
   }
   if (results::is_llama_cpp(params) && model.is_gguf && params.text("weights") == model.scheme) return;
-  if (model.config.window > 0 && llm_context(params) > model.config.window) {
+  if (const std::int64_t longest = model.config.longest_context; longest > 0 && llm_context(params) > longest) {
     throw BadInput(
-        fmt::format("{}: sliding window attention is not supported, and its window of {} tokens is shorter "
-                    "than this context of {}; lower depth, prompt or generate",
-                    name, model.config.window, llm_context(params)));
+        fmt::format("{} is supported up to a context of {} tokens, not {}; lower depth, prompt or generate, "
+                    "or give its GGUF file with engine=llama.cpp",
+                    name, longest, llm_context(params)));
   }
 }
 
 // Its file is passed on as it is.
-void settle_foreign_model(Params& params, const ForeignGguf& model) {
-  params.set("shape", model.fingerprint);
-  set_default(params, "weights", model.scheme);
-  if (params.text("weights") == model.scheme) return;
+void settle_foreign_model(Params& params, const GgufModel& model) {
+  params.set("shape", model.fingerprint());
+  set_default(params, "weights", model.scheme());
+  if (params.text("weights") == model.scheme()) return;
   throw BadInput(fmt::format("{} holds {}, which gpubench cannot turn into {}; leave out weights",
-                             in_quotes(params.text("model")), model.scheme, params.text("weights")));
+                             in_quotes(params.text("model")), model.scheme(), params.text("weights")));
 }
 
 void settle_model(Case& benchmark) {
   Params& params = benchmark.params;
   const Checkpoint model = open_llm_model(benchmark);
-  if (!benchmark.path.empty()) params.set("shape", model.fingerprint());
-  set_default(params, "weights", model.has_weights() ? model.scheme : params.text("dtype"));
+  if (!benchmark.path.empty()) params.set("shape", model.fingerprint);
+  const std::string& shipped = model.has_weights() ? model.scheme : model.config.shipped_weights;
+  set_default(params, "weights", shipped.empty() ? params.text("dtype") : shipped);
   check_model(params, model);
 }
 
 }  // namespace
 
 std::vector<Parameter> llm_parameters() {
-  Parameter weights = choice_parameter("weights", {"fp32", "fp16", "bf16", "q8_0", "q4_0", "q4_k", "q6_k", "q4_k_m"},
-                                       "How matrices are stored; by default as in the file, else as dtype");
+  Parameter weights = choice_parameter(
+      "weights",
+      {"fp32", "fp16", "bf16", "q8_0", "q4_0", "q4_k", "q6_k", "q4_k_m", "q5_k_m", "q3_k_m", "iq4_xs", "mxfp4"},
+      "How matrices are stored; by default as in the file, else as dtype");
   weights.fallback.reset();
+  Parameter cache = choice_parameter("cache", {"fp16", "q8_0"}, "Type of the KV cache; by default as dtype");
+  cache.fallback.reset();
   Parameter depth = integer_parameter("depth", 0, "Tokens already in the cache before the prompt", kMostTokens, 0);
   depth.quiet = true;
   return {model_parameter(),
-          choice_parameter("dtype", {"fp16", "fp32", "bf16"}, "Type of the activations and the KV cache"),
+          choice_parameter("dtype", {"fp16", "fp32", "bf16"}, "Type of the activations"),
           weights,
+          cache,
           choice_parameter("phase", {"decode", "prefill", "serve"}, "Time new tokens, the prompt, or whole requests"),
           {.name = "prompt", .help = "Tokens in each prompt; by default 512, or 1 for decode", .max = kMostTokens},
           integer_parameter("generate", 128, "New tokens for each sequence; not used by prefill", kMostTokens),
@@ -138,15 +142,31 @@ void resolve_llm(Case& benchmark) {
   check_sizes(params);
   if (!results::is_llama_cpp(params))
     params.erase("engine");  // So that ids and results are those of a case without the key.
+  if (params.has("cache") && params.text("cache") == params.text("dtype")) params.erase("cache");
   set_path_aside(benchmark, "models");
   try {
     settle_model(benchmark);
   } catch (const BadInput& error) {
-    const std::optional<ForeignGguf> foreign = open_foreign_gguf(benchmark.path);
-    if (!foreign) throw;
+    const std::optional<GgufModel> foreign = open_foreign_model(benchmark);
+    if (!foreign && dynamic_cast<const UnsupportedModel*>(&error) == nullptr) throw;
+    if (!foreign) throw BadInput(fmt::format("{}. To run it, give its GGUF file with engine=llama.cpp", error.what()));
     if (!results::is_llama_cpp(params))
       throw BadInput(fmt::format("{}. To pass it to llama.cpp only, give engine=llama.cpp", error.what()));
     settle_foreign_model(params, *foreign);
+  }
+}
+
+std::optional<GgufModel> open_foreign_model(const Case& benchmark) {
+  std::optional<GgufModel> file;
+  try {
+    std::optional<GgufModel> opened = open_gguf(benchmark.path);
+    if (!opened) return std::nullopt;
+    opened->fingerprint();  // It must at least say what it is.
+    file = std::move(opened);
+    open_checkpoint(benchmark.path);
+    return std::nullopt;
+  } catch (const BadInput&) {
+    return file;  // If there is none, opening it as a checkpoint says what is wrong.
   }
 }
 
@@ -158,7 +178,7 @@ Checkpoint open_llm_model(const Case& benchmark) {
 Checkpoint prepare_llm_model(const Case& benchmark, std::vector<std::string>& notes) {
   const Params& params = benchmark.params;
   Checkpoint checkpoint = open_llm_model(benchmark);
-  require_same_shape(params, checkpoint.fingerprint());
+  require_same_shape(params, checkpoint.fingerprint);
   if (!checkpoint.is_quantized()) {
     const auto note = choose_storage(checkpoint.weights, checkpoint.config, params.text("weights"));
     if (note) notes.push_back(*note);
@@ -176,9 +196,8 @@ std::int64_t llm_context(const Params& params) {
          (params.has("generate") ? params.integer("generate") - 1 : 0);
 }
 
-std::int64_t llm_layer_cache_bytes(const Params& params, const LlamaConfig& config) {
-  return 2 * params.integer("batch") * llm_context(params) * config.kv_heads * config.head_dim *
-         size_of(storage_of(params.precision()));
+DType llm_cache_type(const Params& params) {
+  return params.has("cache") ? dtype_named(params.text("cache")).value() : storage_of(params.precision());
 }
 
 }  // namespace gpubench::workloads

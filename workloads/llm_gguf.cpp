@@ -2,22 +2,27 @@
 
 #include <fmt/format.h>
 
-#include "gpubench/quantized.hpp"
-#include "workloads/files/foreign_gguf.hpp"
 #include "workloads/files/gguf_writer.hpp"
 #include "workloads/llm_case.hpp"
 #include "workloads/model_case.hpp"
+#include "workloads/models/decoder_cost.hpp"
 
 namespace gpubench::workloads {
 
 LlmGguf::LlmGguf(const Case& benchmark) : params_(benchmark.params) {
-  if (const std::optional<ForeignGguf> foreign = open_foreign_gguf(benchmark.path)) {
-    require_same_shape(params_, foreign->fingerprint);
+  if (const std::optional<GgufModel> foreign = open_foreign_model(benchmark)) {
+    require_same_shape(params_, foreign->fingerprint());
     return;
   }
   model_ = prepare_llm_model(benchmark, notes_);
+  const DecoderConfig& config = model_->config;
+  if (config.window > 0 && llm_context(params_) > config.window && config.architecture != "gemma3" &&
+      config.architecture != "gpt-oss") {
+    notes_.push_back(
+        fmt::format("llama.cpp ignores this model's window of {} tokens, and attends to all", config.window));
+  }
   if (model_->is_gguf && model_->scheme == params_.text("weights")) return;
-  key_ = fmt::format("{}\n{}\n{}\n{}\n{}", benchmark.path, params_.text("model"), model_->fingerprint(),
+  key_ = fmt::format("{}\n{}\n{}\n{}\n{}", benchmark.path, params_.text("model"), model_->fingerprint,
                      params_.text("weights"), model_->has_weights() ? 0 : params_.integer("seed"));
 }
 
@@ -29,19 +34,14 @@ void LlmGguf::write(int file, const std::function<void()>& heartbeat) const {
 
 std::optional<double> LlmGguf::parameters() const {
   if (!model_) return std::nullopt;
-  double count = 0;
-  for (const LlamaWeight& weight : model_->weights) count += static_cast<double>(weight.elements());
-  return count;
+  return parameter_count(model_->weights);
 }
 
 std::optional<std::int64_t> LlmGguf::memory_bytes() const {
   if (!model_) return std::nullopt;
-  std::int64_t total = model_->config.layers * llm_layer_cache_bytes(params_, model_->config);
-  for (const LlamaWeight& weight : model_->weights) {
-    const BlockFormat format = block_format(weight.dtype);
-    if (weight.role != LlamaWeight::Role::embedding) total += weight.elements() / format.weights * format.bytes;
-  }
-  return total;
+  const DecoderWeight& table = model_->weights.front();
+  return weight_bytes(model_->weights) - (table.role == WeightRole::embedding ? table.bytes() : 0) +
+         params_.integer("batch") * cache_bytes(model_->config, llm_context(params_), llm_cache_type(params_));
 }
 
 }  // namespace gpubench::workloads

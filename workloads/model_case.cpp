@@ -4,7 +4,8 @@
 
 #include "gpubench/configs.hpp"
 #include "gpubench/errors.hpp"
-#include "workloads/files/model_folder.hpp"
+#include "workloads/files/model_path.hpp"
+#include "workloads/files/settings.hpp"
 
 namespace gpubench::workloads {
 

@@ -11,6 +11,7 @@
 #include "io/files.hpp"
 #include "io/text.hpp"
 #include "suite/cases.hpp"
+#include "suite/model_words.hpp"
 #include "suite/yaml.hpp"
 
 namespace gpubench::suite {
@@ -247,6 +248,9 @@ Suite load_suite(const std::vector<std::string>& words) {
   for (const Workload& workload : all_workloads()) names.push_back(workload.name);
   const bool is_workload = std::ranges::count(names, io::loose_name(io::split(first, ',').front()), io::loose_name) > 0;
   if (is_workload && (words.size() > 1 || builtin == nullptr)) return suite_of_words(words);
+  if (const std::vector<std::string> model = model_words(words); builtin == nullptr && !model.empty()) {
+    return suite_of_words(model);
+  }
 
   std::error_code error;
   const bool is_file = first == "-" || fs::exists(first, error) || first.find_first_of("/.") != std::string::npos;

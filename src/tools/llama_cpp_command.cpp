@@ -35,13 +35,18 @@ fs::path batched_bench_beside(const fs::path& llama_bench) {
   throw Unsupported("llama-bench times one sequence, and there is no llama-batched-bench beside it");
 }
 
+std::string cache_type_of(const Params& params) {
+  const std::string& type = params.text(params.has("cache") ? "cache" : "dtype");
+  return type == "fp16" ? "f16" : type == "fp32" ? "f32" : type;
+}
+
 void require_timeable(const Params& params) {
   const bool is_batched = params.integer("batch") > 1;
   if (params.text("phase") == "serve")
     throw Unsupported("llama-bench does not time whole requests; use phase=prefill,decode");
   if (is_batched && params.text("phase") == "prefill" && params.integer("depth") > 0)
     throw Unsupported("llama-batched-bench times prompts only at depth=0");
-  if (!is_batched && params.text("dtype") == "fp32")
+  if (!is_batched && cache_type_of(params) == "f32")
     throw Unsupported("llama-bench has no fp32 KV cache; use dtype=fp16");
 }
 
@@ -91,9 +96,7 @@ LlamaCppCommand::LlamaCppCommand(const Params& params, const std::vector<DeviceI
       tokens(params.integer(decodes ? "generate" : "prompt")),
       // gpubench's first decode step takes in the prompt's last token.
       depth(params.integer("depth") + (decodes ? params.integer("prompt") - 1 : 0)),
-      cache_type(params.text("dtype") == "fp16"   ? "f16"
-                 : params.text("dtype") == "fp32" ? "f32"
-                                                  : params.text("dtype")),
+      cache_type(cache_type_of(params)),
       split_mode(devices.size() > 1 ? params.text("split") : "none"),
       cards(devices.front().is_gpu() ? devices.size() : 0),
       threads(devices.front().threads) {

@@ -11,7 +11,7 @@
 #include "gpubench/quantized.hpp"
 #include "graph/builder.hpp"
 #include "reference/values.hpp"
-#include "tests/support/model_files.hpp"
+#include "tests/device/generated.hpp"
 #include "tests/support/paths.hpp"
 #include "tests/support/test_device.hpp"
 
@@ -46,65 +46,6 @@ std::vector<Golden> goldens_in(const std::string& file) {
                        entry.at("margins")});
   }
   return goldens;
-}
-
-// A job after its set-up and one iteration.
-class Generated {
- public:
-  explicit Generated(const Words& words) : job(llm_job(llm_case(words), test_backend().device())) {
-    program_ = test_backend().compile(job.graph, {.separate_tensors = true});
-    job.load(*program_, [] {});
-    for (const RoutineId routine : job.setup) program_->run(routine);
-    reset();
-    iterate();
-  }
-
-  void reset() const {
-    for (const RoutineId routine : job.reset) program_->run(routine);
-  }
-
-  void iterate() {
-    logits.clear();
-    for (const RoutineId routine : job.steps.at(0)) {
-      program_->run(routine);
-      const auto* pick = std::get_if<PickToken>(&job.graph.routines[routine].ops.back());
-      if (pick != nullptr) logits.push_back(row<float>(pick->logits, 0));
-    }
-  }
-
-  template <class T>
-  std::vector<T> row(TensorId tensor, std::int64_t index) const {
-    const std::int64_t bytes = row_bytes(job.graph[tensor].dtype, job.graph[tensor].columns());
-    std::vector<T> values(bytes / sizeof(T));
-    program_->read(tensor, index * bytes, std::as_writable_bytes(std::span(values)));
-    return values;
-  }
-
-  Tokens continuation() const {
-    const Tokens all = row<std::int32_t>(job.generation->tokens, 0);
-    return {all.begin() + job.generation->first, all.begin() + job.generation->first + job.generation->count};
-  }
-
-  TensorId named(const std::string& name) const {
-    const auto& tensors = job.graph.tensors;
-    return {static_cast<std::int32_t>(std::ranges::find(tensors, name, &Tensor::name) - tensors.begin())};
-  }
-
-  Job job;
-  std::vector<std::vector<float>> logits;  // Of the first sequence, for each token picked.
-
- private:
-  std::unique_ptr<Program> program_;
-};
-
-double largest_difference(const std::vector<float>& a, const std::vector<float>& b) {
-  double largest = 0;
-  for (std::size_t i = 0; i < a.size(); ++i) {
-    const double difference = std::abs(a[i] - b.at(i));
-    if (std::isnan(difference)) return difference;
-    largest = std::max(largest, difference);
-  }
-  return largest;
 }
 
 void expect_golden(const Generated& run, const Golden& golden, std::size_t count) {
@@ -275,7 +216,7 @@ double error_of(const Generated& run, const std::string& name, const std::string
 
 double one_step(DType type) {
   if (!is_quantized(type)) return reference::unit_roundoff(type);
-  const std::map<DType, int> levels = {{DType::q8_0, 256}, {DType::q4_0, 16}, {DType::q5_0, 32},
+  const std::map<DType, int> levels = {{DType::q8_0, 256}, {DType::q4_0, 16}, {DType::q5_0, 32}, {DType::q5_1, 32},
                                        {DType::q4_k, 16},  {DType::q5_k, 32}, {DType::q6_k, 64}};
   return 2.0 / levels.at(type);
 }

@@ -87,11 +87,34 @@ class LlamaCpp : public ::testing::Test {
 
 TEST_F(LlamaCpp, AgreesOnTheLogitsOfSeededModels) {
   for (const std::string_view family : {kLlama, kQwen2}) {
-    for (const std::string weights : {"fp16", "bf16", "q8_0", "q4_0", "q4_k_m"}) {
+    for (const std::string weights :
+         {"fp16", "bf16", "q8_0", "q4_0", "q4_k_m", "q5_k_m", "q3_k_m", "iq4_xs", "mxfp4"}) {
       SCOPED_TRACE(fmt::format("{} {}", weights, family));
       prepare(config(family), weights);
       EXPECT_CONTAINS(folder.read("model.gguf"), family == kQwen2 ? "qwen2.block_count" : "llama.block_count");
       EXPECT_LE(difference(), weights == "fp16" ? kFp16Tolerance : kTolerance);
+    }
+  }
+}
+
+TEST_F(LlamaCpp, AgreesOnEveryFamily) {
+  const std::string experts = R"("num_experts_per_tok": 2, "moe_intermediate_size": 256, "norm_topk_prob": true)";
+  const std::string hybrid = R"("head_dim": 64, "full_attention_interval": 2, "linear_key_head_dim": 64,
+      "linear_value_head_dim": 64, "linear_num_key_heads": 2, "linear_num_value_heads": 4)";
+  for (const std::string& settings :
+       Words{R"("model_type": "qwen3", "head_dim": 32)", R"("model_type": "qwen3_moe", "num_experts": 4, )" + experts,
+             R"("model_type": "mixtral", "num_local_experts": 8)",
+             R"("model_type": "phi3", "partial_rotary_factor": 0.125, "original_max_position_embeddings": 16,
+              "rope_scaling": {"type": "longrope", "short_factor": [1, 1, 1, 1], "long_factor": [2, 3, 5, 7]})",
+             R"("model_type": "gemma3_text", "head_dim": 64, "query_pre_attn_scalar": 64, "sliding_window": 8,
+              "sliding_window_pattern": 2, "tie_word_embeddings": false, "rope_scaling": {"type": "linear", "factor": 8})",
+             R"("model_type": "gpt_oss", "num_local_experts": 4, "num_experts_per_tok": 2, "sliding_window": 8,
+              "rope_scaling": {"type": "yarn", "factor": 32, "original_max_position_embeddings": 64})",
+             R"("model_type": "qwen3_5_text", )" + hybrid,
+             fmt::format(R"("model_type": "qwen3_5_moe_text", "num_experts": 4, {}, {})", hybrid, experts)}) {
+    for (const std::string weights : {"fp16", "q4_k_m"}) {
+      prepare(config(settings), weights);
+      EXPECT_LE(difference(), weights == "fp16" ? kFp16Tolerance : kTolerance) << weights << " " << settings;
     }
   }
 }
@@ -116,7 +139,7 @@ TEST_F(LlamaCpp, AgreesOnAFolderAndOnAFileThatIsQuantizedAnew) {
 TEST_F(LlamaCpp, DisagreesIfRowsAreInTheWrongOrder) {
   prepare(config(kLlama), "q4_0");
   workloads::Checkpoint misread = workloads::open_checkpoint(folder.path("model.gguf"));
-  misread.pairs_adjacent = false;
+  misread.config.gguf.pairs_adjacent = false;
   workloads::write_gguf(create("wrong.gguf").get(), misread, "q4_0", 0, [] {});
   EXPECT_GT(difference("wrong.gguf"), 4 * kTolerance);
 }

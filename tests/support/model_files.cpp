@@ -1,5 +1,6 @@
 #include "tests/support/model_files.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -8,9 +9,11 @@
 
 #include "gpubench/quantize_block.hpp"
 #include "graph/builder.hpp"
+#include "io/files.hpp"
 #include "suite/suite.hpp"
 #include "workloads/files/checkpoint.hpp"
-#include "workloads/models/llama_storage.hpp"
+#include "workloads/llm_gguf.hpp"
+#include "workloads/models/decoder_storage.hpp"
 
 namespace gpubench::testing {
 namespace {
@@ -80,7 +83,7 @@ std::string stored_row(DType type, const Seeded& values, std::int64_t row, std::
 }
 
 // With a head_dim, the halves of each head are interleaved.
-FileTensor seeded_tensor(const workloads::LlamaWeight& weight, std::uint64_t seed, std::int64_t head_dim = 0) {
+FileTensor seeded_tensor(const workloads::DecoderWeight& weight, std::uint64_t seed, std::int64_t head_dim = 0) {
   FileTensor tensor{weight.name, gguf_type(weight.dtype).number, weight.shape};
   const Seeded values = graph::seeded_parameter(seed, weight.name, weight.shape);
   const std::int64_t rows = weight.shape.front();
@@ -102,6 +105,22 @@ Case llm_case(const std::vector<std::string>& words) {
 
 Job llm_job(const Case& benchmark, const DeviceInfo& device) {
   return find_workload("llm")->build(benchmark, {.device = device});
+}
+
+std::string weight_rows(const workloads::Checkpoint& model, std::size_t index) {
+  const workloads::StoredWeight& stored = model.stored.at(index);
+  const std::int64_t size = workloads::stored_bytes(stored.dtype, model.weights[index].columns());
+  std::string rows, scratch;
+  for (std::int64_t row = 0; row < model.weights[index].rows(); ++row) rows.append(stored.row(row, scratch), size);
+  return rows;
+}
+
+std::string write_case_gguf(const TemporaryFolder& folder, const std::string& name,
+                            const std::vector<std::string>& words) {
+  const workloads::LlmGguf model(llm_case(words));
+  std::string path = folder.write(name, "");
+  model.write(io::Descriptor(open(path.c_str(), O_WRONLY)).get(), [] {});
+  return path;
 }
 
 FileTensor& GgufFile::tensor(const std::string& name) {
@@ -127,7 +146,7 @@ std::string GgufFile::bytes() const {
 
 GgufFile seeded_gguf(const std::string& config, std::uint64_t seed, const std::string& scheme) {
   workloads::Checkpoint model = workloads::checkpoint_from_config(config);
-  const workloads::LlamaConfig& sizes = model.config;
+  const workloads::DecoderConfig& sizes = model.config;
   workloads::choose_storage(model.weights, sizes, scheme);
   const std::string family = contains(config, "qwen2") ? "qwen2" : "llama";
   constexpr double kTheta = 1000;
@@ -144,10 +163,10 @@ GgufFile seeded_gguf(const std::string& config, std::uint64_t seed, const std::s
   // Whatever the model's own base and scaling, these divisors lead to its frequencies.
   FileTensor divisors{"rope_freqs.weight", 0, {sizes.head_dim / 2}};
   for (std::int64_t j = 0; j < sizes.head_dim / 2; ++j) {
-    divisors.bytes += raw<float>(std::pow(kTheta, -2.0 * j / sizes.head_dim) / sizes.frequencies[j]);
+    divisors.bytes += raw<float>(std::pow(kTheta, -2.0 * j / sizes.head_dim) / sizes.rope.frequencies[j]);
   }
   file.tensors.push_back(divisors);
-  for (const workloads::LlamaWeight& weight : model.weights) {
+  for (const workloads::DecoderWeight& weight : model.weights) {
     const bool interleaved = family == "llama" && (contains(weight.name, "q_proj") || contains(weight.name, "k_proj"));
     file.tensors.push_back(seeded_tensor(weight, seed, interleaved ? sizes.head_dim : 0));
     file.tensors.back().name = weight.gguf_name;
@@ -159,7 +178,7 @@ std::vector<FileTensor> seeded_tensors(const std::string& config, std::uint64_t 
   const workloads::Checkpoint model = workloads::checkpoint_from_config(config);
   std::vector<FileTensor> tensors;
   tensors.reserve(model.weights.size());
-  for (const workloads::LlamaWeight& weight : model.weights) tensors.push_back(seeded_tensor(weight, seed));
+  for (const workloads::DecoderWeight& weight : model.weights) tensors.push_back(seeded_tensor(weight, seed));
   return tensors;
 }
 
@@ -167,7 +186,8 @@ std::string safetensors_bytes(const std::vector<FileTensor>& tensors, const std:
   std::string header = R"({"__metadata__":{"format":"pt"})";
   std::string data;
   for (const FileTensor& tensor : tensors) {
-    header += fmt::format(R"(,"{}":{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})", tensor.name, dtype,
+    header += fmt::format(R"(,"{}":{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})", tensor.name,
+                          tensor.safetensors_type.empty() ? dtype : tensor.safetensors_type,
                           fmt::join(tensor.shape, ","), data.size(), data.size() + tensor.bytes.size());
     data += tensor.bytes;
   }

@@ -8,19 +8,25 @@
 
 #include "gpubench/workload.hpp"
 #include "tests/support/process.hpp"
-#include "workloads/models/llama_config.hpp"
+#include "workloads/files/checkpoint.hpp"
 
 namespace gpubench::testing {
 
 // Words as on the command line, such as "phase=prefill". Throws BadInput.
 Case llm_case(const std::vector<std::string>& words);
 Job llm_job(const Case& benchmark, const DeviceInfo& device = {});
+// All the rows of a stored weight, one after another.
+std::string weight_rows(const workloads::Checkpoint& model, std::size_t index);
+// Writes the GGUF file that engine=llama.cpp would load for this case, and returns its path.
+std::string write_case_gguf(const TemporaryFolder& folder, const std::string& name,
+                            const std::vector<std::string>& words);
 
 struct FileTensor {
   std::string name;
   std::uint32_t gguf_type = 0;
   Shape shape;
   std::string bytes;
+  std::string safetensors_type;  // If it is not that of the others.
 };
 
 // A GGUF file's contents, for a test to change before it is written.

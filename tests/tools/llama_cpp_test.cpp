@@ -170,7 +170,7 @@ TEST_F(Engine, AShapeIsWrittenOnceForTheCasesThatShareIt) {
   EXPECT_EQ(ours.scheme, "q4_k_m");
   ASSERT_EQ(ours.stored.size(), other.stored.size());
   for (std::size_t i = 0; i < ours.stored.size(); ++i)
-    EXPECT_TRUE(ours.stored[i].bytes == other.stored[i].bytes) << ours.weights[i].name;
+    EXPECT_TRUE(weight_rows(ours, i) == weight_rows(other, i)) << ours.weights[i].name;
 }
 
 TEST_F(Engine, NothingIsLeftInScratchHoweverTheRunEnds) {
@@ -195,9 +195,9 @@ TEST_F(Engine, AFileIsPassedOnWhateverItsArchitectureAndTypes) {
   EXPECT_EQ(run("model=" + ours).at(0).params.text("shape"), llm_case({"model=" + ours}).params.text("shape"));
   EXPECT_EQ(fake.model_paths().back(), ours);
 
-  file.tensor("blk.0.ffn_up.weight").gguf_type = 23;
+  file.tensor("blk.0.ffn_up.weight").gguf_type = 16;
   file.settings["general.file_type"] = std::int64_t{30};
-  for (const std::string family : {"llama", "qwen3"}) {
+  for (const std::string family : {"llama", "gemma2"}) {
     file.settings["general.architecture"] = family;
     const std::string other = folder.write("other.gguf", file.bytes());
     const Result result = run("model=" + other).at(0);

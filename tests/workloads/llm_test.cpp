@@ -31,8 +31,8 @@ Job llm_job_of(const Words& words, const DeviceInfo& device = {}) { return llm_j
 
 DType type_of(const Words& words, const std::string& name) {
   Words notes;
-  const std::vector<workloads::LlamaWeight> weights = workloads::prepare_llm_model(llm_case(words), notes).weights;
-  return weights.at(std::ranges::find(weights, name + ".weight", &workloads::LlamaWeight::name) - weights.begin())
+  const std::vector<workloads::DecoderWeight> weights = workloads::prepare_llm_model(llm_case(words), notes).weights;
+  return weights.at(std::ranges::find(weights, name + ".weight", &workloads::DecoderWeight::name) - weights.begin())
       .dtype;
 }
 
@@ -55,8 +55,8 @@ TEST(LlmTest, BuiltInShapesAreThePublishedOnes) {
   for (const auto& fact : goldens.at("facts").at("llm")) {
     const Case benchmark = llm_case({"model=" + fact.at("name").get<std::string>()});
     EXPECT_EQ(llm_job(benchmark).work.parameters, fact.at("parameters").get<double>());
-    EXPECT_EQ(workloads::open_llm_model(benchmark).fingerprint(),
-              workloads::checkpoint_from_config(fact.at("config").dump()).fingerprint());
+    EXPECT_EQ(workloads::open_llm_model(benchmark).fingerprint,
+              workloads::checkpoint_from_config(fact.at("config").dump()).fingerprint);
   }
   EXPECT_EQ(llm_job_of({"model=llama3-70b"}).work.parameters, 70553706496);
 }

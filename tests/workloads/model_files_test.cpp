@@ -60,9 +60,9 @@ class ModelFilesTest : public ::testing::Test {
 };
 
 TEST_F(ModelFilesTest, AConfigMayBeSavedByAnyEditor) {
-  const std::string clean = workloads::checkpoint_from_config(config_with()).fingerprint();
-  EXPECT_EQ(workloads::checkpoint_from_config("\xEF\xBB\xBF\r\n" + config_with() + "\r\n\r\n").fingerprint(), clean);
-  EXPECT_EQ(workloads::checkpoint_from_config(config_with(R"("head_dim": null, "rope_scaling": null)")).fingerprint(),
+  const std::string clean = workloads::checkpoint_from_config(config_with()).fingerprint;
+  EXPECT_EQ(workloads::checkpoint_from_config("\xEF\xBB\xBF\r\n" + config_with() + "\r\n\r\n").fingerprint, clean);
+  EXPECT_EQ(workloads::checkpoint_from_config(config_with(R"("head_dim": null, "rope_scaling": null)")).fingerprint,
             clean);
   std::string little = "\xFF\xFE", big = "\xFE\xFF";
   for (const char letter : config_with()) {
@@ -80,7 +80,14 @@ TEST_F(ModelFilesTest, WhatAConfigAsksForIsComputedOrRefusedByName) {
       {R"("model_type": "gemma2")", "architecture 'gemma2' is not supported"},
       {R"("model_type": "\u001b[2J")", R"('\x1b[2J')"},
       {R"("hidden_act": "gelu")", "activation 'gelu'"},
-      {R"("rope_scaling": {"type": "yarn", "factor": 4})", "RoPE scaling 'yarn'"},
+      {R"("rope_scaling": {"type": "yarn", "factor": 4})", "YaRN needs"},
+      {R"("model_type": "gemma2")", "give its GGUF file with engine=llama.cpp"},
+      {R"("model_type": "gemma3_text", "final_logit_softcapping": 30)", "'final_logit_softcapping' is not supported"},
+      {R"("model_type": "mixtral", "num_key_value_heads": 1, "num_local_experts": 1)", "'num_experts_per_tok' must be"},
+      {R"("model_type": "phi3", "layer_types": ["sliding_attention"])", "but no window"},
+      {R"("model_type": "phi3", "layer_types": ["linear_attention"])", "layer type 'linear_attention'"},
+      {R"("model_type": "phi3", "rope_scaling": {"type": "longrope", "short_factor": [1]})", "must hold 8 values"},
+      {R"("text_config": {"model_type": "qwen3"})", "'text_config.hidden_size' is missing"},
       {R"("rope_parameters": {"rope_type": "dynamic"})", "RoPE scaling 'dynamic'"},
       {R"("rope_scaling": {"rope_type": "llama3", "factor": 8})", "'rope_scaling.low_freq_factor' is missing"},
       {R"("partial_rotary_factor": 0.5)", "partial_rotary_factor"},
@@ -97,16 +104,24 @@ TEST_F(ModelFilesTest, WhatAConfigAsksForIsComputedOrRefusedByName) {
   for (const auto& [setting, message] : cases) EXPECT_CONTAINS(config_refusal(setting), message);
 }
 
-TEST_F(ModelFilesTest, ASlidingWindowMustHoldTheContext) {
+TEST_F(ModelFilesTest, AWindowHasTheDefaultsOfTransformers) {
+  const auto window = [](const std::string& more) {
+    return workloads::checkpoint_from_config(config_with(more)).config.window;
+  };
   const std::string mistral = R"("model_type": "mistral", "num_key_value_heads": 1)";
-  EXPECT_EQ(config_refusal(mistral + R"(, "sliding_window": 128)"), "accepted");
-  EXPECT_CONTAINS(config_refusal(mistral + R"(, "sliding_window": 127)"), "sliding window");
-  EXPECT_CONTAINS(config_refusal(mistral, {"depth=5000"}), "window of 4096 tokens");
-  EXPECT_EQ(config_refusal(mistral + R"(, "sliding_window": null)", {"depth=5000"}), "accepted");
-  EXPECT_CONTAINS(config_refusal(R"("model_type": "qwen2", "use_sliding_window": true, "sliding_window": 9,
-      "max_window_layers": 0)"),
-                  "window of 9 tokens");
-  EXPECT_CONTAINS(setting_refusal("llama.attention.sliding_window", std::int64_t{9}), "window of 9 tokens");
+  EXPECT_EQ(window(mistral), 4096);
+  EXPECT_EQ(window(mistral + R"(, "sliding_window": null)"), 0);
+  EXPECT_EQ(window(R"("model_type": "qwen2", "sliding_window": 9, "max_window_layers": 0)"), 0);
+  EXPECT_EQ(window(R"("model_type": "qwen2", "use_sliding_window": true, "sliding_window": 9)"), 0);
+  EXPECT_EQ(window(R"("model_type": "qwen2", "use_sliding_window": true, "sliding_window": 9, "max_window_layers": 0)"),
+            9);
+}
+
+TEST_F(ModelFilesTest, AContextThatChangesTheModelIsRefused) {
+  const std::string ministral = R"("model_type": "ministral3", "num_key_value_heads": 1,
+      "rope_parameters": {"rope_type": "yarn", "factor": 16, "original_max_position_embeddings": 128})";
+  EXPECT_EQ(config_refusal(ministral), "accepted");
+  EXPECT_CONTAINS(config_refusal(ministral, {"depth=1"}), "up to a context of 128 tokens, not 129");
 }
 
 TEST_F(ModelFilesTest, WeightsDefaultToTheFilesAndOnlyRealOnesConvert) {
@@ -124,11 +139,11 @@ TEST_F(ModelFilesTest, WeightsDefaultToTheFilesAndOnlyRealOnesConvert) {
 }
 
 TEST_F(ModelFilesTest, AGgufFileIsCheckedAgainstItself) {
-  EXPECT_CONTAINS(setting_refusal("general.architecture", "phi3"), "architecture 'phi3' is not supported");
-  EXPECT_CONTAINS(setting_refusal("llama.expert_count", std::int64_t{8}), "mixture of experts");
-  EXPECT_CONTAINS(setting_refusal("llama.rope.scaling.type", "yarn"), "RoPE scaling 'yarn'");
+  EXPECT_CONTAINS(setting_refusal("general.architecture", "gemma2"), "architecture 'gemma2' is not supported");
+  EXPECT_CONTAINS(setting_refusal("llama.expert_count", std::int64_t{8}), "'llama.expert_used_count' is missing");
+  EXPECT_CONTAINS(setting_refusal("llama.rope.scaling.type", "other"), "RoPE scaling 'other'");
   EXPECT_CONTAINS(setting_refusal("llama.rope.dimension_count", std::int64_t{8}), "rope.dimension_count");
-  EXPECT_CONTAINS(setting_refusal("split.count", std::int64_t{2}), "llama-gguf-split --merge");
+  EXPECT_CONTAINS(setting_refusal("split.count", std::int64_t{2}), "one of 2 parts");
   EXPECT_CONTAINS(setting_refusal("general.alignment", std::int64_t{0}), "general.alignment");
   EXPECT_CONTAINS(setting_refusal("llama.block_count", std::int64_t{2}), "'blk.1.attn_norm.weight' is missing");
   EXPECT_CONTAINS(setting_refusal("llama.feed_forward_length", std::int64_t{64}),
@@ -203,21 +218,30 @@ TEST_F(ModelFilesTest, WhatIsNoModelIsRefusedWithoutItsFolder) {
   }
 }
 
-using Reader = std::function<std::vector<workloads::StoredTensor>(std::string_view)>;
+// Gives the bytes of each tensor, or of each weight's last row.
+using Reader = std::function<std::vector<std::string_view>(std::string_view)>;
 
 // Any exception but BadInput fails the test, as does a tensor that is not all inside the file.
 bool accepts(const Reader& read, const std::string& contents) {
   const std::vector<char> file(contents.begin(), contents.end());  // Exactly its size, for sanitizers.
   try {
-    for (const workloads::StoredTensor& tensor : read({file.data(), file.size()})) {
-      const BlockFormat format = block_format(tensor.dtype);
-      EXPECT_EQ(tensor.bytes.size(), Tensor{.shape = tensor.shape}.elements() / format.weights * format.bytes);
-      EXPECT_TRUE(tensor.bytes.data() >= file.data() && tensor.bytes.end() <= file.data() + file.size());
+    for (const std::string_view bytes : read({file.data(), file.size()})) {
+      EXPECT_TRUE(bytes.data() >= file.data() && bytes.end() <= file.data() + file.size());
     }
     return true;
   } catch (const BadInput&) {
     return false;
   }
+}
+
+std::vector<std::string_view> last_rows(const workloads::Checkpoint& model) {
+  std::vector<std::string_view> rows;
+  std::string unused;
+  for (std::size_t i = 0; i < model.stored.size(); ++i) {
+    rows.emplace_back(model.stored[i].row(model.weights[i].rows() - 1, unused),
+                      workloads::stored_bytes(model.stored[i].dtype, model.weights[i].columns()));
+  }
+  return rows;
 }
 
 void expect_robust(const Reader& read, const std::string& intact) {
@@ -242,13 +266,14 @@ void expect_robust(const Reader& read, const std::string& intact) {
 }
 
 TEST_F(ModelFilesTest, TruncatedAndMutatedFilesAreRefusedOrSound) {
-  expect_robust([](std::string_view file) { return workloads::checkpoint_from_gguf(file).stored; },
+  expect_robust([](std::string_view file) { return last_rows(workloads::checkpoint_from_gguf(file)); },
                 seeded_gguf(config_with(), 1, "q4_0").bytes());
-  expect_robust([](std::string_view file) { return workloads::checkpoint_from_config(file).stored; }, config_with());
+  expect_robust([](std::string_view file) { return last_rows(workloads::checkpoint_from_config(file)); },
+                config_with());
   expect_robust(
       [](std::string_view file) {
-        std::vector<workloads::StoredTensor> tensors;
-        for (const auto& [name, tensor] : workloads::read_safetensors(file)) tensors.push_back(tensor);
+        std::vector<std::string_view> tensors;
+        for (const auto& [name, tensor] : workloads::read_safetensors(file)) tensors.push_back(tensor.bytes);
         return tensors;
       },
       safetensors_bytes(tensors_));

@@ -10,8 +10,10 @@
 #include "backend/cpu/cpu_backend.hpp"
 #include "gpubench/errors.hpp"
 #include "graph/memory_plan.hpp"
+#include "io/text.hpp"
 #include "measure/measure.hpp"
 #include "system/native_platform.hpp"
+#include "tests/support/family_goldens.hpp"
 #include "tests/support/jobs.hpp"
 #include "tests/support/model_files.hpp"
 #include "tests/support/paths.hpp"
@@ -149,6 +151,24 @@ TEST(Split, AQuantizedFileGivesTheLogitsOfOneDevice) {
   // In most short fp32 sequences nothing rounds the other way, whereas a fault would show in all of them.
   const std::vector<double> errors = tensor_split_errors(model + " dtype=fp32 prompt=2 generate=1 batch=16");
   EXPECT_LE(errors.at(errors.size() / 2), kLastBits);
+}
+
+TEST(Split, EveryFamilyGivesItsTokensSplitByLayer) {
+  const TemporaryFolder folder;
+  for (const std::string name : {"gemma3_text", "gpt_oss", "phi3", "qwen3_5_moe_text"}) {
+    const FamilyGolden golden = family_golden(name);
+    const std::string words =
+        "llm " + io::joined(golden.words(write_model_folder(folder, name, golden.config, golden.tensors)), " ");
+    for (const std::string split : {"layer", "tensor"}) {
+      const Result result = measured(fmt::format("{} split={}", words, split), 2);
+      if (split == "tensor" && contains(golden.config, "experts")) {
+        EXPECT_CONTAINS(result.reason, "does not share out experts; use split=layer");
+        continue;
+      }
+      ASSERT_EQ(result.status, Status::ok) << name << ": " << result.reason;
+      EXPECT_TRUE(std::ranges::equal(result.verification->tokens, golden.tokens)) << name << " " << split;
+    }
+  }
 }
 
 // With no batch norm, the mean of the shards' gradients is the gradient of the whole batch.

@@ -2,122 +2,120 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <strings.h>
 
 #include <algorithm>
-#include <cmath>
-#include <cstring>
+#include <array>
 
-#include "gpubench/errors.hpp"
-#include "gpubench/seeded.hpp"
-#include "workloads/files/gguf_types.hpp"
+#include "io/text.hpp"
+#include "workloads/models/family.hpp"
 
 namespace gpubench::workloads {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::string commonest_type(const std::vector<LlamaWeight>& weights) {
+std::string commonest_type(const std::vector<DecoderWeight>& weights) {
   std::map<DType, std::int64_t> elements;
-  for (const LlamaWeight& weight : weights) {
+  for (const DecoderWeight& weight : weights) {
     // The tables of a small model can outweigh its layers, and often have a type of their own.
-    const bool is_table = weight.role == LlamaWeight::Role::head || weight.role == LlamaWeight::Role::embedding;
-    if (weight.is_matrix() && !is_table) elements[weight.dtype] += weight.elements();
+    if (weight.is_quantizable() && weight.layer != DecoderWeight::kNoLayer) elements[weight.dtype] += weight.elements();
   }
   return std::string(name_of(std::ranges::max_element(elements, {}, [](auto& entry) { return entry.second; })->first));
 }
 
-// Pairs each weight with its tensor.
-void attach(Checkpoint& checkpoint, StoredTensors tensors, std::string LlamaWeight::*name_in_file) {
-  for (LlamaWeight& weight : checkpoint.weights) {
-    const std::string& name = weight.*name_in_file;
-    StoredTensor tensor = take_tensor(tensors, name, weight.shape);
-    if (weight.is_matrix()) {
-      weight.dtype = tensor.dtype;
-    } else if (is_quantized(tensor.dtype)) {
-      throw BadInput(fmt::format("tensor '{}' is {}; only matrices may be quantized", name, name_of(tensor.dtype)));
-    }
-    checkpoint.stored.push_back(std::move(tensor));
-  }
-  require_all_taken(tensors);
-  checkpoint.scheme = commonest_type(checkpoint.weights);
+// A fingerprint is part of a case's id, so that of a model which saved results may hold must not change. These are the
+// models that were hashed from their weights and a few settings; other GGUF files were hashed as they are listed.
+bool is_plain_llama(const Checkpoint& model) {
+  constexpr std::array kTypes = {DType::q8_0, DType::q4_0, DType::q5_0, DType::q4_k, DType::q5_k, DType::q6_k};
+  const DecoderConfig& config = model.config;
+  return (config.architecture == "llama" || config.architecture == "qwen2") && config.experts.count == 0 &&
+         config.rope.scaling < Rotary::Scaling::yarn && std::ranges::all_of(model.stored, [&](const auto& stored) {
+           return !is_quantized(stored.dtype) || std::ranges::count(kTypes, stored.dtype) > 0;
+         });
 }
 
-// Llama 3.1 and later store their RoPE scaling as a divisor for each frequency.
-void divide_frequencies(std::vector<float>& frequencies, const StoredTensor& divisors) {
-  if (divisors.dtype != DType::f32 || divisors.shape != Shape{std::ssize(frequencies)}) {
-    throw BadInput(fmt::format("tensor 'rope_freqs.weight' must be {} fp32 values", frequencies.size()));
-  }
-  for (std::size_t j = 0; j < frequencies.size(); ++j) {
-    float divisor = 0;
-    std::memcpy(&divisor, divisors.bytes.data() + j * sizeof divisor, sizeof divisor);
-    if (!std::isnormal(divisor) || divisor < 0) throw BadInput("tensor 'rope_freqs.weight' must be above zero");
-    frequencies[j] /= divisor;
-  }
-}
-
-// A mix cannot be told from its commonest type, so it is taken from general.file_type.
-std::optional<std::string> declared_mix(const ModelSettings& settings) {
-  const std::string name(
-      gguf::name_at(gguf::kFileTypes, settings.integer("general.file_type", 0, std::int64_t{1} << 32, 0)));
-  const bool is_mix = name.starts_with("q4_k") || name.starts_with("q5_k") || name == "q6_k";
-  return is_mix ? std::optional(name) : std::nullopt;
-}
-
-Checkpoint open_folder(const fs::path& folder) {
-  Checkpoint checkpoint =
-      blaming("config.json", [&] { return checkpoint_from_config(read_config(folder / "config.json")); });
-  StoredTensors tensors = read_folder_tensors(folder, checkpoint.files);
-  // Older versions of transformers saved these too.
-  std::erase_if(tensors, [](const auto& entry) { return entry.first.ends_with(".rotary_emb.inv_freq"); });
-  if (checkpoint.config.tied) tensors.erase("lm_head.weight");
-  attach(checkpoint, std::move(tensors), &LlamaWeight::name);
-  return checkpoint;
-}
-
-Checkpoint open_file(const fs::path& path) {
-  const MappedFile file(path);
-  refuse_lone_safetensors(path);
-  // Ollama and the Hugging Face cache keep GGUF files under bare hashes.
-  const bool is_gguf = strcasecmp(path.extension().c_str(), ".gguf") == 0 || file.bytes().starts_with("GGUF");
-  if (!is_gguf) return checkpoint_from_config(read_config(path));
-  Checkpoint checkpoint = checkpoint_from_gguf(file.bytes());
-  checkpoint.files.push_back(file);
-  return checkpoint;
-}
-
-}  // namespace
-
-bool Checkpoint::is_quantized() const {
-  return std::ranges::any_of(stored, [](const StoredTensor& tensor) { return gpubench::is_quantized(tensor.dtype); });
-}
-
-std::string Checkpoint::fingerprint() const {
+std::string hash_of_settings(const Checkpoint& model) {
+  const DecoderConfig& config = model.config;
   std::string facts = fmt::format("{} {} {} {} {} {}", config.heads, config.kv_heads, config.trained_context,
-                                  config.window, config.epsilon, fmt::join(config.frequencies, ","));
-  for (const LlamaWeight& weight : weights) facts += fmt::format(" {} {}", weight.name, fmt::join(weight.shape, ","));
-  for (const StoredTensor& tensor : stored) facts += name_of(tensor.dtype);
-  return fmt::format("{}x{}-{:08x}", config.layers, config.width, seeded_bits(stream_key(0, facts), 0) >> 32);
+                                  config.window, config.epsilon, fmt::join(config.rope.frequencies, ","));
+  for (const DecoderWeight& weight : model.weights)
+    facts += fmt::format(" {} {}", weight.name, fmt::join(weight.shape, ","));
+  for (const StoredWeight& stored : model.stored) facts += name_of(stored.dtype);
+  if (!is_plain_llama(model)) {
+    facts += fmt::format(" {} {} {} {} {} {}", config.architecture, config.experts.chosen, config.experts.renormalize,
+                         config.delta_net.key_heads, config.attention_scale, config.sliding_rope.theta);
+    for (const Mixer mixer : config.mixers) facts += std::to_string(static_cast<int>(mixer));
+  }
+  return fingerprint_of(config.layers, config.width, facts);
 }
 
-Checkpoint checkpoint_from_config(std::string_view json) {
-  Checkpoint checkpoint{.config = config_from_json(read_json_settings(json))};
+void attach(Checkpoint& checkpoint, StoredTensors tensors) {
   checkpoint.weights = list_weights(checkpoint.config);
+  checkpoint.stored = find_weights(checkpoint.config, checkpoint.weights,
+                                   checkpoint.is_gguf ? FileFormat::gguf : FileFormat::safetensors, std::move(tensors));
+  for (std::size_t index = 0; index < checkpoint.weights.size(); ++index) {
+    const DType stored = checkpoint.stored[index].dtype;
+    if (checkpoint.weights[index].is_quantizable() || is_quantized(stored)) checkpoint.weights[index].dtype = stored;
+  }
+  checkpoint.scheme = commonest_type(checkpoint.weights);
+  checkpoint.fingerprint = hash_of_settings(checkpoint);
+}
+
+// The name that a tensor has in a model of text alone, or "" if it is no part of that. Multimodal models put
+// "language_model." before it, beside those of their encoders. Layers that only draft tokens are under "mtp.".
+std::string text_model_name(std::string_view name, bool multimodal) {
+  constexpr std::string_view kPrefix = "language_model.";
+  // Older versions of transformers saved the frequencies too.
+  if (name.ends_with(".rotary_emb.inv_freq")) return "";
+  const std::size_t at = name.rfind(kPrefix);
+  const bool is_prefixed = at != std::string_view::npos;
+  if (is_prefixed) name.remove_prefix(at + kPrefix.size());
+  if (name.starts_with("lm_head.")) return std::string(name);
+  const std::string_view inner = name.starts_with("model.") ? name.substr(6) : name;
+  if (inner.starts_with("layers.") || inner.starts_with("embed_tokens.") || inner.starts_with("norm."))
+    return "model." + std::string(inner);
+  return inner.starts_with("mtp.") || (multimodal && !is_prefixed) ? "" : std::string(name);
+}
+
+Checkpoint open_model_folder(const fs::path& folder) {
+  Checkpoint checkpoint;
+  DecoderConfig& config = checkpoint.config;
+  const bool multimodal = blaming("config.json", [&] {
+    const ModelSettings settings = read_json_settings(read_config(folder / "config.json"));
+    config = config_from_json(settings);
+    return settings.has("text_config");
+  });
+  const auto is_text = [&](std::string_view name) { return !text_model_name(name, multimodal).empty(); };
+  StoredTensors tensors;
+  for (auto& [stored_name, tensor] : read_folder_tensors(folder, checkpoint.files, is_text)) {
+    std::string name = text_model_name(stored_name, multimodal);
+    for (const auto& [ours, theirs] : config.safetensors.renames) name = renamed(name, theirs, ours);
+    add_tensor(tensors, name, std::move(tensor));
+  }
+  // The two levels of such a config often disagree on this.
+  if (multimodal) config.tied = !tensors.contains("lm_head.weight");
+  if (config.tied) tensors.erase("lm_head.weight");
+  attach(checkpoint, std::move(tensors));
+  if (checkpoint.is_quantized()) checkpoint.scheme = name_of(DType::mxfp4);
   return checkpoint;
 }
 
-Checkpoint checkpoint_from_gguf(std::string_view file) {
-  const GgufHeader header(file);
-  const ModelSettings& settings = header.settings();
-  if (settings.integer("split.count", 0, kMostStoredTensors, 1) > 1) {
-    throw BadInput("is one part of a split model; join the parts with `llama-gguf-split --merge`");
-  }
-  Checkpoint checkpoint{.config = config_from_gguf(settings),
-                        .is_gguf = true,
-                        .pairs_adjacent = settings.text("general.architecture") == "llama"};
-  StoredTensors tensors = gguf_tensors(header.located_records());
+// Ollama keeps the image encoder in the same file, and layers past the last only draft tokens.
+bool is_beside_the_model(const GgufRecord& record, std::int64_t layers, std::int64_t blocks) {
+  if (record.name.starts_with("v.") || record.name.starts_with("mm.")) return true;
+  if (!record.name.starts_with("blk.")) return false;
+  const double layer = io::parse_number(record.name.substr(4, record.name.find('.', 4) - 4)).value_or(0);
+  return layer >= static_cast<double>(layers) && layer < static_cast<double>(blocks);
+}
 
-  LlamaConfig& config = checkpoint.config;
+Checkpoint checkpoint_of(const GgufModel& file) {
+  Checkpoint checkpoint{.config = config_from_gguf(file.settings), .is_gguf = true, .files = file.files};
+  DecoderConfig& config = checkpoint.config;
+  std::vector<GgufRecord> records = file.records;
+  const std::int64_t blocks = file.settings.integer(config.architecture + ".block_count", 1, kWidest);
+  std::erase_if(records, [&](const GgufRecord& record) { return is_beside_the_model(record, config.layers, blocks); });
+  StoredTensors tensors = gguf_tensors(records);
+
   const auto table = tensors.find("token_embd.weight");
   if (table == tensors.end()) throw BadInput("tensor 'token_embd.weight' is missing");
   config.vocabulary = table->second.shape.front();
@@ -125,23 +123,56 @@ Checkpoint checkpoint_from_gguf(std::string_view file) {
     throw BadInput(fmt::format("its vocabulary has more than {} tokens", kLargestVocabulary));
   }
   config.tied = !tensors.contains("output.weight");
-  config.qkv_bias = tensors.contains("blk.0.attn_q.bias");
-  config.output_bias = tensors.contains("blk.0.attn_output.bias");
-  config.mlp_bias = tensors.contains("blk.0.ffn_up.bias");
-  if (const auto divisors = tensors.extract("rope_freqs.weight")) {
-    divide_frequencies(config.frequencies, divisors.mapped());
+  for (std::int64_t layer = 0; layer < config.layers; ++layer) {
+    const auto has = [&](const char* name) { return tensors.contains(fmt::format("blk.{}.{}", layer, name)); };
+    config.qkv_bias |= has("attn_q.bias");
+    config.output_bias |= has("attn_output.bias");
+    config.mlp_bias |= has("ffn_up.bias");
+    if (has("ffn_up.weight") && config.mlp_width > 0) config.experts.dense_layers.insert(layer);
   }
+  apply_rope_tensors(config.rope, tensors);
+  if (config.rope.scaling == Rotary::Scaling::divisors) config.sliding_rope = config.rope;
+  attach(checkpoint, std::move(tensors));
 
-  checkpoint.weights = list_weights(config);
-  attach(checkpoint, std::move(tensors), &LlamaWeight::gguf_name);
-  if (checkpoint.is_quantized()) checkpoint.scheme = declared_mix(settings).value_or(checkpoint.scheme);
+  // A mix cannot be told from its commonest type, so it is taken from what the file declares.
+  const std::string declared = file.scheme();
+  const bool is_plain = is_plain_llama(checkpoint);
+  const bool is_mix = is_plain ? declared.starts_with("q4_k") || declared.starts_with("q5_k") || declared == "q6_k"
+                               : declared != "fp32" && !declared.ends_with("16");
+  if (checkpoint.is_quantized() && is_mix) checkpoint.scheme = declared;
+  if (!is_plain) checkpoint.fingerprint = file.fingerprint();
   return checkpoint;
+}
+
+Checkpoint open_model_file(const fs::path& path) {
+  const MappedFile file(path);
+  refuse_lone_safetensors(path);
+  const std::optional<GgufModel> gguf = open_gguf(path);
+  return gguf ? checkpoint_of(*gguf) : checkpoint_from_config(read_config(path));
+}
+
+}  // namespace
+
+bool Checkpoint::is_quantized() const {
+  return std::ranges::any_of(stored, [](const StoredWeight& weight) { return gpubench::is_quantized(weight.dtype); });
+}
+
+Checkpoint checkpoint_from_config(std::string_view json) {
+  Checkpoint checkpoint{.config = config_from_json(read_json_settings(json))};
+  checkpoint.weights = list_weights(checkpoint.config);
+  checkpoint.fingerprint = hash_of_settings(checkpoint);
+  return checkpoint;
+}
+
+Checkpoint checkpoint_from_gguf(std::string_view file) {
+  const GgufHeader header(file);
+  return checkpoint_of({header.settings(), header.located_records()});
 }
 
 Checkpoint open_checkpoint(const fs::path& path) {
   return blaming(checkpoint_name(path), [&] {
     std::error_code ignored;  // Opening the file reports it.
-    return fs::is_directory(path, ignored) ? open_folder(path) : open_file(path);
+    return fs::is_directory(path, ignored) ? open_model_folder(path) : open_model_file(path);
   });
 }
 

@@ -29,17 +29,6 @@ std::uint32_t to_fp16(float value) {
   return sign | (std::isnan(value) ? 0x7E00 : 0x7C00);
 }
 
-// A file's tensors need not be aligned.
-float load_real(DType type, const char* row, std::int64_t column) {
-  std::uint32_t bits = 0;
-  if (type == DType::f32) {
-    std::memcpy(&bits, row + 4 * column, 4);
-    return std::bit_cast<float>(bits);
-  }
-  std::memcpy(&bits, row + 2 * column, 2);
-  return type == DType::f16 ? from_fp16(bits) : std::bit_cast<float>(bits << 16);
-}
-
 std::uint32_t bits_of(DType type, float value) {
   const auto bits = std::bit_cast<std::uint32_t>(value);
   if (type == DType::f32) return bits;
@@ -59,6 +48,17 @@ void gather_planes(const BlockFormat& format, const char* from, std::uint8_t* to
 }
 
 }  // namespace
+
+// A file's tensors need not be aligned.
+float load_real(DType type, const char* row, std::int64_t column) {
+  std::uint32_t bits = 0;
+  if (type == DType::f32) {
+    std::memcpy(&bits, row + 4 * column, 4);
+    return std::bit_cast<float>(bits);
+  }
+  std::memcpy(&bits, row + 2 * column, 2);
+  return type == DType::f16 ? from_fp16(bits) : std::bit_cast<float>(bits << 16);
+}
 
 void convert_row(DType from_type, const char* from, DType to_type, std::uint8_t* to, std::int64_t columns) {
   const BlockFormat format = block_format(to_type);

@@ -7,6 +7,7 @@
 
 namespace gpubench::workloads {
 
+float load_real(DType type, const char* row, std::int64_t column);
 // From a file's layout to that of quantized.hpp. Only real values can change their type.
 void convert_row(DType from_type, const char* from, DType to_type, std::uint8_t* to, std::int64_t columns);
 // From the layout of quantized.hpp to GGUF's blocks, one after another.

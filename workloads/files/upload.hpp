@@ -2,8 +2,8 @@
 #pragma once
 
 #include "gpubench/workload.hpp"
-#include "workloads/files/checkpoint.hpp"
-#include "workloads/models/llama_share.hpp"
+#include "workloads/files/stored_weights.hpp"
+#include "workloads/models/decoder_share.hpp"
 
 namespace gpubench::workloads {
 
@@ -16,9 +16,7 @@ struct Destination {
 
 // Writes a few megabytes at a time, in the layout that ops expect.
 void upload_tensor(const StoredTensor& stored, const Destination& to, const Heartbeat& heartbeat);
-
-// A part of weight number `index`.
-void upload_weight(const Checkpoint& checkpoint, std::size_t index, const WeightPart& part, const Destination& to,
+void upload_weight(const StoredWeight& stored, const WeightPart& part, const Destination& to,
                    const Heartbeat& heartbeat);
 
 }  // namespace gpubench::workloads
