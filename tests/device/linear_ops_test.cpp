@@ -111,9 +111,12 @@ TEST(LinearOpTest, EachQuantizedType) {
 TEST(LinearOpTest, ManyRowsOfEachQuantizedType) {
   for (const DType type : kQuantizedTypes) {
     const std::int64_t k = 256 + block_format(type).weights;
+    EXPECT_TRUE(passes({.rows = 17, .k = k, .matrices = {{type, 70}}, .norm = true}));
+  }
+  // One type for each way in which a tile applies scales and minimums.
+  for (const DType type : {DType::q8_0, DType::q2_k, DType::q4_k, DType::q6_k}) {
     EXPECT_TRUE(passes(
-        {.rows = 17, .k = k, .matrices = {{type, 70}}, .x_type = DType::f16, .f32_out = false, .generated = true}));
-    EXPECT_TRUE(passes({.rows = 67, .k = k, .matrices = {{type, 19}}, .norm = true}));
+        {.rows = 67, .k = 256, .matrices = {{type, 19}}, .x_type = DType::f16, .f32_out = false, .generated = true}));
   }
   EXPECT_TRUE(passes({.rows = 131, .k = 160, .matrices = {{DType::q4_0, 135}}, .bias = true, .add = true}));
 }

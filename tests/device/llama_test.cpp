@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "gpubench/errors.hpp"
-#include "gpubench/quantized.hpp"
+#include "gpubench/quantize_block.hpp"
 #include "graph/builder.hpp"
 #include "reference/values.hpp"
 #include "tests/device/generated.hpp"
@@ -216,9 +216,7 @@ double error_of(const Generated& run, const std::string& name, const std::string
 
 double one_step(DType type) {
   if (!is_quantized(type)) return reference::unit_roundoff(type);
-  const std::map<DType, int> levels = {{DType::q8_0, 256}, {DType::q4_0, 16}, {DType::q5_0, 32}, {DType::q5_1, 32},
-                                       {DType::q4_k, 16},  {DType::q5_k, 32}, {DType::q6_k, 64}};
-  return 2.0 / levels.at(type);
+  return 2.0 / levels_of(type);
 }
 
 TEST_F(LlamaModelTest, StoredAndConvertedWeightsArriveWithinOneStep) {
