@@ -12,33 +12,37 @@ namespace {
 // From where only latency counts to where only bandwidth does.
 constexpr std::int64_t kFirstSize = 1 << 10, kLastSize = 256 << 20, kSizeStep = 8;
 
+const auto kSize = bytes_parameter("size", {}, "Bytes on each device; if not given, 1KiB to 256MiB in steps of 8 times",
+                                   std::int64_t{1} << 40, 2);
+const auto kDtype = dtype_parameter({"fp32", "fp16", "bf16"}, "Type of the values");
+
 void resolve(Case& benchmark) {
-  if (!benchmark.params.has("size")) return;
-  const std::int64_t size = benchmark.params.integer("size");
-  const int element = size_of(storage_of(benchmark.params.precision()));
+  if (!benchmark.params.has(kSize)) return;
+  const std::int64_t size = benchmark.params[kSize];
+  const int element = size_of(storage_of(benchmark.params[kDtype]));
   if (size % element == 0) return;
   throw BadInput(
-      fmt::format("size {} is not a multiple of {} bytes, as {} needs", size, element, benchmark.params.text("dtype")));
+      fmt::format("size {} is not a multiple of {} bytes, as {} needs", size, element, benchmark.params.text(kDtype)));
 }
 
 std::vector<Case> spread(const Case& benchmark, const Fleet& fleet) {
   Case on_team = on_first_gpus(benchmark, fleet).front();
-  if (benchmark.params.has("size")) return {on_team};
+  if (benchmark.params.has(kSize)) return {on_team};
   std::vector<Case> cases;
   for (std::int64_t size = kFirstSize; size <= kLastSize; size *= kSizeStep) {
-    on_team.params.set("size", size);
+    on_team.params.set(kSize, size);
     cases.push_back(on_team);
   }
   return cases;
 }
 
 Job build(const Case& benchmark, const Target& target) {
-  const DType type = storage_of(benchmark.params.precision());
-  const std::int64_t size = benchmark.params.integer("size");
-  const std::int64_t ranks = std::ssize(target.team);
+  const DType type = storage_of(benchmark.params[kDtype]);
+  const std::int64_t size = benchmark.params[kSize];
+  const std::int64_t ranks = std::ssize(target.ranks);
   const Shape shape = {size / size_of(type)};
 
-  Job job{.headline = ranks > 1 ? "busbw_gbps" : "algbw_gbps", .shared = true};
+  Job job{.headline = ranks > 1 ? metric::busbw_gbps : metric::algbw_gbps, .shared = true};
   const graph::Builder setup(job.graph, "setup");
   const graph::Builder step(job.graph, "step");
   const TensorId x = setup.filled("x", type, shape, {stream_key(seed_of(benchmark), fmt::format("x.{}", target.rank))});
@@ -53,9 +57,9 @@ Job build(const Case& benchmark, const Target& target) {
   // As nccl-tests has them. Each rank must send, and receive, 2 (n - 1) / n times the buffer.
   job.extra_metrics = [bytes = *job.work.bytes, n = static_cast<double>(ranks)](Metrics& metrics, const Timing& time,
                                                                                 const std::vector<double>&) {
-    metrics["latency_us"] = time.median_s * 1e6;
-    metrics["algbw_gbps"] = bytes / 1e9 / time.median_s;
-    if (n > 1) metrics["busbw_gbps"] = metrics["algbw_gbps"] * 2 * (n - 1) / n;
+    metrics[metric::latency_us] = time.median_s * 1e6;
+    metrics[metric::algbw_gbps] = bytes / 1e9 / time.median_s;
+    if (n > 1) metrics[metric::busbw_gbps] = metrics[metric::algbw_gbps] * 2 * (n - 1) / n;
   };
   return job;
 }
@@ -63,13 +67,7 @@ Job build(const Case& benchmark, const Target& target) {
 const Registration registration{{
     .name = "allreduce",
     .summary = "The sum of a buffer over several cards or MPI ranks, as nccl-tests measures it",
-    .parameters = {{.name = "size",
-                    .kind = Parameter::Kind::bytes,
-                    .help = "Bytes on each device; if not given, 1KiB to 256MiB in steps of 8 times",
-                    .min = 2,
-                    .max = std::int64_t{1} << 40},
-                   choice_parameter("dtype", {"fp32", "fp16", "bf16"}, "Type of the values"),
-                   gpus_parameter()},
+    .parameters = {kSize, kDtype, kGpus},
     .resolve = resolve,
     .build = build,
     .spread = spread,

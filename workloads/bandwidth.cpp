@@ -11,18 +11,24 @@ namespace {
 
 constexpr std::int64_t kWordBytes = 4;
 
+enum class Access : std::uint8_t { copy, read, write, triad, h2d, d2h };
+const auto kKind = choice_parameter<Access>("kind", {"copy", "read", "write", "triad", "h2d", "d2h"},
+                                            "Bytes read and written both count; h2d and d2h count each byte once")
+                       .as_bare();
+const auto kSize = bytes_parameter("size", 1 << 30, "Bytes in each buffer", std::int64_t{1} << 44, kWordBytes);
+
 // Writes one iteration of each kind over buffers of `words`, and returns its answer.
 class Streams {
  public:
   Streams(const graph::Builder& setup, std::uint64_t seed, std::int64_t words)
       : setup_(setup), seed_(seed), words_(words) {}
 
-  TensorId add(const std::string& kind, const graph::Builder& step) const {
-    if (kind == "read") return read(step);
-    if (kind == "write") return write(step);
-    if (kind == "triad") return triad(step);
-    const TensorId to = buffer("destination", kind == "d2h" ? Storage::host : Storage::persistent);
-    step.emit(Copy{kind == "h2d" ? host_source() : source("source"), to});
+  TensorId add(Access kind, const graph::Builder& step) const {
+    if (kind == Access::read) return read(step);
+    if (kind == Access::write) return write(step);
+    if (kind == Access::triad) return triad(step);
+    const TensorId to = buffer("destination", kind == Access::d2h ? Storage::host : Storage::persistent);
+    step.emit(Copy{kind == Access::h2d ? host_source() : source("source"), to});
     return to;
   }
 
@@ -68,28 +74,29 @@ class Streams {
 };
 
 void resolve(Case& benchmark) {
-  const std::int64_t size = benchmark.params.integer("size");
+  const std::int64_t size = benchmark.params[kSize];
   if (size % kWordBytes != 0) throw BadInput(fmt::format("size {} is not a multiple of {} bytes", size, kWordBytes));
 }
 
 Job build(const Case& benchmark, const Target& target) {
-  const std::string& kind = benchmark.params.text("kind");
-  const std::int64_t size = benchmark.params.integer("size");
-  const bool crosses_link = kind == "h2d" || kind == "d2h";
+  const Access kind = benchmark.params[kKind];
+  const std::int64_t size = benchmark.params[kSize];
+  const bool crosses_link = kind == Access::h2d || kind == Access::d2h;
   if (crosses_link && !target.device.is_gpu()) throw Unsupported("the CPU has no link to the host; kind=copy works");
 
-  Job job{.headline = "gbps"};
+  Job job{.headline = metric::gbps};
   const graph::Builder setup(job.graph, "setup");
   job.setup = {setup.routine()};
   const Streams streams(setup, seed_of(benchmark), size / kWordBytes);
   add_steps_in_turn(job, target.device, [&](const graph::Builder& step) { return streams.add(kind, step); });
-  job.work.bytes = static_cast<double>(size) * (kind == "triad" ? 3 : kind == "copy" ? 2 : 1);
+  job.work.bytes = static_cast<double>(size) * (kind == Access::triad ? 3 : kind == Access::copy ? 2 : 1);
 
   if (crosses_link) {
     if (target.device.integrated) job.notes.emplace_back("this GPU shares the host's memory, so no link is measured");
   } else if (stays_in_cache(job, target.device)) {
-    job.notes.push_back(fmt::format("the buffers are small beside the {} cache, so this is not the speed of memory",
-                                    io::human_bytes(static_cast<double>(target.device.cache_bytes))));
+    job.notes.emplace_back(fmt::format("the buffers are small beside the {} cache, so this is not the speed of memory",
+                                       io::human_bytes(static_cast<double>(target.device.cache_bytes))),
+                           Warning::Kind::cached);
   } else {
     job.memory_bound = true;
   }
@@ -99,14 +106,7 @@ Job build(const Case& benchmark, const Target& target) {
 const Registration registration{{
     "bandwidth",
     "Speed of the device's memory, and of copies to and from pinned host memory",
-    {choice_parameter("kind", {"copy", "read", "write", "triad", "h2d", "d2h"},
-                      "Bytes read and written both count; h2d and d2h count each byte once"),
-     {.name = "size",
-      .kind = Parameter::Kind::bytes,
-      .fallback = std::int64_t{1} << 30,
-      .help = "Bytes in each buffer",
-      .min = kWordBytes,
-      .max = std::int64_t{1} << 44}},
+    {kKind, kSize},
     resolve,
     build,
 }};

@@ -7,44 +7,39 @@
 namespace gpubench::workloads::external {
 namespace {
 
-using Kind = Parameter::Kind;
-
 std::vector<Parameter> parameters() {
   std::vector<std::string> runnable;
   for (const tools::Tool& tool : tools::all_tools()) {
     if (tool.arguments != nullptr) runnable.push_back(tool.name);
   }
-  constexpr std::int64_t kDay = 86400;
-  return {{.name = "tool", .kind = Kind::choice, .help = "A known tool, with its usual command", .choices = runnable},
-          {.name = "name", .kind = Kind::text, .help = "What to call the case"},
-          {.name = "args", .kind = Kind::words, .help = "Further arguments for the tool"},
-          {.name = "command", .kind = Kind::words, .help = "A program and its arguments; no shell reads them"},
-          // The digest of the command covers these two.
-          {.name = "pattern",
-           .kind = Kind::text,
-           .help = "A regular expression whose one group is the figure; the last match counts",
-           .defines_work = false},
-          {.name = "pointer",
-           .kind = Kind::text,
-           .help = "Or a JSON pointer to the figure, such as /results/0/score",
-           .defines_work = false},
-          {.name = "unit", .kind = Kind::text, .help = "The figure's unit, such as frames/s or ms"},
-          {.name = "metric", .kind = Kind::text, .help = "Or its key under metrics; with neither, score"},
-          {.name = "better",
-           .kind = Kind::choice,
-           .help = "Which way is better; by default lower for a time, and else higher",
-           .choices = {"higher", "lower"}},
-          {.name = "repeats",
-           .fallback = std::int64_t{1},
-           .help = "Runs, whose median is quoted",
-           .max = 1000,
-           .defines_work = false},
-          {.name = "timeout",
-           .kind = Kind::seconds,
-           .fallback = 900.0,
-           .help = "Seconds that each run may take",
-           .max = kDay,
-           .defines_work = false}};
+  using enum Parameter::Kind;
+  return {
+      choice_parameter("tool", runnable, "A known tool, with its usual command").without_default(),
+      text_parameter("name", "What to call the case"), text_parameter("args", "Further arguments for the tool", words),
+      text_parameter("command", "A program and its arguments; no shell reads them", words),
+      // The id has the digest of the command, which covers these two, and `metric`, which covers `unit` and `better`.
+      text_parameter("pattern", "A regular expression whose one group is the figure; the last match counts")
+          .outside_id(),
+      text_parameter("pointer", "Or a JSON pointer to the figure, such as /results/0/score").outside_id(),
+      text_parameter("unit", "The figure's unit, such as frames/s or ms").outside_id(),
+      text_parameter("metric", "Or its key under metrics; with neither, score"),
+      choice_parameter("better", {"higher", "lower"},
+                       "Which way is better; by default lower for a time, and else higher")
+          .without_default()
+          .outside_id(),
+      integer_parameter("repeats", 1, "Runs, whose median is quoted", 1000).outside_id(),
+      seconds_parameter("timeout", 900, "Seconds that each run may take")};
+}
+
+// An imported result has its tool's settings for parameters. The unit stands beside the figure.
+std::string title(Params& params) {
+  std::string text(results::kExternalWorkload);
+  for (const char* name : {"tool", "name", "command", "model", "dtype", "kind", "test", "size"}) {
+    if (const Value* value = params.find(name)) text += " " + to_text(*value);
+    params.erase(name);
+  }
+  params.erase("metric");
+  return text;
 }
 
 Job build(const Case& /*benchmark*/, const Target& /*target*/) { throw Unsupported("another program has no graph"); }
@@ -60,7 +55,8 @@ const Registration registration{
      .parameters = parameters(),
      .resolve = tools::resolve_external,
      .build = build,
-     .spread = spread}};
+     .spread = spread,
+     .title = title}};
 
 }  // namespace
 }  // namespace gpubench::workloads::external

@@ -13,6 +13,11 @@ constexpr double kExploringShare = 0.7;  // Of max_time. The rest is for the fin
 constexpr std::size_t kFinalists = 3;
 constexpr std::int64_t kSmallestSide = 256;
 
+const auto kMaxSize = integer_parameter("max_size", 16384, "Largest m, n and k to try", 1 << 16, 16).as_implied();
+const auto kSearchTime =
+    seconds_parameter("max_time", 20, "Seconds of searching; the winner is then sampled for at most as long");
+const Metric kBestM{"m", ""}, kBestN{"n", ""}, kBestK{"k", ""}, kShapesTried{"shapes_tried", ""};
+
 struct Finding {
   graph::MatmulSize size;
   double flops_per_s = 0;
@@ -62,9 +67,9 @@ class Search {
   // Nothing if not even the smallest shape runs.
   std::optional<graph::MatmulSize> run() {
     constexpr int kMostProposals = 2000;
-    const double budget_s = benchmark_.params.number("max_time");
+    const double budget_s = benchmark_.params[kSearchTime];
     const double deadline = target_.now() + kExploringShare * budget_s;
-    ShapeProposer proposer(seed_of(benchmark_), benchmark_.params.integer("max_size"), target_.device.sm_count);
+    ShapeProposer proposer(seed_of(benchmark_), benchmark_.params[kMaxSize], target_.device.sm_count);
     for (int proposal = 0; proposal < kMostProposals && (proposal == 0 || target_.now() < deadline); ++proposal) {
       const graph::MatmulSize size = proposer.next(findings_);
       // Trying a shape takes some tens of products, and no shape may use up the search.
@@ -100,7 +105,7 @@ class Search {
 };
 
 Job build(const Case& benchmark, const Target& target) {
-  const std::int64_t largest = benchmark.params.integer("max_size");
+  const std::int64_t largest = benchmark.params[kMaxSize];
   if (!target.try_out) return gemm_job(benchmark, {largest, largest, largest}, target.device);
 
   Search search(benchmark, target);
@@ -110,26 +115,16 @@ Job build(const Case& benchmark, const Target& target) {
   Job job = gemm_job(benchmark, best, target.device);
   job.extra_metrics = [best, tried = search.shapes_tried()](Metrics& metrics, const Timing&,
                                                             const std::vector<double>&) {
-    metrics.insert({{"m", best.m}, {"n", best.n}, {"k", best.k}, {"shapes_tried", tried}});
+    metrics.insert({{kBestM, best.m}, {kBestN, best.n}, {kBestK, best.k}, {kShapesTried, tried}});
   };
   return job;
 }
 
-std::vector<Parameter> parameters() {
-  constexpr std::int64_t kDay = 86400;
-  std::vector<Parameter> all = gemm_type_parameters();
-  all.push_back(integer_parameter("max_size", 16384, "Largest m, n and k to try", 1 << 16, 16));
-  all.push_back({.name = "max_time",
-                 .kind = Parameter::Kind::seconds,
-                 .fallback = 20.0,
-                 .help = "Seconds of searching; the winner is then sampled for at most as long",
-                 .max = kDay,
-                 .defines_work = false});
-  return all;
-}
-
-const Registration gemm_search{{"gemm-search", "The highest sustained matrix-product rate over all shapes",
-                                parameters(), resolve_accumulator, build}};
+const Registration gemm_search{{"gemm-search",
+                                "The highest sustained matrix-product rate over all shapes",
+                                {kGemmDtype, kAccumulate, kMaxSize, kSearchTime},
+                                resolve_accumulator,
+                                build}};
 
 }  // namespace
 }  // namespace gpubench::workloads::gemm_search

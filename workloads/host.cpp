@@ -25,6 +25,28 @@ constexpr std::int64_t kSequentialBlockBytes = kMiB;
 constexpr std::int64_t kRandomBlockBytes = 128 << 10;  // About one training image.
 constexpr std::int64_t kMostRandomReads = 64;
 
+enum class Probe : std::uint8_t {
+  single_core,
+  all_cores,
+  memory_bandwidth,
+  memory_latency,
+  disk_sequential,
+  disk_random
+};
+const auto kKind =
+    choice_parameter<Probe>(
+        "kind", {"single_core", "all_cores", "memory_bandwidth", "memory_latency", "disk_sequential", "disk_random"},
+        "Cores sort keys; disks are read past the page cache, 1 MiB or 128 KiB at a time")
+        .as_bare();
+const auto kSize = bytes_parameter("size", 512 * kMiB, "Bytes of memory or of the test file, rounded down to whole MiB",
+                                   std::int64_t{8} << 30, kTurns* kMiB);
+const Key<std::string> kFolder{{.name = "folder",
+                                .kind = Parameter::Kind::choice_or_path,
+                                .fallback = std::string("current"),
+                                .help = "Where the disk kinds put their test file, which is never left behind",
+                                .choices = {"current"},
+                                .defines_work = false}};
+
 void write_words(Program& program, TensorId tensor, const std::vector<std::int32_t>& words, std::int64_t first = 0) {
   program.write(tensor, first * 4, std::as_bytes(std::span(words)));
 }
@@ -49,12 +71,13 @@ void add_step(Job& job, const graph::Builder& step, Op op, TensorId answer) {
 
 void note_if_cached(Job& job, std::int64_t bytes, const DeviceInfo& device) {
   if (bytes >= 2 * device.cache_bytes) return;
-  job.notes.push_back(fmt::format("the size is small beside the {} cache, so this is not the speed of memory",
-                                  io::human_bytes(static_cast<double>(device.cache_bytes))));
+  job.notes.emplace_back(fmt::format("the size is small beside the {} cache, so this is not the speed of memory",
+                                     io::human_bytes(static_cast<double>(device.cache_bytes))),
+                         Warning::Kind::cached);
 }
 
 Job sorting(std::int64_t rows, std::uint64_t seed) {
-  Job job{.headline = "million_keys_per_s"};
+  Job job{.headline = metric::million_keys_per_s};
   const graph::Builder setup(job.graph, "setup"), step(job.graph, "step");
   const TensorId keys =
       setup.filled("keys", DType::i32, {rows, kKeysPerRow}, graph::seeded_integers(seed, "keys", INT32_MAX));
@@ -62,13 +85,13 @@ Job sorting(std::int64_t rows, std::uint64_t seed) {
   job.setup = {setup.routine()};
   add_step(job, step, SortRows{keys, sorted}, sorted);
   job.extra_metrics = [rows](Metrics& metrics, const Timing& time, const std::vector<double>& /*ends_s*/) {
-    metrics["million_keys_per_s"] = static_cast<double>(rows * kKeysPerRow) / 1e6 / time.median_s;
+    metrics[metric::million_keys_per_s] = static_cast<double>(rows * kKeysPerRow) / 1e6 / time.median_s;
   };
   return job;
 }
 
 Job copying(std::int64_t bytes, std::uint64_t seed, const DeviceInfo& device) {
-  Job job{.work = {.bytes = static_cast<double>(bytes)}, .headline = "gbps"};
+  Job job{.work = {.bytes = static_cast<double>(bytes)}, .headline = metric::gbps};
   const graph::Builder setup(job.graph, "setup"), step(job.graph, "step");
   const TensorId from = setup.filled("source", DType::f32, {bytes / 8}, {stream_key(seed, "source")});
   const TensorId to = step.persistent("destination", DType::f32, {bytes / 8});
@@ -80,7 +103,7 @@ Job copying(std::int64_t bytes, std::uint64_t seed, const DeviceInfo& device) {
 
 // One cycle through every cache line, in an order that no prefetcher can guess.
 Job chasing(std::int64_t bytes, std::uint64_t seed, const DeviceInfo& device) {
-  Job job{.headline = "latency_ns"};
+  Job job{.headline = metric::latency_ns};
   const std::int64_t lines = bytes / 4 / kLineWords, hops = lines / kTurns;
   const TensorId next = job.graph.add_tensor({"next", DType::i32, {lines * kLineWords}, {}, Storage::persistent});
   std::vector<TensorId> starts;
@@ -103,7 +126,7 @@ Job chasing(std::int64_t bytes, std::uint64_t seed, const DeviceInfo& device) {
     }
   };
   job.extra_metrics = [hops](Metrics& metrics, const Timing& time, const std::vector<double>& /*ends_s*/) {
-    metrics["latency_ns"] = time.median_s * 1e9 / static_cast<double>(hops);
+    metrics[metric::latency_ns] = time.median_s * 1e9 / static_cast<double>(hops);
   };
   note_if_cached(job, bytes, device);
   return job;
@@ -114,7 +137,8 @@ Job reading(const std::filesystem::path& folder, std::int64_t bytes, bool random
   const std::int64_t block_bytes = random ? kRandomBlockBytes : kSequentialBlockBytes;
   const std::int64_t blocks = file->bytes() / block_bytes;
   const std::int64_t reads = random ? std::min(blocks / kTurns, kMostRandomReads) : blocks / kTurns;
-  Job job{.work = {.bytes = static_cast<double>(reads * block_bytes)}, .headline = random ? "reads_per_s" : "gbps"};
+  Job job{.work = {.bytes = static_cast<double>(reads * block_bytes)},
+          .headline = random ? metric::reads_per_s : metric::gbps};
   std::vector<TensorId> lists;
   for (std::int64_t turn = 0; turn < kTurns; ++turn) {
     const graph::Builder step(job.graph, "step");
@@ -130,7 +154,7 @@ Job reading(const std::filesystem::path& folder, std::int64_t bytes, bool random
     }
   };
   job.extra_metrics = [reads](Metrics& metrics, const Timing& time, const std::vector<double>& /*ends_s*/) {
-    metrics["reads_per_s"] = static_cast<double>(reads) / time.median_s;
+    metrics[metric::reads_per_s] = static_cast<double>(reads) / time.median_s;
   };
   if (file->is_borrowed()) job.notes.emplace_back("the folder cannot take a test file, so its largest file was read");
   if (file->is_in_memory()) job.notes.emplace_back("the folder is held in memory, so no disk is measured");
@@ -140,10 +164,10 @@ Job reading(const std::filesystem::path& folder, std::int64_t bytes, bool random
 // A folder's name may be its owner's, so results leave it out.
 void resolve(Case& benchmark) {
   Params& params = benchmark.params;
-  const std::string kind = params.text("kind"), folder = params.text("folder");
-  params.erase("folder");
-  if (kind.ends_with("_core") || kind.ends_with("_cores")) params.erase("size");
-  if (!kind.starts_with("disk_")) return;
+  const Probe kind = params[kKind];
+  const std::string folder = take(params, kFolder);
+  if (kind == Probe::single_core || kind == Probe::all_cores) params.erase(kSize);
+  if (kind != Probe::disk_sequential && kind != Probe::disk_random) return;
   std::error_code error;
   benchmark.path = folder == "current" ? std::filesystem::current_path(error).string() : folder;
   if (!std::filesystem::is_directory(benchmark.path, error))
@@ -151,35 +175,20 @@ void resolve(Case& benchmark) {
 }
 
 Job build(const Case& benchmark, const Target& target) {
-  const std::string& kind = benchmark.params.text("kind");
+  const Probe kind = benchmark.params[kKind];
   const std::uint64_t seed = seed_of(benchmark);
-  if (kind == "single_core") return sorting(1, seed);
-  if (kind == "all_cores") return sorting(kRowsPerThread * std::max(target.device.threads, 1), seed);
-  const std::int64_t bytes = benchmark.params.integer("size") / kMiB * kMiB;
-  if (kind == "memory_bandwidth") return copying(bytes, seed, target.device);
-  if (kind == "memory_latency") return chasing(bytes, seed, target.device);
-  return reading(benchmark.path, bytes, kind == "disk_random", seed);
+  if (kind == Probe::single_core) return sorting(1, seed);
+  if (kind == Probe::all_cores) return sorting(kRowsPerThread * std::max(target.device.threads, 1), seed);
+  const std::int64_t bytes = benchmark.params[kSize] / kMiB * kMiB;
+  if (kind == Probe::memory_bandwidth) return copying(bytes, seed, target.device);
+  if (kind == Probe::memory_latency) return chasing(bytes, seed, target.device);
+  return reading(benchmark.path, bytes, kind == Probe::disk_random, seed);
 }
 
 const Registration registration{{
     .name = "host",
     .summary = "The processor, memory and disk that feed a card; the CPU runs it on any device",
-    .parameters = {choice_parameter("kind",
-                                    {"single_core", "all_cores", "memory_bandwidth", "memory_latency",
-                                     "disk_sequential", "disk_random"},
-                                    "Cores sort keys; disks are read past the page cache, 1 MiB or 128 KiB at a time"),
-                   {.name = "size",
-                    .kind = Parameter::Kind::bytes,
-                    .fallback = 512 * kMiB,
-                    .help = "Bytes of memory or of the test file, rounded down to whole MiB",
-                    .min = kTurns * kMiB,
-                    .max = std::int64_t{8} << 30},
-                   {.name = "folder",
-                    .kind = Parameter::Kind::choice_or_path,
-                    .fallback = std::string("current"),
-                    .help = "Where the disk kinds put their test file, which is never left behind",
-                    .choices = {"current"},
-                    .defines_work = false}},
+    .parameters = {kKind, kSize, kFolder},
     .resolve = resolve,
     .build = build,
     .on_host = true,

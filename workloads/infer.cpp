@@ -1,5 +1,6 @@
 #include "graph/cost.hpp"
 #include "workloads/network_case.hpp"
+#include "workloads/parameters.hpp"
 
 namespace gpubench::workloads::infer {
 namespace {
@@ -9,7 +10,7 @@ void resolve(Case& benchmark) { resolve_network(benchmark, false); }
 Job build(const Case& benchmark, const Target& target) {
   Job job;
   const graph::Builder setup(job.graph, "setup");
-  const graph::Builder step(job.graph, "step", benchmark.params.flag("graph"));
+  const graph::Builder step(job.graph, "step", benchmark.params[kGraph]);
   const TensorId logits = add_model(job, benchmark, target, false, {setup, setup, step}).outputs.logits;
   job.graph.tensors[static_cast<std::size_t>(logits.index)].storage = Storage::persistent;
   job.setup = {setup.routine()};

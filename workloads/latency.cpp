@@ -10,6 +10,15 @@
 namespace gpubench::workloads::latency {
 namespace {
 
+enum class Call : std::uint8_t { launch, graph, h2d, d2h };
+const auto kKind =
+    choice_parameter<Call>("kind", {"launch", "graph", "h2d", "d2h"},
+                           "An empty kernel, a CUDA graph of one, or a copy of 4 bytes from or to pinned memory")
+        .as_bare();
+const auto kWait =
+    flag_parameter("wait", true, "The host waits for each one: a round trip. If false, the time between queued ones")
+        .as_quiet();
+
 // One word, as when a program reads a loss or sends a token.
 void add_copy(Job& job, const graph::Builder& step, std::uint64_t seed, bool to_device) {
   const graph::Builder setup(job.graph, "setup");
@@ -23,27 +32,27 @@ void add_copy(Job& job, const graph::Builder& step, std::uint64_t seed, bool to_
 }
 
 Job build(const Case& benchmark, const Target& target) {
-  const std::string& kind = benchmark.params.text("kind");
-  if (!target.device.is_gpu() && kind != "launch") {
+  const Call kind = benchmark.params[kKind];
+  if (!target.device.is_gpu() && kind != Call::launch) {
     throw Unsupported(
-        fmt::format("the CPU has no {}; kind=launch works", kind == "graph" ? "CUDA graphs" : "link to the host"));
+        fmt::format("the CPU has no {}; kind=launch works", kind == Call::graph ? "CUDA graphs" : "link to the host"));
   }
 
-  Job job{.headline = "latency_us"};
-  const graph::Builder step(job.graph, "step", kind == "graph");
-  if (kind == "h2d" || kind == "d2h") {
-    add_copy(job, step, seed_of(benchmark), kind == "h2d");
+  Job job{.headline = metric::latency_us};
+  const graph::Builder step(job.graph, "step", kind == Call::graph);
+  if (kind == Call::h2d || kind == Call::d2h) {
+    add_copy(job, step, seed_of(benchmark), kind == Call::h2d);
   } else {
     step.emit(EmptyLaunch{});
   }
   job.steps = {{step.routine()}};
-  if (benchmark.params.flag("wait")) {
+  if (benchmark.params[kWait]) {
     const graph::Builder wait(job.graph, "wait");
     wait.emit(Wait{});
     job.steps.front().push_back(wait.routine());
   }
   job.extra_metrics = [](Metrics& metrics, const Timing& time, const std::vector<double>&) {
-    metrics["latency_us"] = time.median_s * 1e6;
+    metrics[metric::latency_us] = time.median_s * 1e6;
   };
   return job;
 }
@@ -51,14 +60,7 @@ Job build(const Case& benchmark, const Target& target) {
 const Registration registration{{
     .name = "latency",
     .summary = "The fixed cost of giving the device something to do",
-    .parameters = {choice_parameter(
-                       "kind", {"launch", "graph", "h2d", "d2h"},
-                       "An empty kernel, a CUDA graph of one, or a copy of 4 bytes from or to pinned memory"),
-                   {.name = "wait",
-                    .kind = Parameter::Kind::flag,
-                    .fallback = true,
-                    .help = "The host waits for each one: a round trip. If false, the time between queued ones",
-                    .quiet = true}},
+    .parameters = {kKind, kWait},
     .build = build,
 }};
 

@@ -10,6 +10,7 @@
 #include "results/engines.hpp"
 #include "workloads/files/upload.hpp"
 #include "workloads/llm_case.hpp"
+#include "workloads/llm_title.hpp"
 #include "workloads/models/decoder_batch.hpp"
 #include "workloads/parameters.hpp"
 #include "workloads/serving.hpp"
@@ -37,7 +38,7 @@ class Phases {
         step_{.replay = benchmark.params.flag("graph")} {
     job_.setup = {setup.routine()};
     job_.reset = {reset_.routine()};
-    job_.headline = "tokens_per_s";
+    job_.headline = metric::tokens_per_s;
   }
 
   void prefill() {
@@ -63,9 +64,10 @@ class Phases {
     const auto cache = static_cast<double>(cache_bytes);
     job_.memory_bound = per_pass >= kCacheMultiple * cache;
     if (job_.memory_bound) return;
-    job_.notes.push_back(
+    job_.notes.emplace_back(
         fmt::format("a pass reads {}, under {} times the {} cache, so GB/s may not be the speed of memory",
-                    io::human_bytes(per_pass), kCacheMultiple, io::human_bytes(cache)));
+                    io::human_bytes(per_pass), kCacheMultiple, io::human_bytes(cache)),
+        Warning::Kind::cached);
   }
 
   // Shapes are static, so requests that do not fill a last wave get a smaller batch with caches of its own.
@@ -83,7 +85,7 @@ class Phases {
       serving.waves.push_back(wave(rest, requests - left_over));
     }
     finish(first_answers, requests * generate_, size);
-    job_.headline = "output_tokens_per_s";
+    job_.headline = metric::output_tokens_per_s;
     job_.needs_timeline = true;
     job_.extra_metrics = std::move(serving);
   }
@@ -157,13 +159,13 @@ class Phases {
 
 DecoderShare share_of(const Checkpoint& checkpoint, const Params& params, const Target& target) {
   const DecoderConfig& config = checkpoint.config;
-  if (!params.has("split") || target.team.size() < 2) return DecoderShare::whole(config);
+  if (!params.has("split") || target.ranks.size() < 2) return DecoderShare::whole(config);
   if (params.text("split") == "tensor") {
-    return DecoderShare::by_tensor(config, checkpoint.weights, static_cast<int>(target.team.size()), target.rank);
+    return DecoderShare::by_tensor(config, checkpoint.weights, static_cast<int>(target.ranks.size()), target.rank);
   }
   std::vector<std::int64_t> available;
-  available.reserve(target.team.size());
-  for (const Member& member : target.team) available.push_back(member.available_bytes);
+  available.reserve(target.ranks.size());
+  for (const RankInfo& rank : target.ranks) available.push_back(rank.available_bytes);
   std::vector<std::int64_t> caches(config.layers, params.integer("batch"));
   for (std::int64_t layer = 0; layer < config.layers; ++layer)
     caches[layer] *= layer_cache_bytes(config, layer, llm_context(params), llm_cache_type(params));
@@ -224,7 +226,8 @@ const Registration registration{Workload{.name = "llm",
                                          .parameters = llm_parameters(),
                                          .resolve = resolve_llm,
                                          .build = build,
-                                         .spread = spread}};
+                                         .spread = spread,
+                                         .title = llm_title}};
 
 }  // namespace
 }  // namespace gpubench::workloads::llm

@@ -128,9 +128,9 @@ std::vector<Parameter> llm_parameters() {
           depth,
           {.name = "batch", .help = "Sequences at once; by default 1, or 16 for serve", .max = kLargestBatch},
           {.name = "requests", .help = "Requests to serve; by default four batches", .max = kMostRequests},
-          graph_parameter(),
+          kGraph,
           sharing_parameter("split", {"layer", "tensor"}, "Share one model among the devices"),
-          gpus_parameter(),
+          kGpus,
           choice_parameter("engine", {"gpubench", std::string(results::kLlamaCpp)},
                            "Who runs the model; llama.cpp is your llama-bench, and is not verified")};
 }
@@ -175,18 +175,18 @@ Checkpoint open_llm_model(const Case& benchmark) {
   return checkpoint_from_config(builtin_model(benchmark.params, "models").value());
 }
 
-Checkpoint prepare_llm_model(const Case& benchmark, std::vector<std::string>& notes) {
+Checkpoint prepare_llm_model(const Case& benchmark, std::vector<Warning>& notes) {
   const Params& params = benchmark.params;
   Checkpoint checkpoint = open_llm_model(benchmark);
   require_same_shape(params, checkpoint.fingerprint);
   if (!checkpoint.is_quantized()) {
     const auto note = choose_storage(checkpoint.weights, checkpoint.config, params.text("weights"));
-    if (note) notes.push_back(*note);
+    if (note) notes.emplace_back(*note);
   }
   const std::int64_t trained = checkpoint.config.trained_context;
   if (trained > 0 && llm_context(params) > trained) {
-    notes.push_back(fmt::format("the context of {} tokens is longer than the {} that the model is made for",
-                                llm_context(params), trained));
+    notes.emplace_back(fmt::format("the context of {} tokens is longer than the {} that the model is made for",
+                                   llm_context(params), trained));
   }
   return checkpoint;
 }

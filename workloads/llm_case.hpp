@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "gpubench/params.hpp"
+#include "gpubench/result.hpp"
 #include "workloads/files/checkpoint.hpp"
 
 namespace gpubench::workloads {
@@ -17,7 +17,7 @@ void resolve_llm(Case& benchmark);
 std::optional<GgufModel> open_foreign_model(const Case& benchmark);
 Checkpoint open_llm_model(const Case& benchmark);
 // With the types that `weights` asks for. Adds the warnings that the result should carry.
-Checkpoint prepare_llm_model(const Case& benchmark, std::vector<std::string>& notes);
+Checkpoint prepare_llm_model(const Case& benchmark, std::vector<Warning>& notes);
 
 // The most tokens that any token of a resolved case attends to, itself included.
 std::int64_t llm_context(const Params& params);

@@ -29,11 +29,11 @@ class LlmGguf {
   std::optional<double> parameters() const;
   // The least that the devices must hold together: the weights that a pass reads whole, and the KV cache.
   std::optional<std::int64_t> memory_bytes() const;
-  const std::vector<std::string>& notes() const { return notes_; }
+  const std::vector<Warning>& notes() const { return notes_; }
 
  private:
   Params params_;
-  std::vector<std::string> notes_;
+  std::vector<Warning> notes_;
   std::optional<Checkpoint> model_;
   std::string key_;
 };

@@ -7,28 +7,40 @@
 #include <optional>
 
 #include "gpubench/errors.hpp"
-#include "workloads/parameters.hpp"
 
 namespace gpubench::workloads {
 namespace {
 
+const auto kImage =
+    integer_parameter("image", 224, "Height and width in pixels: a multiple of 16 for vit_b_16; vae ignores it", 8192)
+        .as_implied();
+const auto kClasses =
+    integer_parameter("classes", 1000, "Outputs of the last layer; vae ignores it", 1 << 20, 2).as_implied();
+
 template <TensorId (*kLogits)(Network&, TensorId images, std::int64_t classes)>
 Network::Outputs classifier(Network& net, const Params& params) {
-  return net.with_cross_entropy(kLogits(net, net.images(params.integer("image")), params.integer("classes")));
+  return net.with_cross_entropy(kLogits(net, net.images(params[kImage]), params[kClasses]));
 }
 
 Network::Outputs autoencoder(Network& net, const Params& /*params*/) { return vae(net); }
 
+// Where a feature map is one pixel, batch norm has only the batch's values. Over very few of them each such layer
+// multiplies the gradient, until it overflows on any device: the sooner, the more layers and the narrower the type.
 void require_batch_statistics(Params& params, bool training) {
   constexpr std::int64_t kTotalStride = 32;
-  if (!training || params.integer("batch") > 1 || params.integer("image") > kTotalStride) return;
-  throw BadInput(fmt::format(
-      "batch 1 at image {} leaves batch norm one value per channel; use a batch of 2 or more, or an image over {}",
-      params.integer("image"), kTotalStride));
+  const std::int64_t image = params[kImage];
+  if (!training || image > kTotalStride) return;
+  const bool is_fp16 = params[kNetworkDtype] == Precision::fp16;
+  const std::int64_t least = image > kTotalStride / 2 ? (is_fp16 ? 4 : 2) : (is_fp16 ? 16 : 4);
+  if (params[kNetworkBatch] >= least) return;
+  throw BadInput(
+      fmt::format("batch {} at image {} leaves batch norm too few values per channel to train in {}; use a batch of {} "
+                  "or more, or an image over {}",
+                  params[kNetworkBatch], image, params.text(kNetworkDtype), least, kTotalStride));
 }
 
 void require_whole_patches(Params& params, bool /*training*/) {
-  const std::int64_t image = params.integer("image");
+  const std::int64_t image = params[kImage];
   if (image % kVitPatch == 0) return;
   throw BadInput(
       fmt::format("vit_b_16 cuts images into patches of {0} pixels, so image must be a multiple of {0}, "
@@ -37,8 +49,8 @@ void require_whole_patches(Params& params, bool /*training*/) {
 }
 
 void drop_image_and_classes(Params& params, bool /*training*/) {
-  params.erase("image");
-  params.erase("classes");
+  params.erase(kImage);
+  params.erase(kClasses);
 }
 
 struct Architecture {
@@ -69,13 +81,12 @@ std::vector<Parameter> network_parameters() {
   std::vector<std::string> names;
   names.reserve(kArchitectures.size());
   for (const Architecture& architecture : kArchitectures) names.emplace_back(architecture.name);
-  return {choice_parameter("model", names, "Architecture"),
-          integer_parameter("batch", 64, "Examples in each step", 1 << 16),
-          integer_parameter("image", 224, "Height and width in pixels: a multiple of 16 for vit_b_16; vae ignores it",
-                            8192),
-          integer_parameter("classes", 1000, "Outputs of the last layer; vae ignores it", 1 << 20, 2),
-          choice_parameter("dtype", {"fp32", "tf32", "fp16", "bf16"}, "Type of activations and of the weights in use"),
-          graph_parameter()};
+  return {choice_parameter("model", names, "Architecture").as_bare(),
+          kNetworkBatch,
+          kImage,
+          kClasses,
+          kNetworkDtype,
+          kGraph};
 }
 
 void resolve_network(Case& benchmark, bool training) {
@@ -86,19 +97,19 @@ Model add_model(Job& job, const Case& benchmark, const Target& target, bool trai
                 std::int64_t first_example) {
   const Params& params = benchmark.params;
   const Architecture& architecture = architecture_of(params);
-  const Layout layout = architecture.layout ? *architecture.layout : target.image_layout(params.precision());
-  Model model{Network(routines, {.precision = params.precision(),
+  const Layout layout = architecture.layout ? *architecture.layout : target.image_layout(params[kNetworkDtype]);
+  Model model{Network(routines, {.precision = params[kNetworkDtype],
                                  .layout = layout,
                                  .seed = seed_of(benchmark),
                                  .training = training,
-                                 .batch = params.integer("batch"),
+                                 .batch = params[kNetworkBatch],
                                  .first_example = first_example})};
   model.outputs = architecture.add(model.network, params);
 
   job.load = model.network.loader(untrained_statistics);
-  job.work = {.examples = params.number("batch"), .parameters = model.network.parameter_count()};
-  job.headline = "examples_per_s";
-  job.compute_unit = params.text("dtype");
+  job.work = {.examples = params.number(kNetworkBatch), .parameters = model.network.parameter_count()};
+  job.headline = metric::examples_per_s;
+  job.compute_unit = params.text(kNetworkDtype);
   return model;
 }
 

@@ -6,9 +6,13 @@
 
 #include "gpubench/workload.hpp"
 #include "workloads/models/network.hpp"
+#include "workloads/parameters.hpp"
 
 namespace gpubench::workloads {
 
+inline const auto kNetworkBatch = integer_parameter("batch", 64, "Examples in each step", 1 << 16);
+inline const auto kNetworkDtype =
+    dtype_parameter({"fp32", "tf32", "fp16", "bf16"}, "Type of activations and of the weights in use");
 std::vector<Parameter> network_parameters();
 // Drops the parameters that mean nothing to the model, and throws BadInput for sizes that it cannot take.
 void resolve_network(Case& benchmark, bool training);

@@ -14,20 +14,36 @@ namespace {
 constexpr std::int64_t kWordBytes = 4, kBandwidthBytes = 64 << 20;
 constexpr std::size_t kMostForAllPairs = 16;
 
+const auto kKind = choice_parameter("kind", {"bandwidth", "latency"}, "What to measure; both if not given")
+                       .without_default()
+                       .as_bare();
+const auto kRoute = choice_parameter("route", {"direct", "host"},
+                                     "With peer access, or through the host's memory; both if not given. Not under MPI")
+                        .without_default();
+const auto kSize = bytes_parameter(
+    "size", {}, "Bytes in a copy; 64MiB if not given. Latency takes 4, unless kind=latency comes with a size",
+    std::int64_t{1} << 40, kWordBytes);
+const auto kFrom =
+    integer_parameter("from", {}, "The sender: N of cuda:N, or an MPI rank; each if not given", 1 << 16, 0);
+const auto kTo = integer_parameter(
+    "to", {},
+    fmt::format("The receiver; each if not given. Over {} devices with neither key, only the next", kMostForAllPairs),
+    1 << 16, 0);
+
 // One end of a link.
 struct End {
-  int place = 0;            // Among the run's devices.
+  int rank = 0;             // Among the run's devices.
   std::int64_t number = 0;  // As `from` and `to` have it.
 };
 
 std::vector<End> ends_in(const Fleet& fleet) {
   std::vector<End> ends;
-  for (int place = 0; place < std::ssize(fleet.devices); ++place) {
-    const std::string& id = fleet.devices[place].id;
+  for (int rank = 0; rank < std::ssize(fleet.devices); ++rank) {
+    const std::string& id = fleet.devices[rank].id;
     if (fleet.mpi) {
-      ends.push_back({place, place});
-    } else if (fleet.devices[place].is_gpu()) {
-      ends.push_back({place, std::stoi(id.substr(id.find(':') + 1))});
+      ends.push_back({rank, rank});
+    } else if (fleet.devices[rank].is_gpu()) {
+      ends.push_back({rank, std::stoi(id.substr(id.find(':') + 1))});
     }
   }
   if (ends.size() > 1) return ends;
@@ -35,70 +51,69 @@ std::vector<End> ends_in(const Fleet& fleet) {
                                               : "needs 2 cards and has 1");
 }
 
-std::vector<End> chosen_ends(std::vector<End> ends, const Params& params, std::string_view key, bool mpi) {
+std::vector<End> chosen_ends(std::vector<End> ends, const Params& params, const Key<std::int64_t>& key, bool mpi) {
   if (!params.has(key)) return ends;
-  std::erase_if(ends, [&](const End& end) { return end.number != params.integer(key); });
+  std::erase_if(ends, [&](const End& end) { return end.number != params[key]; });
   if (!ends.empty()) return ends;
-  throw Unsupported(fmt::format("{}{} is not among the run's devices", mpi ? "rank " : "cuda:", params.integer(key)));
+  throw Unsupported(fmt::format("{}{} is not among the run's devices", mpi ? "rank " : "cuda:", params[key]));
 }
 
 std::vector<std::pair<End, End>> pairs_for(const Params& params, const Fleet& fleet) {
   const std::vector<End> ends = ends_in(fleet);
   std::vector<std::pair<End, End>> pairs;
-  if (ends.size() > kMostForAllPairs && !params.has("from") && !params.has("to")) {
+  if (ends.size() > kMostForAllPairs && !params.has(kFrom) && !params.has(kTo)) {
     for (std::size_t i = 0; i < ends.size(); ++i) pairs.emplace_back(ends[i], ends[(i + 1) % ends.size()]);
     return pairs;
   }
-  for (const End& from : chosen_ends(ends, params, "from", fleet.mpi)) {
-    for (const End& to : chosen_ends(ends, params, "to", fleet.mpi)) {
-      if (from.place != to.place) pairs.emplace_back(from, to);
+  for (const End& from : chosen_ends(ends, params, kFrom, fleet.mpi)) {
+    for (const End& to : chosen_ends(ends, params, kTo, fleet.mpi)) {
+      if (from.rank != to.rank) pairs.emplace_back(from, to);
     }
   }
   if (pairs.empty()) throw Unsupported("`from` and `to` are the same device");
   return pairs;
 }
 
-// Each of the cases once for each value, unless it has the key.
-std::vector<Case> for_each_choice(const std::vector<Case>& cases, std::string_view key,
-                                  std::initializer_list<std::string> values) {
+// Each of the cases once for each choice, unless it has the key.
+std::vector<Case> for_each_choice(const std::vector<Case>& cases, const Parameter& key) {
   if (cases.front().params.has(key)) return cases;
   std::vector<Case> all;
   for (const Case& benchmark : cases) {
-    for (const std::string& value : values) all.emplace_back(benchmark).params.set(key, value);
+    for (const std::string& value : key.choices) all.emplace_back(benchmark).params.set(key, value);
   }
   return all;
 }
 
 std::vector<Case> spread(const Case& benchmark, const Fleet& fleet) {
   const std::vector<std::pair<End, End>> pairs = pairs_for(benchmark.params, fleet);
-  if (fleet.mpi && benchmark.params.has("route")) {
+  if (fleet.mpi && benchmark.params.has(kRoute)) {
     throw Unsupported("between MPI ranks the library chooses the route; leave `route` out");
   }
-  std::vector<Case> matrices = for_each_choice({benchmark}, "kind", {"bandwidth", "latency"});
-  if (!fleet.mpi) matrices = for_each_choice(matrices, "route", {"direct", "host"});
+  std::vector<Case> matrices = for_each_choice({benchmark}, kKind);
+  if (!fleet.mpi) matrices = for_each_choice(matrices, kRoute);
 
   std::vector<Case> cases;
   for (Case& matrix : matrices) {
-    const bool latency = matrix.params.text("kind") == "latency";
-    if (!matrix.params.has("size") || (latency && !benchmark.params.has("kind")))
-      matrix.params.set("size", latency ? kWordBytes : kBandwidthBytes);
+    const bool latency = matrix.params[kKind] == "latency";
+    if (!matrix.params.has(kSize) || (latency && !benchmark.params.has(kKind)))
+      matrix.params.set(kSize, latency ? kWordBytes : kBandwidthBytes);
     for (const auto& [from, to] : pairs) {
       Case& pair = cases.emplace_back(matrix);
-      pair.params.set("from", from.number);
-      pair.params.set("to", to.number);
-      pair.members = fleet.mpi ? std::vector{from.place, to.place} : std::vector{from.place};
+      pair.params.set(kFrom, from.number);
+      pair.params.set(kTo, to.number);
+      pair.ranks = fleet.mpi ? std::vector{from.rank, to.rank} : std::vector{from.rank};
     }
   }
   return cases;
 }
 
 void resolve(Case& benchmark) {
-  if (!benchmark.params.has("size")) return;
-  const std::int64_t size = benchmark.params.integer("size");
+  if (!benchmark.params.has(kSize)) return;
+  const std::int64_t size = benchmark.params[kSize];
   if (size % kWordBytes != 0) throw BadInput(fmt::format("size {} is not a multiple of {} bytes", size, kWordBytes));
 }
 
-Shape shape_of(const Case& benchmark) { return {benchmark.params.integer("size") / kWordBytes}; }
+Shape shape_of(const Case& benchmark) { return {benchmark.params[kSize] / kWordBytes}; }
 
 TensorId add_message(const graph::Builder& setup, const Case& benchmark, std::int64_t sender) {
   const TensorId message = setup.persistent("message", DType::i32, shape_of(benchmark));
@@ -110,7 +125,7 @@ TensorId add_message(const graph::Builder& setup, const Case& benchmark, std::in
 // The sending card does it all. Each reset fetches what the far card holds and sums it, so that the audit sees every
 // word of the last timed copy.
 Job between_cards(const Case& benchmark, const DeviceInfo& sender) {
-  const PeerCard peer{static_cast<int>(benchmark.params.integer("to")), benchmark.params.text("route") == "direct"};
+  const PeerCard peer{static_cast<int>(benchmark.params[kTo]), benchmark.params[kRoute] == "direct"};
   if (peer.direct && std::ranges::count(sender.peers, peer.index) == 0) {
     throw Unsupported("the driver offers no peer access between the two cards; route=host works");
   }
@@ -120,7 +135,7 @@ Job between_cards(const Case& benchmark, const DeviceInfo& sender) {
   const graph::Builder reset(job.graph, "reset");
   const graph::Builder step(job.graph, "step");
   const Shape shape = shape_of(benchmark);
-  const TensorId message = add_message(setup, benchmark, benchmark.params.integer("from"));
+  const TensorId message = add_message(setup, benchmark, benchmark.params[kFrom]);
   const TensorId arrived =
       job.graph.add_tensor({.name = "arrived", .dtype = DType::i32, .shape = shape, .storage = Storage::peer});
   const TensorId returned = reset.persistent("returned", DType::i32, shape);
@@ -143,7 +158,7 @@ Job between_ranks(const Case& benchmark, int rank, bool round_trip) {
   Job job{.shared = true};
   const graph::Builder setup(job.graph, "setup");
   const graph::Builder step(job.graph, "step");
-  const TensorId message = add_message(setup, benchmark, benchmark.params.integer(rank == 0 ? "from" : "to"));
+  const TensorId message = add_message(setup, benchmark, benchmark.params[rank == 0 ? kFrom : kTo]);
   const TensorId arrived = step.persistent("arrived", DType::i32, shape_of(benchmark));
   const auto sent_by = [&](int sender) {
     return rank == sender ? Transfer{.x = message, .from = sender, .to = 1 - sender}
@@ -159,16 +174,16 @@ Job between_ranks(const Case& benchmark, int rank, bool round_trip) {
 }
 
 Job build(const Case& benchmark, const Target& target) {
-  const bool latency = benchmark.params.text("kind") == "latency";
-  const bool ranks = target.team.size() > 1;
+  const bool latency = benchmark.params[kKind] == "latency";
+  const bool ranks = target.ranks.size() > 1;
   Job job = ranks ? between_ranks(benchmark, target.rank, latency) : between_cards(benchmark, target.device);
-  job.headline = latency ? "latency_us" : "gbps";
+  job.headline = latency ? metric::latency_us : metric::gbps;
   if (latency) {
     job.extra_metrics = [trips = ranks ? 2 : 1](Metrics& metrics, const Timing& time, const std::vector<double>&) {
-      metrics["latency_us"] = time.median_s * 1e6 / trips;
+      metrics[metric::latency_us] = time.median_s * 1e6 / trips;
     };
   } else {
-    job.work.bytes = static_cast<double>(benchmark.params.integer("size"));
+    job.work.bytes = static_cast<double>(benchmark.params[kSize]);
   }
   return job;
 }
@@ -176,36 +191,7 @@ Job build(const Case& benchmark, const Target& target) {
 const Registration registration{{
     .name = "p2p",
     .summary = "Bandwidth and latency between each pair of cards or MPI ranks",
-    .parameters = {{.name = "kind",
-                    .kind = Parameter::Kind::choice,
-                    .help = "What to measure; both if not given",
-                    .choices = {"bandwidth", "latency"}},
-                   {.name = "route",
-                    .kind = Parameter::Kind::choice,
-                    .help = "With peer access, or through the host's memory; both if not given. Not under MPI",
-                    .choices = {"direct", "host"}},
-                   {.name = "size",
-                    .kind = Parameter::Kind::bytes,
-                    .help =
-                        "Bytes in a copy; 64MiB if not given. Latency takes 4, unless kind=latency comes with a size",
-                    .min = kWordBytes,
-                    .max = std::int64_t{1} << 40},
-                   {.name = "from",
-                    .help = "The sender: N of cuda:N, or an MPI rank; each if not given",
-                    .min = 0,
-                    .max = 1 << 16},
-                   {.name = "to",
-                    .help =
-                        fmt::format("The receiver; each if not given. Over {} devices with neither key, only the next",
-                                    kMostForAllPairs),
-                    .min = 0,
-                    .max = 1 << 16},
-                   {.name = "timeout",
-                    .kind = Parameter::Kind::seconds,
-                    .fallback = 30.0,
-                    .help = "Seconds without progress before the case is stopped",
-                    .max = 86400,
-                    .defines_work = false}},
+    .parameters = {kKind, kRoute, kSize, kFrom, kTo, seconds_parameter(kTimeout.name, 30, kTimeout.help)},
     .resolve = resolve,
     .build = build,
     .spread = spread,

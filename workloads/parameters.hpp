@@ -9,14 +9,23 @@
 
 namespace gpubench::workloads {
 
-Parameter integer_parameter(std::string name, std::int64_t fallback, std::string help, std::int64_t max,
-                            std::int64_t min = 1);
-// The first choice is the default.
-Parameter choice_parameter(std::string name, std::vector<std::string> choices, std::string help);
-// `graph`: false asks for plain launches.
-Parameter graph_parameter();
+inline const auto kGraph =
+    flag_parameter("graph", true, "Replay each step as a CUDA graph; false launches op by op").as_quiet();
 
-std::uint64_t seed_of(const Case& benchmark);
+// The first choice is the default.
+inline Key<Precision> dtype_parameter(std::vector<std::string> choices, std::string help) {
+  return choice_parameter<Precision>("dtype", std::move(choices), std::move(help)).as_bare();
+}
+
+inline std::uint64_t seed_of(const Case& benchmark) { return static_cast<std::uint64_t>(benchmark.params[kSeed]); }
+
+// For a title: gives the value and erases it.
+template <class T>
+T take(Params& params, const Key<T>& key) {
+  T value = params[key];
+  params.erase(key);
+  return value;
+}
 
 // Data is taken to come from memory when there is this many times more of it than the cache holds.
 inline constexpr std::int64_t kCacheMultiple = 4;

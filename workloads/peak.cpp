@@ -18,6 +18,15 @@ constexpr std::int64_t kTilesPerSm = 64;  // About a millisecond of work, which 
 // fp16 holds whole numbers exactly up to 2048. Sums grow by 1 with each repeat, and stray by up to 144 within one.
 constexpr std::int64_t kMaxRepeats = 1792;
 
+const auto kUnit =
+    choice_parameter("unit", {"vector", "tensor"},
+                     "vector is FMA or dp4a on the ordinary cores (default: vector for fp32 and fp64, else tensor)")
+        .without_default()
+        .as_bare();
+const auto kRepeats =
+    integer_parameter("repeats", kMaxRepeats, "Length of each loop; a short one cannot reach the peak", kMaxRepeats)
+        .as_quiet();
+
 struct Inputs {
   std::vector<std::int8_t> a, b;
 };
@@ -39,26 +48,14 @@ Inputs cancelling_inputs(std::uint64_t seed, std::int64_t depth) {
   return inputs;
 }
 
-std::vector<Parameter> parameters() {
-  std::vector<Parameter> all = gemm_type_parameters();
-  all.push_back({.name = "unit",
-                 .kind = Parameter::Kind::choice,
-                 .help = "vector is FMA or dp4a on the ordinary cores (default: vector for fp32 and fp64, else tensor)",
-                 .choices = {"vector", "tensor"}});
-  all.push_back(
-      integer_parameter("repeats", kMaxRepeats, "Length of each loop; a short one cannot reach the peak", kMaxRepeats));
-  all.back().quiet = true;
-  return all;
-}
-
 void resolve(Case& benchmark) {
   Params& params = benchmark.params;
-  const Precision precision = params.precision();
-  if (!params.has("unit")) {
-    params.set("unit", std::string(precision == Precision::fp32 || precision == Precision::fp64 ? "vector" : "tensor"));
+  const Precision precision = params[kGemmDtype];
+  if (!params.has(kUnit)) {
+    params.set(kUnit, std::string(precision == Precision::fp32 || precision == Precision::fp64 ? "vector" : "tensor"));
   }
   resolve_accumulator(benchmark);
-  if (precision == Precision::fp16 && params.text("unit") == "vector") params.set("accumulate", std::string("fp16"));
+  if (precision == Precision::fp16 && params[kUnit] == "vector") params.set(kAccumulate, std::string("fp16"));
 }
 
 bool has_tensor_cores(const DeviceInfo& device) {
@@ -77,12 +74,12 @@ std::string compute_unit(const LoopUnit& unit, const DeviceInfo& device) {
 Job build(const Case& benchmark, const Target& target) {
   const Params& params = benchmark.params;
   const DeviceInfo& device = target.device;
-  const LoopUnit unit{params.precision(), params.text("unit") == "tensor", params.text("accumulate") == "fp16"};
+  const LoopUnit unit{params[kGemmDtype], params[kUnit] == "tensor", params[kAccumulate] == "fp16"};
   if (device.is_gpu() && unit.tensor_cores && !has_tensor_cores(device)) {
     throw Unsupported("this card has no tensor cores; unit=vector takes fp32, fp64, fp16 and int8");
   }
 
-  Job job{.headline = "tflops", .compute_unit = compute_unit(unit, device)};
+  Job job{.headline = metric::tflops, .compute_unit = compute_unit(unit, device)};
   const graph::Builder step(job.graph, "step");
   const ProductLoop loop{
       .a = step.persistent("A", DType::i8, {kTile, unit.depth()}),
@@ -90,7 +87,7 @@ Job build(const Case& benchmark, const Target& target) {
       .out = step.persistent("C", DType::i32,
                              {std::max({device.sm_count, device.threads, 1}) * kTilesPerSm, kTile, kTile}),
       .unit = unit,
-      .repeats = static_cast<int>(params.integer("repeats"))};
+      .repeats = static_cast<int>(params[kRepeats])};
   step.emit(loop);
   job.load = [loop, inputs = cancelling_inputs(seed_of(benchmark), unit.depth())](Program& program, const Heartbeat&) {
     program.write(loop.a, 0, std::as_bytes(std::span(inputs.a)));
@@ -101,15 +98,19 @@ Job build(const Case& benchmark, const Target& target) {
   job.work.flops = graph::cost_of(job.graph, step.routine()).flops;
 
   if (unit.tensor_cores && device.compute_capability >= 90 && device.compute_capability < 120) {
-    job.notes.push_back(fmt::format("mma.sync cannot reach this card's peak, which takes {}; gemm-search comes closer",
-                                    device.compute_capability < 100 ? "wgmma" : "tcgen05"));
+    job.notes.emplace_back(
+        fmt::format("mma.sync cannot reach this card's peak, which takes {}; gemm-search comes closer",
+                    device.compute_capability < 100 ? "wgmma" : "tcgen05"));
   }
   if (!device.is_gpu()) job.notes.emplace_back("these are 256-bit instructions; with AVX-512 the peak may be higher");
   return job;
 }
 
-const Registration registration{
-    {"peak", "The arithmetic units alone: FMA, dp4a or tensor-core loops in registers", parameters(), resolve, build}};
+const Registration registration{{"peak",
+                                 "The arithmetic units alone: FMA, dp4a or tensor-core loops in registers",
+                                 {kGemmDtype, kAccumulate, kUnit, kRepeats},
+                                 resolve,
+                                 build}};
 
 }  // namespace
 }  // namespace gpubench::workloads::peak

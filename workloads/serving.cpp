@@ -22,7 +22,7 @@ double at_rank(const std::vector<Wait>& sorted, std::int64_t rank) {
 }
 
 // Percentiles lie between the two nearest ranks, as NumPy's do.
-void add_percentiles(Metrics& metrics, const std::string& name, std::vector<Wait> waits) {
+void add_percentiles(Metrics& metrics, const Metric& median, const Metric& p99, std::vector<Wait> waits) {
   if (waits.empty()) return;
   std::ranges::sort(waits, {}, &Wait::seconds);
   std::int64_t count = 0;
@@ -32,8 +32,8 @@ void add_percentiles(Metrics& metrics, const std::string& name, std::vector<Wait
     const auto below = static_cast<std::int64_t>(rank);
     return 1e3 * std::lerp(at_rank(waits, below), at_rank(waits, below + 1), rank - static_cast<double>(below));
   };
-  metrics[name + "_median_ms"] = milliseconds(0.5);
-  metrics[name + "_p99_ms"] = milliseconds(0.99);
+  metrics[median] = milliseconds(0.5);
+  metrics[p99] = milliseconds(0.99);
 }
 
 }  // namespace
@@ -48,11 +48,11 @@ void Serving::operator()(Metrics& metrics, const Timing& timing, const std::vect
       gaps.push_back({ends_s.at(at) - ends_s.at(at - 1), wave.requests});
     }
   }
-  metrics["requests_per_s"] = requests / timing.median_s;
-  metrics["output_tokens_per_s"] = requests * static_cast<double>(generate) / timing.median_s;
-  metrics["total_tokens_per_s"] = requests * static_cast<double>(prompt + generate) / timing.median_s;
-  add_percentiles(metrics, "ttft", std::move(first_tokens));
-  add_percentiles(metrics, "itl", std::move(gaps));
+  metrics[metric::requests_per_s] = requests / timing.median_s;
+  metrics[metric::output_tokens_per_s] = requests * static_cast<double>(generate) / timing.median_s;
+  metrics[metric::total_tokens_per_s] = requests * static_cast<double>(prompt + generate) / timing.median_s;
+  add_percentiles(metrics, metric::ttft_median_ms, metric::ttft_p99_ms, std::move(first_tokens));
+  add_percentiles(metrics, metric::itl_median_ms, metric::itl_p99_ms, std::move(gaps));
 }
 
 }  // namespace gpubench::workloads

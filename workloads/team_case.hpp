@@ -7,15 +7,16 @@
 
 namespace gpubench::workloads {
 
-// `gpus`, which has no value until the devices are known.
-Parameter gpus_parameter();
+// It has no value until the devices are known.
+inline const auto kGpus =
+    integer_parameter("gpus", {}, "Cards or MPI ranks that work together; all of them if not given", 1 << 16);
 
 // A Workload::spread: the first `gpus` devices take the case, or all of them.
 std::vector<Case> on_first_gpus(const Case& benchmark, const Fleet& fleet);
 
-// For a workload that runs on one device unless a choice says how to share it out. `gpus` alone implies the `usual`
+// For a workload that runs on one device unless a choice says how to split it. `gpus` alone implies the `usual`
 // way, and "none" drops both keys, so that such a case has the id of one that never named them.
-Parameter sharing_parameter(std::string name, std::vector<std::string> ways, const std::string& help);
+Key<std::string> sharing_parameter(std::string name, std::vector<std::string> ways, const std::string& help);
 void settle_sharing(Params& params, std::string_view name, std::string usual);
 decltype(Workload::spread) spread_if_set(std::string name);
 

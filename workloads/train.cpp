@@ -17,9 +17,14 @@ constexpr std::int64_t kStepsBetweenResets = 8;
 // The autoencoder learns slowly, and on a GPU it takes more of its steps to make a sample long enough to time.
 constexpr std::int64_t kAutoencoderStepsBetweenResets = 32;
 
+const auto kInput =
+    choice_parameter("input", {"device", "host"}, "host copies each batch from pinned memory, overlapped").as_quiet();
+const auto kParallel =
+    sharing_parameter("parallel", {"data"}, "Give each device a batch of its own, and average the gradients");
+
 void resolve(Case& benchmark) {
   resolve_network(benchmark, true);
-  settle_sharing(benchmark.params, "parallel", "data");
+  settle_sharing(benchmark.params, kParallel, "data");
 }
 
 Sgd add_optimiser(const graph::Builder& reset, const Network& network, const std::vector<TensorId>& gradients,
@@ -51,8 +56,8 @@ void feed_from_host(Job& job, const graph::Builder& setup, const Network::Input&
   job.steps = {{feed.routine(), job.steps[0][0], wait.routine()}};
   job.needs_timeline = true;
   job.extra_metrics = [](Metrics& metrics, const Timing& /*time*/, const std::vector<double>& ends_s) {
-    metrics["input_wait_ms"] = 1e3 * (ends_s[2] - ends_s[1]);
-    metrics["input_wait_percent"] = 100 * (ends_s[2] - ends_s[1]) / ends_s[2];
+    metrics[metric::input_wait_ms] = 1e3 * (ends_s[2] - ends_s[1]);
+    metrics[metric::input_wait_percent] = 100 * (ends_s[2] - ends_s[1]) / ends_s[2];
   };
 }
 
@@ -67,21 +72,21 @@ void average_over_team(const graph::Builder& step, TensorId& loss, std::vector<T
   graph::average_in_buckets(step, parts);
 }
 
-// This member's batch, which follows those of the members before it in the seeded inputs.
+// This rank's batch, which follows those of the ranks before it in the seeded inputs.
 Job step_job(const Case& benchmark, const Target& target, std::int64_t first_example, bool averages) {
   const Params& params = benchmark.params;
-  const bool host_input = params.text("input") == "host";
+  const bool host_input = params[kInput] == "host";
   if (host_input && !target.device.is_gpu()) throw Unsupported("the CPU has no link to the host; input=device works");
 
   Job job{.max_iterations = params.text("model") == "vae" ? kAutoencoderStepsBetweenResets : kStepsBetweenResets};
   const graph::Builder setup(job.graph, "setup");
   const graph::Builder reset(job.graph, "reset");
-  const graph::Builder step(job.graph, "step", params.flag("graph"));
+  const graph::Builder step(job.graph, "step", params[kGraph]);
   const Model model = add_model(job, benchmark, target, true, {setup, reset, step}, first_example);
   Job::Training training{.loss = model.outputs.loss,
                          .loss_scale = model.outputs.loss_scale,
                          .overflow = reset.filled("overflow", DType::i32, {1}, Seeded::constant(0)),
-                         .first_loss_scale = params.precision() == Precision::fp16 ? kFirstLossScale : 1};
+                         .first_loss_scale = params[kNetworkDtype] == Precision::fp16 ? kFirstLossScale : 1};
   std::vector<TensorId> weights;
   for (const Network::Parameter& parameter : model.network.parameters()) weights.push_back(parameter.used);
   std::vector<TensorId> gradients = graph::append_backward(step, model.outputs.gradients, weights);
@@ -107,38 +112,33 @@ Job step_job(const Case& benchmark, const Target& target, std::int64_t first_exa
 
 Job data_parallel_job(const Case& benchmark, Target target) {
   // Gradients are summed as they lie in memory, and unlike cards may each prefer another layout.
-  const auto unlike = [&](const Member& member) {
-    return member.device.compute_capability != target.device.compute_capability;
+  const auto unlike = [&](const RankInfo& rank) {
+    return rank.device.compute_capability != target.device.compute_capability;
   };
-  if (std::ranges::any_of(target.team, unlike)) target.image_layout = [](Precision) { return Layout::channels_last; };
+  if (std::ranges::any_of(target.ranks, unlike)) target.image_layout = [](Precision) { return Layout::channels_last; };
 
-  const auto members = static_cast<double>(target.team.size());
-  const std::int64_t first_example = target.rank * benchmark.params.integer("batch");
-  Job job = step_job(benchmark, target, first_example, members > 1);
+  const auto ranks = static_cast<double>(target.ranks.size());
+  const std::int64_t first_example = target.rank * benchmark.params[kNetworkBatch];
+  Job job = step_job(benchmark, target, first_example, ranks > 1);
   job.shared = true;
-  if (members > 1) {  // A wait for input could not be told from one for gradients, which share its stream.
+  if (ranks > 1) {  // A wait for input could not be told from one for gradients, which share its stream.
     job.extra_metrics = nullptr;
     job.needs_timeline = false;
   }
   job.alone = [=] { return step_job(benchmark, target, first_example, false); };
   for (std::optional<double>* work : {&job.work.flops, &job.work.bytes, &job.work.examples}) {
-    *work = work->value_or(0) * std::max(members, 1.0);
+    *work = work->value_or(0) * std::max(ranks, 1.0);
   }
   return job;
 }
 
 Job build(const Case& benchmark, const Target& target) {
-  return benchmark.params.has("parallel") ? data_parallel_job(benchmark, target)
-                                          : step_job(benchmark, target, 0, false);
+  return benchmark.params.has(kParallel) ? data_parallel_job(benchmark, target) : step_job(benchmark, target, 0, false);
 }
 
 std::vector<Parameter> parameters() {
   std::vector<Parameter> all = network_parameters();
-  all.push_back(choice_parameter("input", {"device", "host"}, "host copies each batch from pinned memory, overlapped"));
-  all.back().quiet = true;
-  all.push_back(
-      sharing_parameter("parallel", {"data"}, "Give each device a batch of its own, and average the gradients"));
-  all.push_back(gpus_parameter());
+  all.insert(all.end(), {kInput, kParallel, kGpus});
   return all;
 }
 
@@ -147,7 +147,7 @@ const Registration registration{Workload{.name = "train",
                                          .parameters = parameters(),
                                          .resolve = resolve,
                                          .build = build,
-                                         .spread = spread_if_set("parallel")}};
+                                         .spread = spread_if_set(kParallel.name)}};
 
 }  // namespace
 }  // namespace gpubench::workloads::train

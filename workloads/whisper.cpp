@@ -81,14 +81,14 @@ void add_step(Job& job, const Params& params, const WhisperWeights& weights, con
 
 // The median is divided as the timeline of one more iteration is, so that the parts add up to it.
 void add_metrics(Job& job, double audio_s) {
-  job.headline = "audio_s_per_s";
+  job.headline = metric::audio_s_per_s;
   job.needs_timeline = true;
   job.extra_metrics = [audio_s, tokens = *job.work.tokens](Metrics& metrics, const Timing& time,
                                                            const std::vector<double>& ends_s) {
     const double encoder_s = time.median_s * ends_s.front() / ends_s.back();
-    metrics["audio_s_per_s"] = audio_s / time.median_s;
-    metrics["encoder_ms"] = 1e3 * encoder_s;
-    metrics["decoder_tokens_per_s"] = tokens / (time.median_s - encoder_s);
+    metrics[metric::audio_s_per_s] = audio_s / time.median_s;
+    metrics[metric::encoder_ms] = 1e3 * encoder_s;
+    metrics[metric::decoder_tokens_per_s] = tokens / (time.median_s - encoder_s);
   };
 }
 
@@ -121,6 +121,12 @@ Job build(const Case& benchmark, const Target& /*target*/) {
   return job;
 }
 
+std::string title(Params& params) {
+  std::string text = fmt::format("whisper {} {}", params.text("model"), params.text("dtype"));
+  for (const char* name : {"model", "dtype", "shape"}) params.erase(name);
+  return text;
+}
+
 std::vector<Parameter> parameters() {
   constexpr std::int64_t kMostNewTokens = 1 << 20;
   Parameter model =
@@ -130,9 +136,9 @@ std::vector<Parameter> parameters() {
   return {model,
           choice_parameter("dtype", {"fp16", "fp32", "bf16"}, "Type of the matrices, the activations and the caches"),
           {.name = "audio", .help = "Seconds of audio to encode; by default the model's whole window, usually 30"},
-          integer_parameter("prompt", 4, "Tokens that the decoder starts from", kMostNewTokens),
-          integer_parameter("generate", 128, "New tokens", kMostNewTokens),
-          graph_parameter()};
+          integer_parameter("prompt", 4, "Tokens that the decoder starts from", kMostNewTokens).as_implied(),
+          integer_parameter("generate", 128, "New tokens", kMostNewTokens).as_implied(),
+          kGraph};
 }
 
 const Registration registration{
@@ -140,7 +146,8 @@ const Registration registration{
              .summary = "Speech recognition: Whisper's encoder, then cached greedy decoding",
              .parameters = parameters(),
              .resolve = resolve,
-             .build = build}};
+             .build = build,
+             .title = title}};
 
 }  // namespace
 }  // namespace gpubench::workloads::whisper

@@ -66,7 +66,7 @@ class Program {
 struct CompileOptions {
   // Gives each tensor an exact allocation of its own, so that sanitizers see a stray access.
   bool separate_tensors = false;
-  // For a graph with collectives; it must outlive the program. Compiling never waits for the other members: the first
+  // For a graph with collectives; it must outlive the program. Compiling never waits for the other ranks: the first
   // collective that runs connects them.
   Team* team = nullptr;
   // No op uses a plan of this name, unless it has no other.

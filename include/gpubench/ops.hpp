@@ -64,9 +64,9 @@ struct Add {
   float factor = 1;
 };
 
-// ---- Collectives. Every member of the team (team.hpp) has the same ones, in the same order. ----
+// ---- Collectives. Every rank of the team (team.hpp) has the same ones, in the same order. ----
 
-// For each part, out = the sum or the mean of all the members' x, which is real. Every member gets the same bits.
+// For each part, out = the sum or the mean of all the ranks' x, which is real. Every rank gets the same bits.
 // Partial sums may be rounded to x's type. `overlapped` is as for Copy.
 struct AllReduce {
   struct Part {
@@ -78,7 +78,7 @@ struct AllReduce {
 };
 
 // The bytes of x on rank `from` arrive in `out` on rank `to`, or on all the others. Only the sender has an x, and only
-// a receiver an `out`; for any other member the op does nothing.
+// a receiver an `out`; for any other rank the op does nothing.
 struct Transfer {
   static constexpr int kAllOthers = -1;
   TensorId x, out;

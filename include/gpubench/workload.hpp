@@ -33,12 +33,14 @@ struct Job {
   std::vector<TensorId> answers;
 
   Work work;
-  std::string headline;  // "tflops", "gbps", "examples_per_s", "tokens_per_s" or a key from `extra_metrics`.
+  Metric headline;  // A rate of `work`, or one of `extra_metrics`.
   // What bounds work.flops: "fp64", "fp32", "tf32", "fp16", "fp16_acc16", "bf16", "fp8", "int8", or nothing.
   std::string compute_unit;
   bool may_skip_multiplications = false;  // Winograd and FFT convolutions can beat the nominal peak.
   bool memory_bound = false;              // work.bytes cross device memory, and percent of peak refers to that.
-  std::vector<std::string> notes;         // Become warnings of the result.
+  std::vector<Warning> notes;             // Become warnings of the result.
+  // Optional. What to change so that the case needs `excess_bytes` less than its `needed_bytes`, or "".
+  std::function<std::string(std::int64_t needed_bytes, std::int64_t excess_bytes)> what_would_fit;
 
   struct Training {
     TensorId loss, loss_scale, overflow;
@@ -58,15 +60,15 @@ struct Job {
   std::function<void(Metrics&, const Timing&, const std::vector<double>& ends_s)> extra_metrics;
   bool needs_timeline = false;
 
-  // The members of a team do one piece of work between them: each states all of it in `work`, and no one card's peak
+  // The ranks do one piece of work between them: each states all of it in `work`, and no one card's peak
   // bounds it. Otherwise `work` is this device's own.
   bool shared = false;
-  // Optional, in a team: this member's part of the work with no communication, to hold the team's time against.
+  // Optional, in a team: this rank's part of the work with no communication, to compare the team's time with.
   std::function<Job()> alone;
-  std::vector<TensorId> replicated;  // Persistent tensors that must end with the same bits on every member.
+  std::vector<TensorId> replicated;  // Persistent tensors that must end with the same bits on every rank.
 };
 
-struct Member {
+struct RankInfo {
   DeviceInfo device;
   std::int64_t available_bytes = 0;
 };
@@ -80,7 +82,7 @@ struct Target {
   std::function<std::optional<double>(const Job&)> try_out;
   std::function<double()> now;
   // Who runs the case, by rank, and which of them this is. A device by itself is a team of one.
-  std::vector<Member> team;
+  std::vector<RankInfo> ranks;
   int rank = 0;
 };
 
@@ -100,9 +102,14 @@ struct Workload {
   // May throw Unsupported.
   std::function<Job(const Case&, const Target&)> build;
   bool on_host = false;  // The CPU runs it, whichever device was chosen.
-  // Optional, for a workload that can span devices: the cases that one becomes once they are known, with `members` and
+  // Optional, for a workload that can span devices: the cases that one becomes once they are known, with `ranks` and
   // the parameters that depend on them. The caller renews the ids. May throw Unsupported.
   std::function<std::vector<Case>(const Case&, const Fleet&)> spread;
+  Schema::Title title = nullptr;  // By default a title starts with `name`.
+  // How a case runs: a graph is verified and timed, a loop checks itself for a set time, and a command is another
+  // program.
+  enum class Kind : std::uint8_t { graph, loop, command };
+  Kind kind = Kind::graph;
 };
 
 // A workload's file registers it: `const Registration gemm{Workload{...}};`

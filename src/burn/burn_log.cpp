@@ -15,10 +15,10 @@ constexpr double kLongestBurstS = 2;
 
 // Reaching the power limit is what a healthy card does under load, so it has no cause to tell.
 std::string throttling_cause(const Telemetry& telemetry) {
-  for (const std::string& reason : telemetry.throttling) {
-    if (reason == "thermal") return "it was too hot: check its fans, paste and airflow";
-    if (reason == "power_brake") return "the power supply asked it to: check the supply and its cables";
-    if (reason == "hardware_slowdown") return "check its cooling and its power supply";
+  for (const Throttle reason : telemetry.throttling) {
+    if (reason == Throttle::thermal) return "it was too hot: check its fans, paste and airflow";
+    if (reason == Throttle::power_brake) return "the power supply asked it to: check the supply and its cables";
+    if (reason == Throttle::hardware_slowdown) return "check its cooling and its power supply";
   }
   return "";
 }
@@ -79,7 +79,7 @@ void BurnLog::fill(Result& result) const {
                  .ci95_s = results::median_interval(seconds),
                  .wall_s = latest_wall_s_,
                  .samples_s = seconds};
-  result.headline = "tflops";
+  result.headline = metric::tflops;
   result.metrics["tflops"] = flops_ / kTera / result.time->median_s;
   add_median(result.metrics, "burst_tflops", burst_, &SensorReading::tflops);
   add_conditions(result.metrics, "burst", burst_, 0);

@@ -77,7 +77,7 @@ results::Table::Row row_of(const DeviceInfo& device, const Result& result, bool 
                     last != nullptr ? std::to_string(last->errors.value_or(0)) : "", rate("burst_tflops"),
                     rate("tflops"), whole_text(metric(result, "throttled_after_s")), whole_text(sensors.temperature_c),
                     whole_text(sensors.power_w), whole_text(sensors.sm_clock_mhz)},
-          .notes = result.warnings};
+          .notes = texts_of(result.warnings)};
 }
 
 }  // namespace

@@ -187,7 +187,7 @@ class Burner {
     result.peak = peak->unit;
     result.metrics["percent_of_peak"] = 100 * tflops / peak->rated;
     try {
-      if (auto warning = measure::audit_rate(tflops, *peak, false)) result.warnings.push_back(std::move(*warning));
+      if (auto warning = measure::audit_rate(tflops, *peak, false)) result.warnings.emplace_back(std::move(*warning));
       return "";
     } catch (const CaseFailed& impossible) {
       return impossible.what();

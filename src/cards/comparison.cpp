@@ -14,6 +14,7 @@
 #include "results/other_tools.hpp"
 #include "results/rates.hpp"
 #include "results/teams.hpp"
+#include "results/wording.hpp"
 
 namespace gpubench::cards {
 namespace {
@@ -70,7 +71,10 @@ class RowBuilder {
  public:
   explicit RowBuilder(const std::vector<Column>& columns) : columns_(columns) {
     for (const EstimatedCase& benchmark : estimated_cases()) {
-      row_for(results::identity_of(benchmark.workload, benchmark.params), benchmark.name).headline = benchmark.headline;
+      row_for(results::identity_of(benchmark.workload, benchmark.params),
+              {.name = benchmark.name,
+               .title = results::case_title(benchmark.workload, benchmark.params),
+               .headline = benchmark.headline});
     }
   }
 
@@ -89,17 +93,19 @@ class RowBuilder {
       if (results::is_joint(result) ? &device != &file.devices.front() : !results::is_listed_under(result, device))
         continue;
       std::string identity = results::identity_of(result.workload, result.params);
-      std::string name = result.id;
+      Row blank{.name = result.id, .title = results::case_title(result), .unverified = results::is_unverified(result)};
       // One version of a tool is not held against another.
       if (const std::string version = results::condition_of(result, "version");
           !version.empty() && !result.params.has("version")) {
         identity += version;
-        name += ",version=" + version;
+        blank.name += ",version=" + version;
+        blank.title += " version=" + version;
       }
-      const std::string& quoted = row_for(identity, name).headline;
+      const Metric& quoted = row_for(identity, blank).headline;
       // Rates of different kinds never share a row.
-      if (result.status == Status::ok && !quoted.empty() && quoted != result.headline) identity += result.headline;
-      Row& row = row_for(identity, name);
+      if (result.status == Status::ok && !quoted.key.empty() && quoted != result.headline)
+        identity += result.headline.key;
+      Row& row = row_for(identity, blank);
       if (result.status == Status::ok) row.headline = result.headline;
       runs.resize(rows_.size());
       runs[places_.at(identity)].push_back(&result);
@@ -116,9 +122,9 @@ class RowBuilder {
   }
 
  private:
-  Row& row_for(const std::string& identity, const std::string& name) {
+  Row& row_for(const std::string& identity, const Row& blank) {
     const auto [place, is_new] = places_.try_emplace(identity, rows_.size());
-    if (is_new) rows_.push_back({.name = name, .cells = std::vector<Comparison::Cell>(columns_.size())});
+    if (is_new) rows_.emplace_back(blank).cells.resize(columns_.size());
     return rows_[place->second];
   }
 
@@ -218,7 +224,7 @@ Outlay outlay_behind(const Comparison& comparison, const Column& owner, const Re
   };
   for (const RankResult& rank : result->ranks) {
     // Where each rank ran the case by itself, the figure is the slowest one's.
-    if (!results::is_joint(*result) && results::metric_of(result->metrics, "slowest_rank") == rank.rank)
+    if (!results::is_joint(*result) && results::metric_of(result->metrics, metric::slowest_rank) == rank.rank)
       return outlay_of(owner, rank.telemetry);
     const auto column = std::ranges::find_if(comparison.columns, [&](const Column& other) {
       return other.candidate == owner.candidate && (other.device->rank || other.device->id == rank.device);
@@ -308,7 +314,7 @@ Economy economy_of(const Comparison& comparison, const Row& row, std::size_t col
   economy.watts_measured = outlay.metered;
   if (economy.watts) economy.per_watt = value / *economy.watts;
   if (outlay.price) economy.per_price = value / *outlay.price;
-  if (economy.watts && kwh_price && row.headline.ends_with("tokens_per_s")) {
+  if (economy.watts && kwh_price && metric::counts_tokens(row.headline)) {
     constexpr double kJoulesPerKwh = 3.6e6;
     economy.cost_per_million_tokens = 1e6 / value * *economy.watts / kJoulesPerKwh * *kwh_price;
   }

@@ -41,7 +41,9 @@ struct Comparison {
     const Result* result = nullptr;  // If the case was run, whatever came of it.
   };
   struct Row {
-    std::string name, headline;
+    std::string name, title;
+    bool unverified = false;
+    Metric headline;
     std::vector<Cell> cells;
   };
   std::vector<Column> columns;

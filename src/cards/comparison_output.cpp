@@ -51,7 +51,7 @@ std::string makers_of(const Column& column, const Cell& cell) {
 std::string remarks_of(const Cell& cell) {
   if (cell.result == nullptr) return cell.figure ? cell.figure->origin : "";
   if (!cell.figure) return cell.result->reason;
-  std::vector<std::string> notes = cell.result->warnings;
+  std::vector<std::string> notes = texts_of(cell.result->warnings);
   if (std::string conditions = results::further_conditions(*cell.result); !conditions.empty())
     notes.push_back(std::move(conditions));
   return io::joined(notes, "; ");
@@ -103,7 +103,7 @@ std::string as_json(const Comparison& comparison, std::optional<double> kwh_pric
   for (const Column& column : comparison.columns) json["columns"].push_back(column_json(column));
   io::Json& rows = json["rows"];
   for (const Row& row : comparison.rows) {
-    io::Json& entry = rows.emplace_back(io::Json{{"case", row.name}, {"unit", results::unit_of(row.headline)}});
+    io::Json& entry = rows.emplace_back(io::Json{{"case", row.name}, {"unit", row.headline.unit}});
     for (std::size_t i = 0; i < row.cells.size(); ++i) {
       entry["cells"].push_back(
           cell_json(comparison.columns[i], row.cells[i], economy_of(comparison, row, i, kwh_price)));
@@ -126,10 +126,10 @@ std::string as_csv(const Comparison& comparison, std::optional<double> kwh_price
       const auto part = [&](double Figure::*member) { return cell.figure ? text(*cell.figure.*member) : ""; };
       const Economy economy = economy_of(comparison, row, i, kwh_price);
       table.rows.push_back(
-          {.cells = {row.name, results::unit_of(row.headline), comparison.columns[i].name, part(&Figure::value),
-                     part(&Figure::low), part(&Figure::high), std::string(basis_of(cell)), text(economy.ratio),
-                     text(economy.watts), text(economy.per_watt), text(economy.per_price),
-                     text(economy.cost_per_million_tokens), note_of(comparison.columns[i], cell)}});
+          {.cells = {row.name, row.headline.unit, comparison.columns[i].name, part(&Figure::value), part(&Figure::low),
+                     part(&Figure::high), std::string(basis_of(cell)), text(economy.ratio), text(economy.watts),
+                     text(economy.per_watt), text(economy.per_price), text(economy.cost_per_million_tokens),
+                     note_of(comparison.columns[i], cell)}});
     }
   }
   return to_csv(table);
@@ -180,7 +180,7 @@ results::Table facts_table(const Comparison& comparison) {
 void add_case(Sheet& sheet, const Comparison& comparison, const Row& row, std::optional<double> kwh_price) {
   std::vector<Economy> economies;
   for (std::size_t i = 0; i < row.cells.size(); ++i) economies.push_back(economy_of(comparison, row, i, kwh_price));
-  sheet.add({results::case_title(row.name), results::unit_of(row.headline)}, [&](std::size_t i) {
+  sheet.add({row.title, row.headline.unit}, [&](std::size_t i) {
     const Cell& cell = row.cells[i];
     return cell.figure ? fmt::format("{} {}", results::rate_text(cell.figure->value), basis_of(cell))
                        : std::string(basis_of(cell));
@@ -251,8 +251,7 @@ std::string as_tables(const Comparison& comparison, std::string_view format, std
       return cell.figure && cell.result != nullptr && results::is_team_rate(*cell.result);
     });
     add_case(cases, comparison, row, kwh_price);
-    if (std::string note = notes_of(comparison, row); !note.empty())
-      notes.rows.push_back({.cells = {results::case_title(row.name), note}});
+    if (std::string note = notes_of(comparison, row); !note.empty()) notes.rows.push_back({.cells = {row.title, note}});
   }
   for (const results::Table& table :
        {facts_table(comparison), std::move(cases.table), models_table(comparison), std::move(notes)}) {

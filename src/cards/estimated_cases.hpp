@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cards/card.hpp"
+#include "gpubench/metrics.hpp"
 
 namespace gpubench::cards {
 
@@ -14,7 +15,7 @@ struct EstimatedCase {
   std::string name;  // "llama2-7b-q4_0-decode"
   std::string workload;
   Params params;  // Those of the same case in the built-in suites.
-  std::string headline;
+  Metric headline;
   std::string software;  // Whose speed the estimates describe.
   double needs_gib = 0;  // Roughly.
 

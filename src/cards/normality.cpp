@@ -10,6 +10,7 @@
 #include "io/text.hpp"
 #include "results/rates.hpp"
 #include "results/teams.hpp"
+#include "results/wording.hpp"
 
 namespace gpubench::cards {
 namespace {
@@ -61,7 +62,7 @@ double stock_watts(const Card& card) { return 0.9 * card.tdp_w / card.gpus_per_b
 double share_of_clock(const Result& result, const Card& card) {
   if (!result.telemetry || !result.telemetry->sm_clock_mhz) return 1;
   const Telemetry& seen = *result.telemetry;
-  const bool only_capped = seen.throttling == std::vector<std::string>{"power_cap"};
+  const bool only_capped = seen.throttling == std::vector{Throttle::power_cap};
   if (!only_capped || seen.power_limit_w.value_or(seen.power_w.value_or(0)) < stock_watts(card)) return 1;
   return std::min(1.0, *seen.sm_clock_mhz / card.boost_mhz);
 }
@@ -73,7 +74,7 @@ std::string likely_cause(const Result& result, const Card& card) {
   if (seen.power_limit_w && *seen.power_limit_w < stock_watts(card)) {
     return fmt::format(" Its power limit is set to {:.0f} W.", *seen.power_limit_w);
   }
-  return seen.throttling.empty() ? "" : fmt::format(" It was throttled ({}).", io::joined(seen.throttling));
+  return seen.throttling.empty() ? "" : fmt::format(" It was throttled ({}).", results::throttling_text(seen));
 }
 
 const Result* fastest(std::span<const Result> results, const DeviceInfo& device, const Card& card,
@@ -106,7 +107,7 @@ std::string obstacle(const DeviceInfo& device, const Card* card, std::span<const
 Normality judge_normality(const DeviceInfo& device, std::span<const Result> all) {
   if (!device.is_gpu()) return {};
   const std::vector<Result> results = results::own_results(device, all);
-  const std::string name = results::member_name(device);
+  const std::string name = results::rank_name(device);
   const Card* card = builtin_cards().find(identify_card(device));
   const auto no_verdict = [&](std::string_view why) {
     return Normality{.line = fmt::format("{}: cannot tell whether this {} is normal: {}.", name, device.name, why),
@@ -124,7 +125,7 @@ Normality judge_normality(const DeviceInfo& device, std::span<const Result> all)
     if (result == nullptr || !expected) continue;
     const Normality::Evidence& seen = normality.evidence.emplace_back(Normality::Evidence{
         .what = std::string(yardstick.what),
-        .unit = results::unit_of(result->headline),
+        .unit = result->headline.unit,
         .rate = results::headline_of(*result),
         .expected = expected->value,
         .floor = std::max(expected->low * kAllowance, expected->value * kLeastShare) * share_of_clock(*result, *card)});

@@ -72,7 +72,7 @@ void print_aside(const std::string& text, const std::string& format) {
 
 void print_results(const results::ResultFile& file, const std::optional<gate::GateReport>& report,
                    const std::string& format) {
-  io::print(results::format_results(file, format));
+  io::print(results::format_results(file, format, io::is_verbose()));
   const std::string_view style = format == "markdown" ? "markdown" : "table";
   for (const DeviceInfo* subject : results::subjects_of(file)) {
     for (const cards::Normality& normality : cards::judge_cards(file, *subject))

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <limits>
+#include <map>
 
 #include "gpubench/workload.hpp"
 
@@ -11,37 +11,30 @@ std::vector<Workload>& registry() {
   return all;
 }
 
+std::map<std::string, Schema, std::less<>>& schemas() {
+  static std::map<std::string, Schema, std::less<>> all;
+  return all;
+}
+
 }  // namespace
 
 Registration::Registration(Workload workload) {
-  constexpr std::int64_t kDay = 86400;
-  const std::vector<Parameter> common = {{.name = "seed",
-                                          .fallback = std::int64_t{1},
-                                          .help = "Seed of the weights and inputs",
-                                          .min = 0,
-                                          .max = std::numeric_limits<std::int64_t>::max(),
-                                          .defines_work = false},
-                                         {.name = "max_time",
-                                          .kind = Parameter::Kind::seconds,
-                                          .fallback = 5.0,
-                                          .help = "Seconds of sampling, at most",
-                                          .max = kDay,
-                                          .defines_work = false},
-                                         {.name = "timeout",
-                                          .kind = Parameter::Kind::seconds,
-                                          .fallback = 300.0,
-                                          .help = "Seconds without progress before the case is stopped",
-                                          .max = kDay,
-                                          .defines_work = false}};
-  for (const Parameter& parameter : common) {
+  for (const Parameter& parameter : std::initializer_list<Parameter>{kSeed, kMaxTime, kTimeout}) {
     const bool has_its_own = std::ranges::count(workload.parameters, parameter.name, &Parameter::name) != 0;
     if (!has_its_own) workload.parameters.push_back(parameter);
   }
+  schemas()[workload.name] = {workload.parameters, workload.title};
   const auto place = std::ranges::upper_bound(registry(), workload.name, {}, &Workload::name);
   registry().insert(place, std::move(workload));
 }
 
 const std::vector<Workload>& all_workloads() { return registry(); }
+
+const Schema& schema_of(std::string_view workload) {
+  static const Schema none;
+  const auto found = schemas().find(workload);
+  return found == schemas().end() ? none : found->second;
+}
 
 const Workload* find_workload(std::string_view name) {
   const auto found = std::ranges::find(registry(), name, &Workload::name);

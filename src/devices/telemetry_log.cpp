@@ -56,10 +56,10 @@ Telemetry TelemetryLog::summary() const {
                       .pcie_width = pcie_width_,
                       .series = series_};
   if (last_) telemetry.series.push_back(*last_);
-  if (throttling_.power_cap) telemetry.throttling.emplace_back("power_cap");
-  if (throttling_.thermal) telemetry.throttling.emplace_back("thermal");
-  if (throttling_.power_brake) telemetry.throttling.emplace_back("power_brake");
-  if (throttling_.hardware_slowdown) telemetry.throttling.emplace_back("hardware_slowdown");
+  if (throttling_.power_cap) telemetry.throttling.push_back(Throttle::power_cap);
+  if (throttling_.thermal) telemetry.throttling.push_back(Throttle::thermal);
+  if (throttling_.power_brake) telemetry.throttling.push_back(Throttle::power_brake);
+  if (throttling_.hardware_slowdown) telemetry.throttling.push_back(Throttle::hardware_slowdown);
   return telemetry;
 }
 

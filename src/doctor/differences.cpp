@@ -30,8 +30,7 @@ void add_measurement(std::vector<results::Difference>& found, const Result& ours
   if (ours.workload != "host" && other == nullptr) return;
   for (const Result& theirs : ours.workload == "host" ? saved.results : results::own_results(*other, saved.results)) {
     if (theirs.status != Status::ok || results::identity_of(theirs.workload, theirs.params) != identity) continue;
-    results::Difference difference{results::case_title(ours.id), ours.device,
-                                   std::string(results::name_of(ours.status)),
+    results::Difference difference{results::case_title(ours), ours.device, std::string(results::name_of(ours.status)),
                                    results::metric_text(theirs.headline, results::headline_of(theirs))};
     if (ours.status == Status::ok) {
       const double ratio = results::headline_of(ours) / results::headline_of(theirs);

@@ -69,7 +69,7 @@ class Watcher {
 void run_probes(results::ResultFile& file, const DeviceInfo& device, const std::vector<Case>& probes,
                 const Examination& examination) {
   const auto show = [](const Case& probe, const DeviceInfo& on, std::string_view stage) {
-    io::show_status(fmt::format("{} {}: {}", on.id, stage, results::case_title(probe.id)));
+    io::show_status(fmt::format("{} {}: {}", on.id, stage, results::case_title(probe)));
   };
   // A fault is a finding here, whatever caused it.
   runner::LocalRunner runner({device}, {.max_temperature_c = examination.max_temperature_c, .retry = false});
@@ -77,7 +77,7 @@ void run_probes(results::ResultFile& file, const DeviceInfo& device, const std::
   for (const Case& probe : probes) {
     const bool repeat = !results.empty() && results.back().id == probe.id && results.back().device == device.id;
     if (repeat && results.back().status != Status::ok) continue;
-    if (!repeat) io::log_info(fmt::format("{}: {}", device.id, results::case_title(probe.id)));
+    if (!repeat) io::log_info(fmt::format("{}: {}", device.id, results::case_title(probe)));
     Result result = runner.run({probe, {0}}, show).front();
     (repeat ? results.back() : results.emplace_back()) = std::move(result);
   }

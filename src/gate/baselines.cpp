@@ -11,6 +11,7 @@
 #include "io/text.hpp"
 #include "io/units.hpp"
 #include "results/other_tools.hpp"
+#include "results/wording.hpp"
 
 namespace gpubench::gate {
 namespace {
@@ -156,7 +157,7 @@ std::vector<std::string> case_changes(const Result& before, const Result& now) {
     const Telemetry& old = *before.telemetry;
     const Telemetry& seen = *now.telemetry;
     const auto causes = [](const Telemetry& telemetry) {
-      return telemetry.throttling.empty() ? "none" : io::joined(telemetry.throttling);
+      return telemetry.throttling.empty() ? "none" : results::throttling_text(telemetry);
     };
     changes.note("throttling", causes(old), causes(seen));
     if (old.sm_clock_mhz && seen.sm_clock_mhz &&

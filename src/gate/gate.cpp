@@ -100,7 +100,7 @@ std::optional<double> limit_of(const Result& result, std::string_view key) {
   return limit > 0 ? limit : std::nullopt;
 }
 
-std::vector<RunCost> runs_of(const Results& results, const std::string& metric) {
+std::vector<RunCost> runs_of(const Results& results, const Metric& metric) {
   std::vector<RunCost> runs;
   for (const Result* result : results) {
     if (is_ok(result) && result->headline == metric) runs.push_back(run_of(*result));
@@ -115,8 +115,10 @@ Judgement by_status(const Record& record, const DeviceInfo& device, const GateOp
   const bool was_ok = last_ok != record.earlier.rend();
   const Result& named = result != nullptr ? *result : *record.earlier.back();
   Judgement judgement{.id = named.id,
+                      .title = results::case_title(named),
                       .workload = named.workload,
                       .device = result != nullptr && results::is_joint(*result) ? result->device : device.id,
+                      .unverified = results::is_unverified(named),
                       .verdict = Verdict::no_baseline,
                       .result = result,
                       .threshold_percent = limit_of(named, "threshold").value_or(options.threshold_percent),

@@ -36,11 +36,12 @@ enum class Verdict : std::uint8_t {
 std::string_view name_of(Verdict verdict);
 
 struct Judgement {
-  std::string id, workload, device;
+  std::string id, title, workload, device;
+  bool unverified = false;
   Verdict verdict = Verdict::ok;
   bool fails = false;
   const Result* result = nullptr;  // The best of its runs, or one that failed. Null if it is missing.
-  std::string metric;
+  Metric metric;
   std::optional<double> baseline;
   std::optional<double> slowdown_percent, noise_percent;  // Of the time that the same work takes.
   double threshold_percent = 0;

@@ -31,7 +31,7 @@ std::string verdict_words(const Judgement& one) {
 // Unique within a file.
 std::string full_name(const Judgement& one, const results::ResultFile& file) {
   const std::string name = file.devices.size() > 1 ? fmt::format("{} on {}", one.id, one.device) : one.id;
-  return results::marked(name, one.id);
+  return one.unverified ? name + " (not verified)" : name;
 }
 
 std::string as_text(const GateReport& report, const results::ResultFile& file, std::string_view format) {
@@ -50,10 +50,9 @@ std::string as_text(const GateReport& report, const results::ResultFile& file, s
     const auto figure = [&](std::optional<double> value) {
       return value ? results::metric_text(one.metric, *value) : "";
     };
-    results::Table::Row& row = table.rows.emplace_back(
-        results::Table::Row{{verdict, results::case_title(one.id), file.devices.size() > 1 ? one.device : "",
-                             figure(one.baseline), figure(value_of(one))},
-                            one.notes});
+    results::Table::Row& row = table.rows.emplace_back(results::Table::Row{
+        {verdict, one.title, file.devices.size() > 1 ? one.device : "", figure(one.baseline), figure(value_of(one))},
+        one.notes});
     if (one.runs > 1) row.notes.push_back(fmt::format("measured {} times", one.runs));
     if (!one.slowdown_percent) continue;
     row.cells.insert(row.cells.end(),
@@ -96,7 +95,7 @@ std::string as_json(const GateReport& report) {
     const auto add = [&](const char* key, std::optional<double> value) {
       if (value) entry[key] = io::json_number(*value);
     };
-    if (!one.metric.empty()) entry["metric"] = one.metric;
+    if (!one.metric.key.empty()) entry["metric"] = one.metric.key;
     add("baseline", one.baseline);
     add("value", value_of(one));
     add("slowdown_percent", one.slowdown_percent);
@@ -161,7 +160,7 @@ std::string as_action_benchmark(const GateReport& report, const results::ResultF
   for (const Judgement& one : report.cases) {
     if (!value_of(one)) continue;
     const bool is_latency = results::is_better_lower(one.metric);
-    const std::string unit = results::unit_of(one.metric);
+    const std::string unit = one.metric.unit;
     const double per_second = unit == "ns" ? 1e9 : unit == "us" ? 1e6 : unit == "ms" ? 1e3 : 1;
     const auto rate = [&](double value) { return is_latency ? per_second / value : value; };
     const auto [low, high] = results::headline_range(*one.result);

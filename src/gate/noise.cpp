@@ -163,7 +163,7 @@ RunCost run_of(const Result& result) {
   } else if (result.time) {
     add_spread(run, *result.time);
   }
-  if (const auto wait = result.metrics.find("cpu_wait_percent"); wait != result.metrics.end()) {
+  if (const auto wait = result.metrics.find(metric::cpu_wait_percent); wait != result.metrics.end()) {
     run.waiting = -std::log(1 - std::clamp(wait->second / 100, 0.0, 0.999));
   }
   if (result.telemetry) run.other_processes = result.telemetry->other_processes.value_or(0);

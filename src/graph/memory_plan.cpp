@@ -94,7 +94,8 @@ void require_memory(std::int64_t needed, std::int64_t available) {
   if (needed <= available) return;
   throw Unsupported(fmt::format("does not fit: needs {} of memory and {} is free; try a smaller batch or size",
                                 io::human_bytes(static_cast<double>(needed)),
-                                io::human_bytes(static_cast<double>(std::max<std::int64_t>(available, 0)))));
+                                io::human_bytes(static_cast<double>(std::max<std::int64_t>(available, 0)))),
+                    Cause::out_of_memory);
 }
 
 }  // namespace gpubench::graph

@@ -86,9 +86,10 @@ void require_equal_replicas(const Trial& trial) {
     const auto differing = std::ranges::adjacent_find(all, std::not_equal_to());
     if (differing == all.end()) continue;
     const auto rank = static_cast<int>(differing - all.begin());
-    throw CaseFailed(fmt::format("{} and {} ended with different values of {}: a link or a card corrupts data",
-                                 consensus.team()->name_of(rank), consensus.team()->name_of(rank + 1),
-                                 trial.graph()[tensor].name));
+    throw CaseFailed(
+        fmt::format("{} and {} ended with different values of {}: a link or a card corrupts data",
+                    consensus.team()->name_of(rank), consensus.team()->name_of(rank + 1), trial.graph()[tensor].name),
+        Cause::bad_link);
   }
 }
 
@@ -126,7 +127,7 @@ std::optional<std::string> audit_rate(double rate, const Peak& peak, bool may_ex
       fmt::format("{:.3g} times the card's {} peak at its highest clock", rate / peak.ceiling, peak.unit);
   if (may_exceed) return excess + "; Winograd and FFT convolutions skip multiplications";
   if (!peak.certain) return excess + ", but that peak is not known for certain";
-  throw CaseFailed(fmt::format("impossible rate: {}, so the measurement is wrong", excess));
+  throw CaseFailed(fmt::format("impossible rate: {}, so the measurement is wrong", excess), Cause::bad_timing);
 }
 
 }  // namespace gpubench::measure

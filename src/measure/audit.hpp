@@ -16,7 +16,7 @@ std::vector<reference::Expected> record_answers(const Trial& trial);
 // Resets and runs one iteration just as it was timed. Says how its answers differ, or "" if they do not.
 std::string repeat_answers(const Trial& trial, const std::vector<reference::Expected>& answers);
 
-// Throws CaseFailed unless every member holds the same bits in Job::replicated.
+// Throws CaseFailed unless every rank holds the same bits in Job::replicated.
 void require_equal_replicas(const Trial& trial);
 
 // Throws CaseFailed if `rate` is beyond the peak for certain. Returns a warning if it only may be.

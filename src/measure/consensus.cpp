@@ -4,12 +4,10 @@
 #include <array>
 #include <bit>
 
-#include "gpubench/errors.hpp"
-
 namespace gpubench::measure {
 namespace {
 
-// The first byte of each message. The greatest decides how a case ends.
+// The first byte of each message. The greatest decides how a case ends, and its Cause and reason follow.
 constexpr char kPresent = '0', kSkipped = '1', kFailed = '2';
 
 using DoubleBytes = std::array<char, sizeof(double)>;
@@ -23,12 +21,13 @@ std::vector<std::string> Consensus::exchange(const std::string& tagged) {
 void Consensus::throw_cause(const std::vector<std::string>& messages) {
   ended_ = true;
   const auto worst = std::ranges::max_element(messages, {}, [](const std::string& each) { return each.front(); });
-  std::string reason = worst->substr(1);
+  std::string reason = worst->substr(2);
+  const auto cause = static_cast<Cause>(worst->at(1));
   if (std::ranges::count(messages, *worst) < std::ssize(messages)) {
     reason = team_->name_of(static_cast<int>(worst - messages.begin())) + ": " + reason;
   }
-  if (worst->front() == kFailed) throw CaseFailed(reason);
-  throw Unsupported(reason);
+  if (worst->front() == kFailed) throw CaseFailed(reason, cause);
+  throw Unsupported(reason, cause);
 }
 
 std::vector<std::string> Consensus::gather(const std::string& mine) {
@@ -50,10 +49,10 @@ std::vector<double> Consensus::gather(double mine) {
   return values;
 }
 
-double Consensus::largest(double mine) { return std::ranges::max(gather(mine)); }
+double Consensus::max(double mine) { return std::ranges::max(gather(mine)); }
 
-void Consensus::leave(const std::exception& cause, bool failed) {
-  throw_cause(exchange((failed ? kFailed : kSkipped) + std::string(cause.what())));
+void Consensus::leave(const CaseError& error, bool failed) {
+  throw_cause(exchange(std::string{failed ? kFailed : kSkipped, static_cast<char>(error.cause)} + error.what()));
 }
 
 }  // namespace gpubench::measure

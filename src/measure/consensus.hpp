@@ -1,16 +1,16 @@
-// Keeps the members of a team on one path: whatever decides the next step is first made the same on all of them.
+// Keeps the ranks of a team on one path: whatever decides the next step is first made the same on all of them.
 // With no team, or a team of one, each call returns its own argument.
 #pragma once
 
-#include <exception>
 #include <string>
 #include <vector>
 
+#include "gpubench/errors.hpp"
 #include "gpubench/team.hpp"
 
 namespace gpubench::measure {
 
-// Each call waits for the other members. If one of them has left instead, it throws what that one met with,
+// Each call waits for the other ranks. If one of them has left instead, it throws what that one met with,
 // Unsupported or CaseFailed, and names it.
 class Consensus {
  public:
@@ -22,12 +22,12 @@ class Consensus {
 
   std::vector<std::string> gather(const std::string& mine);
   std::vector<double> gather(double mine);
-  void meet() { gather(""); }
-  bool any(bool mine) { return largest(mine ? 1 : 0) > 0; }
-  double largest(double mine);
+  void barrier() { gather(""); }
+  bool any(bool mine) { return max(mine ? 1 : 0) > 0; }
+  double max(double mine);
 
   // Ends the case for everyone, wherever they wait next, by throwing the same on all: a failure before a skip.
-  [[noreturn]] void leave(const std::exception& cause, bool failed);
+  [[noreturn]] void leave(const CaseError& error, bool failed);
 
  private:
   std::vector<std::string> exchange(const std::string& tagged);

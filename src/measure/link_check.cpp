@@ -8,7 +8,7 @@
 namespace gpubench::measure {
 namespace {
 
-constexpr int kMostMembersForAllPairs = 8;
+constexpr int kMostRanksForAllPairs = 8;
 constexpr std::int64_t kWords = 1 << 16;
 
 std::vector<std::uint32_t> pattern_of(const Transfer& link) {
@@ -27,7 +27,7 @@ Graph transfers_of(int rank, int size) {
   std::vector<int> distances;
   for (int distance = 1; distance < size; ++distance) distances.push_back(distance);
   for (int from = 0; from < size; ++from) {
-    for (const int distance : size <= kMostMembersForAllPairs ? distances : neighbours) {
+    for (const int distance : size <= kMostRanksForAllPairs ? distances : neighbours) {
       const int to = (from + distance) % size;
       links.emit(Transfer{rank == from ? sent : TensorId{}, rank == to ? received : TensorId{}, from, to});
     }
@@ -58,15 +58,15 @@ void check_links(Backend& backend, Consensus& consensus, const MeasureHooks& hoo
       program->write(link.x, 0, std::as_bytes(std::span(pattern)));
     }
     if (link.out) program->poison(link.out);
-    consensus.meet();
-    if (hooks.progress) hooks.progress("checking " + name);
+    consensus.barrier();
+    if (hooks.progress) hooks.progress({"checking " + name, backend.device().is_gpu()});
     program->run(OpRef{0, index});
     program->finish();
-    const double wrong = consensus.largest(link.out ? static_cast<double>(wrong_words(*program, link)) : 0);
+    const double wrong = consensus.max(link.out ? static_cast<double>(wrong_words(*program, link)) : 0);
     if (wrong == 0) continue;
-    throw CaseFailed(
-        fmt::format("{} corrupts data: {} of {} words arrived wrong{}", name, wrong, kWords,
-                    backend.device().is_gpu() ? "; turn off the IOMMU or ACS, or set NCCL_P2P_DISABLE=1" : ""));
+    throw CaseFailed(fmt::format("{} corrupts data: {} of {} words arrived wrong{}", name, wrong, kWords,
+                                 backend.device().is_gpu() ? kPeerLinkAdvice : ""),
+                     Cause::bad_link);
   }
 }
 

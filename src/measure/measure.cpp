@@ -30,17 +30,17 @@ bool communicates(const Graph& graph) {
       graph.routines, [](const Routine& routine) { return std::ranges::any_of(routine.ops, graph::is_collective); });
 }
 
-// Searches may end on different shapes, and then one member's time says nothing about another's work.
+// Searches may end on different shapes, and then one rank's time says nothing about another's work.
 bool all_do_the_same(Consensus& consensus, const Work& work) {
   const std::vector<double> flops = consensus.gather(work.flops.value_or(0));
   return std::ranges::min(flops) == std::ranges::max(flops);
 }
 
-// What the members do without communicating: Job::alone.
+// What the ranks do without communicating: Job::alone.
 struct Baseline {
-  Metrics own;           // This member's figures, with all at work.
+  Metrics own;           // This rank's figures, with all at work.
   double slowest_s = 0;  // Likewise.
-  double single = 0;     // The first member's headline, with the others at rest.
+  double single = 0;     // The first rank's headline, with the others at rest.
 };
 
 class CaseRun {
@@ -55,7 +55,7 @@ class CaseRun {
                 .device = backend.device().id,
                 .params = benchmark.params} {}
 
-  // However `body` ends on one member, the result's status is the same on all.
+  // However `body` ends on one rank, the result's status is the same on all.
   Result concluded(const std::function<void()>& body) {
     try {
       try {
@@ -70,9 +70,13 @@ class CaseRun {
       }
     } catch (const Unsupported& reason) {
       result_.verification.reset();
-      return ended_early(Status::skipped, reason);
+      result_.ranks.clear();
+      result_.skip(reason.cause, reason.what());
+      return result_;
     } catch (const CaseFailed& reason) {
-      ended_early(Status::failed, reason);
+      if (result_.verification) result_.verification->passed = false;
+      result_.ranks.clear();
+      result_.fail(reason.cause, reason.what());
       if (links_were_sound_) blame_a_link();
       return result_;
     }
@@ -87,7 +91,7 @@ class CaseRun {
                   .now = hooks_.now,
                   .rank = consensus_.rank()};
     for (std::size_t rank = 0; rank < devices.size(); ++rank) {
-      target.team.push_back({devices[rank], static_cast<std::int64_t>(available[rank])});
+      target.ranks.push_back({devices[rank], static_cast<std::int64_t>(available[rank])});
     }
     return target;
   }
@@ -130,12 +134,12 @@ class CaseRun {
     RankResult own{.median_s = sampled.own.median_s};
     if (baseline) own.metrics = baseline->own;
     if (!job.shared) own.metrics = rated(before_rates, job, limits, sampled.own, ends_s).metrics;
-    own.metrics["memory_bytes"] = static_cast<double>(result_.memory_bytes.value_or(0));
+    own.metrics[metric::memory_bytes] = static_cast<double>(result_.memory_bytes.value_or(0));
     merge_with_others(std::move(own), job.shared);
   }
 
  private:
-  double max_time_s() const { return benchmark_.params.number("max_time"); }
+  double max_time_s() const { return benchmark_.params[kMaxTime]; }
 
   Result rated(Result result, const Job& job, const Limits& own, const Timing& time,
                const std::vector<double>& ends_s) {
@@ -162,9 +166,10 @@ class CaseRun {
 
   void add_scaling(const Baseline& baseline, const Timing& time) {
     Metrics& metrics = result_.metrics;
-    metrics["single_" + result_.headline] = baseline.single;
-    metrics["scaling_efficiency_percent"] = 100 * metrics.at(result_.headline) / (consensus_.size() * baseline.single);
-    metrics["exposed_communication_ms"] = 1e3 * std::max(time.median_s - baseline.slowest_s, 0.0);
+    metrics[metric::single(result_.headline)] = baseline.single;
+    metrics[metric::scaling_efficiency_percent] =
+        100 * metrics.at(result_.headline) / (consensus_.size() * baseline.single);
+    metrics[metric::exposed_communication_ms] = 1e3 * std::max(time.median_s - baseline.slowest_s, 0.0);
   }
 
   void merge_with_others(RankResult own, bool shared) {
@@ -202,18 +207,8 @@ class CaseRun {
       check_links(backend_, anew, hooks_);
     } catch (const CaseFailed& finding) {
       result_.reason += std::string("; checked again, ") + finding.what();
+      result_.cause = finding.cause;
     }
-  }
-
-  Result ended_early(Status status, const std::exception& cause) {
-    result_.status = status;
-    result_.reason = cause.what();
-    if (result_.verification) result_.verification->passed = false;
-    result_.time.reset();
-    result_.metrics.clear();
-    result_.peak.clear();
-    result_.ranks.clear();
-    return result_;
   }
 
   const Case& benchmark_;

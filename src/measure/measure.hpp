@@ -12,12 +12,18 @@
 
 namespace gpubench::measure {
 
+// What a case is doing. The message of a hang names it.
+struct Stage {
+  std::string text;        // "verifying"
+  bool peer_link = false;  // It tries a link between two cards, so a hang calls for kPeerLinkAdvice.
+};
+inline constexpr std::string_view kPeerLinkAdvice = "; turn off the IOMMU or ACS, or set NCCL_P2P_DISABLE=1";
+
 // What a measurement takes from the process that runs it. Only `now` is required.
 struct MeasureHooks {
   std::function<double()> now;
-  // Called after each piece of finished work, which can be thousands of times a second, with a stage such as
-  // "verifying". What it throws passes through.
-  std::function<void(std::string_view stage)> progress;
+  // Called after each piece of finished work, which can be thousands of times a second. What it throws passes through.
+  std::function<void(const Stage&)> progress;
   // For "memory" or a Job::compute_unit.
   std::function<std::optional<Peak>(std::string_view unit)> peak;
   std::function<void()> start_telemetry;
@@ -27,7 +33,7 @@ struct MeasureHooks {
   std::string excluded_plan;
   PlanObserver plan_observer;
 
-  // If set, all its members measure the case together: they agree on skips, failures and iteration counts, the slowest
+  // If set, all its ranks measure the case together: they agree on skips, failures and iteration counts, the slowest
   // sets each time, and each gets the same result but for `device`, its own telemetry and the profile.
   Team* team = nullptr;
   // For devices that each run the case by themselves, at once. The first is called when this one is ready to sample,
@@ -35,8 +41,8 @@ struct MeasureHooks {
   std::function<void()> await_start;
   std::function<bool()> others_sampling;
 
-  CompileOptions compile_options(Team* members) const {
-    return {.team = members, .excluded_plan = excluded_plan, .observer = plan_observer};
+  CompileOptions compile_options(Team* ranks) const {
+    return {.team = ranks, .excluded_plan = excluded_plan, .observer = plan_observer};
   }
 };
 

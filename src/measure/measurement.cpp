@@ -44,7 +44,7 @@ Measurement::Measurement(const Job& job, Backend& backend, const MeasureHooks& h
 }
 
 Sampled Measurement::run(double max_time_s) {
-  trial_.consensus().meet();  // No member loads a model that another cannot hold.
+  trial_.consensus().barrier();  // No rank loads a model that another cannot hold.
   trial_.enter_stage("loading");
   if (job_.load) job_.load(*program_, [&] { trial_.report_progress(); });
   trial_.enter_stage("verifying");
@@ -74,9 +74,8 @@ void Measurement::report(Result& result, bool passed) const {
   if (std::isfinite(verifier_.worst().error)) verification.error = verifier_.worst().error;
   if (std::isfinite(verifier_.worst().tolerance)) verification.tolerance = verifier_.worst().tolerance;
   result.telemetry = telemetry_;
-  for (const auto& list : {warnings_, program_->warnings()}) {
-    result.warnings.insert(result.warnings.end(), list.begin(), list.end());
-  }
+  result.warnings.insert(result.warnings.end(), warnings_.begin(), warnings_.end());
+  for (std::string& warning : program_->warnings()) result.warnings.emplace_back(std::move(warning));
   for (const auto& list : {program_->refused_plans(), verifier_.wrong_plans()}) {
     for (const DroppedPlan& dropped : list) results::add_dropped_plan(result, dropped);
   }
@@ -138,9 +137,9 @@ bool Measurement::audit(const std::vector<reference::Expected>& answers) {
   if (!consensus.any(!mismatch.empty())) return true;
   const bool can_retry = consensus.any(program_->stop_replaying());
   if (!can_retry && !mismatch.empty()) {
-    throw CaseFailed("the timed run did not give the verified answer again: " + mismatch);
+    throw CaseFailed("the timed run did not give the verified answer again: " + mismatch, Cause::wrong_answer);
   }
-  consensus.meet();
+  consensus.barrier();
   warnings_.emplace_back("the CUDA graph gave a wrong answer, so plain launches were timed");
   return false;
 }

@@ -42,7 +42,7 @@ class Measurement {
   Verifier verifier_{trial_};
   Verification verification_;
   std::optional<Telemetry> telemetry_;
-  std::vector<std::string> warnings_;
+  std::vector<Warning> warnings_;
   bool started_ = false;
 };
 

@@ -24,17 +24,17 @@ std::vector<double> record_timeline(const Trial& trial) {
   const Sequence& step = trial.job().steps.front();
   trial.run(trial.job().reset);
   program.finish();
-  trial.consensus().meet();
+  trial.consensus().barrier();
   program.mark(0);
-  for (std::size_t place = 0; place < step.size(); ++place) {
-    program.run(step[place]);
-    program.mark(place + 1);
+  for (std::size_t i = 0; i < step.size(); ++i) {
+    program.run(step[i]);
+    program.mark(i + 1);
     trial.report_progress();
   }
   program.finish();
   std::vector<double> ends_s;
   ends_s.reserve(step.size());
-  for (std::size_t place = 0; place < step.size(); ++place) ends_s.push_back(program.seconds_between(0, place + 1));
+  for (std::size_t i = 0; i < step.size(); ++i) ends_s.push_back(program.seconds_between(0, i + 1));
   return ends_s;
 }
 

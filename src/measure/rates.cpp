@@ -15,40 +15,40 @@ namespace gpubench::measure {
 namespace {
 
 struct Rate {
-  std::string_view name, energy_name;
+  const Metric *metric, *energy;
   std::optional<double> Work::*work;
   double unit;
 };
 // Energy is given per unit of the first of these that a job has.
-constexpr std::array kRates = {Rate{"tokens_per_s", "joules_per_token", &Work::tokens, 1},
-                               Rate{"examples_per_s", "joules_per_example", &Work::examples, 1},
-                               Rate{"tflops", "joules_per_tflop", &Work::flops, 1e12},
-                               Rate{"gbps", "joules_per_gb", &Work::bytes, 1e9}};
+constexpr std::array kRates = {Rate{&metric::tokens_per_s, &metric::joules_per_token, &Work::tokens, 1},
+                               Rate{&metric::examples_per_s, &metric::joules_per_example, &Work::examples, 1},
+                               Rate{&metric::tflops, &metric::joules_per_tflop, &Work::flops, 1e12},
+                               Rate{&metric::gbps, &metric::joules_per_gb, &Work::bytes, 1e9}};
 
 void add_plain_rates(Result& result, const Work& done, double seconds) {
   bool wants_energy = result.telemetry && result.telemetry->power_w;
   for (const Rate& rate : kRates) {
     const std::optional<double> work = done.*rate.work;
     if (!work) continue;
-    result.metrics.emplace(rate.name, *work / rate.unit / seconds);
+    result.metrics.emplace(rate.metric->key, *work / rate.unit / seconds);
     if (!std::exchange(wants_energy, false)) continue;
-    result.metrics.emplace(rate.energy_name, *result.telemetry->power_w * seconds / (*work / rate.unit));
+    result.metrics.emplace(rate.energy->key, *result.telemetry->power_w * seconds / (*work / rate.unit));
   }
 }
 
-void hold_against_peaks(Result& result, const Job& job, double seconds, const Limits& limits) {
-  const auto hold = [&](const Peak& peak, double rate, double audited_rate, bool may_exceed) {
-    if (auto warning = audit_rate(audited_rate, peak, may_exceed)) result.warnings.push_back(std::move(*warning));
+void compare_with_peaks(Result& result, const Job& job, double seconds, const Limits& limits) {
+  const auto compare = [&](const Peak& peak, double rate, double audited_rate, bool may_exceed) {
+    if (auto warning = audit_rate(audited_rate, peak, may_exceed)) result.warnings.emplace_back(std::move(*warning));
     result.peak = peak.unit;
-    result.metrics["percent_of_peak"] = 100 * rate / peak.rated;
+    result.metrics[metric::percent_of_peak] = 100 * rate / peak.rated;
   };
   if (limits.compute && job.work.flops) {
-    const double tflops = result.metrics.at("tflops");
-    hold(*limits.compute, tflops, tflops, limits.may_exceed_compute);
+    const double tflops = result.metrics.at(metric::tflops);
+    compare(*limits.compute, tflops, tflops, limits.may_exceed_compute);
   }
   if (limits.memory && job.work.bytes) {
     const double past_cache = std::max(*job.work.bytes - limits.cache_bytes, 0.0);
-    hold(*limits.memory, result.metrics.at("gbps"), past_cache / 1e9 / seconds, false);
+    compare(*limits.memory, result.metrics.at(metric::gbps), past_cache / 1e9 / seconds, false);
   }
 }
 
@@ -68,21 +68,24 @@ std::optional<Peak> pooled(const std::optional<Peak>& own, Consensus& consensus)
 void warn_of_spread(Result& result, const Timing& time) {
   constexpr double kNoisy = 0.05;
   if (const auto& interval = time.ci95_s; interval && (*interval)[1] - (*interval)[0] > 2 * kNoisy * time.median_s) {
-    result.warnings.emplace_back("the samples vary widely; something else may be using the machine");
+    result.warnings.emplace_back("the samples vary widely; something else may be using the machine",
+                                 Warning::Kind::noisy);
   }
 }
 
 void warn_of_telemetry(Result& result) {
   if (!result.telemetry) return;
-  for (const std::string& cause : result.telemetry->throttling) {
+  const auto warn = [&](const char* text) { result.warnings.emplace_back(text, Warning::Kind::throttled); };
+  for (const Throttle cause : result.telemetry->throttling) {
     // Reaching the power limit is what a healthy card does under load, so only `telemetry` records it.
-    if (cause == "thermal") result.warnings.emplace_back("the card throttled because it was too hot");
-    if (cause == "power_brake") result.warnings.emplace_back("the power supply made the card throttle");
-    if (cause == "hardware_slowdown") result.warnings.emplace_back("the card throttled: check cooling and power");
+    if (cause == Throttle::thermal) warn("the card throttled because it was too hot");
+    if (cause == Throttle::power_brake) warn("the power supply made the card throttle");
+    if (cause == Throttle::hardware_slowdown) warn("the card throttled: check cooling and power");
   }
   if (const int others = result.telemetry->other_processes.value_or(0); others > 0) {
-    result.warnings.push_back(
-        fmt::format("{} other process{} using the card", others, others == 1 ? " was" : "es were"));
+    result.warnings.emplace_back(
+        fmt::format("{} other process{} using the card", others, others == 1 ? " was" : "es were"),
+        Warning::Kind::shared_device);
   }
 }
 
@@ -137,7 +140,7 @@ Limits pooled(Limits own, Consensus& consensus) {
 
 void add_rates(Result& result, const Job& job, const Timing& time, const Limits& limits) {
   add_plain_rates(result, job.work, time.median_s);
-  hold_against_peaks(result, job, time.median_s, limits);
+  compare_with_peaks(result, job, time.median_s, limits);
   if (limits.fp16_is_storage) {
     result.warnings.emplace_back("fp16 is only a storage type on this card: the arithmetic is fp32");
   }

@@ -27,7 +27,7 @@ struct Limits {
 };
 // The rated compute peak is that of the unit that does most of the work, and its ceiling that of the fastest in use.
 Limits limits_of(const Job& job, const Arithmetic& arithmetic, const DeviceInfo& device, const MeasureHooks& hooks);
-// Those of all the members, added up.
+// Those of all the ranks, added up.
 Limits pooled(Limits own, Consensus& consensus);
 
 // Fills metrics, peak and the warnings about them from the time and the result's telemetry. Throws CaseFailed for a

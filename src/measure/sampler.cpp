@@ -12,7 +12,7 @@ namespace gpubench::measure {
 namespace {
 
 constexpr double kShortestBatchS = 1e-3;
-constexpr double kTeamBatchS = 0.025;  // Long beside the time by which members miss a common start.
+constexpr double kTeamBatchS = 0.025;  // Long beside the time by which ranks miss a common start.
 constexpr double kShortestRunS = 1;
 constexpr double kLongIterationS = 1;
 constexpr std::size_t kFewestSamples = 6;
@@ -45,11 +45,12 @@ BatchTime time_trusted_batch(Trial& trial, std::int64_t iterations) {
     }
     count = std::min(kRetryGrowth * count, trial.job().max_iterations);
   }
-  if (trusted) trial.consensus().meet();  // The member whose clocks disagree gives the reason.
+  if (trusted) trial.consensus().barrier();  // The rank whose clocks disagree gives the reason.
   throw CaseFailed(
       fmt::format("the timing cannot be trusted: the device's events measured {} where the wall clock measured {}, {} "
                   "times running",
-                  io::human_seconds(time.device_s), io::human_seconds(time.wall_s), kMostDisagreements));
+                  io::human_seconds(time.device_s), io::human_seconds(time.wall_s), kMostDisagreements),
+      Cause::bad_timing);
 }
 
 void merge_pairs(std::vector<double>& samples) {
@@ -90,9 +91,9 @@ double warm_up(Trial& trial, double seconds) {
   const double started = trial.now();
   std::int64_t iterations = 1;
   for (std::int64_t done = 0;;) {
-    const double iteration_s = consensus.largest(trial.time_batch(iterations).wall_s) / static_cast<double>(iterations);
+    const double iteration_s = consensus.max(trial.time_batch(iterations).wall_s) / static_cast<double>(iterations);
     done += iterations;
-    const double left_s = seconds - consensus.largest(trial.now() - started);
+    const double left_s = seconds - consensus.max(trial.now() - started);
     if (left_s <= 0 && done >= std::ssize(trial.job().steps)) return iteration_s;
     // Growing by steps, as the first iterations are no guide to the later ones.
     iterations = std::min(4 * iterations, iterations_to_fill(trial, std::max(left_s, seconds / 8), iteration_s));
@@ -116,14 +117,14 @@ Sampled sample(Trial& trial, double iteration_s, double max_time_s) {
     for (std::int64_t batch = 0; batch < batches; ++batch) {
       const BatchTime time = time_trusted_batch(trial, iterations);
       own_total = {own_total.device_s + time.device_s, own_total.wall_s + time.wall_s};
-      team_total.device_s += consensus.largest(time.device_s);
-      team_total.wall_s += consensus.largest(time.wall_s);
+      team_total.device_s += consensus.max(time.device_s);
+      team_total.wall_s += consensus.max(time.wall_s);
     }
     slowest.add(team_total, batches * iterations);
     own.add(own_total, batches * iterations);
 
     const std::vector<double>& samples = slowest.samples();
-    const double spent_s = consensus.largest(trial.now() - started);
+    const double spent_s = consensus.max(trial.now() - started);
     const bool enough =
         samples.size() >= (results::median(samples) > kLongIterationS ? kFewestLongSamples : kFewestSamples);
     if (enough && (spent_s >= max_time_s || (spent_s >= least_s && is_precise(samples)))) break;

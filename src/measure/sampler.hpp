@@ -9,7 +9,7 @@ namespace gpubench::measure {
 double warm_up(Trial& trial, double seconds);
 
 struct Sampled {
-  Timing slowest;  // Of whichever member of the team took longest, batch by batch.
+  Timing slowest;  // Of whichever rank of the team took longest, batch by batch.
   Timing own;
 };
 

@@ -15,13 +15,13 @@ namespace {
 constexpr double kOutlierShare = 0.9;
 
 // Higher is faster, whichever way the headline points.
-double speed_of(const RankResult& rank, const std::string& headline) {
+double speed_of(const RankResult& rank, const Metric& headline) {
   const double figure = rank.metrics.at(headline);
   return results::is_better_lower(headline) ? 1 / figure : figure;
 }
 
-// An older card in a mixed box is slower by design, so each is held only against its own kind.
-void mark_outliers(std::vector<RankResult>& ranks, const std::string& headline) {
+// An older card in a mixed box is slower by design, so each is compared only with its own kind.
+void mark_outliers(std::vector<RankResult>& ranks, const Metric& headline) {
   std::map<std::string, std::vector<double>> speeds;
   for (const RankResult& rank : ranks) speeds[rank.name].push_back(speed_of(rank, headline));
   std::map<std::string, double> usual;
@@ -29,14 +29,15 @@ void mark_outliers(std::vector<RankResult>& ranks, const std::string& headline) 
   for (RankResult& rank : ranks) rank.outlier = speed_of(rank, headline) < kOutlierShare * usual[rank.name];
 }
 
-// One that not all members share says whose it is.
-std::vector<std::string> merged_warnings(const std::vector<Result>& parts, const std::vector<std::string>& names) {
-  std::vector<std::string> warnings;
+// One that not all ranks share says whose it is.
+std::vector<Warning> merged_warnings(const std::vector<Result>& parts, const std::vector<std::string>& names) {
+  std::vector<Warning> warnings;
   for (std::size_t rank = 0; rank < parts.size(); ++rank) {
-    for (const std::string& warning : parts[rank].warnings) {
+    for (const Warning& warning : parts[rank].warnings) {
       const bool common = std::ranges::all_of(
           parts, [&](const Result& part) { return std::ranges::count(part.warnings, warning) > 0; });
-      if (!common || rank == 0) warnings.push_back(common ? warning : names[rank] + ": " + warning);
+      if (!common || rank == 0)
+        warnings.emplace_back(common ? warning.text : names[rank] + ": " + warning.text, warning.kind);
     }
   }
   return warnings;
@@ -63,7 +64,7 @@ void add_up_energy(Metrics& metrics, const std::vector<Result>& parts) {
   Metrics energy;
   for (const Result& part : parts) {
     for (const auto& [key, value] : part.metrics) {
-      if (key.starts_with("joules_per_")) energy[key] += value;
+      if (metric::is_energy(key)) energy[key] += value;
     }
   }
   for (const auto& [key, value] : energy) {
@@ -79,7 +80,7 @@ Result merge_ranks(const std::vector<Result>& parts, const std::vector<std::stri
   std::vector<RankResult> ranks;
   ranks.reserve(parts.size());
   for (const Result& part : parts) ranks.push_back(part.ranks.at(0));
-  const std::string& headline = parts.front().headline;
+  const Metric& headline = parts.front().headline;
   const bool rated = ranks.front().metrics.contains(headline);
   const auto speed = [&](const RankResult& rank) { return rated ? speed_of(rank, headline) : 0; };
   const auto slowest = std::ranges::min_element(ranks, {}, speed) - ranks.begin();
@@ -87,13 +88,13 @@ Result merge_ranks(const std::vector<Result>& parts, const std::vector<std::stri
   Result result = parts[shared ? 0 : slowest];
   if (rated) {
     mark_outliers(ranks, headline);
-    result.metrics["slowest_rank"] = ranks[slowest].rank;
+    result.metrics[metric::slowest_rank] = ranks[slowest].rank;
   }
   if (shared) {
     add_up_energy(result.metrics, parts);
   } else if (rated && !results::is_better_lower(headline)) {
     const auto add = [&](double sum, const RankResult& rank) { return sum + speed(rank); };
-    result.metrics["total_" + headline] = std::accumulate(ranks.begin(), ranks.end(), 0.0, add);
+    result.metrics[metric::total(headline)] = std::accumulate(ranks.begin(), ranks.end(), 0.0, add);
   }
 
   const Result& closest = *std::ranges::max_element(parts, {}, share_of_tolerance);

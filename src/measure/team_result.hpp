@@ -1,4 +1,4 @@
-// One result from those of a team's members.
+// One result from those of a team's ranks.
 #pragma once
 
 #include <string>
@@ -8,7 +8,7 @@
 
 namespace gpubench::measure {
 
-// Each part is ok and has itself as its one rank. `names` are the members' for warnings, and `shared` is Job::shared.
+// Each part is ok and has itself as its one rank. `names` are the ranks' for warnings, and `shared` is Job::shared.
 Result merge_ranks(const std::vector<Result>& parts, const std::vector<std::string>& names, bool shared);
 
 }  // namespace gpubench::measure

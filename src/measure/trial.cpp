@@ -5,7 +5,7 @@
 namespace gpubench::measure {
 
 void Trial::enter_stage(std::string_view stage) {
-  stage_ = std::string(stage) + subject_;
+  stage_.text = std::string(stage) + subject_;
   report_progress();
 }
 
@@ -23,7 +23,7 @@ void Trial::run(const Sequence& sequence) const {
 BatchTime Trial::time_batch(std::int64_t iterations) {
   run(job_->reset);
   program_->finish();
-  consensus_->meet();
+  consensus_->barrier();
   const double started = now();
   program_->mark(0);
   for (std::int64_t iteration = 0; iteration < iterations; ++iteration) run(job_->steps[turn_++ % job_->steps.size()]);

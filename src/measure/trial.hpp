@@ -14,7 +14,7 @@ namespace gpubench::measure {
 
 // A training step met a gradient that is not finite, so what was just run does not count.
 struct GradientOverflow : CaseFailed {
-  GradientOverflow() : CaseFailed("the gradients are not finite at any loss scale") {}
+  GradientOverflow() : CaseFailed("the gradients are not finite at any loss scale", Cause::wrong_answer) {}
 };
 
 struct BatchTime {
@@ -42,7 +42,7 @@ class Trial {
   void run(const Sequence& sequence) const;
   // Resets, untimed, and then times that many iterations from a start that the team shares. Throws GradientOverflow.
   BatchTime time_batch(std::int64_t iterations);
-  // Throws GradientOverflow if a step since the last reset had one, on any member.
+  // Throws GradientOverflow if a step since the last reset had one, on any rank.
   void require_finite_gradients() const;
 
  private:
@@ -50,7 +50,8 @@ class Trial {
   Program* program_;
   const MeasureHooks* hooks_;
   Consensus* consensus_;
-  std::string stage_, subject_;
+  Stage stage_;
+  std::string subject_;
   std::size_t turn_ = 0;
 };
 

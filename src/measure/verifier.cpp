@@ -20,14 +20,14 @@ void Verifier::verify(const Sequence& sequence) {
 bool Verifier::step_through(const Sequence& sequence) {
   std::map<RoutineId, std::size_t> first;
   std::map<RoutineId, std::size_t> last;
-  for (std::size_t place = 0; place < sequence.size(); ++place) {
-    first.try_emplace(sequence[place], place);
-    last[sequence[place]] = place;
+  for (std::size_t position = 0; position < sequence.size(); ++position) {
+    first.try_emplace(sequence[position], position);
+    last[sequence[position]] = position;
   }
-  for (std::size_t place = 0; place < sequence.size(); ++place) {
-    const RoutineId routine = sequence[place];
-    if (place == first[routine] || place == last[routine]) {
-      if (!check(routine, place == first[routine] ? "first" : "last")) return false;
+  for (std::size_t position = 0; position < sequence.size(); ++position) {
+    const RoutineId routine = sequence[position];
+    if (position == first[routine] || position == last[routine]) {
+      if (!check(routine, position == first[routine] ? "first" : "last")) return false;
       continue;
     }
     for (std::size_t index = 0; index < trial_->graph().routines[routine].ops.size(); ++index) {
@@ -39,7 +39,7 @@ bool Verifier::step_through(const Sequence& sequence) {
   return true;
 }
 
-// A member that has to start again says so where the others next wait: before a collective, or at the routine's end.
+// A rank that has to start again says so where the others next wait: before a collective, or at the routine's end.
 bool Verifier::check(RoutineId routine, const std::string& occasion) {
   Consensus& consensus = trial_->consensus();
   const std::vector<Op>& ops = trial_->graph().routines[routine].ops;
@@ -57,7 +57,7 @@ bool Verifier::check(OpRef op, const std::string& occasion) {
   const Graph& graph = trial_->graph();
   Program& program = trial_->program();
   const std::string subject = occasion + graph::signature(graph, graph[op]);
-  // Members cannot tell which collectives the others have seen before, so they check them all.
+  // Ranks cannot tell which collectives the others have seen before, so they check them all.
   if (!graph::is_collective(graph[op]) && verified_.contains(subject + program.plan(op))) {
     program.run(op);
     return true;
@@ -75,12 +75,14 @@ bool Verifier::check(OpRef op, const std::string& occasion) {
     if (drop_fp16_sums(op, finding)) return false;
     throw CaseFailed(fmt::format("{}: the values overflowed {}, or an earlier op went wrong{}", finding,
                                  name_of(graph[*input].dtype),
-                                 graph[*input].dtype == DType::f16 ? "; try dtype=bf16 or dtype=fp32" : ""));
+                                 graph[*input].dtype == DType::f16 ? "; try dtype=bf16 or dtype=fp32" : ""),
+                     Cause::wrong_answer);
   }
   if (drop_plan(op, verdict.mismatch)) return false;
   worst_ = verdict;
   throw CaseFailed(
-      fmt::format("wrong answer from {} ({}): {}", graph::describe(graph, graph[op]), plan, verdict.mismatch));
+      fmt::format("wrong answer from {} ({}): {}", graph::describe(graph, graph[op]), plan, verdict.mismatch),
+      Cause::wrong_answer);
 }
 
 // Of the layers that share a signature only the first is checked, so an overflow in another shows further on.

@@ -1,4 +1,4 @@
-// Steps through a job op by op, holding each distinct op, shape and plan against the fp64 reference.
+// Steps through a job op by op, checking each distinct op, shape and plan against the fp64 reference.
 #pragma once
 
 #include <optional>
@@ -15,7 +15,7 @@ class Verifier {
  public:
   explicit Verifier(const Trial& trial) : trial_(&trial) {}
 
-  // Runs the sequence. A plan that gives a wrong answer makes way for the next, and the sequence starts again, so
+  // Runs the sequence. A plan that gives a wrong answer is replaced by the next, and the sequence starts again, so
   // it must not depend on what it left behind. Throws CaseFailed, naming the op, when no plan is left.
   void verify(const Sequence& sequence);
 

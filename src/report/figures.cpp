@@ -24,11 +24,11 @@ constexpr std::size_t kMostProfileBars = 10;
 
 std::string kind_of(const Result& result) {
   if (result.workload == results::kExternalWorkload && !result.tool.empty())
-    return results::marked(result.tool, result.id);
+    return results::marked(result.tool, result);
   const Value* variant = result.params.find(result.workload == "p2p" ? "kind" : "phase");
   const std::string name = results::is_llama_cpp(result.params) ? std::string(results::kLlamaCpp) : result.workload;
   const std::string kind = variant != nullptr ? name + " " + to_text(*variant) : name;
-  return results::marked(results::is_team_rate(result) ? kind + ", together" : kind, result.id);
+  return results::marked(results::is_team_rate(result) ? kind + ", together" : kind, result);
 }
 
 // There are too many pairs of devices for a bar or a panel each.
@@ -40,14 +40,15 @@ bool is_in_matrix(const Result* result) {
 double claim_to_headline(const Result& result) {
   if (!result.tool.empty()) return 0;  // A tool's first result is the one to quote.
   if (results::is_better_lower(result.headline)) return -results::headline_of(result);
-  if (result.headline == "tflops") return results::headline_of(result);
+  if (result.headline == metric::tflops) return results::headline_of(result);
   // The largest buffer is the one least helped by a cache.
-  if (result.headline.ends_with("gbps")) return results::headline_of(result) * std::sqrt(result.work.bytes.value_or(1));
+  if (result.headline.unit == metric::gbps.unit)
+    return results::headline_of(result) * std::sqrt(result.work.bytes.value_or(1));
   return result.work.flops.value_or(0);
 }
 
 std::string share_of_peak(const Result& result) {
-  const auto percent = result.metrics.find("percent_of_peak");
+  const auto percent = result.metrics.find(metric::percent_of_peak);
   return percent == result.metrics.end() ? "" : fmt::format("{:.0f}% of peak", percent->second);
 }
 
@@ -66,8 +67,8 @@ std::string tiles_of(const Run& run) {
     const std::string figure =
         html::text("span", "big " + html::colour(run.column), results::rate_text(results::headline_of(*result)));
     const std::string peak = share_of_peak(*result);
-    const std::string title = run.with_makers(results::case_title(result->id), *result);
-    tiles += html::panel(kind_of(*result), figure + " " + io::xml_escaped(results::unit_of(result->headline)) +
+    const std::string title = run.with_makers(results::case_title(*result), *result);
+    tiles += html::panel(kind_of(*result), figure + " " + io::xml_escaped(result->headline.unit) +
                                                html::note(peak.empty() ? title : io::joined({title, peak})));
   }
   if (!tiles.empty()) return html::element("div", "tiles", tiles);
@@ -102,7 +103,7 @@ std::string bars_by_workload(const Run& run) {
   std::vector<const Result*> measured = run.measured();
   std::erase_if(measured, is_in_matrix);
   for (const Result* result : std::span(measured).first(std::min(measured.size(), kMostPanels))) {
-    const std::string title = fmt::format("{}, {}{}", kind_of(*result), results::unit_of(result->headline),
+    const std::string title = fmt::format("{}, {}{}", kind_of(*result), result->headline.unit,
                                           results::is_better_lower(result->headline) ? " (lower is better)" : "");
     auto group = std::ranges::find(groups, title, &decltype(groups)::value_type::first);
     if (group == groups.end()) group = groups.insert(group, {title, {}});
@@ -114,7 +115,7 @@ std::string bars_by_workload(const Run& run) {
         results::headline_of(*std::ranges::max(results, {}, [](const Result* r) { return results::headline_of(*r); }));
     std::string bars;
     for (const Result* result : results) {
-      bars += html::bar(results::case_title(result->id), results::rate_text(results::headline_of(*result)),
+      bars += html::bar(results::case_title(*result), results::rate_text(results::headline_of(*result)),
                         results::headline_of(*result) / longest, run.column);
     }
     panels += html::panel(title, bars);
@@ -172,8 +173,7 @@ std::string panel_per_case(const ReportData& data,
   std::vector<std::string> panels;
   for (const cards::Comparison::Row& row : data.comparison.rows) {
     if (std::ranges::any_of(row.cells, is_in_matrix, &cards::Comparison::Cell::result)) continue;
-    if (const std::string body = body_of(row); !body.empty())
-      panels.push_back(html::panel(results::marked(results::case_title(row.name), row.name), body));
+    if (const std::string body = body_of(row); !body.empty()) panels.push_back(html::panel(title_of(row), body));
   }
   return limited_grid(panels);
 }
@@ -217,7 +217,7 @@ std::string profile_section(const ReportData& data) {
   for (const Run& run : data.featured) {
     for (const Result* result : run.measured()) {
       if (!result->profile.empty())
-        panels.push_back(html::panel(data.titled(results::case_title(result->id), run), profile_of(run, *result)));
+        panels.push_back(html::panel(data.titled(results::case_title(*result), run), profile_of(run, *result)));
     }
   }
   return limited_grid(panels);

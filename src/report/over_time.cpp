@@ -52,9 +52,7 @@ std::vector<Plot::Point> thinned(const std::vector<Plot::Point>& points) {
 }
 
 std::string trend_of(const cards::Comparison::Row& row, const std::vector<Run>& runs) {
-  Plot plot{.x = {.title = "Run"},
-            .y = {.title = results::unit_of(row.headline)},
-            .series = {{.colour = runs.back().column}}};
+  Plot plot{.x = {.title = "Run"}, .y = {.title = row.headline.unit}, .series = {{.colour = runs.back().column}}};
   std::vector<Plot::Point>& points = plot.series[0].points;
   for (std::size_t i = 0; i < runs.size(); ++i) {
     plot.x.ticks.push_back(static_cast<double>(i));
@@ -76,8 +74,7 @@ std::string trend_of(const cards::Comparison::Row& row, const std::vector<Run>& 
   const std::string change =
       fmt::format("{:+.1f}% from first to last{}.", 100 * (points.back().y / points.front().y - 1),
                   results::is_better_lower(row.headline) ? "; lower is better" : "");
-  return html::panel(results::marked(results::case_title(row.name), row.name),
-                     draw(std::move(plot)) + html::note(change));
+  return html::panel(title_of(row), draw(std::move(plot)) + html::note(change));
 }
 
 }  // namespace

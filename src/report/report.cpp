@@ -115,6 +115,10 @@ std::string ReportData::titled(const std::string& title, const Run& run) const {
   return featured.size() > 1 ? fmt::format("{}: {}", title, run.name) : title;
 }
 
+std::string title_of(const cards::Comparison::Row& row) {
+  return row.title + (row.unverified ? " (not verified)" : "");
+}
+
 std::string quoted_rate(const Result& result) {
   return results::metric_text(result.headline, results::headline_of(result));
 }

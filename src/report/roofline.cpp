@@ -49,7 +49,7 @@ Roofs rated_roofs(const Run& run) {
 Roofs measured_roofs(const Run& run) {
   Roofs roofs{.remark = "No peaks are known for this device, so the roof is the best that this run measured"};
   for (const Result* result : run.measured()) {
-    if (result->workload == "bandwidth" && result->headline == "gbps")
+    if (result->workload == "bandwidth" && result->headline == metric::gbps)
       roofs.gbps = std::max(roofs.gbps, results::headline_of(*result));
     if (!has_place(*result) || results::is_team_rate(*result)) continue;
     double& best = roofs.tflops["best measured"];
@@ -86,9 +86,9 @@ std::string roofline_of(const ReportData& data, const Run& run) {
   std::string key;
   for (const Result* result : placed) {
     const bool numbered = placed.size() <= kMostNumbered;
-    points.push_back({*result->work.flops / *result->work.bytes, tflops_of(*result), results::case_title(result->id),
+    points.push_back({*result->work.flops / *result->work.bytes, tflops_of(*result), results::case_title(*result),
                       numbered ? std::to_string(points.size() + 1) : ""});
-    if (numbered) key += html::text("li", "", results::case_title(result->id));
+    if (numbered) key += html::text("li", "", results::case_title(*result));
   }
   const auto [least, most] = std::ranges::minmax(points, {}, &Plot::Point::x);
   plot.series.push_back({.style = Plot::Style::points, .points = std::move(points)});

@@ -53,6 +53,8 @@ std::string profile_section(const ReportData& data);
 std::string setup_section(const ReportData& data);
 std::string results_section(const ReportData& data);
 
+// With " (not verified)" for another program's case.
+std::string title_of(const cards::Comparison::Row& row);
 // "54.7 tokens/s"
 std::string quoted_rate(const Result& result);
 // Nothing unless there are more than kMostPanels.

@@ -62,7 +62,7 @@ std::map<ChartKey, Curves> find_curves(const ReportData& data) {
       for (const Knob& knob : knobs_of(*result)) {
         Params others = result->params;
         for (const std::string& name : knob.parameters) others.erase(name);
-        Curve& curve = charts[{result->workload, knob.name, result->headline}]
+        Curve& curve = charts[{result->workload, knob.name, result->headline.key}]
                              [{run.column, results::identity_of(result->workload, others)}];
         curve.run = &run;
         curve.others = std::move(others);
@@ -92,7 +92,8 @@ std::vector<std::string> settings_of(const ChartKey& key, const Curve& curve, st
 }
 
 std::string chart_of(const ReportData& data, const ChartKey& key, std::span<const Curve* const> curves) {
-  Plot plot{.x = {.title = key.knob}, .y = {.title = results::unit_of(key.headline), .from_zero = true}};
+  const Result& first = *curves.front()->results.begin()->second;
+  Plot plot{.x = {.title = key.knob}, .y = {.title = first.headline.unit, .from_zero = true}};
   std::set<double> ticks;
   for (const Curve* curve : curves) {
     std::vector<std::string> name = settings_of(key, *curve, curves, false);
@@ -102,17 +103,18 @@ std::string chart_of(const ReportData& data, const ChartKey& key, std::span<cons
         plot.series.emplace_back(Plot::Series{.name = io::joined(name, " "), .colour = plot.series.size()});
     for (const auto& [value, result] : curve->results) {
       series.points.push_back({static_cast<double>(value), results::headline_of(*result),
-                               results::case_title(result->id) + ": " + quoted_rate(*result)});
+                               results::case_title(*result) + ": " + quoted_rate(*result)});
       ticks.insert(static_cast<double>(value));
     }
   }
   plot.x.ticks.assign(ticks.begin(), ticks.end());
   plot.x.logarithmic = plot.x.ticks.front() > 0 && plot.x.ticks.back() >= 4 * plot.x.ticks.front();
   plot.x.label = [](double value) { return fmt::format("{:.0f}", value); };
-  if (cards::lists({"allreduce", "bandwidth", "p2p"}, key.workload) && key.knob == "size")
-    plot.x.label = io::human_bytes;
+  const Parameter* declared = schema_of(key.workload).find(key.knob);
+  if (declared != nullptr && declared->kind == Parameter::Kind::bytes) plot.x.label = io::human_bytes;
   const std::string shared = io::joined(settings_of(key, *curves.front(), curves, true), " ");
-  return html::panel(results::marked(fmt::format("{} by {}", key.workload, key.knob), key.workload),
+  const char* mark = key.workload == results::kExternalWorkload ? " (not verified)" : "";
+  return html::panel(fmt::format("{} by {}{}", key.workload, key.knob, mark),
                      draw(std::move(plot)) + html::note(shared));
 }
 

@@ -47,11 +47,11 @@ std::string warnings_section(const ReportData& data) {
     for (const Run& run : data.runs) {
       for (const Result* result : run.results) {
         if (result->status != status) continue;
-        std::vector<std::string> remarks = result->warnings;
+        std::vector<std::string> remarks = texts_of(result->warnings);
         if (status != Status::ok)
           remarks.insert(remarks.begin(), fmt::format("{}: {}", results::name_of(status), result->reason));
         if (!remarks.empty())
-          table.rows.push_back({.cells = {run.name, results::case_title(result->id), io::joined(remarks, "; ")}});
+          table.rows.push_back({.cells = {run.name, results::case_title(*result), io::joined(remarks, "; ")}});
       }
     }
   }
@@ -81,7 +81,7 @@ std::string results_section(const ReportData& data) {
                                       ok ? quoted_rate(*result) : std::string(results::name_of(result->status)),
                                       ok && result->time ? io::human_seconds(result->time->median_s) : "",
                                       result->work.parameters ? io::human_count(*result->work.parameters) : "",
-                                      ok ? io::joined(result->warnings, "; ") : result->reason}});
+                                      ok ? io::joined(texts_of(result->warnings), "; ") : result->reason}});
     }
   }
   return table.rows.empty()

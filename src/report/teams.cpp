@@ -25,9 +25,9 @@ std::string link_panel(const results::TitledTable& titled) {
 
 std::string summary_of(const results::ResultFile& file, const Result& result) {
   std::vector<std::string> parts = {quoted_rate(result), results::whose_figure(file, result)};
-  if (const auto percent = results::metric_of(result.metrics, "scaling_efficiency_percent"))
+  if (const auto percent = results::metric_of(result.metrics, metric::scaling_efficiency_percent))
     parts.push_back(fmt::format("scaling efficiency {:.0f}%", *percent));
-  if (const auto total = results::metric_of(result.metrics, "total_" + result.headline))
+  if (const auto total = results::metric_of(result.metrics, metric::total(result.headline)))
     parts.push_back(fmt::format("{} in total", results::metric_text(result.headline, *total)));
   std::erase(parts, "");
   return io::joined(parts);
@@ -40,7 +40,7 @@ std::string ranks_panel(const results::ResultFile& file, const Result& result) {
   body += result.ranks.size() > results::kMostRanksListed
               ? html::folded("All " + io::counted(result.ranks.size(), "rank"), ranks)
               : ranks;
-  return html::panel(results::case_title(result.id), body);
+  return html::panel(results::case_title(result), body);
 }
 
 std::string concurrent_panel(const results::ResultFile& file) {
@@ -51,10 +51,11 @@ std::string concurrent_panel(const results::ResultFile& file) {
                         {"Of alone", results::Align::right},
                         {"Total", results::Align::right}}};
   for (const Result& result : file.results) {
-    if (!result.metrics.contains("percent_of_alone")) continue;
-    table.rows.push_back(
-        {{results::case_title(result.id), result.device, quoted_rate(result), results::related_figure(result, "alone_"),
-          results::percent_text(result, "percent_of_alone"), results::related_figure(result, "total_")}});
+    if (!result.metrics.contains(metric::percent_of_alone)) continue;
+    table.rows.push_back({{results::case_title(result), result.device, quoted_rate(result),
+                           results::figure_text(result, metric::alone(result.headline)),
+                           results::percent_text(result, metric::percent_of_alone),
+                           results::figure_text(result, metric::total(result.headline))}});
   }
   return table.rows.empty() ? "" : html::panel("All cards at once", html::table(table));
 }

@@ -1,4 +1,4 @@
-// What `doctor` adds to a result file (docs/doctor.md).
+// What `doctor` and `inspect` add to a result file (docs/doctor.md).
 #pragma once
 
 #include <cstdint>
@@ -6,7 +6,6 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "gpubench/params.hpp"
@@ -16,9 +15,8 @@ namespace gpubench::results {
 // Only a fault makes the exit status 1.
 enum class Severity : std::uint8_t { fault, warning, note };
 
-constexpr std::string_view name_of(Severity severity) {
-  return severity == Severity::fault ? "fault" : severity == Severity::warning ? "warning" : "note";
-}
+// What `inspect` ends in.
+enum class Verdict : std::uint8_t { keep, return_card, fix_host, undecided };
 
 // What is at fault: the card itself, a card that is not what it was said to be, the machine around it, or any of them.
 enum class Blame : std::uint8_t { card, identity, host, unclear };

@@ -4,17 +4,18 @@
 #include <functional>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "results/engines.hpp"
+#include "results/table.hpp"
 
 namespace gpubench::results {
 
-// A row for each pair, under a line with what their cases share, and then each note once. `remarks_on` gives the notes
-// of one of gpubench's results. `format` is "table" or "markdown".
-std::string format_engine_pairs(std::span<const Result> results, std::span<const EnginePair> pairs,
-                                const std::function<std::vector<std::string>(const Result&)>& remarks_on,
-                                std::string_view format);
+using RemarksOn = std::function<std::vector<std::string>(const Result&)>;
+
+// A row for each pair.
+Table engine_table(std::span<const Result> results, std::span<const EnginePair> pairs, const RemarksOn& remarks_on);
+// The line that goes below it, or "" if llama.cpp gave no figure.
+std::string engine_disclaimer(std::span<const Result> results, std::span<const EnginePair> pairs);
 
 }  // namespace gpubench::results

@@ -26,14 +26,14 @@ std::vector<EnginePair> engine_pairs(std::span<const Result> results) {
     std::size_t paired = 0;
   };
   std::map<std::string, Runs> cases;
-  for (std::size_t place = 0; place < results.size(); ++place) {
-    if (!is_llama_cpp(results[place].params)) cases[key_of(results[place])].ours.push_back(place);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (!is_llama_cpp(results[i].params)) cases[key_of(results[i])].ours.push_back(i);
   }
   std::vector<EnginePair> pairs;
-  for (std::size_t place = 0; place < results.size(); ++place) {
-    if (!is_llama_cpp(results[place].params)) continue;
-    EnginePair& pair = pairs.emplace_back(EnginePair{.llama_cpp = place});
-    Runs& runs = cases[key_of(results[place])];
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (!is_llama_cpp(results[i].params)) continue;
+    EnginePair& pair = pairs.emplace_back(EnginePair{.llama_cpp = i});
+    Runs& runs = cases[key_of(results[i])];
     if (!runs.ours.empty()) pair.gpubench = runs.ours[std::min(runs.paired++, runs.ours.size() - 1)];
   }
   return pairs;
@@ -45,7 +45,7 @@ void add_engine_ratios(std::span<Result> results) {
     const Result& ours = results[*pair.gpubench];
     Result& theirs = results[pair.llama_cpp];
     if (ours.status == Status::ok && theirs.status == Status::ok)
-      theirs.metrics[std::string(kGpubenchRatio)] = headline_of(ours) / headline_of(theirs);
+      theirs.metrics[metric::gpubench_ratio] = headline_of(ours) / headline_of(theirs);
   }
 }
 

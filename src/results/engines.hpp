@@ -12,12 +12,10 @@
 namespace gpubench::results {
 
 inline constexpr std::string_view kLlamaCpp = "llama.cpp";
-// A metric of llama.cpp's result: gpubench's rate over its own.
-inline constexpr std::string_view kGpubenchRatio = "gpubench_ratio";
 
 bool is_llama_cpp(const Params& params);
 
-// Places among the results.
+// Indices into the results.
 struct EnginePair {
   std::optional<std::size_t> gpubench;
   std::size_t llama_cpp = 0;
@@ -25,7 +23,7 @@ struct EnginePair {
 // One for each of llama.cpp's results. Repeats of a case pair up in order, and any left over take gpubench's last.
 std::vector<EnginePair> engine_pairs(std::span<const Result> results);
 
-// Adds kGpubenchRatio wherever both were measured.
+// Adds metric::gpubench_ratio wherever both were measured.
 void add_engine_ratios(std::span<Result> results);
 
 }  // namespace gpubench::results

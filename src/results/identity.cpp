@@ -3,30 +3,19 @@
 #include <algorithm>
 #include <array>
 
-#include "gpubench/workload.hpp"
-
 namespace gpubench::results {
-namespace {
-
-const Parameter* declaration_of(std::string_view workload, std::string_view name) {
-  const Workload* known = find_workload(workload);
-  if (known == nullptr) return nullptr;
-  const auto found = std::ranges::find(known->parameters, name, &Parameter::name);
-  return found == known->parameters.end() ? nullptr : &*found;
-}
-
-}  // namespace
 
 bool defines_work(std::string_view workload, std::string_view parameter) {
   constexpr std::array<std::string_view, 5> kOfEveryWorkload{"seed", "max_time", "timeout", "threshold", "floor"};
-  if (const Parameter* declared = declaration_of(workload, parameter)) return declared->defines_work;
+  if (const Parameter* declared = schema_of(workload).find(parameter)) return declared->defines_work;
   return std::ranges::find(kOfEveryWorkload, parameter) == kOfEveryWorkload.end();
 }
 
 std::string identity_of(std::string_view workload, const Params& params) {
+  const Schema& schema = schema_of(workload);
   std::vector<std::string> settings;
   for (const auto& [name, value] : params.entries()) {
-    const Parameter* declared = declaration_of(workload, name);
+    const Parameter* declared = schema.find(name);
     if (!defines_work(workload, name) || (declared != nullptr && declared->fallback == value)) continue;
     settings.push_back(name + '\0' + to_text(value) + '\0');
   }

@@ -24,28 +24,23 @@ constexpr std::size_t kMostColumns = 16;
 
 bool is_p2p(const Result& result) { return result.workload == "p2p"; }
 
-std::string text_of(const Result& result, std::string_view name) {
-  const Value* value = result.params.find(name);
-  return value != nullptr ? to_text(*value) : "";
-}
-
 std::string size_text(const Result& result) {
   return io::human_bytes(static_cast<double>(result.params.integer("size")));
 }
 
 std::string status_text(const Result& result) { return result.status == Status::skipped ? "skipped" : "FAILED"; }
 
-// The cases that differ only in what their table spreads out, in the order they first ran.
+// The cases that differ only in what their table has as rows and columns, in the order they first ran.
 std::vector<Results> groups_of(const ResultFile& file) {
   std::vector<Results> groups;
-  std::map<std::string, std::size_t> places;
+  std::map<std::string, std::size_t> indices;
   for (const Result& result : file.results) {
     if (!is_in_link_table(result)) continue;
     Params others = result.params;
     for (const char* key : {"from", "to", is_p2p(result) ? "" : "size"}) others.erase(key);
-    const std::size_t place = places.try_emplace(identity_of(result.workload, others), groups.size()).first->second;
-    groups.resize(places.size());
-    groups[place].push_back(&result);
+    const std::size_t index = indices.try_emplace(identity_of(result.workload, others), groups.size()).first->second;
+    groups.resize(indices.size());
+    groups[index].push_back(&result);
   }
   return groups;
 }
@@ -66,8 +61,8 @@ Notes notes_beyond(const Notes& common, const Result& result) {
 }
 
 std::string matrix_title(const Result& result) {
-  const std::string route = text_of(result, "route");
-  const std::string kind = text_of(result, "kind");
+  const std::string route = text_param(result, "route");
+  const std::string kind = text_param(result, "kind");
   return fmt::format("p2p {} in {}{}, {} at a time", kind, kind == "latency" ? "us" : "GB/s",
                      route.empty()     ? ""
                      : route == "host" ? ", through the host"
@@ -138,24 +133,24 @@ class Matrix {
 
 TitledTable sweep_of(const ResultFile& file, const Results& sizes) {
   const Devices team = team_of(file, *sizes.front());
-  const std::int64_t members = sizes.front()->params.integer("gpus");
-  TitledTable sweep{fmt::format("allreduce {} gpus={}", text_of(*sizes.front(), "dtype"), members),
+  const std::int64_t ranks = sizes.front()->params.integer("gpus");
+  TitledTable sweep{fmt::format("allreduce {} gpus={}", text_param(*sizes.front(), "dtype"), ranks),
                     {{{"Size", Align::right},
                       {"Time", Align::right},
                       {"Spread", Align::right},
                       {"Algorithm bandwidth", Align::right},
                       {"Bus bandwidth", Align::right}}},
                     common_notes(sizes)};
-  if (std::ssize(team) == members) sweep.title += ": " + team_name(team);
+  if (std::ssize(team) == ranks) sweep.title += ": " + team_name(team);
   for (const Result* result : sizes) {
-    const auto rate = [&](std::string_view key) {
+    const auto rate = [&](const Metric& key) {
       const std::optional<double> value = metric_of(result->metrics, key);
       return value ? metric_text(key, *value) : "";
     };
     const bool ok = result->status == Status::ok;
     sweep.table.rows.push_back(
         {{size_text(*result), ok ? io::human_seconds(result->time->median_s) : status_text(*result),
-          ok ? spread_text(*result->time) : "", rate("algbw_gbps"), rate("busbw_gbps")},
+          ok ? spread_text(*result->time) : "", rate(metric::algbw_gbps), rate(metric::busbw_gbps)},
          notes_beyond(sweep.notes, *result)});
   }
   drop_empty_columns(sweep.table);

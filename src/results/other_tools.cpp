@@ -3,12 +3,13 @@
 #include <fmt/format.h>
 
 #include "io/text.hpp"
+#include "results/engines.hpp"
 
 namespace gpubench::results {
 
 std::optional<std::array<double, 2>> repeat_range(const Result& result) {
-  const auto least = result.metrics.find(kRepeatRangeKeys[0]);
-  const auto most = result.metrics.find(kRepeatRangeKeys[1]);
+  const auto least = result.metrics.find(metric::repeats_min(result.headline));
+  const auto most = result.metrics.find(metric::repeats_max(result.headline));
   if (least == result.metrics.end() || most == result.metrics.end()) return std::nullopt;
   if (least->second <= 0 || most->second < least->second) return std::nullopt;
   return std::array{least->second, most->second};
@@ -27,10 +28,10 @@ std::string further_conditions(const Result& result) {
   return io::joined(settings);
 }
 
-std::string marked(const std::string& name, std::string_view id) {
-  const bool is_foreign =
-      id.substr(0, id.find('/')) == kExternalWorkload || id.find(",engine=") != std::string_view::npos;
-  return is_foreign ? name + " (not verified)" : name;
+bool is_unverified(const Result& result) { return result.workload == kExternalWorkload || is_llama_cpp(result.params); }
+
+std::string marked(const std::string& name, const Result& result) {
+  return is_unverified(result) ? name + " (not verified)" : name;
 }
 
 }  // namespace gpubench::results

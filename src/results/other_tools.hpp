@@ -14,8 +14,7 @@ namespace gpubench::results {
 inline constexpr std::string_view kExternalWorkload = "external";
 inline constexpr std::string_view kNotVerified = "not verified by gpubench";
 
-// The metrics that hold the headline's range over the repeats of a command.
-inline constexpr std::array<const char*, 2> kRepeatRangeKeys = {"repeats_min", "repeats_max"};
+// The headline's range over the repeats of a command.
 std::optional<std::array<double, 2>> repeat_range(const Result& result);
 
 // "" if the tool did not say.
@@ -23,7 +22,9 @@ std::string condition_of(const Result& result, std::string_view name);
 // "version=4.2.0, backend=CUDA": those that its id does not show.
 std::string further_conditions(const Result& result);
 
-// The name, with " (not verified)" if the id or workload is that of another program's figures.
-std::string marked(const std::string& name, std::string_view id);
+// Whether the case is another program's.
+bool is_unverified(const Result& result);
+// The name, with " (not verified)" if it is.
+std::string marked(const std::string& name, const Result& result);
 
 }  // namespace gpubench::results

@@ -65,7 +65,7 @@ Table profile_table(std::vector<ProfileEntry> entries, const std::string& title)
 std::string format_profile(const Result& result, std::string_view format) {
   if (result.profile.empty()) return "";
   std::string text = "\n";
-  text += render_line(fmt::format("Profile of {}: {} when run op by op", case_title(result.id),
+  text += render_line(fmt::format("Profile of {} on {}: {} when run op by op", case_title(result), result.device,
                                   io::human_seconds(total_seconds(result.profile))),
                       format);
   if (result.profile.size() > 1) text += render(profile_table(by_kind(result.profile), "Kind"), format) + '\n';

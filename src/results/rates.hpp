@@ -3,7 +3,6 @@
 
 #include <array>
 #include <string>
-#include <string_view>
 
 #include "gpubench/result.hpp"
 
@@ -14,9 +13,7 @@ double headline_of(const Result& result);
 // The 95% interval of the time, as the headline's low and high. Without an interval, both are the headline.
 std::array<double, 2> headline_range(const Result& result);
 
-// For a key of Result::metrics.
-bool is_better_lower(std::string_view metric);
-std::string unit_of(std::string_view metric);  // "TFLOP/s", "tokens/s", "ms"
+inline bool is_better_lower(const Metric& metric) { return metric.better == Better::lower; }
 
 // Three significant digits, or the whole number: "0.0123", "54.7", "1007".
 std::string rate_text(double value);

@@ -20,6 +20,13 @@ struct Capability {
   Int& value;
 };
 
+// One member of each warning, as a list of its own: `warnings` was released as a list of texts.
+template <class Warnings, class T>
+struct WarningList {
+  Warnings& warnings;
+  T Warning::*member;
+};
+
 void fields(auto& field, MaybeConst<Work> auto& work) {
   field("flops", work.flops);
   field("bytes", work.bytes);
@@ -106,10 +113,13 @@ void fields(auto& field, MaybeConst<Result> auto& result) {
   field.needed("device", result.device);
   field.always("params", result.params);
   field.needed("status", result.status);
+  field("cause", result.cause);
   field("reason", result.reason);
   field("work", result.work);
   field("time", result.time);
-  field("headline", result.headline);
+  field("headline", result.headline.key);
+  field("unit", result.headline.unit);
+  field("better", result.headline.better);
   field("metrics", result.metrics);
   field("peak", result.peak);
   field("plan", result.plan);
@@ -122,7 +132,11 @@ void fields(auto& field, MaybeConst<Result> auto& result) {
   field("ranks", result.ranks);
   field("tool", result.tool);
   field("conditions", result.conditions);
-  field.always("warnings", result.warnings);
+  using Warnings = std::remove_reference_t<decltype((result.warnings))>;
+  WarningList<Warnings, std::string> texts{result.warnings, &Warning::text};
+  WarningList<Warnings, Warning::Kind> kinds{result.warnings, &Warning::kind};
+  field.always("warnings", texts);
+  field("warning_kinds", kinds);
 }
 
 void fields(auto& field, MaybeConst<Capabilities> auto& capabilities) {
@@ -181,7 +195,7 @@ void fields(auto& field, MaybeConst<Finding> auto& finding) {
   field("cost", finding.cost);
   field("cost_percent", finding.cost_percent);
   field.always("remedy", finding.remedy);
-  field("blame", finding.blame);
+  field.always("blame", finding.blame);
 }
 
 void fields(auto& field, MaybeConst<Check> auto& check) {
@@ -204,6 +218,10 @@ void fields(auto& field, MaybeConst<ResultFile> auto& file) {
   field("label", file.label);
   field("suite", file.suite);
   field("filter", file.filter);
+  field("verdict", file.verdict);
+  field("verdicts", file.verdicts);
+  field("reasons", file.reasons);
+  field("expected", file.expected);
   field.always("build", file.build);
   field.always("host", file.host);
   field.needed("devices", file.devices);

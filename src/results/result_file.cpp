@@ -9,6 +9,7 @@
 #include "gpubench/errors.hpp"
 #include "io/files.hpp"
 #include "io/text.hpp"
+#include "results/migration.hpp"
 #include "results/result_json.hpp"
 
 namespace gpubench::results {
@@ -33,15 +34,6 @@ void require_known_format(const io::Json& json) {
     throw BadInput(fmt::format("version must be {}, not {:.40}", kVersion, io::json_line(version)));
 }
 
-// A file that lacks `headline` quotes the most specific rate that it has.
-std::string usual_headline(const Result& result) {
-  if (result.workload == "bandwidth") return "gbps";
-  for (const char* key : {"tokens_per_s", "examples_per_s", "tflops", "gbps"}) {
-    if (result.metrics.contains(key)) return key;
-  }
-  return "";
-}
-
 // What is wrong with an ok result, or "".
 std::string flaw_of(const Result& result) {
   const auto positive = [](double value) { return value > 0; };
@@ -53,38 +45,35 @@ std::string flaw_of(const Result& result) {
   }
   if (result.verification && !result.verification->passed) return "verification did not pass, yet the status is ok";
   const auto headline = result.metrics.find(result.headline);
-  if (headline == result.metrics.end()) return fmt::format("metrics lacks its headline rate '{}'", result.headline);
-  return positive(headline->second) ? "" : fmt::format("metrics.{} must be above zero", result.headline);
+  if (headline == result.metrics.end()) return fmt::format("metrics lacks its headline rate '{}'", result.headline.key);
+  return positive(headline->second) ? "" : fmt::format("metrics.{} must be above zero", result.headline.key);
 }
 
 void settle(ResultFile& file) {
   std::set<std::string_view> devices;
   const bool mpi = !file.devices.empty() && file.devices.front().rank;  // Then ids repeat, and ranks tell them apart.
-  for (int place = 0; const DeviceInfo& device : file.devices) {
+  for (int rank = 0; const DeviceInfo& device : file.devices) {
     if (!devices.insert(device.id).second && !mpi) throw BadInput(fmt::format("devices lists '{}' twice", device.id));
-    if (device.rank != (mpi ? std::optional(place) : std::nullopt))
-      throw BadInput(fmt::format("devices[{}].rank is out of place: all have one, counting from 0, or none", place));
-    ++place;
+    if (device.rank != (mpi ? std::optional(rank) : std::nullopt))
+      throw BadInput(fmt::format("devices[{}].rank is out of place: all have one, counting from 0, or none", rank));
+    ++rank;
   }
   for (std::size_t i = 0; i < file.results.size(); ++i) {
     Result& result = file.results[i];
     if (!devices.contains(result.device)) {
       throw BadInput(fmt::format("results[{}].device '{}' is not among the devices", i, result.device));
     }
+    migrate(result);
     if (result.status != Status::ok) {
       result.metrics.clear();
       continue;
     }
-    if (result.headline.empty()) result.headline = usual_headline(result);
+
     if (const std::string flaw = flaw_of(result); !flaw.empty()) throw BadInput(fmt::format("results[{}].{}", i, flaw));
   }
 }
 
 }  // namespace
-
-std::string_view name_of(Status status) {
-  return status == Status::ok ? "ok" : status == Status::skipped ? "skipped" : "failed";
-}
 
 std::string to_json_text(const ResultFile& file) {
   io::Json json = {{"format", kFormat}, {"version", kVersion}};

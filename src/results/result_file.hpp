@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "gpubench/device.hpp"
 #include "gpubench/result.hpp"
 #include "results/diagnosis.hpp"
+#include "results/names.hpp"
 
 namespace gpubench::results {
 
@@ -36,10 +38,14 @@ struct ResultFile {
   HostInfo host;
   std::vector<DeviceInfo> devices;
   std::vector<Result> results;  // In the order they ran.
-  Diagnosis diagnosis;          // Empty unless `doctor` wrote the file.
-};
+  Diagnosis diagnosis;          // Empty unless `doctor` or `inspect` wrote the file.
 
-std::string_view name_of(Status status);
+  // Only from `inspect`.
+  std::optional<Verdict> verdict;           // The worst of `verdicts`.
+  std::map<std::string, Verdict> verdicts;  // By device.
+  std::vector<std::string> reasons;
+  std::string expected;  // The card that the listing promised.
+};
 
 std::string to_json_text(const ResultFile& file);
 // Atomically: a failure throws and leaves the old file.

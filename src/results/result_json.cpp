@@ -15,19 +15,13 @@
 namespace gpubench::results {
 namespace {
 
-// In the order of DroppedPlan::Cause.
-constexpr std::array<std::string_view, 4> kCauses = {"refused", "wrong_answer", "fault", "hang"};
-
-// In the order of Blame.
-constexpr std::array<std::string_view, 4> kBlames = {"card", "identity", "host", "unclear"};
-
 // Null stands for what is not known, and is left out.
 struct Writer {
   io::Json object = io::Json::object();
 
   template <class T>
   void operator()(const char* key, const T& member) {
-    if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
+    if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_same_v<T, std::string>) {
       if (member == T{}) return;
     }
     io::Json value = write(member);
@@ -41,10 +35,16 @@ struct Writer {
   static io::Json write(std::int64_t value) { return value; }
   static io::Json write(double value) { return std::isfinite(value) ? io::json_number(value) : io::Json(); }
   static io::Json write(const std::string& value) { return value; }
-  static io::Json write(Status status) { return name_of(status); }
-  static io::Json write(Blame blame) { return kBlames.at(static_cast<std::size_t>(blame)); }
-  static io::Json write(Severity severity) { return name_of(severity); }
-  static io::Json write(DroppedPlan::Cause cause) { return kCauses.at(static_cast<std::size_t>(cause)); }
+  template <NamedEnum Enum>
+  static io::Json write(const Enum& value) {
+    return name_of(value);
+  }
+  template <class T>
+  static io::Json write(const WarningList<const std::vector<Warning>, T>& list) {
+    io::Json items = io::Json::array();
+    for (const Warning& warning : list.warnings) items.push_back(write(warning.*list.member));
+    return items;
+  }
   static io::Json write(const Value& value) {
     return std::visit([](const auto& held) { return io::Json(held); }, value);
   }
@@ -139,35 +139,31 @@ struct Reader {
            "a whole number, zero or more");
     value = json.is_number_integer() ? json.get<Int>() : static_cast<Int>(number);
   }
-  void read(Status& status) const {
+  template <NamedEnum Enum>
+  void read(Enum& value) const {
     std::string name;
     read(name);
-    for (const Status known : {Status::ok, Status::skipped, Status::failed}) {
-      status = known;
-      if (io::loose_name(name) == name_of(known)) return;
+    const auto names = names_of(Enum{});
+    auto found = std::ranges::find(names, std::string_view(name));
+    if (found == names.end()) found = std::ranges::find(names, io::loose_name(name), io::loose_name);
+    if (found != names.end()) {
+      value = static_cast<Enum>(found - names.begin());
+    } else if constexpr (std::is_same_v<Enum, Cause>) {  // Later versions may add to these lists.
+      value = Cause::error;
+    } else if constexpr (std::is_same_v<Enum, Blame>) {
+      value = Blame::unclear;
+    } else if constexpr (requires { Enum::other; }) {
+      value = Enum::other;
+    } else {
+      expect(false, fmt::format("{} or {}", io::joined({names.begin(), names.end() - 1}), names.back()));
     }
-    expect(false, "ok, skipped or failed");
   }
-  void read(Severity& severity) const {
-    std::string name;
-    read(name);
-    for (const Severity known : {Severity::fault, Severity::warning, Severity::note}) {
-      severity = known;
-      if (io::loose_name(name) == name_of(known)) return;
-    }
-    expect(false, "fault, warning or note");
-  }
-  void read(Blame& blame) const {
-    std::string name;
-    read(name);
-    blame = static_cast<Blame>(std::find(kBlames.begin(), kBlames.end() - 1, name) - kBlames.begin());
-  }
-  void read(DroppedPlan::Cause& cause) const {
-    std::string name;
-    read(name);
-    const auto* const found = std::ranges::find(kCauses, name);
-    expect(found != kCauses.end(), "refused, wrong_answer, fault or hang");
-    cause = static_cast<DroppedPlan::Cause>(found - kCauses.begin());
+  template <class T>
+  void read(WarningList<std::vector<Warning>, T>& list) const {
+    std::vector<T> items;
+    read(items);
+    list.warnings.resize(std::max(list.warnings.size(), items.size()));
+    for (std::size_t i = 0; i < items.size(); ++i) list.warnings[i].*list.member = std::move(items[i]);
   }
   void read(Capability<int> capability) const {
     double number = 0;

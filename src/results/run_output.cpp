@@ -20,36 +20,53 @@
 namespace gpubench::results {
 namespace {
 
+// With this few rows there is room below each for the figures of the columns that do not fit.
+constexpr std::size_t kFewRows = 3;
+
 // A model's rate in the terms of what limits it.
 std::string hardware_rate(const Result& result) {
-  if (result.headline == "tflops" || result.headline == "gbps") return "";
-  if (const auto rate = metric_of(result.metrics, "tokens_per_s");
-      rate && result.work.tokens && result.headline == "audio_s_per_s") {
+  if (result.headline == metric::tflops || result.headline == metric::gbps) return "";
+  if (result.headline == metric::audio_s_per_s && result.work.tokens && result.metrics.contains(metric::tokens_per_s)) {
     const double tokens = *result.work.tokens;
-    return fmt::format("{:.0f} token{} at {}", tokens, tokens == 1 ? "" : "s", metric_text("tokens_per_s", *rate));
+    return fmt::format("{:.0f} token{} at {}", tokens, tokens == 1 ? "" : "s",
+                       figure_text(result, metric::tokens_per_s));
   }
-  const std::string_view key = result.peak == "memory" || result.id.find("phase=decode") != std::string::npos ||
-                                       !result.metrics.contains("tflops")
-                                   ? "gbps"
-                                   : "tflops";
-  const std::optional<double> rate = metric_of(result.metrics, key);
-  return rate ? metric_text(key, *rate) : "";
+  const bool reads_memory = result.peak == "memory" || text_param(result, "phase") == "decode";
+  return figure_text(result, reads_memory || !result.metrics.contains(metric::tflops) ? metric::gbps : metric::tflops);
 }
 
 // The figures that only some workloads give, and that have no column.
 std::string further_metrics(const Result& result) {
-  constexpr std::string_view kShown[] = {"tflops",          "gbps", "examples_per_s", "tokens_per_s", "percent_of_peak",
-                                         "cpu_wait_percent"};
+  using namespace metric;
+  const std::array shown = {result.headline, tflops,          gbps, examples_per_s, tokens_per_s,
+                            percent_of_peak, cpu_wait_percent};
   std::vector<std::string> figures;
   for (const auto& [key, value] : result.metrics) {
-    if (key == result.headline || key.starts_with("joules_") || std::ranges::count(kShown, key) > 0) continue;
-    if (is_team_metric(result, key)) continue;
+    if (std::ranges::count(shown, key, &Metric::key) > 0 || is_energy(key) || is_team_metric(result, key)) continue;
     figures.push_back(fmt::format("{} {}", key, value == std::trunc(value) ? to_text(value) : rate_text(value)));
   }
   return io::joined(figures);
 }
 
-// What goes below a result's row.
+// Warnings of these kinds differ only in their numbers, so where there are several one sentence stands for all.
+void merge_like_warnings(std::vector<Result>& results) {
+  for (const Warning& general :
+       {Warning("the processor was busy with other work", Warning::Kind::cpu_wait),
+        Warning("the data is small beside the cache, so GB/s may not be the speed of memory", Warning::Kind::cached)}) {
+    std::set<std::string> texts;
+    for (const Result& result : results) {
+      for (const Warning& warning : result.warnings) {
+        if (warning.kind == general.kind) texts.insert(warning.text);
+      }
+    }
+    if (texts.size() < 2) continue;
+    for (Result& result : results) {
+      if (std::erase_if(result.warnings, [&](const Warning& warning) { return warning.kind == general.kind; }) > 0)
+        result.warnings.push_back(general);
+    }
+  }
+}
+
 std::vector<std::string> remarks_on(const ResultFile& file, const Result& result) {
   std::vector<std::string> notes = notes_of(result);
   if (result.status != Status::ok) return notes;
@@ -62,18 +79,18 @@ std::vector<std::string> remarks_on(const ResultFile& file, const Result& result
 }
 
 Table::Row row_of(const ResultFile& file, const Result& result) {
-  Table::Row row{{case_title(result.id), result.work.parameters ? io::human_count(*result.work.parameters) : ""},
+  Table::Row row{{case_title(result), result.work.parameters ? io::human_count(*result.work.parameters) : ""},
                  remarks_on(file, result)};
   if (result.status != Status::ok) {
     row.cells.emplace_back(result.status == Status::skipped ? "skipped" : "FAILED");
     return row;
   }
-  row.cells.insert(
-      row.cells.end(),
-      {metric_text(result.headline, headline_of(result)), result.time ? io::human_seconds(result.time->median_s) : "",
-       spread_text(result.time.value_or(Timing{})), percent_text(result, "percent_of_peak"), hardware_rate(result),
-       related_figure(result, "alone_"), percent_text(result, "percent_of_alone"), related_figure(result, "total_"),
-       percent_text(result, "scaling_efficiency_percent")});
+  row.cells.insert(row.cells.end(),
+                   {figure_text(result, result.headline), result.time ? io::human_seconds(result.time->median_s) : "",
+                    spread_text(result.time.value_or(Timing{})), percent_text(result, metric::percent_of_peak),
+                    hardware_rate(result), figure_text(result, metric::alone(result.headline)),
+                    percent_text(result, metric::percent_of_alone), figure_text(result, metric::total(result.headline)),
+                    percent_text(result, metric::scaling_efficiency_percent)});
   return row;
 }
 
@@ -118,138 +135,92 @@ Table table_of(const ResultFile& file, const std::vector<const Result*>& results
   return table;
 }
 
-std::string section(const ResultFile& file, const std::string& title, const std::function<bool(const Result&)>& has,
-                    std::string_view format) {
+void fit_to_screen(Table& table, bool has_room) {
+  const Table whole = table;
+  table.width = kScreenWidth;
+  drop_columns_to_fit(table, {"Throughput", "Params", "Time", "Alone", "Spread"});
+  for (std::size_t row = 0; has_room && row < table.rows.size(); ++row) {
+    std::vector<std::string> dropped;
+    for (std::size_t i = 0; i < whole.columns.size(); ++i) {
+      const std::string &title = whole.columns[i].title, &cell = whole.rows[row].cells[i];
+      if (!cell.empty() && std::ranges::count(table.columns, title, &Table::Column::title) == 0)
+        dropped.push_back(fmt::format("{} {}", title, cell));
+    }
+    if (!dropped.empty()) table.rows[row].notes.insert(table.rows[row].notes.begin(), io::joined(dropped));
+  }
+}
+
+struct Section {
+  std::string title;
+  std::vector<Table> tables;
+  std::vector<std::string> lines;  // Below the tables.
+};
+
+Section section_of(const ResultFile& file, const std::string& title, const std::function<bool(const Result&)>& has) {
   std::vector<const Result*> results;
   for (const Result& result : file.results) {
     if (!is_in_link_table(result) && has(result)) results.push_back(&result);
   }
-  if (results.empty()) return "";
-
   std::vector<EnginePair> pairs = engine_pairs(file.results);
   std::erase_if(pairs, [&](const EnginePair& pair) { return !has(file.results[pair.llama_cpp]); });
+  Section section{labelled(title, file), {}, {engine_disclaimer(file.results, pairs), sensor_summary(results)}};
+
   std::set<const Result*> paired;
   for (const EnginePair& pair : pairs)
     paired.insert({&file.results[pair.llama_cpp], &file.results[pair.gpubench.value_or(pair.llama_cpp)]});
-  std::vector<const Result*> others = results;
-  std::erase_if(others, [&](const Result* result) { return paired.contains(result); });
-
-  std::string text = render_line(labelled(title, file), format);
-  if (!others.empty()) text += render(table_of(file, others), format);
-  if (!others.empty() && !pairs.empty() && format != "markdown") text += '\n';
-  if (!pairs.empty()) {
-    text += format_engine_pairs(
-        file.results, pairs, [&](const Result& result) { return remarks_on(file, result); }, format);
-  }
-  if (const std::string sensors = sensor_summary(results); !sensors.empty()) text += render_line(sensors, format);
-  for (const Result* result : results) text += format_profile(*result, format);
-  return text;
+  std::erase_if(results, [&](const Result* result) { return paired.contains(result); });
+  if (!results.empty()) section.tables.push_back(table_of(file, results));
+  if (!pairs.empty())
+    section.tables.push_back(
+        engine_table(file.results, pairs, [&](const Result& result) { return remarks_on(file, result); }));
+  return section;
 }
 
 // One for each device, one for what they did together, and one for each table of links.
-std::vector<std::string> sections_of(const ResultFile& file, std::string_view format) {
-  std::vector<std::string> sections;
+std::vector<Section> sections_of(const ResultFile& file) {
+  std::vector<Section> sections;
   const bool many = file.devices.size() > 1;
   const auto is_together = [&](const Result& result) { return many && is_joint(result); };
   for (const DeviceInfo* subject : subjects_of(file)) {
     const auto is_own = [&](const Result& result) { return !is_together(result) && is_listed_under(result, *subject); };
     const std::string title =
         many && subject->rank ? fmt::format("The slowest of {}", fleet_title(file)) : device_title(*subject);
-    sections.push_back(section(file, title, is_own, format));
+    sections.push_back(section_of(file, title, is_own));
   }
-  if (many) sections.push_back(section(file, fmt::format("Together, {}", fleet_title(file)), is_together, format));
-  for (const auto& [title, table, notes] : link_tables(file)) {
-    sections.push_back(render_line(labelled(title, file), format) + render(table, format));
-    for (const std::string& note : notes) sections.back() += render_line("All: " + note, format);
+  if (many) sections.push_back(section_of(file, fmt::format("Together, {}", fleet_title(file)), is_together));
+  for (auto& [title, table, notes] : link_tables(file)) {
+    for (Table::Row& row : table.rows) row.notes.insert(row.notes.end(), notes.begin(), notes.end());
+    sections.push_back({labelled(title, file), {std::move(table)}});
   }
-  for (const Result& result : file.results) {
-    if (is_in_link_table(result)) sections.push_back(format_profile(result, format));
-  }
-  std::erase(sections, "");
+  std::erase_if(sections, [](const Section& section) { return section.tables.empty(); });
   return sections;
 }
 
-std::string number_cell(std::optional<double> value) { return value ? fmt::format("{}", *value) : ""; }
-
-// The ranks, each one's headline figure where it has one, and the outliers, all with spaces between.
-std::vector<std::string> rank_cells(const Result& result) {
-  std::vector<std::string> ranks, figures, outliers;
-  for (const RankResult& rank : result.ranks) {
-    ranks.push_back(std::to_string(rank.rank));
-    if (const auto figure = metric_of(rank.metrics, result.headline)) figures.push_back(number_cell(figure));
-    if (rank.outlier) outliers.push_back(ranks.back());
+std::string screen_of(ResultFile file, std::string_view format, bool verbose) {
+  if (!verbose) merge_like_warnings(file.results);
+  std::vector<Section> sections = sections_of(file);
+  std::vector<Table*> tables;
+  for (Section& section : sections) {
+    for (Table& table : section.tables) tables.push_back(&table);
   }
-  return {io::joined(ranks, " "), io::joined(figures, " "), io::joined(outliers, " ")};
-}
+  const std::vector<std::string> footnotes = take_repeated_notes(tables);
+  const bool is_narrow = !verbose && format != "markdown";
+  const std::size_t width = is_narrow ? kScreenWidth : kLineWidth;
 
-void add_rank_columns(Table& table, const ResultFile& file) {
-  if (std::ranges::all_of(file.results, [](const Result& result) { return result.ranks.empty(); })) return;
-  table.columns.insert(table.columns.end(), {{"ranks"}, {"rank_figures"}, {"outlier_ranks"}});
-  for (std::size_t i = 0; i < file.results.size(); ++i)
-    std::ranges::move(rank_cells(file.results[i]), std::back_inserter(table.rows[i].cells));
-}
-
-// The same first columns in every file, and then whichever other metrics and parameters there are.
-Table csv_table(const ResultFile& file) {
-  std::vector<std::string> metrics = {"tflops", "gbps", "examples_per_s", "tokens_per_s", "percent_of_peak"};
-  std::vector<std::string> params;
-  for (const Result& result : file.results) {
-    for (const auto& metric : result.metrics) {
-      if (std::ranges::count(metrics, metric.first) == 0) metrics.push_back(metric.first);
+  std::vector<std::string> texts;
+  for (Section& section : sections) {
+    std::string& text = texts.emplace_back(render_line(section.title, format, width));
+    for (Table& table : section.tables) {
+      if (is_narrow) fit_to_screen(table, file.results.size() <= kFewRows);
+      if (&table != &section.tables.front() && format != "markdown") text += '\n';
+      text += render(table, format);
     }
-    for (const auto& param : result.params.entries()) {
-      if (std::ranges::count(params, param.first) == 0) params.push_back(param.first);
-    }
+    for (const std::string& line : section.lines) text += line.empty() ? "" : render_line(line, format, width);
   }
-  Table table{{{"id"},
-               {"workload"},
-               {"device"},
-               {"device_name"},
-               {"label"},
-               {"status"},
-               {"reason"},
-               {"warnings"},
-               {"headline"},
-               {"median_s"},
-               {"ci95_low_s"},
-               {"ci95_high_s"},
-               {"parameters"},
-               {"sm_clock_mhz"},
-               {"power_w"},
-               {"temperature_c"}}};
-  for (const std::string& key : metrics) table.columns.push_back({key});
-  for (const std::string& key : params)
-    table.columns.push_back({std::ranges::count(metrics, key) > 0 ? "param_" + key : key});
-
-  for (const Result& result : file.results) {
-    const Timing* time = result.status == Status::ok && result.time ? &*result.time : nullptr;
-    const auto bound = [&](std::size_t end) {
-      return time != nullptr && time->ci95_s ? number_cell(time->ci95_s->at(end)) : "";
-    };
-    const Telemetry sensors = result.telemetry.value_or(Telemetry{});
-    std::vector<std::string> cells = {result.id,
-                                      result.workload,
-                                      result.device,
-                                      team_name(team_of(file, result)),
-                                      file.label,
-                                      std::string(name_of(result.status)),
-                                      result.reason,
-                                      io::joined(result.warnings, "; "),
-                                      result.headline,
-                                      time != nullptr ? number_cell(time->median_s) : "",
-                                      bound(0),
-                                      bound(1),
-                                      number_cell(result.work.parameters),
-                                      number_cell(sensors.sm_clock_mhz),
-                                      number_cell(sensors.power_w),
-                                      number_cell(sensors.temperature_c)};
-    for (const std::string& key : metrics) cells.push_back(number_cell(metric_of(result.metrics, key)));
-    for (const std::string& key : params)
-      cells.push_back(result.params.has(key) ? to_text(*result.params.find(key)) : "");
-    table.rows.push_back({std::move(cells)});
-  }
-  add_rank_columns(table, file);
-  return table;
+  std::string text = io::joined(texts, "\n");
+  for (const std::string& line : footnotes) text += render_line(line, format, width);
+  for (const Result& result : file.results) text += format_profile(result, format);
+  return text;
 }
 
 }  // namespace
@@ -259,10 +230,9 @@ std::string spread_text(const Timing& time) {
   return fmt::format("±{:.1f}%", 100 * ((*time.ci95_s)[1] - (*time.ci95_s)[0]) / 2 / time.median_s);
 }
 
-std::string format_results(const ResultFile& file, std::string_view format) {
+std::string format_results(const ResultFile& file, std::string_view format, bool verbose) {
   if (format == "json") return to_json_text(file);
-  if (format == "csv") return to_csv(csv_table(file));
-  return io::joined(sections_of(file, format), "\n");
+  return format == "csv" ? results_csv(file) : screen_of(file, format, verbose);
 }
 
 }  // namespace gpubench::results

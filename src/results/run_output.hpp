@@ -8,8 +8,11 @@
 
 namespace gpubench::results {
 
-// `format` is "table", "json", "csv" or "markdown".
-std::string format_results(const ResultFile& file, std::string_view format);
+// `format` is "table", "json", "csv" or "markdown". Unless `verbose`, a table leaves out what does not fit 80 columns.
+std::string format_results(const ResultFile& file, std::string_view format, bool verbose = false);
+
+// A row for each result, with unrounded figures.
+std::string results_csv(const ResultFile& file);
 
 // Half the width of the median's interval, as in "±0.4%", or "".
 std::string spread_text(const Timing& time);

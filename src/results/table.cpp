@@ -1,6 +1,12 @@
 #include "results/table.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
 
 #include "io/text.hpp"
 
@@ -83,15 +89,67 @@ std::string aligned_row(const Table& table, const Cells& cells, const std::vecto
   return io::joined(lines, "\n") + '\n';
 }
 
-}  // namespace
-
-void drop_empty_columns(Table& table) {
+void drop_columns(Table& table, const auto& is_dropped) {
   for (Table::Row& row : table.rows) row.cells.resize(table.columns.size());
   for (auto i = std::ssize(table.columns); i-- > 0;) {
-    if (!std::ranges::all_of(table.rows, [&](const Table::Row& row) { return row.cells[i].empty(); })) continue;
+    if (!is_dropped(i)) continue;
     table.columns.erase(table.columns.begin() + i);
     for (Table::Row& row : table.rows) row.cells.erase(row.cells.begin() + i);
   }
+}
+
+std::size_t unwrapped_width(const Table& table) {
+  const std::vector<std::size_t> widths =
+      column_widths({.columns = table.columns, .width = SIZE_MAX}, grid_of(table, io::printable, ""));
+  return std::accumulate(widths.begin(), widths.end(), kGap.size() * (widths.size() - 1));
+}
+
+}  // namespace
+
+void drop_empty_columns(Table& table) {
+  drop_columns(table, [&](std::size_t i) {
+    return std::ranges::all_of(table.rows, [&](const Table::Row& row) { return row.cells[i].empty(); });
+  });
+}
+
+void drop_columns_to_fit(Table& table, std::initializer_list<std::string_view> titles) {
+  for (const std::string_view title : titles) {
+    if (unwrapped_width(table) <= table.width) return;
+    drop_columns(table, [&](std::size_t i) { return table.columns[i].title == title; });
+  }
+}
+
+std::vector<std::string> take_repeated_notes(std::span<Table* const> tables) {
+  std::map<std::string, std::size_t> counts, numbers;
+  std::size_t rows = 0;
+  for (const Table* table : tables) {
+    rows += table->rows.size();
+    for (const Table::Row& row : table->rows) {
+      for (const std::string& note : std::set(row.notes.begin(), row.notes.end())) ++counts[note];
+    }
+  }
+  Cells common, numbered;
+  for (Table* table : tables) {
+    table->columns.emplace_back();
+    for (Table::Row& row : table->rows) {
+      std::set<std::size_t> marks;
+      for (const std::string& note : row.notes) {
+        if (counts[note] == 1) continue;
+        const bool is_common = counts[note] == rows;
+        const auto [number, is_new] = numbers.try_emplace(note, numbered.size() + 1);
+        if (!is_common) marks.insert(number->second);
+        if (is_new && is_common) common.push_back("Note: " + note);
+        if (is_new && !is_common) numbered.push_back(fmt::format("[{}] {}", number->second, note));
+      }
+      std::erase_if(row.notes, [&](const std::string& note) { return counts[note] > 1; });
+      row.cells.resize(table->columns.size());
+      if (!marks.empty()) row.cells.back() = fmt::format("[{}]", fmt::join(marks, ","));
+    }
+    if (std::ranges::all_of(table->rows, [](const Table::Row& row) { return row.cells.back().empty(); }))
+      drop_columns(*table, [last = table->columns.size() - 1](std::size_t i) { return i == last; });
+  }
+  numbered.insert(numbered.end(), common.begin(), common.end());
+  return numbered;
 }
 
 std::string to_aligned_text(const Table& table) {

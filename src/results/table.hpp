@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,7 +11,7 @@ namespace gpubench::results {
 
 enum class Align : std::uint8_t { left, right };
 
-inline constexpr std::size_t kLineWidth = 120;
+inline constexpr std::size_t kLineWidth = 120, kScreenWidth = 80;
 
 struct Table {
   struct Column {
@@ -27,6 +28,12 @@ struct Table {
 };
 
 void drop_empty_columns(Table& table);
+// Drops the columns with each of these titles in turn, until no line has to wrap.
+void drop_columns_to_fit(Table& table, std::initializer_list<std::string_view> titles);
+
+// Takes each note that several rows have out of the tables, and leaves its number in a last column. Returns the lines
+// "[1] text", and "Note: text" for a note of every row.
+std::vector<std::string> take_repeated_notes(std::span<Table* const> tables);
 
 // Columns that are aligned left wrap at spaces, the widest first, so that lines fit its width where they can.
 std::string to_aligned_text(const Table& table);

@@ -14,24 +14,24 @@
 namespace gpubench::results {
 namespace {
 
-const DeviceInfo* device_at(const ResultFile& file, double place) {
-  return place >= 0 && place < static_cast<double>(file.devices.size()) ? &file.devices[static_cast<std::size_t>(place)]
-                                                                        : nullptr;
+const DeviceInfo* device_at(const ResultFile& file, double rank) {
+  return rank >= 0 && rank < static_cast<double>(file.devices.size()) ? &file.devices[static_cast<std::size_t>(rank)]
+                                                                      : nullptr;
 }
 
 std::string name_of(const ResultFile& file, const RankResult& rank) {
   const DeviceInfo* device = device_at(file, rank.rank);
-  return device != nullptr ? member_name(*device) : rank.device;
+  return device != nullptr ? rank_name(*device) : rank.device;
 }
 
 std::string scaling_note(const ResultFile& file, const Result& result) {
   std::vector<std::string> parts;
-  if (const std::string single = related_figure(result, "single_"); !single.empty())
+  if (const std::string single = figure_text(result, metric::single(result.headline)); !single.empty())
     parts.push_back(fmt::format("the first device alone does {}", single));
-  if (const auto exposed = metric_of(result.metrics, "exposed_communication_ms"))
+  if (const auto exposed = metric_of(result.metrics, metric::exposed_communication_ms))
     parts.push_back(fmt::format("exposed communication {} ms", rate_text(*exposed)));
-  const DeviceInfo* slowest = device_at(file, metric_of(result.metrics, "slowest_rank").value_or(-1));
-  if (slowest != nullptr && is_joint(result)) parts.push_back(fmt::format("the slowest is {}", member_name(*slowest)));
+  const DeviceInfo* slowest = device_at(file, metric_of(result.metrics, metric::slowest_rank).value_or(-1));
+  if (slowest != nullptr && is_joint(result)) parts.push_back(fmt::format("the slowest is {}", rank_name(*slowest)));
   return io::joined(parts, "; ");
 }
 
@@ -49,8 +49,7 @@ std::string ranks_note(const ResultFile& file, const Result& result) {
     named.push_back(fmt::format("{}: {}{}", name, rate_text(*figure), rank.outlier && !folded ? " (OUTLIER)" : ""));
   }
   if (figures.empty()) return "";
-  const std::string heading =
-      fmt::format("{} of each{}", unit_of(result.headline), is_joint(result) ? " by itself" : "");
+  const std::string heading = fmt::format("{} of each{}", result.headline.unit, is_joint(result) ? " by itself" : "");
   if (!folded) return fmt::format("{}: {}", heading, io::joined(named));
 
   std::ranges::sort(figures);
@@ -65,20 +64,26 @@ std::string ranks_note(const ResultFile& file, const Result& result) {
 
 }  // namespace
 
-std::string related_figure(const Result& result, const std::string& prefix) {
-  const std::optional<double> figure = metric_of(result.metrics, prefix + result.headline);
-  return figure ? metric_text(result.headline, *figure) : "";
+std::string figure_text(const Result& result, const Metric& metric) {
+  const std::optional<double> figure = metric_of(result.metrics, metric);
+  return figure ? metric_text(metric, *figure) : "";
 }
 
-std::string percent_text(const Result& result, std::string_view key) {
-  const std::optional<double> percent = metric_of(result.metrics, key);
+std::string percent_text(const Result& result, const Metric& metric) {
+  const std::optional<double> percent = metric_of(result.metrics, metric);
   return percent ? fmt::format("{:.0f}%", *percent) : "";
 }
 
-bool is_team_metric(const Result& result, std::string_view key) {
-  return key == "alone_" + result.headline || key == "total_" + result.headline || key == "single_" + result.headline ||
-         key == "percent_of_alone" || key == "scaling_efficiency_percent" || key == "exposed_communication_ms" ||
-         key == "slowest_rank";
+bool is_team_metric(const Result& result, const std::string& key) {
+  using namespace metric;
+  const std::array all = {alone(result.headline),
+                          total(result.headline),
+                          single(result.headline),
+                          percent_of_alone,
+                          scaling_efficiency_percent,
+                          exposed_communication_ms,
+                          slowest_rank};
+  return std::ranges::count(all, key, &Metric::key) > 0;
 }
 
 std::vector<std::string> team_notes(const ResultFile& file, const Result& result) {

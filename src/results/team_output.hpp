@@ -22,14 +22,14 @@ struct TitledTable {
 std::vector<TitledTable> link_tables(const ResultFile& file);
 bool is_in_link_table(const Result& result);
 
-// These are "" where the result lacks the metric. `prefix` is "alone_" or "total_", and goes before the headline.
-std::string related_figure(const Result& result, const std::string& prefix);
-std::string percent_text(const Result& result, std::string_view key);
+// These are "" where the result lacks the metric.
+std::string figure_text(const Result& result, const Metric& metric);
+std::string percent_text(const Result& result, const Metric& metric);
 
 // Sentences on scaling, and on each rank's figure. Nothing for a case of one device.
 std::vector<std::string> team_notes(const ResultFile& file, const Result& result);
 // Whether the metric is in those sentences, or is one of the figures above.
-bool is_team_metric(const Result& result, std::string_view key);
+bool is_team_metric(const Result& result, const std::string& key);
 // A row for each rank.
 Table rank_table(const ResultFile& file, const Result& result);
 

@@ -11,35 +11,35 @@ namespace {
 
 bool is_pair(const Result& result) { return result.workload == "p2p"; }
 
-// Files may have been edited, so a member that is not among the devices is passed over.
-Devices devices_at(const ResultFile& file, const std::vector<std::int64_t>& places) {
+// Files may have been edited, so a rank that is not among the devices is passed over.
+Devices devices_at(const ResultFile& file, const std::vector<std::int64_t>& ranks) {
   Devices team;
-  for (const std::int64_t place : places) {
-    if (place >= 0 && place < std::ssize(file.devices)) team.push_back(&file.devices[place]);
+  for (const std::int64_t rank : ranks) {
+    if (rank >= 0 && rank < std::ssize(file.devices)) team.push_back(&file.devices[rank]);
   }
   return team;
 }
 
-std::int64_t place_of(const ResultFile& file, const std::string& id) {
+std::int64_t index_of(const ResultFile& file, const std::string& id) {
   return std::ranges::find(file.devices, id, &DeviceInfo::id) - file.devices.begin();
 }
 
-std::vector<std::int64_t> places_of(const ResultFile& file, const Result& result) {
+std::vector<std::int64_t> ranks_of(const ResultFile& file, const Result& result) {
   const bool mpi = file.devices.front().rank.has_value();
-  std::vector<std::int64_t> places;
-  for (const RankResult& rank : result.ranks) places.push_back(rank.rank);
-  if (!places.empty()) return places;
+  std::vector<std::int64_t> ranks;
+  for (const RankResult& rank : result.ranks) ranks.push_back(rank.rank);
+  if (!ranks.empty()) return ranks;
   if (is_pair(result)) {
     for (const char* key : {"from", "to"}) {
       if (const auto end = integer_param(result, key))
-        places.push_back(mpi ? *end : place_of(file, fmt::format("cuda:{}", *end)));
+        ranks.push_back(mpi ? *end : index_of(file, fmt::format("cuda:{}", *end)));
     }
-    return places;
+    return ranks;
   }
   const std::int64_t count = integer_param(result, "gpus").value_or(mpi ? std::ssize(file.devices) : 0);
-  for (std::int64_t place = 0; place < std::min<std::int64_t>(count, std::ssize(file.devices)); ++place)
-    places.push_back(place);
-  return places;
+  for (std::int64_t rank = 0; rank < std::min<std::int64_t>(count, std::ssize(file.devices)); ++rank)
+    ranks.push_back(rank);
+  return ranks;
 }
 
 }  // namespace
@@ -49,16 +49,21 @@ std::optional<std::int64_t> integer_param(const Result& result, std::string_view
   return number != nullptr ? std::optional(*number) : std::nullopt;
 }
 
-std::optional<double> metric_of(const Metrics& metrics, std::string_view key) {
+std::optional<double> metric_of(const Metrics& metrics, const std::string& key) {
   const auto found = metrics.find(key);
   return found == metrics.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::string text_param(const Result& result, std::string_view name) {
+  const Value* value = result.params.find(name);
+  return value != nullptr ? to_text(*value) : "";
 }
 
 bool is_joint(const Result& result) { return is_pair(result) || result.params.has("gpus"); }
 
 Devices team_of(const ResultFile& file, const Result& result) {
-  const Devices team = devices_at(file, places_of(file, result));
-  return team.empty() ? devices_at(file, {place_of(file, result.device)}) : team;
+  const Devices team = devices_at(file, ranks_of(file, result));
+  return team.empty() ? devices_at(file, {index_of(file, result.device)}) : team;
 }
 
 bool is_team_rate(const Result& result) { return is_pair(result) || integer_param(result, "gpus") > 1; }
@@ -105,7 +110,7 @@ std::vector<Result> own_results(const DeviceInfo& device, std::span<const Result
   return own;
 }
 
-std::string member_name(const DeviceInfo& device) {
+std::string rank_name(const DeviceInfo& device) {
   if (!device.rank) return device.id;
   return fmt::format("rank {} ({} on host {})", *device.rank, device.id, device.host.value_or(0));
 }
@@ -128,8 +133,8 @@ std::string whose_figure(const ResultFile& file, const Result& result) {
   // Another program's result names one device, however many it ran on.
   const auto size = std::max<std::int64_t>(std::ssize(team), integer_param(result, "gpus").value_or(0));
   if (size < 2) return "";
-  const std::string members = io::counted(size, team.front()->rank ? "rank" : "card");
-  return is_joint(result) ? members + " together" : "the slowest of " + members;
+  const std::string who = io::counted(size, team.front()->rank ? "rank" : "card");
+  return is_joint(result) ? who + " together" : "the slowest of " + who;
 }
 
 }  // namespace gpubench::results

@@ -15,11 +15,13 @@ using Devices = std::vector<const DeviceInfo*>;
 
 // Nothing if it is absent, or of another type.
 std::optional<std::int64_t> integer_param(const Result& result, std::string_view name);
-std::optional<double> metric_of(const Metrics& metrics, std::string_view key);
+std::optional<double> metric_of(const Metrics& metrics, const std::string& key);
+// "" if it is absent.
+std::string text_param(const Result& result, std::string_view name);
 
 // Whether the case is one for the run's devices as a whole, however many of them took part, and not one for each.
 bool is_joint(const Result& result);
-// Those who made the figure: the members of a joint case, every rank under MPI, or else the one device.
+// Those who made the figure: the ranks of a joint case, every rank under MPI, or else the one device.
 Devices team_of(const ResultFile& file, const Result& result);
 // Whether the figure is what several devices did between them.
 bool is_team_rate(const Result& result);
@@ -35,7 +37,7 @@ Devices devices_behind(const ResultFile& file, const DeviceInfo& subject);
 std::vector<Result> own_results(const DeviceInfo& device, std::span<const Result> results);
 
 // "cuda:1", or "rank 3 (cuda:1 on host 1)".
-std::string member_name(const DeviceInfo& device);
+std::string rank_name(const DeviceInfo& device);
 // "Tesla P40", or "2 x Tesla P40 + Tesla P100".
 std::string team_name(const Devices& team);
 // "2 cards together", "the slowest of 8 ranks", or "" for one device.

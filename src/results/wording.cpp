@@ -2,36 +2,15 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <utility>
 
 #include "io/text.hpp"
 #include "io/units.hpp"
+#include "results/identity.hpp"
 #include "results/rates.hpp"
 
 namespace gpubench::results {
 namespace {
-
-using Pairs = std::vector<std::pair<std::string, std::string>>;
-
-// Where all of `keys` are there, they give way to one pair: `name`, and their values with "x" between.
-void join_sizes(Pairs& pairs, std::initializer_list<std::string_view> keys, const std::string& name) {
-  std::vector<std::string> sizes;
-  for (const std::string_view key : keys) {
-    const auto found = std::ranges::find(pairs, key, &Pairs::value_type::first);
-    if (found == pairs.end()) return;
-    sizes.push_back(found->second);
-  }
-  *std::ranges::find(pairs, *keys.begin(), &Pairs::value_type::first) = {name, io::joined(sizes, "x")};
-  std::erase_if(pairs,
-                [&](const auto& pair) { return pair.first != name && std::ranges::count(keys, pair.first) > 0; });
-}
-
-bool speaks_for_itself(const std::string& key) {
-  constexpr std::string_view kKeys[] = {"",     "model", "dtype", "kind", "phase",  "pass",
-                                        "size", "tool",  "test",  "name", "command"};
-  return std::ranges::count(kKeys, key) > 0;
-}
 
 std::string warning_of(const DroppedPlan& dropped) {
   const auto& [op, name, library] = dropped.plan;
@@ -46,28 +25,33 @@ std::string warning_of(const DroppedPlan& dropped) {
 
 }  // namespace
 
-std::string metric_text(std::string_view metric, double value) {
-  return fmt::format("{} {}", rate_text(value), unit_of(metric));
+std::string metric_text(const Metric& metric, double value) {
+  return fmt::format("{} {}", rate_text(value), metric.unit);
 }
 
-std::string case_title(std::string_view id) {
-  const std::size_t slash = id.find('/');
-  if (slash == std::string_view::npos) return std::string(id);
-  Pairs pairs;
-  for (const std::string& piece : io::split(id.substr(slash + 1), ',')) {
-    const std::size_t equals = piece.find('=');
-    pairs.emplace_back(equals == std::string::npos ? "" : piece.substr(0, equals), piece.substr(equals + 1));
+std::string case_title(std::string_view workload, const Params& params) {
+  const Schema& schema = schema_of(workload);
+  std::string title(workload);
+  Params rest = params;
+  try {
+    if (schema.title != nullptr) title = schema.title(rest);
+  } catch (const std::exception&) {
+    rest = params;  // An edited file may lack a parameter, or give it another type.
   }
-  join_sizes(pairs, {"m", "n", "k"}, "size");
-  join_sizes(pairs, {"batch", "channels", "height", "width"}, "size");
-  join_sizes(pairs, {"filters", "kernel", "kernel"}, "filters");
-  std::erase_if(
-      pairs, [](const auto& pair) { return pair.second == "1" && (pair.first == "stride" || pair.first == "groups"); });
-
-  std::string title(id.substr(0, slash));
-  for (const auto& [key, value] : pairs)
-    title += speaks_for_itself(key) ? fmt::format(" {}", value) : fmt::format(" {}={}", key, value);
+  for (const auto& [name, value] : rest.entries()) {
+    const Parameter* declared = schema.find(name);
+    if (!defines_work(workload, name) || (declared != nullptr && declared->implied && declared->fallback == value))
+      continue;
+    const std::string text = declared != nullptr ? spelling_of(*declared, value) : to_text(value);
+    title += declared != nullptr && declared->bare ? " " + text : fmt::format(" {}={}", name, text);
+  }
   return title;
+}
+
+std::string case_title(const Case& benchmark) { return case_title(benchmark.workload, benchmark.params); }
+
+std::string case_title(const Result& result) {
+  return result.params.entries().empty() ? result.id : case_title(result.workload, result.params);
 }
 
 std::string device_title(const DeviceInfo& device) {
@@ -78,13 +62,19 @@ std::string device_title(const DeviceInfo& device) {
   return title;
 }
 
+std::string throttling_text(const Telemetry& telemetry) {
+  std::vector<std::string> names;
+  for (const Throttle cause : telemetry.throttling) names.emplace_back(name_of(cause));
+  return io::joined(names);
+}
+
 void add_dropped_plan(Result& result, DroppedPlan dropped) {
-  result.warnings.push_back(warning_of(dropped));
+  result.warnings.emplace_back(warning_of(dropped));
   result.dropped_plans.push_back(std::move(dropped));
 }
 
 std::vector<std::string> notes_of(const Result& result) {
-  std::vector<std::string> notes = result.warnings;
+  std::vector<std::string> notes = texts_of(result.warnings);
   if (result.fp16_sums) notes.emplace_back("some products were summed in fp16, which was faster and is less exact");
   if (!result.reason.empty()) notes.insert(notes.begin(), result.reason);
   return notes;

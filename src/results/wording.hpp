@@ -9,13 +9,18 @@
 
 namespace gpubench::results {
 
-// "71.3 TFLOP/s", for a key of Result::metrics.
-std::string metric_text(std::string_view metric, double value);
+// "71.3 TFLOP/s"
+std::string metric_text(const Metric& metric, double value);
 
-// An id made short enough for a table: "gemm 4096x4096x4096 fp16".
-std::string case_title(std::string_view id);
+// A case as people name it: "gemm 4096x4096x4096 fp16", "Llama-2-7B Q4_0 tg128".
+std::string case_title(std::string_view workload, const Params& params);
+std::string case_title(const Case& benchmark);
+std::string case_title(const Result& result);
 // "cuda:0: Tesla P40, 23.9 GiB"
 std::string device_title(const DeviceInfo& device);
+
+// "power_cap, thermal"
+std::string throttling_text(const Telemetry& telemetry);
 
 // Records it, and warns of it.
 void add_dropped_plan(Result& result, DroppedPlan dropped);

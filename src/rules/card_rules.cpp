@@ -30,31 +30,32 @@ Verdict power_limit(const Subject& subject) {
 }
 
 // The readings of the probe with the lowest clock among those that were throttled for this cause.
-const Telemetry* worst_throttled(const Subject& subject, std::string_view cause) {
+const Telemetry* worst_throttled(const Subject& subject, Throttle cause) {
   const Telemetry* worst = nullptr;
   for (const Result* probe : subject.probes()) {
-    if (!probe->telemetry || !cards::lists(probe->telemetry->throttling, cause)) continue;
+    if (!probe->telemetry || std::ranges::count(probe->telemetry->throttling, cause) == 0) continue;
     if (worst == nullptr || probe->telemetry->sm_clock_mhz < worst->sm_clock_mhz) worst = &*probe->telemetry;
   }
   return worst;
 }
 
 Verdict throttling(const Subject& subject) {
-  struct Cause {
-    const char *name, *summary, *remedy;
+  struct Slowdown {
+    Throttle name;
+    const char *summary, *remedy;
   };
   constexpr std::array kCauses{
-      Cause{"power_brake", "The power supply makes the card throttle",
-            "check each power cable and the supply's rating; a server card needs an EPS plug, not a PCIe one"},
-      Cause{"thermal", "The card throttles because it is too hot", kCoolIt},
-      Cause{"hardware_slowdown", "The card's hardware protection slows it down",
-            "check its cooling, its power cables and the supply's rating"}};
-  for (const Cause& cause : kCauses) {
+      Slowdown{Throttle::power_brake, "The power supply makes the card throttle",
+               "check each power cable and the supply's rating; a server card needs an EPS plug, not a PCIe one"},
+      Slowdown{Throttle::thermal, "The card throttles because it is too hot", kCoolIt},
+      Slowdown{Throttle::hardware_slowdown, "The card's hardware protection slows it down",
+               "check its cooling, its power cables and the supply's rating"}};
+  for (const Slowdown& cause : kCauses) {
     const Telemetry* seen = worst_throttled(subject, cause.name);
     if (seen == nullptr) continue;
     const double clock = seen->sm_clock_mhz.value_or(subject.device.clock_mhz);
     const double lost = shortfall_percent(clock, subject.device.clock_mhz);
-    const bool mild = cause.name == std::string_view("thermal") && lost < 25;
+    const bool mild = cause.name == Throttle::thermal && lost < 25;
     return Finding{.severity = mild ? Severity::warning : Severity::fault,
                    .summary = cause.summary,
                    .evidence = fmt::format(
@@ -69,8 +70,9 @@ Verdict throttling(const Subject& subject) {
                            [](const Result* probe) { return probe->status == Status::ok && probe->telemetry; })) {
     throw NotChecked{"no sensor was read under load"};
   }
-  return Passed{worst_throttled(subject, "power_cap") != nullptr ? "only its power limit held it back, which is normal"
-                                                                 : "none under load"};
+  return Passed{worst_throttled(subject, Throttle::power_cap) != nullptr
+                    ? "only its power limit held it back, which is normal"
+                    : "none under load"};
 }
 
 Verdict temperature(const Subject& subject) {

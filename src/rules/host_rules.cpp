@@ -21,7 +21,7 @@ constexpr double kBusyPercent = 20;
 
 // How much of its time a probe was ready to run, but had no processor.
 double waited_percent(const Result& probe) {
-  const auto found = probe.metrics.find("cpu_wait_percent");
+  const auto found = probe.metrics.find(metric::cpu_wait_percent);
   return found != probe.metrics.end() ? found->second : 0;
 }
 
@@ -79,7 +79,8 @@ Verdict cpu_steal(const Subject& subject) {
 
 Verdict cpu_load(const Subject& subject) {
   const Result& probe = subject.probe("host", {"kind=single_core"});
-  if (!probe.metrics.contains("cpu_wait_percent")) throw NotChecked{"the kernel does not tell how long programs wait"};
+  if (!probe.metrics.contains(metric::cpu_wait_percent))
+    throw NotChecked{"the kernel does not tell how long programs wait"};
   const double waited = std::round(waited_percent(probe));
   const std::string evidence = fmt::format("one thread waited for a processor {:.0f}% of the time", waited);
   if (waited_percent(probe) < kBusyPercent) return Passed{evidence};

@@ -60,7 +60,7 @@ class CaseServer {
     if (request.contains("max_temp")) options.max_temperature_c = request["max_temp"].get<double>();
     device_ = devices::open_device(platform, info_, options, request["sharers"]);
     hooks_ = {.now = platform.now,
-              .progress = [this](std::string_view stage) { note_progress(stage); },
+              .progress = [this](const measure::Stage& stage) { note_progress(stage.text); },
               .peak = [this](std::string_view unit) { return cards::peak_of(info_, unit); },
               .profile = request["profile"]};
     hooks_.start_telemetry = [this] {
@@ -132,10 +132,11 @@ class CaseServer {
 
   void note_waiting(Result& result) const {
     if (result.status != Status::ok || !wait_percent_) return;
-    result.metrics["cpu_wait_percent"] = *wait_percent_;
+    result.metrics[metric::cpu_wait_percent] = *wait_percent_;
     if (*wait_percent_ < kNoticeableWaitPercent) return;
-    result.warnings.push_back(
-        fmt::format("the processor was busy: this waited for it {:.0f}% of the time", *wait_percent_));
+    result.warnings.emplace_back(
+        fmt::format("the processor was busy: this waited for it {:.0f}% of the time", *wait_percent_),
+        Warning::Kind::cpu_wait);
   }
 
   void note_plan(const std::optional<PlanId>& plan) {
@@ -189,7 +190,7 @@ void serve_cases_in_teams(Channel& parent, const Platform& platform, const TeamM
     const io::Json& sent = *request;
     const Case benchmark = case_of(sent);
     const std::unique_ptr<Team> team =
-        benchmark.members.empty() ? nullptr : make_team({benchmark.members, sent["names"], sent["rank"]});
+        benchmark.ranks.empty() ? nullptr : make_team({benchmark.ranks, sent["names"], sent["rank"]});
     const bool on_host = server->is_gpu() && find_workload(benchmark.workload)->on_host;
     if (on_host && !host) host.emplace(parent, platform, opening);
     CaseServer& serving = on_host ? *host : *server;
@@ -212,7 +213,7 @@ io::Json case_request(const Task& task, int place, const std::vector<std::string
           {"path", benchmark.path},
           {"id", benchmark.id},
           {"words", benchmark.words},
-          {"members", benchmark.members},
+          {"members", benchmark.ranks},
           {"names", names},
           {"rank", std::ranges::find(task.places, place) - task.places.begin()},
           {"concurrent", task.is_concurrent()}};

@@ -34,7 +34,7 @@ void compare_with_alone(std::vector<Result>& results, const std::string& alone_i
   for (Result& result : results) {
     if (result.status != Status::ok) continue;
     const bool is_time = results::is_better_lower(result.headline);
-    if (!is_time) result.metrics["total_" + result.headline] = total;
+    if (!is_time) result.metrics[metric::total(result.headline)] = total;
     if (ran < std::ssize(results))
       result.warnings.push_back(fmt::format("only {} of the {} devices ran this to its end", ran, results.size()));
     const auto alone = std::find_if(earlier.rbegin(), earlier.rend(), [&](const Result& one) {
@@ -42,8 +42,8 @@ void compare_with_alone(std::vector<Result>& results, const std::string& alone_i
     });
     if (alone == earlier.rend()) continue;
     const double ratio = results::headline_of(result) / results::headline_of(*alone);
-    result.metrics["alone_" + result.headline] = results::headline_of(*alone);
-    result.metrics["percent_of_alone"] = 100 * (is_time ? 1 / ratio : ratio);
+    result.metrics[metric::alone(result.headline)] = results::headline_of(*alone);
+    result.metrics[metric::percent_of_alone] = 100 * (is_time ? 1 / ratio : ratio);
   }
 }
 

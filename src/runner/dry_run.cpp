@@ -63,7 +63,7 @@ void plan_member(Planned& planned, const Target& target) {
   const std::int64_t bytes = graph::plan_memory(job.graph).device_bytes;
   planned.memory_bytes = std::max(planned.memory_bytes.value_or(0), bytes);
   if (target.device.memory_bytes > 0) graph::require_memory(bytes, target.device.memory_bytes);
-  const int samplings = job.alone && target.team.size() > 1 ? 3 : 1;  // Together, apart, and the first by itself.
+  const int samplings = job.alone && target.ranks.size() > 1 ? 3 : 1;  // Together, apart, and the first by itself.
   planned.seconds = std::max(planned.seconds, samplings * rough_seconds(*planned.benchmark, job, target.device, bytes));
 }
 
@@ -79,8 +79,8 @@ void plan_llama_cpp(Planned& planned, const Target& target, const RunOptions& op
   constexpr double kWrittenBytesPerS = 2e8;
   const Case& benchmark = *planned.benchmark;
   std::vector<DeviceInfo> devices;
-  devices.reserve(target.team.size());
-  for (const Member& member : target.team) devices.push_back(member.device);
+  devices.reserve(target.ranks.size());
+  for (const RankInfo& rank : target.ranks) devices.push_back(rank.device);
   const LlamaCppCase llama_cpp(benchmark, devices, options.llama_bench);
   const bool is_written = llama_cpp.model.must_be_written();
   planned.command = llama_cpp.shown_command(is_written ? "MODEL.gguf" : benchmark.path);
@@ -103,13 +103,13 @@ Planned plan(const Task& task, const std::vector<int>& places, const std::vector
              const RunOptions& options) {
   Planned planned{.benchmark = &task.benchmark, .device = &devices.at(places.front()), .problem = task.why_not};
   Target target{.image_layout = [](Precision) { return Layout::channels_last; }};
-  for (const int place : places) target.team.push_back({devices[place], devices[place].memory_bytes});
+  for (const int place : places) target.ranks.push_back({devices[place], devices[place].memory_bytes});
   try {
     if (planned.problem.empty() && tools::is_external(task.benchmark)) plan_command(planned);
     if (planned.problem.empty() && results::is_llama_cpp(task.benchmark.params))
       plan_llama_cpp(planned, target, options);
     for (; planned.problem.empty() && planned.command.empty() && target.rank < std::ssize(places); ++target.rank) {
-      target.device = target.team[target.rank].device;
+      target.device = target.ranks[target.rank].device;
       plan_member(planned, target);
     }
   } catch (const Unsupported& error) {
@@ -187,7 +187,7 @@ std::string dry_run(const std::vector<Task>& tasks, const std::vector<DeviceInfo
     results::Table table{{{"Case"}, {"Memory", results::Align::right}, {"About", results::Align::right}}};
     for (const Planned& planned : plans) {
       if (planned.device != &device) continue;
-      table.rows.push_back({{results::case_title(planned.benchmark->id),
+      table.rows.push_back({{results::case_title(*planned.benchmark),
                              planned.memory_bytes ? io::human_bytes(static_cast<double>(*planned.memory_bytes)) : "",
                              planned.problem.empty() ? duration_text(planned.seconds) : "skipped"}});
       table.rows.back().notes = notes_on(planned);

@@ -71,7 +71,7 @@ class Watch {
       Result seen{.telemetry = card.monitor.stop()};
       if (seen.telemetry) seen.telemetry->other_processes = card.others;  // The monitor takes one of them for ours.
       if (result.status == Status::ok) measure::warn_of_telemetry(seen);
-      for (const std::string& warning : seen.warnings) {
+      for (const Warning& warning : seen.warnings) {
         if (std::ranges::count(result.warnings, warning) == 0) result.warnings.push_back(warning);
       }
       if (!result.telemetry) result.telemetry = std::move(seen.telemetry);

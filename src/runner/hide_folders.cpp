@@ -4,7 +4,7 @@ namespace gpubench::runner {
 
 void hide_folders(Result& result, const Case& benchmark) {
   result.reason = without_folders(result.reason, benchmark.path);
-  for (std::string& warning : result.warnings) warning = without_folders(warning, benchmark.path);
+  for (Warning& warning : result.warnings) warning.text = without_folders(warning.text, benchmark.path);
   for (DroppedPlan& dropped : result.dropped_plans) dropped.detail = without_folders(dropped.detail, benchmark.path);
   Params& params = result.params;
   if (params.has("pattern")) params.set("pattern", without_folders(params.text("pattern"), benchmark.path));

@@ -24,7 +24,7 @@ constexpr double kRollCallS = 1, kHurriedRollCallS = 0.2;
 std::vector<std::string> names_of(const std::vector<int>& ranks, const std::vector<DeviceInfo>& devices) {
   std::vector<std::string> names;
   names.reserve(ranks.size());
-  for (const int rank : ranks) names.push_back(results::member_name(devices.at(rank)));
+  for (const int rank : ranks) names.push_back(results::rank_name(devices.at(rank)));
   return names;
 }
 
@@ -91,9 +91,9 @@ void MpiRunner::open_devices() {
     for (const auto& [rank, reply] : listen()) {
       std::erase(opening, rank);
       if (const std::string warning = reply.value("warning", ""); !warning.empty())
-        io::log_warning(fmt::format("{}: {}", results::member_name(devices[rank]), warning));
+        io::log_warning(fmt::format("{}: {}", results::rank_name(devices[rank]), warning));
       if (const std::string cause = reply.value("unusable", ""); !cause.empty())
-        problems.push_back(fmt::format("{} cannot be used: {}", results::member_name(devices[rank]), cause));
+        problems.push_back(fmt::format("{} cannot be used: {}", results::rank_name(devices[rank]), cause));
     }
     broken_ = !opening.empty() && clock_.now() > deadline_s;
     if (!broken_) continue;
@@ -143,7 +143,7 @@ std::vector<int> MpiRunner::absent_ranks(double silence_s) {
 std::string MpiRunner::cause_of_end(const Task& task, const Watchdog& seats, std::string fault) {
   const std::vector<int> absent = absent_ranks(kRollCallS);
   // mpirun wakes a stopped rank before it ends it.
-  if (given_up_on_) return results::member_name(self_.devices()[0]) + " was stopped, and the others gave up waiting";
+  if (given_up_on_) return results::rank_name(self_.devices()[0]) + " was stopped, and the others gave up waiting";
   if (!absent.empty()) {
     const std::size_t seat = seat_of(task, absent[0]);
     if (absent.size() == 1 && seat < seats.size()) return seats.blame(seat, "it died or was stopped");
@@ -152,7 +152,7 @@ std::string MpiRunner::cause_of_end(const Task& task, const Watchdog& seats, std
   if (io::interrupted()) throw io::Interrupted();
   const auto signalled = std::ranges::find(ranks_, true, &RankState::signalled);
   if (signalled != ranks_.end())
-    return results::member_name(self_.devices()[signalled - ranks_.begin()]) + " was ended by a signal";
+    return results::rank_name(self_.devices()[signalled - ranks_.begin()]) + " was ended by a signal";
   return fault.empty() ? fmt::format("a rank did not answer for {:g} s (timeout)", patience_s_) : std::move(fault);
 }
 

@@ -169,7 +169,7 @@ void Rank::require_leader() {
   if (speaker->rank == rank_) {
     io::log_error(
         fmt::format("{} is dead or stopped, so the job ends; its output file holds the results that it had saved",
-                    results::member_name(devices_[0])));
+                    results::rank_name(devices_[0])));
     reports_.send(0, packed({{"gave_up", true}}));
   } else {
     sleep(1);

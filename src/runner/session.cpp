@@ -36,7 +36,7 @@ void Session::run(const std::vector<Task>& tasks, Runner& runner) {
   const std::size_t total = file_.results.size() + result_count(tasks);
   const Progress show = [&](const Case& benchmark, const DeviceInfo& device, std::string_view stage) {
     io::show_status(fmt::format("[{}/{}] {} {}: {}", file_.results.size() + 1, total, device.id, stage,
-                                results::case_title(benchmark.id)));
+                                results::case_title(benchmark)));
     saver_.update(file_);
   };
   try {

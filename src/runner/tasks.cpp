@@ -28,11 +28,11 @@ Case with(Case benchmark, std::string_view name, Value value) {
 
 // A case without members is put on the first device.
 Task task_of(Case benchmark, const Fleet& fleet) {
-  if (benchmark.members.empty() && fleet.mpi) {
+  if (benchmark.ranks.empty() && fleet.mpi) {
     benchmark = with(std::move(benchmark), "ranks", std::ssize(fleet.devices));
-    benchmark.members = all_places(fleet);
+    benchmark.ranks = all_places(fleet);
   }
-  std::vector<int> places = benchmark.members.empty() ? std::vector{0} : benchmark.members;
+  std::vector<int> places = benchmark.ranks.empty() ? std::vector{0} : benchmark.ranks;
   return {std::move(benchmark), std::move(places)};
 }
 

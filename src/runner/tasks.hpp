@@ -17,7 +17,7 @@ struct Task {
   std::string alone_id;     // For devices that each run it by themselves, at once: the case on one of them alone.
   std::string why_not;      // If set, it is skipped.
 
-  bool is_team() const { return !benchmark.members.empty(); }
+  bool is_team() const { return !benchmark.ranks.empty(); }
   bool is_concurrent() const { return !alone_id.empty(); }
 };
 

@@ -28,11 +28,6 @@ std::string declared_key(const std::vector<std::string>& keys, const std::string
   return found == keys.end() ? "" : *found;
 }
 
-const Parameter* find_parameter(const Workload& workload, std::string_view name) {
-  const auto found = std::ranges::find(workload.parameters, name, &Parameter::name);
-  return found == workload.parameters.end() ? nullptr : &*found;
-}
-
 Value gate_value(std::string_view key, std::string_view text) {
   if (key == "threshold" && text.ends_with('%')) text.remove_suffix(1);
   const double number = io::parse_number(text).value_or(0);
@@ -140,7 +135,7 @@ Sweep::Sweep(const Workload& workload, const Settings& own, const Settings& defa
       axes_.push_back({std::move(name), &setting, true});
   }
   for (Axis& axis : axes_) {
-    const Parameter* parameter = find_parameter(workload, axis.name);
+    const Parameter* parameter = schema_of(workload.name).find(axis.name);
     axis.is_words = parameter != nullptr && parameter->kind == Parameter::Kind::words;
   }
 }
@@ -157,7 +152,7 @@ std::size_t Sweep::text_bytes() const {
   std::size_t bytes = 0;
   for (const Axis& axis : axes_) {
     const std::vector<std::string>& texts = axis.setting->values;
-    const Parameter* parameter = find_parameter(*workload_, axis.name);
+    const Parameter* parameter = schema_of(workload_->name).find(axis.name);
     if (axis.is_words) {
       for (const std::string& word : texts) bytes += sizeof(std::string) + word.size();
     } else if (parameter != nullptr && parameter->kind == Parameter::Kind::text) {
@@ -168,7 +163,7 @@ std::size_t Sweep::text_bytes() const {
 }
 
 std::vector<Value> Sweep::values_of(const Axis& axis, const fs::path& folder) const {
-  const Parameter* parameter = find_parameter(*workload_, axis.name);
+  const Parameter* parameter = schema_of(workload_->name).find(axis.name);
   const std::vector<std::string>& texts = axis.setting->values;
   if (axis.is_words) return {std::string()};  // `resolve` decides what of them is published.
   try {

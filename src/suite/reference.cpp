@@ -10,7 +10,7 @@ std::vector<KeyDescription> describe_keys(const Workload& workload) {
   keys.reserve(workload.parameters.size() + std::size(kGateKeys));
   bool common = false;
   for (const Parameter& parameter : workload.parameters) {
-    common = common || parameter.name == "seed";  // Registration appends these, starting with the seed.
+    common = common || parameter.name == kSeed.name;  // Registration appends these, starting with the seed.
     keys.push_back({parameter.name, parameter.fallback ? spelling_of(parameter, *parameter.fallback) : "",
                     accepted_values(parameter), parameter.help, common});
   }

@@ -1,4 +1,4 @@
-// The parameter declarations as `list` and the docs show them.
+// The parameter declarations as `list` shows them.
 #pragma once
 
 #include <string>

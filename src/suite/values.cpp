@@ -142,18 +142,6 @@ Value parse_value(const Parameter& parameter, std::string_view text, const std::
                   has_comma ? "; a number has a decimal point and no commas, and a sweep is a list: [1, 2]" : ""));
 }
 
-std::string spelling_of(const Parameter& parameter, const Value& value) {
-  const auto* bytes = std::get_if<std::int64_t>(&value);
-  if (parameter.kind != Kind::bytes || bytes == nullptr || *bytes == 0) return to_text(value);
-  const std::initializer_list<std::pair<const char*, std::int64_t>> units = {{"TiB", 1LL << 40},    {"GiB", 1 << 30},
-                                                                             {"GB", 1'000'000'000}, {"MiB", 1 << 20},
-                                                                             {"MB", 1'000'000},     {"KiB", 1 << 10}};
-  for (const auto& [unit, factor] : units) {
-    if (*bytes % factor == 0) return fmt::format("{}{}", *bytes / factor, unit);
-  }
-  return to_text(value);
-}
-
 std::string accepted_values(const Parameter& parameter) {
   switch (parameter.kind) {
     case Kind::flag: return "true or false";

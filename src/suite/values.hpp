@@ -27,8 +27,6 @@ bool may_sweep(const Parameter& parameter);
 // Throws BadInput that says what the parameter takes. A relative path starts at `folder`.
 Value parse_value(const Parameter& parameter, std::string_view text, const std::filesystem::path& folder);
 
-// As in an id, and exact: bytes are "1GiB" where they divide.
-std::string spelling_of(const Parameter& parameter, const Value& value);
 // "1 to 65536", "fp32, fp16"
 std::string accepted_values(const Parameter& parameter);
 

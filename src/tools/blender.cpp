@@ -10,6 +10,8 @@
 namespace gpubench::tools {
 namespace {
 
+const Metric kSamplesPerMinute{"samples_per_min", "samples/min"};
+
 constexpr std::string_view kScoredScenes[] = {"monster", "junkshop", "classroom"};
 
 // The number in the label changes whenever the work does.
@@ -94,9 +96,10 @@ Reading reading_for(const Record& row, std::string_view test) {
 Reading scene_of(const Record& row) {
   Reading reading = reading_for(row, row.text("scene/label"));
   if (row.has("stats/samples_per_minute") || row.has("stats/number_of_samples")) {
-    reading.add_headline("samples_per_min", row.number("stats/samples_per_minute"));
+    reading.add_headline(kSamplesPerMinute, row.number("stats/samples_per_minute"));
   } else {
-    reading.add_headline("render_time_s", row.number("stats/total_render_time"));  // Launcher 2 has only times.
+    reading.add_headline({"render_time_s", "s", Better::lower},
+                         row.number("stats/total_render_time"));  // Launcher 2 has only times.
   }
   reading.add("peak_memory_mb", row.number("stats/device_peak_memory"));
   return reading;
@@ -117,7 +120,7 @@ Readings with_score(const std::vector<const Record*>& rows) {
   }
   if (missing.size() == std::size(kScoredScenes)) return readings;
   if (missing.empty()) {
-    score.add_headline("samples_per_min", sum);
+    score.add_headline(kSamplesPerMinute, sum);
   } else {
     score.status = Status::skipped;
     score.reason = fmt::format("partial: there is no score without {}", io::joined(missing, " and "));

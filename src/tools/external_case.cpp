@@ -7,9 +7,10 @@
 #include <cstdlib>
 
 #include "gpubench/errors.hpp"
+#include "io/log.hpp"
 #include "io/text.hpp"
 #include "results/other_tools.hpp"
-#include "results/rates.hpp"
+#include "results/user_metric.hpp"
 #include "tools/child.hpp"
 #include "tools/pattern.hpp"
 #include "tools/records.hpp"
@@ -21,66 +22,6 @@ constexpr std::size_t kLongestLabel = 60;
 
 std::string text_or_empty(const Params& params, std::string_view name) {
   return params.has(name) ? params.text(name) : "";
-}
-
-// "Frames/s" is "frames_per_s".
-std::string key_spelling(std::string_view text) {
-  Words parts(1);
-  for (const unsigned char letter : text) {
-    if (std::isalnum(letter) != 0) {
-      parts.back() += static_cast<char>(std::tolower(letter));
-    } else {
-      parts.insert(parts.end(), {letter == '/' ? "per" : letter == '%' ? "percent" : "", ""});
-    }
-  }
-  std::erase(parts, "");
-  return io::joined(parts, "_");
-}
-
-// "minutes", or a time for each piece of work: "ms_per_token".
-bool is_duration(const std::string& key) {
-  constexpr std::string_view kUnits[] = {"ns",           "us",  "ms",      "s", "sec",  "seconds",
-                                         "milliseconds", "min", "minutes", "h", "hours"};
-  return std::ranges::count(kUnits, key.substr(0, key.find("_per_"))) > 0;
-}
-
-std::string metric_for(const std::string& unit) {
-  static const std::map<std::string, std::string> known = {{"tflop_per_s", "tflops"},
-                                                           {"gflop_per_s", "gflops"},
-                                                           {"top_per_s", "tops"},
-                                                           {"tok_per_s", "tokens_per_s"},
-                                                           {"t_per_s", "tokens_per_s"},
-                                                           {"images_per_s", "examples_per_s"},
-                                                           {"s", "time_s"},
-                                                           {"sec", "time_s"},
-                                                           {"seconds", "time_s"},
-                                                           {"ms", "time_ms"},
-                                                           {"us", "time_us"},
-                                                           {"ns", "time_ns"}};
-  // Message case tells bytes from bits.
-  if (unit == "GB/s") return "gbps";
-  if (unit == "Gb/s" || unit == "Gbps") return "gbit_per_s";
-  const bool is_micro = unit.starts_with("\u00b5s") || unit.starts_with("\u03bcs");
-  std::string key = fmt::format("{}{}", is_micro ? "u" : "", key_spelling(unit));
-  if (key.ends_with("_per_sec") || key.ends_with("_per_second")) key.resize(key.rfind('_') + 2);
-  return known.contains(key) ? known.at(key) : key;
-}
-
-// A metric's key says which way is better, so `unit` and `better` come down to that.
-void settle_metric(Params& params) {
-  if (params.has("unit") && params.has("metric")) throw BadInput("give unit or metric, not both");
-  std::string key = params.has("unit")     ? metric_for(params.text("unit"))
-                    : params.has("metric") ? key_spelling(params.text("metric"))
-                                           : "score";
-  if (key.empty() || key.size() > kLongestLabel)
-    throw BadInput(fmt::format("a unit or metric has 1 to {} letters and digits, as in frames/s", kLongestLabel));
-  // "ns/day" is simulated time, of which more is better.
-  const bool is_cost = is_duration(key) && !key.ends_with("_per_s") && !key.ends_with("_per_day");
-  const std::string better = params.has("better") ? params.text("better") : is_cost ? "lower" : "";
-  if (!better.empty() && (better == "lower") != results::is_better_lower(key)) key += "_" + better;
-  params.set("metric", key);
-  params.erase("unit");
-  params.erase("better");
 }
 
 void check_reader(const Params& params) {
@@ -147,7 +88,10 @@ void resolve_external(Case& benchmark) {
   if (io::joined(benchmark.words, "").find('\0') != std::string::npos)
     throw BadInput("a word cannot hold a NUL character");
   const std::string tool = text_or_empty(params, "tool");
-  if (tool.empty()) settle_metric(params);
+  if (tool.empty()) {
+    results::settle_metric(params);
+    if (const std::string warning = results::direction_warning(params); !warning.empty()) io::log_warning(warning);
+  }
   if (tool == "blender" && has_option(benchmark.words, "--submit"))
     throw BadInput("--submit would publish the result on Blender's site; run the launcher yourself for that");
   if (params.has("command")) {

@@ -11,6 +11,7 @@
 #include "io/text.hpp"
 #include "results/other_tools.hpp"
 #include "results/statistics.hpp"
+#include "results/user_metric.hpp"
 #include "tools/external_case.hpp"
 #include "tools/pattern.hpp"
 #include "tools/records.hpp"
@@ -64,7 +65,9 @@ Reading reading_of_figure(const Params& params, const std::string& out, const st
   if (!found) found = search(err);
   const std::optional<double> figure = figure_in(found.value_or(""));
   Reading reading{.tool = params.text("command")};
-  reading.add_headline(params.text("metric"), figure);
+  reading.add_headline(results::user_metric(params), figure);
+  if (std::string warning = results::direction_warning(params); !warning.empty())
+    reading.warnings.push_back(std::move(warning));
   if (!found)
     reading.fail(by_pattern ? "the pattern matches nothing in its output" : "no JSON in its output has the pointer");
   if (!figure && has(found.value_or(""), ",") && found->find_first_not_of("0123456789,") == std::string::npos)
@@ -83,7 +86,7 @@ Reading folded(const Readings& readings) {
   for (std::size_t i = 1; i < readings.size(); ++i) {
     const Reading& other = readings[i];
     if (other.status != Status::ok || !other.settings.has("test")) continue;
-    std::string key = fmt::format("{}_{}", to_text(*other.settings.find("test")), other.headline);
+    std::string key = fmt::format("{}_{}", to_text(*other.settings.find("test")), other.headline.key);
     std::erase(key, ' ');
     std::ranges::replace(key, '@', '_');
     if (!first.metrics.contains(key)) first.add(key, other.metrics.at(other.headline));
@@ -152,9 +155,9 @@ Reading summary_of(const std::vector<Attempt>& attempts) {
       if (one.reading.metrics.contains(entry.first)) values.push_back(one.reading.metrics.at(entry.first));
     }
     summary.metrics[entry.first] = results::median(values);
-    if (entry.first != summary.headline || attempts.size() == 1) continue;
-    summary.metrics[results::kRepeatRangeKeys[0]] = std::ranges::min(values);
-    summary.metrics[results::kRepeatRangeKeys[1]] = std::ranges::max(values);
+    if (entry.first != summary.headline.key || attempts.size() == 1) continue;
+    summary.metrics[metric::repeats_min(summary.headline)] = std::ranges::min(values);
+    summary.metrics[metric::repeats_max(summary.headline)] = std::ranges::max(values);
   }
   return summary;
 }

@@ -212,7 +212,7 @@ Reading reading_of(const Record& row, const std::set<std::string>& swept) {
   reading.note("build_number", row.text("build_number"));
   reading.note("model_bytes", row.text("model_size"));
   reading.note("threads", row.text("n_threads"));
-  reading.add_headline("tokens_per_s", row.number("avg_ts"));
+  reading.add_headline(metric::tokens_per_s, row.number("avg_ts"));
   // Its own stddev_ns overflows on long runs, so the spread is left to the samples.
   while (const auto nanoseconds = row.number(fmt::format("samples_ns/{}", reading.samples_s.size())))
     reading.samples_s.push_back(*nanoseconds / 1e9);

@@ -42,7 +42,7 @@ class LlamaCppRun {
     if (const std::int64_t more = further_repetitions(samples, params_.number("max_time")); more > 0)
       std::ranges::copy(sample(model, more).samples_s, std::back_inserter(samples));
     // Its own figure is a mean of rates, and ours is from the median time.
-    reading.add_headline("tokens_per_s",
+    reading.add_headline(metric::tokens_per_s,
                          static_cast<double>(command_.batch * command_.tokens) / results::median(samples));
     if (command_.is_batched()) note_build(reading);
     note_settings(reading);

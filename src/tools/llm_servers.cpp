@@ -12,7 +12,7 @@ constexpr std::string_view kCutOff = "its JSON is cut off or damaged";
 
 Reading vllm_reading(std::optional<double> total, std::optional<double> requests) {
   Reading reading{.warnings = {"the rate counts prompt tokens too, and vLLM's output names no model or GPU"}};
-  reading.add_headline("total_tokens_per_s", total);
+  reading.add_headline(metric::total_tokens_per_s, total);
   reading.add("requests_per_s", requests);
   return reading;
 }
@@ -80,7 +80,7 @@ Reading genai_reading(const Record& row) {
   reading.set("streaming", setting("streaming", "endpoint/streaming"));
   reading.set("prompt", setting("synthetic_input_tokens_mean", "input/synthetic_tokens/mean"));
   reading.set("generate", setting("output_tokens_mean", "input/output_tokens/mean"));
-  reading.add_headline("tokens_per_s", row.number("output_token_throughput/avg"));
+  reading.add_headline(metric::tokens_per_s, row.number("output_token_throughput/avg"));
   reading.add("tokens_per_s_per_user", row.number("output_token_throughput_per_user/avg"));
   reading.add("requests_per_s", row.number("request_throughput/avg"));
   for (const char* latency : {"request_latency", "time_to_first_token", "inter_token_latency"})

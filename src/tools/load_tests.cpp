@@ -22,7 +22,7 @@ void add_burn_rates(Reading& reading, std::string_view progress, std::size_t gpu
     if (gpus > 1) reading.add(fmt::format("gpu{}_gflops", rates.size() - 1), rates.back());
   }
   if (rates.empty() || rates.size() != gpus) return;
-  reading.add_headline("gflops", std::ranges::min(rates));
+  reading.add_headline({"gflops", "GFLOP/s"}, std::ranges::min(rates));
   reading.add("tflops", std::ranges::min(rates) / 1e3);
 }
 
@@ -89,7 +89,7 @@ Readings mamf_run(const Output& run) {
   reading.set("range", before(run.after("shapes in range:"), "in this run"));
   reading.note("best_shape", before(after(best, "@"), " "));
   reading.note("torch", run.word_after("torch="));
-  reading.add_headline("tflops", figure_before(best, "TFLOPS"));
+  reading.add_headline(metric::tflops, figure_before(best, "TFLOPS"));
   reading.add("sustained_tflops", figure_before(outcome("MSMF ("), "TFLOPS"));
   reading.add("mean_tflops", figure_before(outcome("mean:"), "TFLOPS"));
   reading.add("max_tflops", figure_before(outcome("max:"), "TFLOPS"));
@@ -124,7 +124,8 @@ Readings mmapeak_run(const Output& run) {
     } else if (unfinished && (has(line, "T(fl)ops") || has(line, "not supported"))) {
       Reading& reading = readings.back();
       const std::string test = to_text(*reading.settings.find("test"));
-      reading.add_headline(test.starts_with("mma_s") ? "tops" : "tflops", figure_before(line, "T(fl)ops"));
+      reading.add_headline(test.starts_with("mma_s") ? Metric{"tops", "TOP/s"} : metric::tflops,
+                           figure_before(line, "T(fl)ops"));
       reading.warnings.emplace_back("instructions alone, with no memory traffic: no matrix product reaches this");
       if (has(line, "not supported")) {
         reading.status = Status::skipped;
@@ -189,7 +190,7 @@ Reading nccl_reading(const Output& run, const NcclTable& table, const Views& row
     reading.fail("it stopped before its last size, or its output is cut off");
   if (names.size() == 1) reading.fail("one GPU has no bus bandwidth; run it with -g 2 or more");
   if (row.size() < table.columns.size()) return reading;
-  reading.add_headline("busbw_gbps", figure_in(table.cell(row, "busbw")));
+  reading.add_headline(metric::busbw_gbps, figure_in(table.cell(row, "busbw")));
   reading.add("algbw_gbps", figure_in(table.cell(row, "algbw")));
   reading.add("average_busbw_gbps", run.figure_after("Avg bus bandwidth    :"));
   if (table.cell(row, "#wrong") == "N/A") reading.warnings.emplace_back("it did not check its own results");

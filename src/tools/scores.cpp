@@ -11,6 +11,8 @@
 namespace gpubench::tools {
 namespace {
 
+const Metric kPoints{"points", "points"};
+
 Readings each_of(const std::vector<Output>& runs, Reading (*read)(const Output&)) {
   Readings readings(runs.size());
   std::ranges::transform(runs, readings.begin(), read);
@@ -24,7 +26,7 @@ Reading fahbench_run(const Output& run) {
   reading.set("test", file_name(run.after("Work unit:")));
   reading.set("backend", platform);
   reading.note("run_length", run.word_after("Run length:"));
-  reading.add_headline("ns_per_day", run.figure_after("Final score:", 4));
+  reading.add_headline({"ns_per_day", "ns/day"}, run.figure_after("Final score:", 4));
   reading.add("scaled_ns_per_day", run.figure_after("Scaled score:", 4));
   // It exits with 0 after this.
   if (run.has("Something went wrong")) {
@@ -54,15 +56,15 @@ Reading ai_benchmark_run(const Output& run) {
   const std::optional<double> total = figure_in(run.word_after("Device AI Score:"));
   if (inference && training) {
     reading.set("test", "score");
-    reading.add_headline("points", total && std::abs(*total - *inference - *training) <= 1 ? total : std::nullopt);
+    reading.add_headline(kPoints, total && std::abs(*total - *inference - *training) <= 1 ? total : std::nullopt);
     reading.add("inference_points", inference);
     reading.add("training_points", training);
   } else if (run.has("Device AI Score:")) {
     reading.set("test", "score");
-    reading.add_headline("points", run.figure_after("Device AI Score:"));
+    reading.add_headline(kPoints, run.figure_after("Device AI Score:"));
   } else if (!run.has(inference ? "- training" : "- inference") && !(inference && run.has("Device Training"))) {
     reading.set("test", inference ? "inference" : "training");
-    reading.add_headline("points", inference ? inference : training);
+    reading.add_headline(kPoints, inference ? inference : training);
     reading.warnings.emplace_back("partial: only half of the benchmark ran, so this is no AI score");
   }
   reading.set("tensorflow", run.word_after("TF Version:"));
@@ -84,7 +86,7 @@ Reading tf_cnn_run(const Output& run) {
   reading.set("version", run.word_after("TensorFlow:"));
   reading.note("data_format", run.word_after("Data format:"));
   // Under Horovod every process prints the total of all, so the last is taken and none are added.
-  reading.add_headline("examples_per_s", run.figure_after("total images/sec:", 2));
+  reading.add_headline(metric::examples_per_s, run.figure_after("total images/sec:", 2));
   reading.warnings.emplace_back("its log does not say whether fp16 or XLA was on");
   for (const std::string_view step : run.lines("(jitter")) {
     const std::string loss = io::loose_name(after(step, ")"));
@@ -116,12 +118,12 @@ Reading sysbench_run(const Output& run) {
   if (is_memory) {
     constexpr double kLargestCacheKib = 256 << 10;
     const std::optional<double> rate = figure_before(run.last_line("MiB transferred"), "MiB/sec");
-    reading.add_headline("mib_per_s", rate);
+    reading.add_headline({"mib_per_s", "MiB/s"}, rate);
     if (rate) reading.add("gbps", *rate * 0x1p20 / 1e9);
     if (figure_before(run.word_after("block size:"), "KiB").value_or(HUGE_VAL) < kLargestCacheKib)
       reading.warnings.emplace_back("a block this small may measure the cache and not the memory");
   } else {
-    reading.add_headline("events_per_s", run.figure_after("events per second:", 2));
+    reading.add_headline({"events_per_s", "events/s"}, run.figure_after("events per second:", 2));
   }
   if (run.has("FATAL:")) reading.fail("it gave up");
   return reading;

@@ -98,7 +98,7 @@ void Reading::add(const std::string& metric, std::optional<double> value) {
     metrics[metric] = *value;
 }
 
-void Reading::add_headline(const std::string& metric, std::optional<double> value) {
+void Reading::add_headline(const Metric& metric, std::optional<double> value) {
   headline = metric;
   if (value && std::isfinite(*value)) metrics[metric] = *value;
 }
@@ -196,6 +196,8 @@ Readings read_any(const Output& output) {
 void fill_result(Result& result, const Reading& reading) {
   result.tool = reading.tool;
   result.status = reading.status;
+  if (reading.status != Status::ok)
+    result.cause = reading.status == Status::skipped ? Cause::unsupported : Cause::error;
   result.reason = reading.reason;
   result.conditions = reading.settings;
   for (const auto& [name, value] : reading.conditions.entries()) result.conditions.set(name, value);
@@ -203,8 +205,8 @@ void fill_result(Result& result, const Reading& reading) {
   result.headline = reading.headline;
   result.metrics = reading.metrics;
   result.work.parameters = reading.parameters;
-  result.warnings = reading.warnings;
-  result.warnings.emplace(result.warnings.begin(), results::kNotVerified);
+  result.warnings.assign(reading.warnings.begin(), reading.warnings.end());
+  result.warnings.emplace(result.warnings.begin(), std::string(results::kNotVerified), Warning::Kind::not_verified);
   const std::vector<double>& samples = reading.samples_s;
   if (!samples.empty() && std::ranges::min(samples) > 0)
     result.time =

@@ -27,7 +27,7 @@ struct Reading {
   bool on_cpu = false;
   Params settings;    // Two readings are the same case if these agree.
   Params conditions;  // What else it says about the run.
-  std::string headline;
+  Metric headline;
   Metrics metrics;
   std::vector<double> samples_s;
   std::optional<double> parameters;
@@ -39,7 +39,7 @@ struct Reading {
   void set(std::string_view setting, std::string_view value);
   void note(std::string_view condition, std::string_view value);
   void add(const std::string& metric, std::optional<double> value);
-  void add_headline(const std::string& metric, std::optional<double> value);
+  void add_headline(const Metric& metric, std::optional<double> value);
   // Cards that worked together: one name if they are alike.
   void name_devices(const Words& names);
   void count_cards(std::size_t count);

@@ -14,8 +14,8 @@ TEST(BurnLog, SetsTheBurstBesideTheSustainedRateAndTimesTheThrottling) {
   for (int batch = 1; batch <= 2400; ++batch) {
     const double time_s = batch / 4.0;
     const bool hot = time_s >= 100;
-    Telemetry sensors{.throttling = {"power_cap"}, .series = {{.temperature_c = hot ? 84 : 60}}};
-    if (hot) sensors.throttling.emplace_back("thermal");
+    Telemetry sensors{.throttling = {Throttle::power_cap}, .series = {{.temperature_c = hot ? 84 : 60}}};
+    if (hot) sensors.throttling.push_back(Throttle::thermal);
     const burn::BurnLog::ProductTime product{hot ? 1 / 15.0 : 1 / 20.0, 0.1};
     log.add(time_s, sensors, batch % 40 < 32 ? std::optional(product) : std::nullopt, 0);
   }
@@ -28,7 +28,7 @@ TEST(BurnLog, SetsTheBurstBesideTheSustainedRateAndTimesTheThrottling) {
   EXPECT_EQ(result.metrics.at("duration_s"), 600);
   EXPECT_LE(result.telemetry->series.size(), burn::BurnLog::kMaxSeries);
   EXPECT_EQ(result.telemetry->series.back().temperature_c, 84);
-  EXPECT_CONTAINS(result.warnings.at(0), "too hot");
+  EXPECT_CONTAINS(result.warnings.at(0).text, "too hot");
 }
 
 TEST(BurnLog, GivesEachRateWithItsDurationClockAndPower) {

@@ -129,11 +129,11 @@ TEST(Normality, IsDecidedByLargeGemmAndBandwidthAlone) {
 
 TEST(Normality, AllowsForAStockPowerCapButNotALoweredOne) {
   Result gemm = sample_gemm(8192, "fp16", 24);
-  gemm.telemetry = {.sm_clock_mhz = 750, .power_limit_w = 70, .throttling = {"power_cap"}};
+  gemm.telemetry = {.sm_clock_mhz = 750, .power_limit_w = 70, .throttling = {Throttle::power_cap}};
   EXPECT_EQ(judge("tesla-t4", {gemm}).verdict, Verdict::normal);
   gemm.telemetry->power_limit_w = 60;
   EXPECT_CONTAINS(judge("tesla-t4", {gemm}).line, "power limit is set to 60 W");
-  gemm.telemetry = {.sm_clock_mhz = 750, .power_limit_w = 70, .throttling = {"power_cap", "thermal"}};
+  gemm.telemetry = {.sm_clock_mhz = 750, .power_limit_w = 70, .throttling = {Throttle::power_cap, Throttle::thermal}};
   EXPECT_EQ(judge("tesla-t4", {gemm}).verdict, Verdict::slow);
 }
 

@@ -54,8 +54,8 @@ TEST(PeakTest, SaysWhereItCannotReachThePeakAndHoldsVectorLoopsAgainstNoTensorPe
     return job_for(suite::load_suite({"peak", "dtype=int8", unit}).cases.at(0),
                    {.id = "cuda:0", .name = name, .compute_capability = capability, .sm_count = 1});
   };
-  EXPECT_NE(job("unit=tensor", 90).notes.at(0).find("wgmma"), std::string::npos);
-  EXPECT_NE(job("unit=tensor", 100).notes.at(0).find("tcgen05"), std::string::npos);
+  EXPECT_NE(job("unit=tensor", 90).notes.at(0).text.find("wgmma"), std::string::npos);
+  EXPECT_NE(job("unit=tensor", 100).notes.at(0).text.find("tcgen05"), std::string::npos);
   EXPECT_TRUE(job("unit=tensor", 120).notes.empty());
   EXPECT_EQ(job("unit=vector", 70).compute_unit, "int8");
   EXPECT_EQ(job("unit=vector", 86).compute_unit, "");

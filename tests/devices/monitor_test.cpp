@@ -123,7 +123,7 @@ TEST_F(MonitorTest, RecordsWhatAnOldDriverOffers) {
   EXPECT_EQ(telemetry.power_w, 250);
   EXPECT_EQ(telemetry.temperature_c, 71);
   EXPECT_EQ(telemetry.other_processes, 2);
-  EXPECT_EQ(telemetry.throttling, Names{"power_cap"});
+  EXPECT_EQ(telemetry.throttling, std::vector<Throttle>{Throttle::power_cap});
   EXPECT_FALSE(telemetry.power_limit_w);
   EXPECT_FALSE(telemetry.pcie_width);
   ASSERT_EQ(telemetry.series.size(), 2U);
@@ -207,11 +207,12 @@ TEST_F(MonitorTest, NamesOnlyThrottlingThatCostsWork) {
     }
     return log.summary().throttling;
   };
-  EXPECT_EQ(throttling_after({0x8, 0, 0x8, 0x2}), Names{});
-  EXPECT_EQ(throttling_after({0x21}), Names{});
-  EXPECT_EQ(throttling_after({0, 0x8, 0x8}), Names{"hardware_slowdown"});
-  EXPECT_EQ(throttling_after({0x48, 0x48}), Names{"thermal"});
-  EXPECT_EQ(throttling_after({0x88, 0x88, 0x24}), (Names{"power_cap", "thermal", "power_brake"}));
+  EXPECT_EQ(throttling_after({0x8, 0, 0x8, 0x2}), std::vector<Throttle>{});
+  EXPECT_EQ(throttling_after({0x21}), std::vector<Throttle>{});
+  EXPECT_EQ(throttling_after({0, 0x8, 0x8}), std::vector<Throttle>{Throttle::hardware_slowdown});
+  EXPECT_EQ(throttling_after({0x48, 0x48}), std::vector<Throttle>{Throttle::thermal});
+  EXPECT_EQ(throttling_after({0x88, 0x88, 0x24}),
+            (std::vector<Throttle>{Throttle::power_cap, Throttle::thermal, Throttle::power_brake}));
 }
 
 TEST(TelemetryLog, ThinsTheSeriesEvenlyAndKeepsItsEndsAndExtremes) {

@@ -196,7 +196,8 @@ TEST(Rules, EachMeasurementRaisesItsOwnFinding) {
                   }),
             "warning cpu_load");
   EXPECT_EQ(after("all_cores", rate(30)), "warning all_cores");
-  EXPECT_EQ(after("gemm", [](Result& result) { result.telemetry->throttling = {"power_brake"}; }), "fault throttling");
+  EXPECT_EQ(after("gemm", [](Result& result) { result.telemetry->throttling = {Throttle::power_brake}; }),
+            "fault throttling");
   EXPECT_EQ(
       after("train", [](Result& result) { result = {.id = result.id, .device = result.device, .reason = "wrong"}; }),
       "fault probes");

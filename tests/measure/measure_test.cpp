@@ -32,6 +32,7 @@ class MeasureTest : public ::testing::Test {
   static void expect_failure(const Result& result, std::string_view reason) {
     EXPECT_EQ(result.status, Status::failed);
     EXPECT_CONTAINS(result.reason, reason);
+    EXPECT_NE(result.cause, Cause::none);
     EXPECT_TRUE(result.metrics.empty());
     EXPECT_FALSE(result.time);
     EXPECT_FALSE(result.verification->passed);
@@ -65,7 +66,9 @@ class MeasureTest : public ::testing::Test {
 
 TEST_F(MeasureTest, ARateIsTheWorkOverTheMedian) {
   set_peak(kFlops / 1e-3 / 1e12, true);
-  hooks.stop_telemetry = [] { return Telemetry{.power_w = 200, .other_processes = 1, .throttling = {"thermal"}}; };
+  hooks.stop_telemetry = [] {
+    return Telemetry{.power_w = 200, .other_processes = 1, .throttling = {Throttle::thermal}};
+  };
   const Result result = run();
   ASSERT_EQ(result.status, Status::ok) << result.reason;
   EXPECT_NEAR(result.time->median_s, 1e-3, 1e-9);
@@ -84,7 +87,7 @@ TEST_F(MeasureTest, TheChosenPlansSayWhichPeakApplies) {
     const double peak = kFlops / 1e-3 / 1e12 / 2.5 * (unit == "int8" ? 4 : unit == "fp16_acc16" ? 2.5 : 1);
     return Peak{std::string(unit), peak, peak, true};
   };
-  Job job{.work = {.flops = kFlops}, .headline = "tflops", .compute_unit = "fp16"};
+  Job job{.work = {.flops = kFlops}, .headline = metric::tflops, .compute_unit = "fp16"};
   const graph::Builder setup(job.graph, "setup");
   const graph::Builder step(job.graph, "step");
   for (const std::int64_t rows : {6, 2}) {
@@ -101,7 +104,8 @@ TEST_F(MeasureTest, TheChosenPlansSayWhichPeakApplies) {
     return measure::measure(case_of("gemm size=8"), job, *backend, hooks);
   };
   EXPECT_CONTAINS(with({}, {}).reason, "impossible rate");
-  EXPECT_CONTAINS(io::joined(with({.winograd_tile = 6}, {}).warnings), "skip multiplications");
+  EXPECT_EQ(with({}, {}).cause, Cause::bad_timing);
+  EXPECT_CONTAINS(io::joined(texts_of(with({.winograd_tile = 6}, {}).warnings)), "skip multiplications");
 
   const Result int8 = with({.int8_block = 32}, {});
   EXPECT_EQ(int8.peak, "int8");
@@ -163,12 +167,12 @@ TEST_F(MeasureTest, AWrongPlanGivesWayToTheNext) {
   const Result result = run();
   EXPECT_EQ(result.status, Status::ok);
   EXPECT_EQ(result.plan, "plan 1");
-  EXPECT_CONTAINS(result.warnings.at(0), "(plan 0) gave a wrong answer");
+  EXPECT_CONTAINS(result.warnings.at(0).text, "(plan 0) gave a wrong answer");
 }
 
 // The second layer has the first one's signature, and so is not checked.
 TEST_F(MeasureTest, AnOverflowIsNotBlamedOnTheOpThatReadsIt) {
-  Job job{.work = {.flops = kFlops}, .headline = "tflops"};
+  Job job{.work = {.flops = kFlops}, .headline = metric::tflops};
   const graph::Builder setup(job.graph, "setup");
   const graph::Builder step(job.graph, "step");
   TensorId x = step.temporary("x", DType::f32, {2, 8});
@@ -201,7 +205,7 @@ TEST_F(MeasureTest, TheTimedRunMustRepeatTheVerifiedAnswer) {
   script.can_stop_replaying = true;
   const Result result = run();
   EXPECT_EQ(result.status, Status::ok);
-  EXPECT_CONTAINS(result.warnings.at(0), "plain launches were timed");
+  EXPECT_CONTAINS(result.warnings.at(0).text, "plain launches were timed");
 }
 
 TEST_F(MeasureTest, WorkThatEscapesTheEventsFails) {
@@ -225,9 +229,9 @@ TEST_F(MeasureTest, AnImpossibleRateFailsOnlyAgainstACertainPeak) {
   expect_failure(run(), "impossible rate");
   set_peak(1e-15, true);
   expect_failure(run("bandwidth size=4KiB"), "memory peak");
-  EXPECT_CONTAINS(run("conv batch=1 channels=2 height=3 filters=2").warnings.at(0), "Winograd");
+  EXPECT_CONTAINS(run("conv batch=1 channels=2 height=3 filters=2").warnings.at(0).text, "Winograd");
   set_peak(1e-15, false);
-  EXPECT_CONTAINS(run().warnings.at(0), "not known for certain");
+  EXPECT_CONTAINS(run().warnings.at(0).text, "not known for certain");
 }
 
 TEST_F(MeasureTest, TheLossScaleIsHalvedUntilNoTimedStepOverflows) {
@@ -245,6 +249,7 @@ TEST_F(MeasureTest, WhatDoesNotFitIsSkippedWithTheNumbers) {
   const Result result = run("gemm size=1048576");
   EXPECT_EQ(result.status, Status::skipped);
   EXPECT_CONTAINS(result.reason, "12.0 TiB");
+  EXPECT_EQ(result.cause, Cause::out_of_memory);
 }
 
 TEST_F(MeasureTest, ASearchIsNotWonByOneLuckyTry) {

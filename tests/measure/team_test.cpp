@@ -17,7 +17,8 @@ constexpr int kMembers = 3;
 
 // Each member makes a term, and all get the sum.
 Job summing_job(int rank, bool communicates = true) {
-  Job job{.work = {.examples = communicates ? kMembers : 1}, .headline = "examples_per_s", .shared = communicates};
+  Job job{
+      .work = {.examples = communicates ? kMembers : 1}, .headline = metric::examples_per_s, .shared = communicates};
   const graph::Builder step(job.graph, "step");
   const TensorId term = step.filled("term", DType::f32, {1000}, graph::seeded_unit_variance(rank, "term"));
   job.steps = {{step.routine()}};
@@ -95,7 +96,7 @@ TEST_F(TeamTest, OneMembersWrongAnswerFailsAllOrIsRetriedByAll) {
   scripts[1].damaged_plans = 1;
   const Result retried = run([](int rank) { return summing_job(rank); });
   ASSERT_EQ(retried.status, Status::ok) << retried.reason;
-  EXPECT_CONTAINS(retried.warnings.at(0), "member 1: Fill term");
+  EXPECT_CONTAINS(retried.warnings.at(0).text, "member 1: Fill term");
 }
 
 TEST_F(TeamTest, OneMembersUntimedWorkFailsAll) {

@@ -62,7 +62,7 @@ TEST(Gate, ScatteredSamplesExcuseOnlyWhatANeighbourCouldCost) {
 TEST(Gate, LowerIsBetterForALatency) {
   const auto latency = [](double microseconds) {
     Result result = gemm_result(8, microseconds * 1e-6);
-    result.headline = "latency_us";
+    result.headline = metric::latency_us;
     result.metrics = {{"latency_us", microseconds}};
     return result;
   };

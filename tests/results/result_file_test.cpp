@@ -32,7 +32,8 @@ constexpr std::string_view kFullFile = R"({"format": "gpubench-result", "version
     "params": {"z": 9223372036854775807, "a": "fp16", "graph": false, "max_time": 5.0}, "status": "ok", "reason": "r",
     "work": {"flops": 1099511627776, "bytes": 2, "examples": 3, "tokens": 4, "parameters": 25557032},
     "time": {"median_s": 0.5, "ci95_s": [0.25, 0.75], "wall_s": 0.6, "samples_s": [0.25, 0.5, 0.75]},
-    "headline": "tflops", "metrics": {"gbps": 1.5, "tflops": 2.5}, "peak": "fp32", "plan": "p", "fp16_sums": true,
+    "headline": "tflops", "unit": "u", "better": "lower",
+    "metrics": {"gbps": 1.5, "tflops": 2.5}, "peak": "fp32", "plan": "p", "fp16_sums": true,
     "dropped_plans": [{"op": "o", "plan": "d", "library": false, "cause": "wrong_answer", "detail": "e"}], "memory_bytes": 7,
     "verification": {"passed": true, "error": 0, "tolerance": 0.1, "losses": [6.9, null], "tokens": [0, 5], "loss_scale": 1024},
     "telemetry": {"sm_clock_mhz": 1, "memory_clock_mhz": 2, "power_w": 3, "power_limit_w": 4, "temperature_c": 5,
@@ -42,7 +43,7 @@ constexpr std::string_view kFullFile = R"({"format": "gpubench-result", "version
       "bytes": 4000000000, "roofline_s": 0.125}],
     "ranks": [{"rank": 0, "device": "cuda:0", "name": "n", "median_s": 0.5, "metrics": {"gbps": 1}, "outlier": false,
       "telemetry": {"power_w": 3}}],
-    "tool": "t", "conditions": {"model": "m", "threads": 2}, "warnings": ["careful"]}]})";
+    "tool": "t", "conditions": {"model": "m", "threads": 2}, "warnings": ["careful"], "warning_kinds": ["noisy"]}]})";
 
 std::string squeezed(std::string text) {
   std::erase_if(text, [](char letter) { return letter == ' ' || letter == '\n'; });
@@ -152,7 +153,8 @@ TEST(ResultFile, AFileThatWentThroughAnotherToolStillReads) {
   const TemporaryFolder folder;
   const std::string text = edited(R"("cores": 2)", "\"cores\": 2.0, // Two\r\n\"later\": {}");
   EXPECT_EQ(results::load_result_file(folder.write("r.json", "\xEF\xBB\xBF" + text)).host.cores, 2);
-  EXPECT_EQ(results::parse_result_file(edited(R"("headline": "tflops",)", ""), "r.json").results[0].headline, "tflops");
+  EXPECT_EQ(results::parse_result_file(edited(R"("headline": "tflops",)", ""), "r.json").results[0].headline.key,
+            "tflops");
   EXPECT_TRUE(results::parse_result_file(edited(R"("ok")", R"("failed")"), "r.json").results[0].metrics.empty());
 }
 
@@ -199,22 +201,19 @@ TEST(RunOutput, ShowsWhatRanItsRateTimeSpreadPeakAndWarnings) {
   file.results[0].warnings = {"it throttled"};
   EXPECT_EQ(results::format_results(file, "table"),
             "cuda:0: Tesla P40, 24.0 GiB\n"
-            "Case    Params          Rate    Time  Spread  Of peak\n"
-            "gemm 8   25.6M  10.0 TFLOP/s  100 ms   ±1.0%      85%\n"
+            "Case      Params          Rate    Time  Spread  Of peak\n"
+            "gemm m=8   25.6M  10.0 TFLOP/s  100 ms   ±1.0%      85%\n"
             "    it throttled\n"
-            "gemm 9                FAILED\n"
+            "gemm m=9                FAILED\n"
             "    wrong answer\n");
-  EXPECT_CONTAINS(results::format_results(file, "markdown"), "| gemm 9 |  | FAILED |  |  |  | wrong answer |");
+  EXPECT_CONTAINS(results::format_results(file, "markdown"), "| gemm m=9 |  | FAILED |  |  |  | wrong answer |");
   EXPECT_CONTAINS(results::format_results(file, "csv"), "gemm/size=9,gemm,cuda:0,Tesla P40,,failed,wrong answer,");
-  EXPECT_EQ(
-      results::case_title("conv/batch=2,channels=3,height=4,width=5,filters=6,kernel=7,stride=1,pad=0,dtype=fp16"),
-      "conv 2x3x4x5 filters=6x7x7 pad=0 fp16");
 }
 
 TEST(RunOutput, SecondsOfAudioComeWithTheirTokenCount) {
   results::ResultFile file = results::parse_result_file(kFullFile, "r.json");
   Result& result = file.results[0];
-  result.headline = "audio_s_per_s";
+  result.headline = metric::audio_s_per_s;
   result.work.tokens = 128;
   result.metrics = {{"audio_s_per_s", 300}, {"tokens_per_s", 1280}, {"encoder_ms", 12.5}};
   for (const char* text : {"300 audio s/s", "128 tokens at 1280 tokens/s", "encoder_ms 12.5"}) {
@@ -222,7 +221,7 @@ TEST(RunOutput, SecondsOfAudioComeWithTheirTokenCount) {
   }
 }
 
-TEST(RunOutput, AProfileIsHeldAgainstTheRooflineByOpAndByKind) {
+TEST(RunOutput, AProfileIsComparedWithTheRooflineByOpAndByKind) {
   results::ResultFile file = results::parse_result_file(kFullFile, "r.json");
   file.results[0].profile.push_back({"Conv", "p", "", 1, 1.5, 1e12, 0, 0.875});
   const std::string text = squeezed(results::format_profile(file.results[0], "markdown"));

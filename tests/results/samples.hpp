@@ -15,7 +15,7 @@ inline Result gemm_result(std::int64_t size, double seconds, double spread = 0.0
                 .device = "cuda:0",
                 .status = Status::ok,
                 .work = {.flops = 1e12},
-                .headline = "tflops",
+                .headline = metric::tflops,
                 .metrics = {{"tflops", 1 / seconds}}};
   result.id += std::to_string(size);
   result.params.set("m", size);
@@ -26,7 +26,7 @@ inline Result gemm_result(std::int64_t size, double seconds, double spread = 0.0
 }
 
 inline Result without_rate(Result result, Status status, const std::string& reason = "a reason") {
-  return {result.id, result.workload, result.device, std::move(result.params), status, reason};
+  return {result.id, result.workload, result.device, std::move(result.params), status, Cause::none, reason};
 }
 
 inline results::ResultFile file_of(std::vector<Result> results) {

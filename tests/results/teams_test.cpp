@@ -113,7 +113,7 @@ TEST(TeamOutput, PairsAreAMatrixInWhichAFailureIsNamed) {
 
 TEST(TeamOutput, ScalingIsShownAsTheTeamsAndNotAsOneCards) {
   const results::ResultFile file = trained_on({"tesla-p40", "tesla-m40-24gb"});
-  const std::string table = single_spaced(results::format_results(file, "table"));
+  const std::string table = single_spaced(results::format_results(file, "table", true));
   EXPECT_TRUE(table.starts_with("Together, cuda:0, cuda:1: Tesla P40 + Tesla M40")) << table;
   EXPECT_CONTAINS(
       table, " 75%\n the first device alone does 100 examples/s; exposed communication 12.5 ms; the slowest is cuda:1");
@@ -130,7 +130,7 @@ TEST(TeamOutput, ConcurrentRatesStandBesideTheRateAloneAndAreNotJudged) {
   result.params.set("concurrent", true);
   result.metrics.insert({{"alone_tflops", 60}, {"total_tflops", 95}, {"percent_of_alone", 50}});
   add(file, result);
-  EXPECT_CONTAINS(single_spaced(results::format_results(file, "table")), " 60.0 TFLOP/s 50% 95.0 TFLOP/s\n");
+  EXPECT_CONTAINS(single_spaced(results::format_results(file, "table", true)), " 60.0 TFLOP/s 50% 95.0 TFLOP/s\n");
   EXPECT_EQ(cards::judge_normality(file.devices[0], file.results).verdict, cards::Normality::Verdict::unknown);
 }
 
@@ -144,7 +144,7 @@ TEST(TeamOutput, AWorkloadsOwnTotalIsNotTakenForTheTeams) {
 }
 
 TEST(TeamOutput, ManyRanksAreFoldedButOutliersAreNamed) {
-  const std::string table = single_spaced(results::format_results(gemm_on_cluster(12), "table"));
+  const std::string table = single_spaced(results::format_results(gemm_on_cluster(12), "table", true));
   EXPECT_TRUE(table.starts_with("The slowest of 12 ranks on 6 hosts: 12 x ")) << table;
   EXPECT_CONTAINS(table, " 782 TFLOP/s\n");
   EXPECT_CONTAINS(table, "34.0 to 68.0, with 68.0 in the middle; OUTLIERS: rank 5 (cuda:1 on host 2): 34.0\n");

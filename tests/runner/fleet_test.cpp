@@ -7,6 +7,7 @@
 #include "io/filter.hpp"
 #include "io/text.hpp"
 #include "results/teams.hpp"
+#include "results/user_metric.hpp"
 #include "runner/concurrent.hpp"
 #include "runner/placement.hpp"
 #include "runner/tasks.hpp"
@@ -57,7 +58,7 @@ TEST(Tasks, AreSpreadRenamedAndThenFiltered) {
 std::string placed(const std::vector<runner::RankView>& views) {
   try {
     Lines names;
-    for (const DeviceInfo& device : runner::place_ranks(views)) names.push_back(results::member_name(device));
+    for (const DeviceInfo& device : runner::place_ranks(views)) names.push_back(results::rank_name(device));
     return io::joined(names);
   } catch (const UnusableDevice& error) {
     return error.what();
@@ -134,8 +135,11 @@ TEST(Concurrent, AllStartTogetherAndWorkUntilTheLastHasItsSamples) {
 TEST(Concurrent, RatesAddUpAndTimesDoNot) {
   const auto first_of = [](const std::string& headline) {
     const auto result = [&](const char* id, const char* device, double figure) {
-      return Result{
-          .id = id, .device = device, .status = Status::ok, .headline = headline, .metrics = {{headline, figure}}};
+      return Result{.id = id,
+                    .device = device,
+                    .status = Status::ok,
+                    .headline = results::metric_from_key(headline),
+                    .metrics = {{headline, figure}}};
     };
     std::vector results = {result("both", "a", 4), result("both", "b", 3)};
     runner::compare_with_alone(results, "one", {result("one", "a", 5), result("one", "b", 9), result("other", "a", 7)});

@@ -280,30 +280,6 @@ TEST(Suite, EveryBuiltInSuiteLoadsWithoutDuplicates) {
   }
 }
 
-std::string key_table(const Workload& workload, bool common) {
-  results::Table table{{{"Key"}, {"Default"}, {"Values"}, {"Meaning"}}};
-  for (const suite::KeyDescription& key : suite::describe_keys(workload)) {
-    if (key.common == common) table.rows.push_back({{key.name, key.fallback, key.values, key.help}});
-  }
-  return to_markdown(table);
-}
-
-TEST(Suite, TheReferenceInTheDocsIsCurrent) {
-  const std::string marker =
-      "<!-- Generated from the declarations. To update: GPUBENCH_UPDATE_DOCS=1 ctest --test-dir build -R suite -->\n";
-  const std::filesystem::path page = data_path("../../docs/suites.md");
-  const std::string text = io::read_text_file(page, 1 << 20);
-  ASSERT_TRUE(contains(text, marker));
-  std::string expected = text.substr(0, text.find(marker)) + marker;
-  expected += fmt::format("\n### Every workload\n\n{}", key_table(all_workloads().front(), true));
-  for (const Workload& workload : all_workloads()) {
-    expected += fmt::format("\n### `{}`\n\n{}.\n\n{}", workload.name, io::markdown_escaped(workload.summary),
-                            key_table(workload, false));
-  }
-  if (std::getenv("GPUBENCH_UPDATE_DOCS") != nullptr) io::write_file(page, expected);
-  EXPECT_EQ(io::read_text_file(page, 1 << 20), expected) << marker;
-}
-
 TEST(Suite, TheSchemaInTheDocsIsCurrent) {
   const std::filesystem::path file = data_path("../../docs/suite.schema.json");
   if (std::getenv("GPUBENCH_UPDATE_DOCS") != nullptr) io::write_file(file, suite::suite_schema());

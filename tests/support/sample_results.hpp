@@ -6,12 +6,17 @@
 #include <vector>
 
 #include "results/result_file.hpp"
+#include "results/user_metric.hpp"
 
 namespace gpubench::testing {
 
 inline Result sample_result(const std::string& workload, std::initializer_list<Params::Entry> params,
                             const std::string& headline, double rate) {
-  Result result{.id = workload, .workload = workload, .device = "cuda:0", .status = Status::ok, .headline = headline};
+  Result result{.id = workload,
+                .workload = workload,
+                .device = "cuda:0",
+                .status = Status::ok,
+                .headline = results::metric_from_key(headline)};
   for (const auto& [name, value] : params) {
     result.params.set(name, value);
     result.id += " " + name + "=" + to_text(value);

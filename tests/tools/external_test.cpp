@@ -10,6 +10,7 @@
 #include "results/other_tools.hpp"
 #include "results/rates.hpp"
 #include "results/result_file.hpp"
+#include "results/user_metric.hpp"
 #include "runner/local_runner.hpp"
 #include "suite/suite.hpp"
 #include "tests/support/paths.hpp"
@@ -89,24 +90,49 @@ TEST(ExternalCase, APatternLosesItsFoldersEvenIfNothingRuns) {
 }
 
 TEST(ExternalCase, TheUnitAndItsDirectionComeDownToAMetric) {
-  const std::vector<std::tuple<std::string, std::string, bool>> units = {{"unit: Frames/sec", "frames/s", false},
-                                                                         {"unit: TFLOP/s", "TFLOP/s", false},
-                                                                         {"unit: s", "s", true},
-                                                                         {"unit: \u00b5s", "us", true},
-                                                                         {"unit: minutes", "minutes", true},
-                                                                         {"unit: ms/token", "ms/token", true},
-                                                                         {"unit: s/it, better: higher", "s/it", false},
-                                                                         {"unit: ns/day", "ns/day", false},
-                                                                         {"unit: GB/s", "GB/s", false},
-                                                                         {"unit: Gbps", "gbit/s", false},
-                                                                         {"unit: ms, better: higher", "ms", false},
-                                                                         {"unit: J, better: lower", "j", true},
-                                                                         {"metric: tokens_per_s", "tokens/s", false}};
-  for (const auto& [keys, unit, lower] : units) {
-    const std::string metric = case_of("command: [x], pointer: /a, " + keys).params.text("metric");
-    EXPECT_EQ(results::unit_of(metric), unit);
-    EXPECT_EQ(results::is_better_lower(metric), lower) << keys;
+  const struct {
+    const char *keys, *released_key, *unit;
+    bool lower;
+  } units[] = {{"unit: Frames/sec", "frames_per_s", "Frames/sec", false},
+               {"unit: TFLOP/s", "tflops", "TFLOP/s", false},
+               {"unit: s", "time_s", "s", true},
+               {"unit: \u00b5s", "time_us", "us", true},
+               {"unit: msec", "msec", "msec", true},
+               {"unit: minutes", "minutes_lower", "minutes", true},
+               {"unit: ms/token", "ms_per_token_lower", "ms/token", true},
+               {"unit: s/it, better: higher", "s_per_it", "s/it", false},
+               {"unit: ns/day", "ns_per_day", "ns/day", false},
+               {"unit: GB/s", "gbps", "GB/s", false},
+               {"unit: Gbps", "gbit_per_s", "Gbps", false},
+               {"unit: ms, better: higher", "time_ms_higher", "ms", false},
+               {"unit: msec, better: higher", "msec", "msec", false},
+               {"unit: J, better: lower", "j_lower", "J", true},
+               {"metric: tokens_per_s", "tokens_per_s", "tokens/s", false}};
+  for (const auto& [keys, released_key, unit, lower] : units) {
+    const Case benchmark = case_of(std::string("command: [x], pointer: /a, ") + keys);
+    EXPECT_CONTAINS(benchmark.id, fmt::format("external/command=x,metric={},digest=", released_key));
+    const Metric declared = results::user_metric(benchmark.params);
+    EXPECT_EQ(declared.unit, unit);
+    EXPECT_EQ(results::is_better_lower(declared), lower) << keys;
   }
+}
+
+TEST(ExternalCase, ATimeIsKnownHoweverItIsSpelled) {
+  const auto direction = [](const std::string& unit) {
+    const Params params = case_of(fmt::format("command: [x], pointer: /a, unit: '{}'", unit)).params;
+    if (!results::direction_warning(params).empty()) return "unknown";
+    return results::is_better_lower(results::user_metric(params)) ? "lower" : "higher";
+  };
+  for (const char* unit : {"MSEC",     "msecs",        "Milliseconds", "millis",     "\u00b5sec",    "\u03bcS",
+                           "usec",     "microseconds", "nsec",         "nanos",      "ps",           "Sec.",
+                           "secs",     "second",       "min",          "mins",       "Minute",       "hrs",
+                           "hour",     "days",         "sec/iter",     "msec/token", "ms per token", "ns/op",
+                           "hours/ns", "latency (ms)", "ms p99",       "elapsed s",  "CPU seconds",  "time"})
+    EXPECT_STREQ(direction(unit), "lower") << unit;
+  for (const char* unit :
+       {"it/s", "ops/ms", "ns/hour", "frames per second", "samples/min", "MS/s", "fps", "GFLOPS", "points"})
+    EXPECT_STREQ(direction(unit), "higher") << unit;
+  for (const char* unit : {"furlongs", "J/token", "tokens sec", "m"}) EXPECT_STREQ(direction(unit), "unknown") << unit;
 }
 
 TEST(Pattern, TheLastMatchIsFoundWholeInLinesOfAnyLength) {
@@ -193,7 +219,7 @@ TEST_F(External, RepeatsGiveTheirMedianAndRange) {
   EXPECT_EQ(results::headline_range(result), (std::array{10.0, 90.0}));
   EXPECT_EQ(result.time->samples_s.size(), 3U);
   EXPECT_EQ(result.tool, "bench");
-  EXPECT_EQ(result.warnings.at(0), results::kNotVerified);
+  EXPECT_EQ(result.warnings.at(0).text, results::kNotVerified);
   EXPECT_FALSE(result.verification);
 }
 

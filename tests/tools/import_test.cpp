@@ -60,9 +60,9 @@ TEST(Import, EachSampleGivesItsHeadlineFirst) {
     EXPECT_EQ(result.tool, expected.value("tool", ""));
     EXPECT_DOUBLE_EQ(results::headline_of(result), expected["value"].get<double>());
     const std::string unit = expected["unit"] == "images/s" ? "examples/s" : expected["unit"].get<std::string>();
-    EXPECT_EQ(results::unit_of(result.headline), result.tool == "vllm" ? "total " + unit : unit);
+    EXPECT_EQ(result.headline.unit, result.tool == "vllm" ? "total " + unit : unit);
     EXPECT_FALSE(result.verification);
-    EXPECT_EQ(result.warnings.at(0), results::kNotVerified);
+    EXPECT_EQ(result.warnings.at(0).text, results::kNotVerified);
     ASSERT_EQ(file.devices.size(), 1U);
     EXPECT_EQ(file.devices[0].card.empty(), !expected.contains("device"));
     EXPECT_EQ(file.devices[0].name,
@@ -178,7 +178,7 @@ TEST(Import, WhatFinishedIsKeptAndCalledPartial) {
   ASSERT_EQ(stopped.results.size(), 3U);
   EXPECT_EQ(stopped.results[0].status, Status::failed);
   EXPECT_EQ(results::headline_of(stopped.results[1]), 150.077853);
-  EXPECT_CONTAINS(stopped.results[1].warnings.back(), "partial");
+  EXPECT_CONTAINS(stopped.results[1].warnings.back().text, "partial");
 
   const results::ResultFile two_scenes = imported(replaced(sample("blender.json"), "classroom", "bmw27"));
   EXPECT_EQ(two_scenes.results.at(0).status, Status::skipped);
@@ -188,7 +188,7 @@ TEST(Import, WhatFinishedIsKeptAndCalledPartial) {
   const Result half = first_of("*  TF Version: 2.10.0\n*  CPU: N/A\nDevice Inference Score: 900\n");
   EXPECT_EQ(half.id, "external/tool=ai-benchmark,test=inference,tensorflow=2.10.0");
   EXPECT_EQ(half.device, "cpu");
-  EXPECT_CONTAINS(half.warnings.back(), "partial");
+  EXPECT_CONTAINS(half.warnings.back().text, "partial");
 }
 
 TEST(Import, OtherVersionsAndSpellingsGiveTheRightFigure) {

@@ -83,7 +83,7 @@ TEST_F(Engine, LlamaBenchOnThePathTimesTheSameCaseAndTheRatioIsKept) {
     EXPECT_EQ(theirs.time.value().samples_s.size(), 6U);
     EXPECT_EQ(theirs.work.parameters, ours.work.parameters);
     EXPECT_EQ(theirs.tool, "llama-bench");
-    EXPECT_EQ(theirs.warnings, Words{"not verified by gpubench"});
+    EXPECT_EQ(texts_of(theirs.warnings), Words{"not verified by gpubench"});
     EXPECT_FALSE(theirs.verification);
     EXPECT_EQ(results::further_conditions(theirs),
               "version=abc1234, build_number=77, backend=CPU, ngl=0, fa=1, type_k=bf16, type_v=bf16");
@@ -154,7 +154,7 @@ TEST_F(Engine, AFigureOfAnotherTestOrOfNoneFails) {
 TEST_F(Engine, ADebugBuildIsPointedOut) {
   const Result result =
       run("batch=1", {"FAKE_BEFORE=echo warning: debug build, performance may be affected >&2"}).at(0);
-  EXPECT_CONTAINS(result.warnings.back(), "debug build");
+  EXPECT_CONTAINS(result.warnings.back().text, "debug build");
 }
 
 TEST_F(Engine, AShapeIsWrittenOnceForTheCasesThatShareIt) {
@@ -238,31 +238,31 @@ TEST_F(Engine, EveryCommandThatQuotesItsFigureMarksIt) {
 
 TEST(EngineTable, HasARowForBothEnginesAndSaysEachNoteOnce) {
   results::ResultFile file{.devices = {{.id = "cpu", .name = "Xeon"}}};
-  const auto add = [&](const Words& keys, double rate, const Words& warnings) {
+  const auto add = [&](const Words& keys, double rate, const std::vector<Warning>& warnings) {
     const Case benchmark = llm_case(keys);
     Result result{.id = benchmark.id, .workload = "llm", .device = "cpu", .params = benchmark.params};
     result.status = rate > 0 ? Status::ok : Status::skipped;
-    result.headline = "tokens_per_s";
+    result.headline = metric::tokens_per_s;
     if (rate > 0) result.metrics[result.headline] = rate;
     result.warnings = warnings;
     file.results.push_back(std::move(result));
   };
   add({"batch=1"}, 120, {"about the model"});
-  add({"batch=1", "engine=llama.cpp"}, 100, {"not verified by gpubench", "about the model"});
+  add({"batch=1", "engine=llama.cpp"}, 100,
+      {{"not verified by gpubench", Warning::Kind::not_verified}, "about the model"});
   for (const char* batch : {"batch=8", "batch=16"}) {
     add({batch, "engine=llama.cpp"}, 0, {"not here"});
     add({batch}, 500, {"about the model"});
   }
   results::add_engine_ratios(file.results);
   EXPECT_EQ(results::format_results(file, "table"), R"(cpu: Xeon
-llm smollm2-135m fp16 weights=fp16 decode prompt=1 generate=128
-Tokens/s  gpubench  llama.cpp  Ratio  Notes
-batch=1        120        100  1.20x
-batch=8        500    skipped         1
-batch=16       500    skipped         1
+Tokens/s                          gpubench  llama.cpp  Ratio
+SmolLM2-135M FP16 tg128                120        100  1.20x
+SmolLM2-135M FP16 tg128 batch=8        500    skipped         [1]
+SmolLM2-135M FP16 tg128 batch=16       500    skipped         [1]
 Above 1x, gpubench is faster. llama.cpp is not verified by gpubench.
+[1] not here (llama.cpp)
 Note: about the model
-Note 1: not here (llama.cpp)
 )");
 }
 

@@ -15,7 +15,7 @@ std::vector<Case> on_ranks(const std::string& words, std::size_t ranks) {
 // If an iteration took a millisecond.
 Metrics figures_of(const Case& benchmark) {
   const Job job =
-      find_workload(benchmark.workload)->build(benchmark, {.team = std::vector<Member>(benchmark.members.size())});
+      find_workload(benchmark.workload)->build(benchmark, {.ranks = std::vector<RankInfo>(benchmark.ranks.size())});
   Metrics metrics;
   job.extra_metrics(metrics, {.median_s = 1e-3}, {});
   EXPECT_TRUE(metrics.contains(job.headline));
@@ -33,14 +33,14 @@ TEST(AllReduce, SizesAreSweptUnlessGivenAndHoldWholeValues) {
   const std::vector<Case> sweep = on_ranks("allreduce gpus=2", 3);
   ASSERT_EQ(sweep.size(), 7U);
   EXPECT_EQ(sweep.back().params.integer("size"), 256 << 20);
-  EXPECT_EQ(sweep.back().members, (std::vector{0, 1}));
+  EXPECT_EQ(sweep.back().ranks, (std::vector{0, 1}));
   EXPECT_THROW(case_of("allreduce size=1002"), BadInput);
   EXPECT_NO_THROW(case_of("allreduce size=1002 dtype=fp16"));
 }
 
 TEST(P2p, BetweenRanksLatencyIsHalfARoundTrip) {
   const Case pair = on_ranks("p2p kind=latency from=2 to=0", 3).at(0);
-  EXPECT_EQ(pair.members, (std::vector{2, 0}));
+  EXPECT_EQ(pair.ranks, (std::vector{2, 0}));
   EXPECT_EQ(figures_of(pair).at("latency_us"), 500);
   EXPECT_THROW(on_ranks("p2p route=host", 2), Unsupported);
 }

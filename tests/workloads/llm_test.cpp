@@ -30,7 +30,7 @@ constexpr double kCacheRowBytes = 32 * 2 * 4096 * 2;
 Job llm_job_of(const Words& words, const DeviceInfo& device = {}) { return llm_job(llm_case(words), device); }
 
 DType type_of(const Words& words, const std::string& name) {
-  Words notes;
+  std::vector<Warning> notes;
   const std::vector<workloads::DecoderWeight> weights = workloads::prepare_llm_model(llm_case(words), notes).weights;
   return weights.at(std::ranges::find(weights, name + ".weight", &workloads::DecoderWeight::name) - weights.begin())
       .dtype;
@@ -149,7 +149,7 @@ TEST(LlmTest, WidthsThatBlocksDoNotDivideFallBackWithANote) {
   EXPECT_EQ(type_of(mix, "model.embed_tokens"), DType::q8_0);
   EXPECT_EQ(type_of(mix, "model.layers.0.self_attn.q_proj"), DType::q5_0);
   EXPECT_EQ(type_of(mix, "model.layers.0.mlp.down_proj"), DType::q6_k);
-  EXPECT_CONTAINS(llm_job_of(mix).notes.at(0), "q5_0 or q8_0 is used for 181 of the 211 matrices");
+  EXPECT_CONTAINS(llm_job_of(mix).notes.at(0).text, "q5_0 or q8_0 is used for 181 of the 211 matrices");
 
   const TemporaryFolder folder;
   const std::string odd = folder.write("odd.json", R"({"hidden_size": 64, "intermediate_size": 176,
@@ -160,9 +160,10 @@ TEST(LlmTest, WidthsThatBlocksDoNotDivideFallBackWithANote) {
 TEST(LlmTest, NotesSayWhenTheCacheOrTheContextMisleads) {
   const Job cached = llm_job_of({"model=smollm2-135m", "weights=q4_0"}, {.cache_bytes = 96 << 20});
   EXPECT_FALSE(cached.memory_bound);
-  EXPECT_CONTAINS(cached.notes.back(), "96.0 MiB cache");
+  EXPECT_CONTAINS(cached.notes.back().text, "96.0 MiB cache");
   EXPECT_TRUE(llm_job_of({"model=llama2-7b", "depth=3968"}).notes.empty());
-  EXPECT_CONTAINS(llm_job_of({"model=llama2-7b", "depth=3969"}).notes.at(0), "4097 tokens is longer than the 4096");
+  EXPECT_CONTAINS(llm_job_of({"model=llama2-7b", "depth=3969"}).notes.at(0).text,
+                  "4097 tokens is longer than the 4096");
 }
 
 TEST(LlmTest, OnlyWhatAPhaseUsesIsPartOfItsIdentity) {
@@ -200,7 +201,7 @@ TEST(LlmTest, SizesPastTheLimitsAreRefused) {
 TEST(LlmTest, ServingKeepsPromptAndOutputTokensApart) {
   const Job job = llm_job_of({"phase=serve", "requests=200", "batch=64", "prompt=1024", "generate=128"});
   EXPECT_EQ(job.work.tokens, 200 * 128);
-  EXPECT_EQ(job.headline, "output_tokens_per_s");
+  EXPECT_EQ(job.headline.key, "output_tokens_per_s");
   EXPECT_TRUE(job.needs_timeline);
 
   // A clock that ticks only when a token is picked.

@@ -83,7 +83,7 @@ Trace traced(const std::string& words, int members, const Trace* leader = nullpt
   run_as_team(members, [&](Team& team) {
     const auto backend = cpu::open_backend(system::native_platform());
     const Target target{.device = backend->device(),
-                        .team = std::vector<Member>(members, {backend->device(), std::int64_t{1} << 30}),
+                        .ranks = std::vector<RankInfo>(members, {backend->device(), std::int64_t{1} << 30}),
                         .rank = team.rank()};
     const Job job = find_workload("llm")->build(benchmark, target);
     const auto program = backend->compile(job.graph, {.team = &team});
@@ -199,7 +199,7 @@ TEST(DataParallel, UnlikeCardsShareALayout) {
   Target target{.device = {.id = "cuda:0", .compute_capability = 61},
                 .image_layout = [](Precision) { return Layout::row_major; }};
   const auto layout_beside = [&](int other) {
-    target.team = {{target.device}, {{.id = "cuda:1", .compute_capability = other}}};
+    target.ranks = {{target.device}, {{.id = "cuda:1", .compute_capability = other}}};
     const Job job = find_workload("train")->build(case_of("train gpus=2"), target);
     return job.graph[job.replicated.front()].layout;
   };
@@ -210,7 +210,7 @@ TEST(DataParallel, UnlikeCardsShareALayout) {
 std::vector<double> gib_by_rank(const std::string& words, const std::vector<std::int64_t>& free_gib) {
   const Case benchmark = case_of(words);
   Target target{.device = {.id = "cuda:0"}};
-  for (const std::int64_t gib : free_gib) target.team.push_back({target.device, gib << 30});
+  for (const std::int64_t gib : free_gib) target.ranks.push_back({target.device, gib << 30});
   std::vector<double> used;
   for (; target.rank < std::ssize(free_gib); ++target.rank) {
     used.push_back(

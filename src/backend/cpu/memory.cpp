@@ -40,7 +40,8 @@ std::byte* Memory::allocate(std::int64_t bytes) {
   const bool huge = bytes >= kHugePage;
   void* block = nullptr;
   if (posix_memalign(&block, huge ? kHugePage : graph::kTensorAlignment, bytes) != 0) {
-    throw Unsupported(fmt::format("the system refused {} of memory; try a smaller size", io::human_bytes(bytes)));
+    throw Unsupported(fmt::format("the system refused {} of memory; try a smaller size", io::human_bytes(bytes)),
+                      Cause::out_of_memory);
   }
   if (huge) madvise(block, bytes, MADV_HUGEPAGE);  // Fewer TLB misses, where the kernel allows it.
   return blocks_.emplace_back(static_cast<std::byte*>(block)).get();

@@ -35,7 +35,8 @@ void check(cudaError_t status, std::string_view call) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // Or the next launch would report this failure as its own.
   if (status == cudaErrorMemoryAllocation) {
-    throw Unsupported(fmt::format("out of memory in {}; try a smaller size, or stop other users of the memory", call));
+    throw Unsupported(fmt::format("out of memory in {}; try a smaller size, or stop other users of the memory", call),
+                      Cause::out_of_memory);
   }
   const std::string message = fmt::format("{} failed: {}{}", call, describe(status), advice_for(status));
   if (status == cudaErrorECCUncorrectable || status == cudaErrorNvlinkUncorrectable) throw HardwareFault(message);

@@ -13,7 +13,7 @@ const std::string kRacedConv = "run conv batch=1 channels=8 height=6 filters=8 t
 
 void expect_dropped(const Result& result, Cause cause, bool library, std::string_view warning) {
   EXPECT_EQ(result.status, Status::ok) << result.reason;
-  EXPECT_CONTAINS(io::joined(result.warnings), warning);
+  EXPECT_CONTAINS(io::joined(texts_of(result.warnings)), warning);
   ASSERT_EQ(result.dropped_plans.size(), 1U);
   const DroppedPlan& dropped = result.dropped_plans[0];
   EXPECT_EQ(dropped.cause, cause);

@@ -15,7 +15,7 @@ std::vector<std::string> healthy_plans(const std::string& card, const std::strin
   std::vector<std::string> plans;
   for (const Result& result : run.file.results) {
     EXPECT_TRUE(result.dropped_plans.empty()) << result.id;
-    EXPECT_EQ(io::joined(result.warnings).find("wrong"), std::string::npos) << result.id;
+    EXPECT_EQ(io::joined(texts_of(result.warnings)).find("wrong"), std::string::npos) << result.id;
     plans.push_back(result.plan);
   }
   return plans;
@@ -38,7 +38,7 @@ TEST(Engines, AWrongAnswerFromAnInexactOneIsStillCaught) {
   for (const std::string dtype : {"fp32", "fp16"}) {
     const Reported run =
         report_on("pascal+wrong-algorithm", "run conv batch=2 channels=32 height=12 filters=32 dtype=" + dtype);
-    EXPECT_CONTAINS(io::joined(run.only().warnings), "wrong");
+    EXPECT_CONTAINS(io::joined(texts_of(run.only().warnings)), "wrong");
   }
 }
 

@@ -31,7 +31,7 @@ void expect_fallback(const std::string& profile, const std::string& command, std
   const Reported run = report_on(profile, command);
   EXPECT_EQ(run.status, 0) << run.err;
   EXPECT_EQ(run.only().status, Status::ok);
-  EXPECT_CONTAINS(io::joined(run.only().warnings), warning);
+  EXPECT_CONTAINS(io::joined(texts_of(run.only().warnings)), warning);
 }
 
 TEST(Timing, WorkOnTheWrongStreamFails) {
@@ -268,7 +268,7 @@ TEST(Machines, AnIntegratedGpuIsBudgetedFromTheHostsMemoryAndHasNoLink) {
   ASSERT_EQ(statuses(run), "ok skipped ok skipped");
   EXPECT_CONTAINS(run.file.results[1].reason, "3.00 GiB is free");
   EXPECT_FALSE(run.file.results[0].metrics.contains("percent_of_peak"));
-  EXPECT_CONTAINS(io::joined(run.file.results[2].warnings), "no link is measured");
+  EXPECT_CONTAINS(io::joined(texts_of(run.file.results[2].warnings)), "no link is measured");
   EXPECT_TRUE(report_on(card, "doctor --probes none").file.diagnosis.findings.empty());
 }
 

@@ -84,7 +84,7 @@ TEST(Concurrent, ACardThatSkipsCrashesOrHangsHoldsNoOtherUp) {
   EXPECT_CONTAINS(results[5].reason, "crashed");
   EXPECT_CONTAINS(results[6].reason, "timeout");
   EXPECT_EQ(results[7].metrics.at("total_tflops"), results[7].metrics.at("tflops"));
-  EXPECT_CONTAINS(io::joined(results[7].warnings), "only 1 of the 4 devices");
+  EXPECT_CONTAINS(io::joined(texts_of(results[7].warnings)), "only 1 of the 4 devices");
 }
 
 class Ranks : public ::testing::Test {

@@ -36,7 +36,7 @@ TEST(P2p, EveryPairIsMeasuredByBothRoutesAndNothingIsLeftOnTheFarCard) {
     const double expected = latency ? seconds * 1e6 : (4 << 20) / 1e9 / seconds;
     EXPECT_NEAR(pair.metrics.at(pair.headline), expected, expected * 1e-3);
     EXPECT_EQ(pair.device, fmt::format("cuda:{}", pair.params.integer("from")));
-    EXPECT_TRUE(pair.warnings.empty()) << io::joined(pair.warnings);
+    EXPECT_TRUE(pair.warnings.empty()) << io::joined(texts_of(pair.warnings));
   }
 }
 

@@ -16,7 +16,7 @@ void expect_sound(const Reported& run) {
   EXPECT_FALSE(run.file.results.empty());
   for (const Result& result : run.file.results) {
     EXPECT_EQ(result.status, Status::ok) << result.id << ": " << result.reason;
-    EXPECT_FALSE(contains(io::joined(result.warnings), "wrong answer")) << result.id;
+    EXPECT_FALSE(contains(io::joined(texts_of(result.warnings)), "wrong answer")) << result.id;
   }
 }
 
@@ -107,7 +107,7 @@ TEST(Nccl, ASplitModelGivesTheTokensOfOneCardReplayedOrPlain) {
   EXPECT_EQ(split.file.results.size(), 4U);
   for (const Result& result : split.file.results) {
     EXPECT_EQ(result.verification.value().tokens, alone.only().verification.value().tokens) << result.id;
-    EXPECT_FALSE(contains(io::joined(result.warnings), "refused")) << result.id;
+    EXPECT_FALSE(contains(io::joined(texts_of(result.warnings)), "refused")) << result.id;
   }
 }
 
@@ -117,7 +117,7 @@ TEST(Nccl, WhatOneCardRefusesOrGetsWrongDoesNotPutTheTeamOutOfStep) {
                                        {"wrong-algorithm", "cuda:1: Linear"}}) {
     const Reported run = run_llama(with_fault(fault), "phase=prefill prompt=20 split=tensor");
     EXPECT_EQ(run.only().status, Status::ok) << run.err;
-    EXPECT_CONTAINS(io::joined(run.only().warnings), warning);
+    EXPECT_CONTAINS(io::joined(texts_of(run.only().warnings)), warning);
   }
 }
 
@@ -134,7 +134,7 @@ TEST(Nccl, UnlikeCardsTrainInTheTypesThatAllHave) {
   EXPECT_FALSE(contains(run.err, "virtual GPU:")) << run.err;
   ASSERT_EQ(run.file.results.size(), 2U);
   EXPECT_EQ(run.file.results[0].status, Status::ok) << run.err;
-  EXPECT_EQ(io::joined(run.file.results[0].warnings), "");
+  EXPECT_EQ(io::joined(texts_of(run.file.results[0].warnings)), "");
   EXPECT_EQ(run.file.results[1].status, Status::skipped);
   EXPECT_CONTAINS(run.file.results[1].reason, "cuda:0: bf16");
 }

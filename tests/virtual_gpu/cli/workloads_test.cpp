@@ -56,7 +56,7 @@ TEST_P(EveryWorkload, IsMeasuredWithNoBrokenRuleAndNoFallback) {
     ASSERT_EQ(result.status, Status::ok) << result.reason;
     EXPECT_TRUE(result.verification->passed);
     EXPECT_GT(result.metrics.at(result.headline), 0);
-    for (const std::string& warning : result.warnings) {
+    for (const std::string& warning : texts_of(result.warnings)) {
       EXPECT_FALSE(contains(warning, "wrong answer") || contains(warning, "refused")) << warning;
     }
   }
