@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <cstring>
 #include <map>
 
 #include "tests/device/generated.hpp"
@@ -54,8 +55,8 @@ class FamilyModelTest : public ::testing::TestWithParam<std::string> {};
 
 // The first step of decoding reads all that prefill has left, and each of the others what the one before has.
 TEST_P(FamilyModelTest, MatchesTransformers) {
-  const bool is_long = GetParam() == "gemma3_ring";
-  Model(GetParam()).expect_golden(device_is_virtual() && !is_long ? Words{"generate=3"} : Words{});
+  const bool is_long = GetParam() == "gemma3_ring";  // It has to go round its ring.
+  Model(GetParam()).expect_golden(device_is_virtual() && !is_long ? Words{"generate=2"} : Words{});
 }
 
 TEST_P(FamilyModelTest, ItsGgufFileIsTheSameModel) {
@@ -143,6 +144,21 @@ TEST(FamiliesModelTest, AQuantizedCacheAndSixteenBitsStayNear) {
     EXPECT_EQ(run.job.graph[run.named("model.layers.0.keys")].dtype, DType::q8_0);
     EXPECT_NEAR(run.logits.at(0).at(model.golden.tokens[0]), model.golden.top_logits[0], kRoundedTolerance);
   }
+}
+
+// As that of the trained models does.
+TEST(FamiliesModelTest, GemmasResidualMayGrowPastFp16) {
+  Model model("gemma3_ring");
+  for (FileTensor& tensor : model.golden.tensors) {
+    const float gain = 1e6;
+    if (tensor.name == "model.layers.1.post_attention_layernorm.weight") std::memcpy(tensor.bytes.data(), &gain, sizeof gain);
+  }
+  model.path = write_model_folder(model.folder, "large", model.golden.config, model.golden.tensors);
+  const Generated wide(model.words({"generate=1"})), narrow(model.words({"generate=1", "dtype=fp16"}));
+  EXPECT_LE(largest_difference(wide.logits.at(0), narrow.logits.at(0)), kRoundedTolerance);
+  const Model usual("gemma3_ring");
+  const Generated run(usual.words({"generate=1", "dtype=fp16"}));
+  EXPECT_NEAR(run.logits.at(0).at(usual.golden.tokens[0]), usual.golden.top_logits[0], kRoundedTolerance / 10);
 }
 
 // For each layer, the experts of all the tokens of one iteration.

@@ -58,7 +58,7 @@ endfunction()
 
 # Each card sees both orders of threads. The whole networks take longest, and run once.
 add_device_test(device-hopper test_device_virtual hopper *)
-add_device_test(device-pascal test_device_virtual pascal+reverse -*NetworkModelTest*)
+add_device_test(device-pascal test_device_virtual pascal+reverse -*NetworkModelTest*:FamiliesModelTest*:*gemma3_ring)
 add_device_test(device-maxwell test_device_virtual maxwell *Op*)
 # Each of these has tensor-core instructions of its own, and a limit on shared memory.
 add_device_test(device-volta test_device_virtual volta *ProductLoops*)

@@ -205,8 +205,8 @@ TEST_F(ModelFilesTest, WhatIsNoModelIsRefusedWithoutItsFolder) {
       {folder_.write("empty.gguf", ""), "is empty"},
       {folder_.write("page.gguf", "<html></html>"), "not a GGUF file"},
       {folder_.write("list.json", "[]"), "JSON object"},
-      {folder_.write("deep.json", std::string(100000, '[')), "not valid JSON"},
-      {folder_.path(), "'config.json': cannot be read"}};
+      {folder_.write("deep.json", std::string(100000, '[')), "nested"},
+      {folder_.path(), "neither a config.json nor a GGUF file"}};
   for (const auto& [path, message] : cases) {
     try {
       workloads::open_checkpoint(path);

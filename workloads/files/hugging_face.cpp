@@ -19,13 +19,7 @@ json parse_object(std::string_view text) {
     throw BadInput(fmt::format("is too large: at most {} MiB of JSON is read", kLongestJson >> 20));
   }
   json parsed = json::parse(text, nullptr, false, true);
-  if (parsed.is_discarded()) {
-    try {
-      io::parse_json(text);  // It has tighter limits, but says what is wrong and where.
-    } catch (const BadInput& error) {
-      throw BadInput(fmt::format("is not valid JSON: {}", error.what()));
-    }
-  }
+  if (parsed.is_discarded()) io::parse_json(text);  // It has tighter limits, but says what is wrong and where.
   if (!parsed.is_object()) throw BadInput("does not hold a JSON object");
   return parsed;
 }

@@ -28,6 +28,18 @@ Decoder::Decoder(const graph::Builder& setup, DecoderConfig config, const std::v
                     seeded_weight(config_, weight, *seed).skipping(part->rows.first * pitch + part->columns.first),
                     part->columns.count < pitch ? pitch : 0, place.first_row, part->rows.count});
   }
+  if (residual_scale() != 1) scale_post_norms(setup);
+}
+
+void Decoder::scale_post_norms(const graph::Builder& setup) {
+  const TensorId zeros = setup.filled("zeros", DType::f32, {config_.width}, Seeded::constant(0));
+  for (std::int64_t layer = share_.layers.first; layer < share_.layers.end(); ++layer) {
+    for (const char* norm : {"post_attention_layernorm.weight", "post_feedforward_layernorm.weight"}) {
+      const std::string name = layer_prefix(layer) + norm;
+      const TensorId scaled = setup.persistent(name + ".scaled", DType::f32, {config_.width});
+      setup.emit(Add{zeros, std::exchange(stacks_.at(name).front(), scaled), scaled, residual_scale()});
+    }
+  }
 }
 
 Decoder::Placement Decoder::add_rows(const graph::Builder& setup, const DecoderWeight& weight, const WeightPart& part) {

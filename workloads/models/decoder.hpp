@@ -43,6 +43,9 @@ class Decoder {
   const DecoderConfig& config() const { return config_; }
   const DecoderShare& share() const { return share_; }
   DType dtype() const { return types_.activations; }
+  // What the residual stream is held times. Gemma's grows to about a million, past fp16. Only norms read it, and with
+  // their epsilon scaled to match they give the same.
+  float residual_scale() const { return config_.post_norms && dtype() == DType::f16 ? 1.0F / 64 : 1; }
   const Rotary& rope(Mixer mixer) const {
     return mixer == Mixer::sliding_attention ? config_.sliding_rope : config_.rope;
   }
@@ -65,6 +68,7 @@ class Decoder {
   void emit(const graph::Builder& builder, const DecoderState& state, const DecoderPass& pass) const;
 
  private:
+  void scale_post_norms(const graph::Builder& setup);
   Placement add_rows(const graph::Builder& setup, const DecoderWeight& weight, const WeightPart& part);
 
   DecoderConfig config_;

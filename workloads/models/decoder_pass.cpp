@@ -38,7 +38,7 @@ class DecoderForward {
                           .tokens = state_.tokens,
                           .positions = state_.positions,
                           .out = x,
-                          .scale = config_.embedding_scale});
+                          .scale = config_.embedding_scale * model_.residual_scale()});
     }
     if (share_.partial_sums) {
       broadcast(x, 0);
@@ -247,7 +247,7 @@ class DecoderForward {
   Linear normalized_linear(const std::string& norm, const std::string& name, TensorId x) const {
     Linear op = linear(name, x);
     op.norm_gain = weight(norm);
-    op.epsilon = config_.epsilon;
+    op.epsilon = config_.epsilon * model_.residual_scale() * model_.residual_scale();
     return op;
   }
 
