@@ -10,6 +10,8 @@
 #include "results/engines.hpp"
 #include "workloads/files/upload.hpp"
 #include "workloads/llm_case.hpp"
+#include "workloads/llm_fit.hpp"
+#include "workloads/llm_parameters.hpp"
 #include "workloads/llm_title.hpp"
 #include "workloads/models/decoder_batch.hpp"
 #include "workloads/parameters.hpp"
@@ -30,12 +32,12 @@ class Phases {
         reset_(job.graph, "reset"),
         model_(model),
         seed_(seed_of(benchmark)),
-        batch_(benchmark.params.integer("batch")),
-        depth_(benchmark.params.integer("depth")),
-        prompt_(benchmark.params.integer("prompt")),
+        batch_(benchmark.params[kBatch]),
+        depth_(benchmark.params[kDepth]),
+        prompt_(benchmark.params[kPrompt]),
         prompt_end_(depth_ + prompt_),
         generate_(llm_context(benchmark.params) + 1 - prompt_end_),
-        step_{.replay = benchmark.params.flag("graph")} {
+        step_{.replay = benchmark.params[kGraph]} {
     job_.setup = {setup.routine()};
     job_.reset = {reset_.routine()};
     job_.headline = metric::tokens_per_s;
@@ -159,21 +161,21 @@ class Phases {
 
 DecoderShare share_of(const Checkpoint& checkpoint, const Params& params, const Target& target) {
   const DecoderConfig& config = checkpoint.config;
-  if (!params.has("split") || target.ranks.size() < 2) return DecoderShare::whole(config);
-  if (params.text("split") == "tensor") {
+  if (!params.has(kSplit) || target.ranks.size() < 2) return DecoderShare::whole(config);
+  if (params[kSplit] == "tensor") {
     return DecoderShare::by_tensor(config, checkpoint.weights, static_cast<int>(target.ranks.size()), target.rank);
   }
   std::vector<std::int64_t> available;
   available.reserve(target.ranks.size());
   for (const RankInfo& rank : target.ranks) available.push_back(rank.available_bytes);
-  std::vector<std::int64_t> caches(config.layers, params.integer("batch"));
+  std::vector<std::int64_t> caches(config.layers, params[kBatch]);
   for (std::int64_t layer = 0; layer < config.layers; ++layer)
     caches[layer] *= layer_cache_bytes(config, layer, llm_context(params), llm_cache_type(params));
   return DecoderShare::by_layer(config, checkpoint.weights, caches, available, target.rank);
 }
 
 Decoder::Types types_of(const Params& params, const DecoderConfig& config) {
-  const Decoder::Types types{storage_of(params.precision()), llm_cache_type(params)};
+  const Decoder::Types types{storage_of(params[kDtype]), llm_cache_type(params)};
   if (!is_quantized(types.cache) && types.cache != types.activations)
     throw Unsupported("cache=fp16 goes only with dtype=fp16; leave out cache");
   if (const int block = block_format(types.cache).weights; config.head_dim % block != 0) {
@@ -186,12 +188,13 @@ Decoder::Types types_of(const Params& params, const DecoderConfig& config) {
 Job build(const Case& benchmark, const Target& target) {
   const Params& params = benchmark.params;
   if (results::is_llama_cpp(params)) throw Unsupported("another program has no graph");
-  Job job{.shared = params.has("split")};
+  Job job{.shared = params.has(kSplit)};
   const auto checkpoint = std::make_shared<const Checkpoint>(prepare_llm_model(benchmark, job.notes));
   const graph::Builder setup(job.graph, "setup");
   const Decoder model(setup, checkpoint->config, checkpoint->weights, types_of(params, checkpoint->config),
                       checkpoint->has_weights() ? std::nullopt : std::optional(seed_of(benchmark)),
                       share_of(*checkpoint, params, target));
+  job.what_would_fit = llm_what_would_fit(params, checkpoint, target.device.is_gpu(), model.share().world_size);
   job.load = [checkpoint, model, context = llm_context(params)](Program& program, const Heartbeat& heartbeat) {
     for (const auto& [mixer, tensor] : model.frequencies())
       program.write(tensor, 0, std::as_bytes(std::span(model.rope(mixer).frequencies_for(context))));
@@ -206,24 +209,25 @@ Job build(const Case& benchmark, const Target& target) {
   };
 
   Phases phases(job, benchmark, setup, model);
-  if (params.text("phase") == "prefill") {
+  if (params[kPhase] == Phase::prefill) {
     phases.prefill();
-  } else if (params.text("phase") == "decode") {
+  } else if (params[kPhase] == Phase::decode) {
     phases.decode(target.device.cache_bytes * model.share().world_size, checkpoint->has_weights());
   } else {
-    phases.serve(params.integer("requests"));
+    phases.serve(params[kRequests]);
   }
   return job;
 }
 
 std::vector<Case> spread(const Case& benchmark, const Fleet& fleet) {
   if (fleet.mpi && results::is_llama_cpp(benchmark.params)) throw Unsupported("llama.cpp is not started under MPI");
-  return spread_if_set("split")(benchmark, fleet);
+  return spread_if_set(kSplit.name)(benchmark, fleet);
 }
 
 const Registration registration{Workload{.name = "llm",
                                          .summary = "Prefill, decode or serving with a language model",
-                                         .parameters = llm_parameters(),
+                                         .parameters = {kModel, kDtype, kWeights, kCache, kPhase, kPrompt, kGenerate,
+                                                        kDepth, kBatch, kRequests, kGraph, kSplit, kGpus, kEngine},
                                          .resolve = resolve_llm,
                                          .build = build,
                                          .spread = spread,

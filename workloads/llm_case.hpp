@@ -1,4 +1,4 @@
-// The parameters of the `llm` workload, and the model that they name.
+// Settling the parameters of an `llm` case, and opening the model that they name.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,6 @@
 
 namespace gpubench::workloads {
 
-std::vector<Parameter> llm_parameters();
 // A Workload's `resolve`. It reads a model file's headers, so that a bad one is found before anything runs.
 void resolve_llm(Case& benchmark);
 // Nothing unless it is a sound GGUF file that only llama.cpp can run.

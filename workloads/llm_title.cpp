@@ -7,6 +7,7 @@
 
 #include "gpubench/configs.hpp"
 #include "io/text.hpp"
+#include "workloads/llm_parameters.hpp"
 
 namespace gpubench::workloads {
 namespace {
@@ -33,26 +34,27 @@ std::string model_title(const std::string& name) {
 }  // namespace
 
 std::string llm_title(Params& params) {
-  const std::string weights = params.text("weights"), phase = params.text("phase"), dtype = params.text("dtype");
-  std::string title = model_title(params.text("model"));
+  const std::string weights = params[llm::kWeights], dtype = params.text(llm::kDtype);
+  const llm::Phase phase = params[llm::kPhase];
+  std::string title = model_title(params[llm::kModel]);
   if (io::loose_name(title).find(io::loose_name(weights)) == std::string::npos) title += " " + in_capitals(weights);
 
-  const std::int64_t prompt = params.integer("prompt");
-  std::int64_t depth = params.has("depth") ? params.integer("depth") : 0;
-  if (phase == "prefill") {
+  const std::int64_t prompt = params[llm::kPrompt];
+  std::int64_t depth = params.has(llm::kDepth) ? params[llm::kDepth] : 0;
+  if (phase == llm::Phase::prefill) {
     title += fmt::format(" pp{}", prompt);
-  } else if (phase == "decode") {
-    title += fmt::format(" tg{}", params.integer("generate"));
+  } else if (phase == llm::Phase::decode) {
+    title += fmt::format(" tg{}", params[llm::kGenerate]);
     if (prompt > 1) depth += prompt;  // It is in the cache before the timing starts.
   } else {
-    title += fmt::format(" serve pp{}+tg{}", prompt, params.integer("generate"));
+    title += fmt::format(" serve pp{}+tg{}", prompt, params[llm::kGenerate]);
   }
   if (depth > 0) title += fmt::format(" @{}", depth);
 
   // 16-bit activations go without saying, and so do those of the weights' own type.
   const bool is_plain = weights == "fp32" || weights == "bf16";
-  if (dtype == (is_plain ? weights : "fp16")) params.erase("dtype");
-  if (params.integer("batch") == 1) params.erase("batch");
+  if (dtype == (is_plain ? weights : "fp16")) params.erase(llm::kDtype);
+  if (params[llm::kBatch] == 1) params.erase(llm::kBatch);
   for (const char* name : {"model", "weights", "phase", "prompt", "generate", "depth", "shape"}) params.erase(name);
   return title;
 }

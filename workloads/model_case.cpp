@@ -9,6 +9,17 @@
 
 namespace gpubench::workloads {
 
+Key<std::string> model_parameter(std::string_view folder, std::string usual, std::string help) {
+  Key<std::string> model{{.name = "model",
+                          .kind = Parameter::Kind::choice_or_path,
+                          .fallback = std::move(usual),
+                          .help = std::move(help)}};
+  for (const ConfigFile& file : config_files()) {
+    if (file.folder == folder) model.choices.emplace_back(file.name);
+  }
+  return model;
+}
+
 std::optional<std::string_view> builtin_model(const Params& params, std::string_view folder) {
   for (const ConfigFile& file : config_files()) {
     if (file.folder == folder && file.name == params.text("model")) return file.text;

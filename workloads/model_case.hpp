@@ -9,6 +9,8 @@
 
 namespace gpubench::workloads {
 
+// The shapes in this folder of configs/, or a path.
+Key<std::string> model_parameter(std::string_view folder, std::string usual, std::string help);
 // The config.json of the case's model, if that is among those in this folder of configs/.
 std::optional<std::string_view> builtin_model(const Params& params, std::string_view folder);
 // Moves any other model to Case::path, and leaves only its name among the parameters, which are published.

@@ -13,6 +13,15 @@
 namespace gpubench::workloads::whisper {
 namespace {
 
+const auto kModel = model_parameter(
+    "whisper", "tiny", "A built-in shape or a config.json, with generated weights; or a Hugging Face folder");
+const auto kDtype = choice_parameter<Precision>("dtype", {"fp16", "fp32", "bf16"},
+                                                "Type of the matrices, the activations and the caches");
+const auto kAudio =
+    integer_parameter("audio", {}, "Seconds of audio to encode; by default the model's whole window, usually 30");
+const auto kPrompt = integer_parameter("prompt", 4, "Tokens that the decoder starts from").as_implied();
+const auto kGenerate = integer_parameter("generate", 128, "New tokens").as_implied();
+
 WhisperCheckpoint open_model(const Case& benchmark) {
   if (!benchmark.path.empty()) return open_whisper_checkpoint(benchmark.path);
   return whisper_checkpoint_from_config(builtin_model(benchmark.params, "whisper").value());
@@ -24,12 +33,12 @@ double window_seconds(const WhisperConfig& config) {
 
 // The whole window is the same case whether or not `audio` spells it out.
 void settle_audio(Params& params, const WhisperConfig& config) {
-  if (!params.has("audio")) return;
-  if (params.number("audio") > window_seconds(config)) {
-    throw BadInput(fmt::format("audio is {} s, and {} takes at most {} s", params.integer("audio"),
-                               in_quotes(params.text("model")), window_seconds(config)));
+  if (!params.has(kAudio)) return;
+  if (params.number(kAudio) > window_seconds(config)) {
+    throw BadInput(fmt::format("audio is {} s, and {} takes at most {} s", params[kAudio], in_quotes(params[kModel]),
+                               window_seconds(config)));
   }
-  if (params.number("audio") == window_seconds(config)) params.erase("audio");
+  if (params.number(kAudio) == window_seconds(config)) params.erase(kAudio);
 }
 
 // It reads a folder's headers, so that a bad one is found before anything runs.
@@ -39,10 +48,10 @@ void resolve(Case& benchmark) {
   const WhisperCheckpoint model = open_model(benchmark);
   if (!benchmark.path.empty()) params.set("shape", model.fingerprint());
   settle_audio(params, model.config);
-  const std::int64_t length = params.integer("prompt") + params.integer("generate");
+  const std::int64_t length = params[kPrompt] + params[kGenerate];
   if (length <= model.config.decoder.positions) return;
   throw BadInput(fmt::format("prompt + generate is {}, and {} has room for {} tokens (max_target_positions); lower one",
-                             length, in_quotes(params.text("model")), model.config.decoder.positions));
+                             length, in_quotes(params[kModel]), model.config.decoder.positions));
 }
 
 // Adds a routine to the step `count` times, one position further each time, and counts its work.
@@ -60,8 +69,8 @@ void append_to_step(Job& job, const graph::Builder& routine, std::int64_t count 
 }
 
 void add_step(Job& job, const Params& params, const WhisperWeights& weights, const WhisperState& state, TensorId mel) {
-  const std::int64_t prompt = params.integer("prompt"), generate = params.integer("generate");
-  const bool replay = params.flag("graph");
+  const std::int64_t prompt = params[kPrompt], generate = params[kGenerate];
+  const bool replay = params[kGraph];
   job.steps.emplace_back();
 
   const graph::Builder encoder(job.graph, "encoder", replay);
@@ -96,15 +105,15 @@ Job build(const Case& benchmark, const Target& /*target*/) {
   const Params& params = benchmark.params;
   WhisperCheckpoint checkpoint = open_model(benchmark);
   require_same_shape(params, checkpoint.fingerprint());
-  Job job{.work = {.flops = 0, .bytes = 0, .tokens = params.number("generate"), .parameters = checkpoint.parameters()}};
-  if (params.has("audio")) checkpoint.shorten_window(params.integer("audio") * WhisperConfig::kPositionsPerSecond);
+  Job job{.work = {.flops = 0, .bytes = 0, .tokens = params.number(kGenerate), .parameters = checkpoint.parameters()}};
+  if (params.has(kAudio)) checkpoint.shorten_window(params[kAudio] * WhisperConfig::kPositionsPerSecond);
 
   const std::uint64_t seed = seed_of(benchmark);
   const graph::Builder setup(job.graph, "setup");
   const auto weights =
-      std::make_shared<const WhisperWeights>(setup, std::move(checkpoint), storage_of(params.precision()), seed);
+      std::make_shared<const WhisperWeights>(setup, std::move(checkpoint), storage_of(params[kDtype]), seed);
   const WhisperConfig& config = weights->config();
-  const WhisperState state = add_whisper_state(setup, *weights, params.integer("prompt") + params.integer("generate"));
+  const WhisperState state = add_whisper_state(setup, *weights, params[kPrompt] + params[kGenerate]);
   const TensorId mel = setup.filled("input", weights->dtype(), {1, config.mel_bins, 1, 2 * config.encoder.positions},
                                     graph::seeded_unit_variance(seed, "input"));
   job.load = [weights](Program& program, const Heartbeat& heartbeat) { weights->load(program, heartbeat); };
@@ -116,35 +125,21 @@ Job build(const Case& benchmark, const Target& /*target*/) {
 
   add_step(job, params, *weights, state, mel);
   job.answers = {state.encoded, state.tokens, state.logits};
-  job.generation = {state.tokens, params.integer("prompt"), params.integer("generate")};
+  job.generation = {state.tokens, params[kPrompt], params[kGenerate]};
   add_metrics(job, window_seconds(config));
   return job;
 }
 
 std::string title(Params& params) {
-  std::string text = fmt::format("whisper {} {}", params.text("model"), params.text("dtype"));
+  std::string text = fmt::format("whisper {} {}", params[kModel], params.text(kDtype));
   for (const char* name : {"model", "dtype", "shape"}) params.erase(name);
   return text;
-}
-
-std::vector<Parameter> parameters() {
-  constexpr std::int64_t kMostNewTokens = 1 << 20;
-  Parameter model =
-      choice_parameter("model", {"tiny", "base", "small", "large-v3", "large-v3-turbo"},
-                       "A built-in shape or a config.json, with generated weights; or a Hugging Face folder");
-  model.kind = Parameter::Kind::choice_or_path;
-  return {model,
-          choice_parameter("dtype", {"fp16", "fp32", "bf16"}, "Type of the matrices, the activations and the caches"),
-          {.name = "audio", .help = "Seconds of audio to encode; by default the model's whole window, usually 30"},
-          integer_parameter("prompt", 4, "Tokens that the decoder starts from", kMostNewTokens).as_implied(),
-          integer_parameter("generate", 128, "New tokens", kMostNewTokens).as_implied(),
-          kGraph};
 }
 
 const Registration registration{
     Workload{.name = "whisper",
              .summary = "Speech recognition: Whisper's encoder, then cached greedy decoding",
-             .parameters = parameters(),
+             .parameters = {kModel, kDtype, kAudio, kPrompt, kGenerate, kGraph},
              .resolve = resolve,
              .build = build,
              .title = title}};

@@ -208,12 +208,12 @@ Command run_command() {
           .summary = "Measure a suite or one workload",
           .examples = {"gpubench run quick -o mine.json", "gpubench run my-suite.yaml --filter fp16 --dry-run",
                        "gpubench run gemm size=4096,8192 dtype=fp16 -d " + devices::example_id(0),
-                       "gpubench run llm model=llama3-8b weights=q4_0 engine=gpubench,llama.cpp",
+                       "gpubench run model.gguf engine=gpubench,llama.cpp",
                        "gpubench run quick -d all --baseline baselines/ -o new.json",
                        "gpubench run quick -d all --concurrent"},
           .options = with_gate_options(
               {{.names = "SUITE",
-                .help = "A JSON or YAML file, - for standard input, a built-in name, or WORKLOAD key=value... "
+                .help = "A JSON or YAML file, - for standard input, a built-in name, a model, or WORKLOAD key=value... "
                         "(default: standard on a GPU, smoke on a CPU)",
                 .many = true},
                {"-d,--device", "DEVICES",

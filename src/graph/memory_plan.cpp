@@ -8,6 +8,7 @@
 
 #include "gpubench/errors.hpp"
 #include "graph/describe.hpp"
+#include "graph/job_memory.hpp"
 #include "io/units.hpp"
 
 namespace gpubench::graph {
@@ -90,12 +91,16 @@ MemoryPlan plan_memory(const Graph& graph) {
   return plan;
 }
 
-void require_memory(std::int64_t needed, std::int64_t available) {
+void require_memory(std::int64_t needed, std::int64_t available) { require_room({}, needed, available); }
+
+void require_room(const Job& job, std::int64_t needed, std::int64_t available) {
   if (needed <= available) return;
-  throw Unsupported(fmt::format("does not fit: needs {} of memory and {} is free; try a smaller batch or size",
-                                io::human_bytes(static_cast<double>(needed)),
-                                io::human_bytes(static_cast<double>(std::max<std::int64_t>(available, 0)))),
-                    Cause::out_of_memory);
+  throw Unsupported(
+      fmt::format("does not fit: needs {} of memory and {} is free; try {}",
+                  io::human_bytes(static_cast<double>(needed)),
+                  io::human_bytes(static_cast<double>(std::max<std::int64_t>(available, 0))),
+                  job.what_would_fit ? job.what_would_fit(needed, needed - available) : "a smaller batch or size"),
+      Cause::out_of_memory);
 }
 
 }  // namespace gpubench::graph

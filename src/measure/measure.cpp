@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "graph/describe.hpp"
+#include "graph/job_memory.hpp"
 #include "graph/memory_plan.hpp"
 #include "measure/link_check.hpp"
 #include "measure/measurement.hpp"
@@ -107,6 +108,7 @@ class CaseRun {
     std::optional<Baseline> baseline;
     if (job.alone && consensus_.size() > 1) baseline = measure_alone(job.alone());
 
+    if (job.what_would_fit) graph::require_room(job, *result_.memory_bytes, backend_.available_bytes());
     Measurement measurement(job, backend_, hooks_, consensus_);
     Sampled sampled;
     try {

@@ -9,6 +9,7 @@
 #include "cards/peaks.hpp"
 #include "gpubench/errors.hpp"
 #include "gpubench/workload.hpp"
+#include "graph/job_memory.hpp"
 #include "graph/memory_plan.hpp"
 #include "io/text.hpp"
 #include "io/units.hpp"
@@ -62,7 +63,7 @@ void plan_member(Planned& planned, const Target& target) {
   const Job job = find_workload(planned.benchmark->workload)->build(*planned.benchmark, target);
   const std::int64_t bytes = graph::plan_memory(job.graph).device_bytes;
   planned.memory_bytes = std::max(planned.memory_bytes.value_or(0), bytes);
-  if (target.device.memory_bytes > 0) graph::require_memory(bytes, target.device.memory_bytes);
+  if (target.device.memory_bytes > 0) graph::require_room(job, bytes, target.device.memory_bytes);
   const int samplings = job.alone && target.ranks.size() > 1 ? 3 : 1;  // Together, apart, and the first by itself.
   planned.seconds = std::max(planned.seconds, samplings * rough_seconds(*planned.benchmark, job, target.device, bytes));
 }

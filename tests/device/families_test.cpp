@@ -151,7 +151,8 @@ TEST(FamiliesModelTest, GemmasResidualMayGrowPastFp16) {
   Model model("gemma3_ring");
   for (FileTensor& tensor : model.golden.tensors) {
     const float gain = 1e6;
-    if (tensor.name == "model.layers.1.post_attention_layernorm.weight") std::memcpy(tensor.bytes.data(), &gain, sizeof gain);
+    if (tensor.name == "model.layers.1.post_attention_layernorm.weight")
+      std::memcpy(tensor.bytes.data(), &gain, sizeof gain);
   }
   model.path = write_model_folder(model.folder, "large", model.golden.config, model.golden.tensors);
   const Generated wide(model.words({"generate=1"})), narrow(model.words({"generate=1", "dtype=fp16"}));

@@ -119,6 +119,17 @@ TEST(Families, TheCacheHasATypeOfItsOwn) {
   EXPECT_THROW(job_with({"model=" + folder.write("c.json", family_golden("phi3").config), "cache=q8_0"}), Unsupported);
 }
 
+TEST(Families, WhatDoesNotFitIsToldWhatWould) {
+  const auto advice = [](const Words& words, std::int64_t gib) {
+    const Job job = llm_job(llm_case(words), {.id = "cuda:0"});
+    const std::int64_t needed = graph::plan_memory(job.graph).device_bytes;
+    return job.what_would_fit(needed, needed - (gib << 30));
+  };
+  EXPECT_EQ(advice({"model=qwen3-32b", "weights=q8_0"}, 24), "weights=q5_k_m, or gpus=2");
+  EXPECT_EQ(advice({"model=qwen3-32b", "weights=q4_k_m", "depth=12000", "batch=2"}, 24),
+            "weights=iq4_xs, or cache=q8_0, or a context (depth + prompt + generate) of 8192, or batch=1, or gpus=2");
+}
+
 // Gemma's published config leaves out all that has its default, and in transformers 4 it had other keys.
 TEST(Families, APublishedConfigGivesTheBuiltInShape) {
   const workloads::DecoderConfig config = workloads::checkpoint_from_config(R"({"model_type": "gemma3", "text_config": {

@@ -78,7 +78,8 @@ std::string text_model_name(std::string_view name, bool multimodal) {
 }
 
 Checkpoint open_model_folder(const fs::path& folder) {
-  if (std::error_code error; !fs::exists(folder / "config.json", error) && !error) throw BadInput("holds no model: neither a config.json nor a GGUF file");
+  if (std::error_code error; !fs::exists(folder / "config.json", error) && !error)
+    throw BadInput("holds no model: neither a config.json nor a GGUF file");
   Checkpoint checkpoint;
   DecoderConfig& config = checkpoint.config;
   const bool multimodal = blaming("config.json", [&] {
