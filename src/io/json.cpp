@@ -8,14 +8,41 @@
 #include <vector>
 
 #include "gpubench/errors.hpp"
+#include "io/text.hpp"
 
 namespace gpubench::io {
 namespace {
 
+// What is wrong where the parser stopped, which is at the last character of the token that it did not expect.
+std::string syntax_error(std::string_view text, std::size_t at) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  if (trimmed(text).empty()) return "it is empty";
+  const auto line_of = [&](std::size_t place) { return std::ranges::count(text.substr(0, place), '\n') + 1; };
+  if (at >= text.size()) return fmt::format("it is cut off at line {}, or lacks a closing bracket", line_of(at));
+  const std::size_t start = at == 0 ? 0 : text.rfind('\n', at - 1) + 1;
+  const std::string_view line = text.substr(start, text.find('\n', at) - start), above = trimmed(text.substr(0, start));
+  if (trimmed(line).starts_with("```")) return fmt::format("line {} is a Markdown code fence; remove it", line_of(at));
+  if (const std::size_t json = text.find("\n{", start);
+      json != std::string_view::npos && above.empty() && !trimmed(line).starts_with('{'))
+    return fmt::format("it begins at line {}, after other text such as a log's; remove what comes before",
+                       line_of(json + 1));
+  const std::size_t previous = at == 0 ? at : text.find_last_not_of(kSpace, at - 1);
+  if ((text[at] == '}' || text[at] == ']') && previous < at && text[previous] == ',')
+    return fmt::format("line {} has a trailing comma, before the closing {}", line_of(previous), text[at]);
+  if (!above.empty() && Json::accept(above, /*ignore_comments=*/true))
+    return fmt::format("more text follows it, from line {}; a file holds one document", line_of(at));
+  const bool has_odd_quote = text[at] == '\'' || text.substr(at).starts_with("\u201C");
+  const std::size_t from = std::max(start, at - std::min<std::size_t>(at, 30)) - start;
+  return fmt::format(
+      "line {}, column {}: {} near '{}'", line_of(at), at - start + 1,
+      has_odd_quote ? "text needs straight double quotes" : "a comma, colon, quote or value is missing or wrong",
+      printable(trimmed(line.substr(from, 40))));
+}
+
 // The library's own builder lets a duplicate key replace the first, and has no limits.
 class StrictBuilder final : public Json::json_sax_t {
  public:
-  explicit StrictBuilder(Json& root) : root_(root) {}
+  StrictBuilder(Json& root, std::string_view text) : root_(root), text_(text) {}
 
   bool null() override { return add(nullptr); }
   bool boolean(bool value) override { return add(value); }
@@ -39,9 +66,8 @@ class StrictBuilder final : public Json::json_sax_t {
     return true;
   }
 
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const Json::exception& error) override {
-    const std::string_view message = error.what();  // "[json.exception.parse_error.101] parse error at line 1, ..."
-    throw BadInput(fmt::format("not valid JSON: {:.300}", message.substr(message.find(' ') + 1)));
+  bool parse_error(std::size_t position, const std::string& /*token*/, const Json::exception& /*error*/) override {
+    throw BadInput("not valid JSON: " + syntax_error(text_, std::max<std::size_t>(position, 1) - 1));
   }
 
  private:
@@ -86,6 +112,7 @@ class StrictBuilder final : public Json::json_sax_t {
   }
 
   Json& root_;
+  std::string_view text_;
   std::vector<Json*> open_;
 };
 
@@ -107,7 +134,7 @@ void append_indented(std::string& text, const Json& value, std::size_t indent) {
 
 Json parse_json(std::string_view text) {
   Json root;
-  StrictBuilder builder(root);
+  StrictBuilder builder(root, text);
   Json::sax_parse(text, &builder, Json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
   return root;
 }

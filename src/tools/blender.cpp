@@ -1,4 +1,5 @@
-// Blender's benchmark launcher, and a scene of our own that plain Blender renders and reports in the same form.
+// Blender's benchmark launcher and Open Data, and a scene of our own that plain Blender renders and reports in the same
+// form.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -79,14 +80,35 @@ print("\n" + json.dumps({
               "samples_per_minute": 60 * (samples - 1) / seconds}}), flush=True)
 )";
 
+std::string device_of(const Record& row, std::size_t index) {
+  const std::string key = fmt::format("device_info/compute_devices/{}", index);
+  const std::string name = row.text(row.has(key) ? key : key + "/name");
+  return name.substr(0, name.find(" (Display)"));
+}
+
+// Open Data's first records hold a list of scenes.
+std::vector<Record> scenes_in(const std::vector<Record>& rows) {
+  std::vector<Record> scenes;
+  for (const Record& row : rows) {
+    if (!row.has("scenes/0/name")) scenes.push_back(row);
+    for (int i = 0; row.has(fmt::format("scenes/{}/name", i)); ++i) {
+      require_few_results(scenes.size() + 1);
+      Record& scene = scenes.emplace_back(row);
+      scene.fields["scene/label"] = row.text(fmt::format("scenes/{}/name", i));
+      for (const char* key : {"stats/total_render_time", "stats/device_peak_memory", "stats/result"})
+        scene.fields[key] = row.text(fmt::format("scenes/{}/{}", i, key));
+    }
+  }
+  return scenes;
+}
+
 // `system_info.devices` also lists those that did nothing.
 Reading reading_for(const Record& row, std::string_view test) {
   Reading reading{.on_cpu = row.text("device_info/device_type") == "CPU"};
   reading.set("test", test);
   reading.set("backend", row.text("device_info/device_type"));
   Words names;
-  const auto key = [&] { return fmt::format("device_info/compute_devices/{}/name", names.size()); };
-  while (row.has(key())) names.push_back(row.text(key()));
+  while (!device_of(row, names.size()).empty()) names.push_back(device_of(row, names.size()));
   reading.name_devices(names);
   if (!reading.on_cpu) reading.count_cards(names.size());
   reading.set("version", row.text("blender_version/version"));
@@ -101,6 +123,7 @@ Reading scene_of(const Record& row) {
     reading.add_headline({"render_time_s", "s", Better::lower},
                          row.number("stats/total_render_time"));  // Launcher 2 has only times.
   }
+  if (row.text("stats/result") == "CRASH") reading.fail("Blender crashed");
   reading.add("peak_memory_mb", row.number("stats/device_peak_memory"));
   return reading;
 }
@@ -133,11 +156,12 @@ Readings with_score(const std::vector<const Record*>& rows) {
 Readings read_blender(const Output& output) {
   const Records records = records_with(output.text(), "blender_version");
   std::vector<std::vector<const Record*>> runs;
-  for (const Record& row : records.rows) {
+  const std::vector<Record> scenes = scenes_in(records.rows);
+  for (const Record& row : scenes) {
     const auto goes_with = [&](const Record* earlier) {
       const auto same = [&](const char* key) { return earlier->text(key) == row.text(key); };
       return !same("scene/label") && same("blender_version/version") && same("device_info/device_type") &&
-             same("device_info/compute_devices/0/name");
+             device_of(*earlier, 0) == device_of(row, 0) && earlier->parent == row.parent;
     };
     if (runs.empty() || !std::ranges::all_of(runs.back(), goes_with)) runs.emplace_back();
     runs.back().push_back(&row);
@@ -160,8 +184,11 @@ Words arguments(const Words& args, bool on_gpu) {
 
 Tool blender() {
   return {.name = "blender",
-          .signs = {"\"blender_version\""},
-          .hints = {"benchmark-launcher", "Blender", "blender"},
+          .markers =
+              {
+                  .signs = {"\"blender_version\""},
+                  .hints = {"benchmark-launcher", "Blender", "blender"},
+              },
           .read = read_blender,
           .arguments = arguments,
           .programs = {"blender"},

@@ -39,7 +39,8 @@ class Scratch {
 
   Words filled_in(Words words) const {
     for (std::string& word : words) {
-      if (const std::size_t at = word.find(kScratch); at != std::string::npos) word.replace(at, kScratch.size(), path_);
+      for (std::size_t at = 0; (at = word.find(kScratch, at)) != kNowhere; at += path_.size())
+        word.replace(at, kScratch.size(), path_);
     }
     return words;
   }

@@ -6,7 +6,9 @@
 
 #include "cards/names.hpp"
 #include "gpubench/errors.hpp"
+#include "io/log.hpp"
 #include "io/text.hpp"
+#include "results/model_sizes.hpp"
 #include "results/other_tools.hpp"
 #include "tools/tool.hpp"
 
@@ -20,6 +22,8 @@ constexpr std::string_view kUnnamedCpu = "unnamed CPU";
 std::string card_of(const std::string& name) {
   std::vector<const cards::Card*> cards = cards::cards_with_driver_name(name);
   if (cards.empty()) cards = cards::cards_matching(cards::builtin_cards(), name);
+  // Mesa adds the chip: "AMD Radeon RX 6800 (RADV NAVI21)".
+  if (cards.empty() && name.ends_with(')') && has(name, " (")) return card_of(name.substr(0, name.rfind(" (")));
   const auto found = cards.size() == 1 ? cards.begin() : std::ranges::find_if(cards, &cards::Card::commonest);
   return found == cards.end() ? "" : (*found)->id;
 }
@@ -75,8 +79,12 @@ void import_output(results::ResultFile& file, std::string_view printed, const st
   const std::string text = plain_text(printed);
   const Output output(text);
   if (output.has("\"gpubench-result\"")) throw BadInput("this is a gpubench result already");
-  const Readings readings = read_any(output);
+  Readings readings = read_any(text);
   if (readings.empty()) refuse(output);
+  if (std::ranges::none_of(readings, &Reading::understood)) throw BadInput(readings.front().reason);
+  if (const auto unread = std::ranges::find(readings, false, &Reading::understood); unread != readings.end())
+    io::log_warning(fmt::format("a part was left out: {}", unread->reason));
+  std::erase_if(readings, [](const Reading& reading) { return !reading.understood; });
   std::map<std::string, std::vector<int>> seen;  // For each name, the numbers that the tool gives its cards.
   for (const Reading& reading : readings) {
     const std::string name = !reading.device.empty() ? reading.device : !card.empty() ? card : std::string(kUnnamedGpu);
@@ -86,6 +94,7 @@ void import_output(results::ResultFile& file, std::string_view printed, const st
     file.results.push_back(
         result_of(reading, reading.on_cpu ? cpu_for(file, reading.device) : gpu_for(file, name, index)));
   }
+  results::tell_models_apart({&file});
 }
 
 }  // namespace gpubench::tools

@@ -1,12 +1,16 @@
-// llama.cpp's llama-bench and ik_llama.cpp's, in any of their formats.
+// llama.cpp's llama-bench, and ik_llama.cpp's with its llama-sweep-bench.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cctype>
+#include <cmath>
 #include <set>
 
 #include "gpubench/errors.hpp"
 #include "io/text.hpp"
-#include "tools/records.hpp"
+#include "tools/llama_log.hpp"
+#include "tools/llama_rows.hpp"
 #include "tools/tool.hpp"
 
 namespace gpubench::tools {
@@ -29,101 +33,9 @@ constexpr Setting kSettings[] = {{"n_batch", "n_batch", "2048"}, {"n_ubatch", "n
 
 // What is read by name, or is no setting.
 constexpr std::string_view kOtherKeys[] = {
-    "build_commit",   "build_number", "cpu_info", "gpu_info",  "backends", "model_type", "model_size",
-    "model_n_params", "n_gpu_layers", "n_prompt", "n_gen",     "n_depth",  "test",       "test_time",
-    "size",           "params",       "avg_ns",   "stddev_ns", "avg_ts",   "stddev_ts"};
-
-std::vector<std::string> cells_of(std::string_view line, char separator, char quote) {
-  std::vector<std::string> cells(1);
-  bool quoted = false;
-  for (const char letter : line) {
-    if (letter == quote) {
-      quoted = !quoted;
-    } else if (letter == separator && !quoted) {
-      cells.emplace_back();
-    } else {
-      cells.back() += letter;
-    }
-  }
-  if (quoted) return {};
-  for (std::string& cell : cells) cell = std::string(io::trimmed(cell));
-  return cells;
-}
-
-void add_row(Records& records, const Words& names, const Words& cells) {
-  if (names.empty() || cells.size() != names.size()) {
-    records.cut_off = true;
-    return;
-  }
-  Record row;
-  for (std::size_t i = 0; i < names.size(); ++i) row.fields[names[i]] = cells[i];
-  records.add(std::move(row));
-}
-
-void add_csv_and_sql(Records& records, const Output& output) {
-  Words names;
-  char separator = ',';
-  for (const std::string_view line : output.lines()) {
-    if (line.starts_with("INSERT INTO")) {
-      const std::string_view values = after(line, "VALUES (");
-      add_row(records, cells_of(before(after(line, "("), ")"), ',', '\''),
-              values.ends_with(");") ? cells_of(values.substr(0, values.size() - 2), ',', '\'') : Words{});
-    } else if (has(line, "build_commit") && has(line, "avg_ts") && !has(line, ":")) {
-      separator = has(line, ";") ? ';' : has(line, "\t") ? '\t' : ',';  // A spreadsheet may have saved it.
-      names = cells_of(line, separator, '"');
-    } else if (!names.empty() &&
-               (line.starts_with('"') || std::ranges::count(line, separator) * 2 > std::ssize(names))) {
-      const Words cells = cells_of(line, separator, '"');
-      if (cells.empty() || !io::joined(cells, "").empty()) add_row(records, names, cells);
-    }
-  }
-}
-
-// From what it logs as it starts: "Device 0: NAME, compute capability 8.6".
-std::string logged_devices(const Output& output) {
-  std::map<std::string_view, std::string> by_number;
-  for (const std::string_view line : output.lines(", compute capability")) {
-    const std::string_view entry = before(after(line, "Device "), ",");
-    if (!entry.empty()) by_number[before(entry, ":")] = after(entry, ":");
-  }
-  Words names;
-  for (const auto& entry : by_number) names.push_back(entry.second);
-  return io::joined(names);
-}
-
-std::string key_of_column(const std::string& column) {
-  constexpr Setting kNamed[] = {{"model_type", "model"},
-                                {"backends", "backend"},
-                                {"n_gpu_layers", "ngl"},
-                                {"n_threads", "threads"},
-                                {"avg_ts", "t/s"}};
-  const auto* found = std::ranges::find(kNamed, column, &Setting::column);
-  return found == std::end(kNamed) ? column : std::string(found->key);
-}
-
-void add_tables(Records& records, const Output& output) {
-  const std::string devices = logged_devices(output);
-  Words names;
-  std::size_t unsigned_from = records.rows.size();  // The first row that no "build:" line has followed yet.
-  for (const std::string_view line : output.lines()) {
-    for (; line.starts_with("build: ") && has(line, "(") && unsigned_from < records.rows.size(); ++unsigned_from)
-      records.rows[unsigned_from].fields["build_commit"] = before(after(line, "build:"), "(");
-    if (!line.starts_with('|') || line.find_first_not_of("|-: ") == std::string_view::npos) continue;
-    const Words cells = line.ends_with('|') ? io::split(line.substr(1, line.size() - 2), '|') : Words{};
-    if (std::ranges::count(cells, "t/s") > 0) {
-      names.resize(cells.size());
-      std::ranges::transform(cells, names.begin(), key_of_column);
-    } else if (!names.empty()) {
-      add_row(records, names, cells);
-      if (cells.size() != names.size()) continue;
-      Record& row = records.rows.back();
-      const std::string rate = row.text("avg_ts");  // "61.25 ± 0.31"
-      row.fields["avg_ts"] = rate.substr(0, rate.find_first_not_of("0123456789.,"));
-      row.fields["gpu_info"] = devices;
-      row.fields["is_table"] = "1";
-    }
-  }
-}
+    "build_commit", "build_number", "cpu_info", "gpu_info",  "backends", "model_type", "model_size", "model_n_params",
+    "n_gpu_layers", "n_prompt",     "n_gen",    "n_depth",   "test",     "test_time",  "size",       "params",
+    "avg_ns",       "stddev_ns",    "avg_ts",   "stddev_ts", "is_table", "is_sweep"};
 
 // A label is trusted over the counts: ik_llama's "tg128@pp2048" sets both, and times only the generation.
 std::string test_of(const Record& row) {
@@ -138,45 +50,78 @@ std::string test_of(const Record& row) {
   return io::joined(parts, "+") + (depth > 0 ? fmt::format(" @ d{:.0f}", depth) : "");
 }
 
-std::string backend_of(const Record& row) {
-  if (row.has("backends")) return io::joined(io::split(row.text("backends"), ','), "+");
+// Empty for a table that does not say.
+Words backends_of(const Record& row) {
+  if (row.has("backends")) return io::split(row.text("backends"), ',');
+  if (row.has("is_table") || row.has("is_sweep")) return {};
   for (const char* name : {"CUDA", "Vulkan", "Metal", "SYCL"}) {
-    if (row.text(io::loose_name(name)) == "1") return name;
+    if (row.text(io::loose_name(name)) == "1") return {name};
   }
-  return "CPU";
+  return {"CPU"};
 }
 
 // `backends` lists what was loaded, and not what did the work.
-void find_device(Reading& reading, const Record& row) {
-  const std::string backend = backend_of(row);
-  std::string cards = row.text("gpu_info");
-  std::ranges::replace(cards, '/', ',');
-  const bool has_card = row.has("is_table") ? backend != "CPU" && backend != "BLAS" : !cards.empty();
+void find_device(Reading& reading, const Record& row, const CardLog& log) {
+  Words backends = backends_of(row);
+  reading.set("backend", io::joined(backends, "+"));
+  const bool names_backends = !backends.empty();
+  std::erase_if(backends, [](const std::string& name) { return name == "CPU" || name == "BLAS" || name == "ZenDNN"; });
+  const bool has_card = row.has("is_table") || row.has("is_sweep")
+                            ? (!names_backends || !backends.empty()) && !log.found_none
+                            : !row.text("gpu_info").empty();
   const bool left_idle = row.text("devices") == "none" || row.text("dev") == "none";
   reading.on_cpu = !has_card || left_idle || row.number("n_gpu_layers") == 0;
-  reading.set("backend", backend);
   if (!reading.on_cpu) {
-    const Words names = io::split(cards, ',');
+    const std::vector<LoggedCard> cards = cards_of(row, backends, log);
+    Words names(cards.size());
+    std::ranges::transform(cards, names.begin(), &LoggedCard::name);
     reading.name_devices(names);
-    if (row.text("split_mode") != "none" && row.text("sm") != "none") reading.count_cards(names.size());
+    reading.count_cards(cards.size());
+    if (cards.size() == 1) reading.device_index = cards[0].index;
     reading.set("ngl", row.text("n_gpu_layers"));
     return;
   }
   reading.device = row.text("cpu_info");
   reading.set("threads", row.text("n_threads"));
   if (has_card && !left_idle) reading.warnings.emplace_back("no layer was on the GPU, though it may help with prompts");
+  if (log.found_none) reading.warnings.emplace_back("its log says that it found no card");
 }
 
 bool is_setting(std::string_view key) {
-  return std::ranges::count(kOtherKeys, key) == 0 && key != "is_table" && !key.starts_with("samples_");
+  return std::ranges::count(kOtherKeys, key) == 0 && !key.starts_with("samples_") && !key.starts_with(kFigureColumn);
+}
+
+// "peak t/s" is peak_tokens_per_s, and "ttfr (ms)" is ttfr_ms.
+void add_figure_columns(Reading& reading, const Record& row) {
+  for (const auto& [key, value] : row.fields) {
+    if (!key.starts_with(kFigureColumn)) continue;
+    std::string name = key.substr(kFigureColumn.size());
+    if (const std::size_t at = name.find("t/s"); at != kNowhere) name.replace(at, 3, "tokens per s");
+    std::ranges::replace_if(
+        name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, ' ');
+    name = fmt::format("{}", fmt::join(words_in(name), "_"));
+    if (!name.empty() && !reading.metrics.contains(name)) reading.add(name, figure_in(value));
+  }
+}
+
+// The table has "6.74 B" or "134.52 M".
+std::optional<double> parameters_of(const Record& row) {
+  const std::string cell = row.text("params");
+  if (cell.empty()) return row.number("model_n_params");
+  const std::optional<double> count = figure_in(std::string_view(cell).substr(0, cell.size() - 1));
+  if (!count || !has("BM", cell.substr(cell.size() - 1))) return std::nullopt;
+  return std::round(*count * (cell.back() == 'B' ? 1e9 : 1e6));
 }
 
 // New keys come with each build. One that differs between rows is what the run was about.
-std::set<std::string> swept_keys(const std::vector<Record>& rows) {
+std::set<std::string> swept_keys(const std::vector<LlamaRows>& runs) {
+  std::map<std::string_view, std::string_view> first;
   std::set<std::string> keys;
-  for (const Record& row : rows) {
-    for (const auto& [key, value] : row.fields) {
-      if (rows.front().has(key) && rows.front().text(key) != value) keys.insert(key);
+  for (const LlamaRows& run : runs) {
+    for (const Record& row : run.rows) {
+      for (const auto& [key, value] : row.fields) {
+        if (first.try_emplace(key, value).first->second != value) keys.insert(key);
+      }
     }
   }
   return keys;
@@ -198,26 +143,36 @@ void add_settings(Reading& reading, const Record& row, const std::set<std::strin
   }
 }
 
-Reading reading_of(const Record& row, const std::set<std::string>& swept) {
-  Reading reading{.parameters = row.number("model_n_params")};
+Reading reading_of(const Record& row, const std::set<std::string>& swept, const CardLog& log) {
+  Reading reading{.parameters = parameters_of(row)};
   const std::string test = test_of(row);
-  if (test.empty()) reading.fail("a row does not say which test it is");
-  if (!test.empty()) reading.settings.set("test", test);
+  if (test.empty()) return not_understood(fmt::format("a row of llama-bench has the test '{:.40}'", row.text("test")));
+  reading.settings.set("test", test);
   std::string model = row.text("model_type");  // "llama ?B Q4_0", "qwen3moe 30B.A3B Q4_K - Medium"
   std::erase_if(model, [](char letter) { return letter == '?' || letter == ','; });
-  reading.set("model", model);
-  find_device(reading, row);
+  reading.set("model", file_name(model));
+  find_device(reading, row, log);
   add_settings(reading, row, swept);
   reading.set("version", row.text("build_commit"));
   reading.note("build_number", row.text("build_number"));
   reading.note("model_bytes", row.text("model_size"));
+  reading.note("model_size", row.text("size"));
   reading.note("threads", row.text("n_threads"));
   reading.add_headline(metric::tokens_per_s, row.number("avg_ts"));
+  if (!row.number("avg_ts")) reading.stop("its row has no rate");
+  add_figure_columns(reading, row);
   // Its own stddev_ns overflows on long runs, so the spread is left to the samples.
   while (const auto nanoseconds = row.number(fmt::format("samples_ns/{}", reading.samples_s.size())))
     reading.samples_s.push_back(*nanoseconds / 1e9);
-  if (!row.has("build_commit")) reading.warnings.emplace_back("partial: the table's closing 'build:' line is missing");
+  if (!row.has("build_commit") && !row.has("is_sweep"))
+    reading.warnings.emplace_back("partial: the table's closing 'build:' line is missing");
   return reading;
+}
+
+bool has_crashed(const Output& run) {
+  const auto says = [&](const char* words) { return run.has(words); };
+  return std::ranges::any_of(std::array{"core dumped", "Segmentation fault", "GGML_ASSERT", " error: out of memory"},
+                             says);
 }
 
 bool is_plain_generation(const Reading& reading) {
@@ -225,28 +180,73 @@ bool is_plain_generation(const Reading& reading) {
   return test.starts_with("tg") && !has(test, "@");
 }
 
-Readings read_llama_bench(const Output& output) {
-  Records records = records_with(output.text(), "build_commit");
-  add_csv_and_sql(records, output);
-  add_tables(records, output);
-  const bool is_fork = std::ranges::any_of(records.rows, [](const Record& row) {
-    return (row.has("test") && !row.has("backends")) || has(row.text("test"), "@pp");
+Readings read_llama_run(const Output& run, const LlamaRows& rows, const std::set<std::string>& swept,
+                        const CardLog& log) {
+  const bool is_fork = std::ranges::any_of(rows.rows, [](const Record& row) {
+    return (row.has("test") && !row.has("backends") && !row.has("is_table")) || has(row.text("test"), "@pp");
   });
-  const std::set<std::string> swept = swept_keys(records.rows);
   Readings readings;
-  for (const Record& row : records.rows) {
-    Reading& reading = readings.emplace_back(reading_of(row, swept));
+  for (const Record& row : rows.rows) {
+    Reading& reading = readings.emplace_back(reading_of(row, swept, log));
+    reading.tool = row.has("is_sweep") ? "llama-sweep-bench" : is_fork ? "ik-llama-bench" : "llama-bench";
     if (!is_fork) continue;
-    reading.tool = "ik-llama-bench";
     // The fork goes on timing after these.
-    if (output.has("failed to decode")) reading.fail("it failed to decode, so its rates are not of real work");
+    if (run.has("failed to decode")) reading.fail("it failed to decode, so its rates are not of real work");
     if (test_of(row).starts_with("pp")) reading.warnings.emplace_back("by default it warms up with only one token");
   }
-  if (const auto first = std::ranges::find_if(readings, is_plain_generation); first != readings.end())
-    std::rotate(readings.begin(), first, first + 1);
-  if (records.cut_off || output.has("error: failed to"))
-    mark_stopped_early(readings, "it stopped before its last test, or its output is cut off");
+  constexpr std::string_view kStopped = "it stopped before its last test, or its output is cut off";
+  const bool has_died = run.has("error: failed to") || run.has("llama_decode() failed");
+  const bool is_table = !rows.rows.empty() && rows.rows.back().has("is_table");
+  const bool is_closed = is_table && rows.rows.back().has("build_commit") && !rows.cut_off;
+  if (has_died && is_closed) {
+    readings.emplace_back().stop(kStopped);  // The error is a later run's.
+  } else if (rows.cut_off || has_died || (is_table && !is_closed && has_crashed(run))) {
+    mark_stopped_early(readings, kStopped);
+    if (rows.rows.empty() && log.cards.size() == 1) readings.front().device = log.cards[0].name;
+  }
+  if (!rows.unread.empty()) {
+    readings.push_back(not_understood(
+        fmt::format("a table with the columns {:.200} is not llama-bench's or llama-sweep-bench's", rows.unread)));
+  }
   return readings;
+}
+
+Readings read_llama_bench(const std::vector<Output>& runs) {
+  const std::vector<LlamaRows> rows = llama_rows(runs);
+  const std::set<std::string> swept = swept_keys(rows);
+  std::vector<CardLog> logs(runs.size());
+  std::ranges::transform(runs, logs.begin(), card_log);
+  // Where standard error was saved after standard output, each log follows its table.
+  if (runs.size() > 1 && logs.front().is_empty() && rows.back().rows.empty() && !rows.back().cut_off &&
+      error_in(runs.back()).empty())
+    std::ranges::rotate(logs, logs.begin() + 1);
+
+  Readings all;
+  std::size_t logged = 0;  // The last run with a log.
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    if (!logs[i].is_empty()) logged = i;
+    const bool is_assumed =
+        logged != i && !rows[logged].rows.empty() && !rows[i].rows.empty() && !rows[i].rows.front().has("gpu_info");
+    for (Reading& reading : read_llama_run(runs[i], rows[i], swept, logs[logged])) {
+      if (is_assumed && !reading.device.empty())
+        reading.warnings.emplace_back("its card is taken from an earlier run's log");
+      all.emplace_back(std::move(reading)).run = i;
+    }
+  }
+  if (const auto first = std::ranges::find_if(all, is_plain_generation); first != all.end())
+    std::rotate(all.begin(), first, first + 1);
+  std::ranges::stable_partition(all, [](const Reading& reading) { return !reading.settings.has("test"); });
+  return all;
+}
+
+Markers llama_markers() {
+  return {.signs = {"build_commit", "|*t/s", "t/s*|", "|*T/S", "\tt/s", "\"speed_tg\":"},
+          .hints = {"llama_bench:", "llama-bench", "main: error: failed to"},
+          .openings = {"test*|*t/s", "Test*|*t/s", "test\tt/s", "S_TG t/s", "main: n_kv_max",
+                       "build_commit*avg_ts*stddev_ts\n", "Device 0: *, compute capability", "Device 0: *, gfx",
+                       "ggml_vulkan: 0 = ", "Vulkan0: *| uma", "ggml_metal*GPU name:", "SYCL devices",
+                       "ggml_cuda_init: failed to", "ggml_vulkan: No devices"},
+          .results = {"|*pp*|*.", "|*tg*|*.", "|*.*|*.*|*.*|*.", "\tpp*.", "\ttg*.", "\"avg_ts\":", "\"speed_tg\":"}};
 }
 
 Words arguments_for(const Words& args, bool on_gpu, const std::string& format) {
@@ -262,18 +262,31 @@ Words arguments_for(const Words& args, bool on_gpu, const std::string& format) {
 
 Tool llama_bench() {
   return {.name = "llama-bench",
-          .signs = {"build_commit", " t/s |", "|t/s|"},
-          .hints = {"llama_bench:", "llama-bench", "main: error: failed to"},
-          .read = read_llama_bench,
+          .markers = llama_markers(),
+          .read_together = read_llama_bench,
           .arguments = [](const Words& args, bool on_gpu) { return arguments_for(args, on_gpu, "jsonl"); },
           .programs = {"llama-bench"},
           .source = "https://github.com/ggml-org/llama.cpp, or conda-forge's llama.cpp"};
 }
 
-// Its output has the signs of the original, whose reader tells them apart.
+Tool llama_sweep_bench() {
+  return {.name = "llama-sweep-bench",
+          .markers = llama_markers(),
+          .read_together = read_llama_bench,
+          .arguments =
+              [](const Words& args, bool on_gpu) {
+                if (!has_option(args, "-m") && !has_option(args, "--model"))
+                  throw Unsupported("llama-sweep-bench needs a model: give args: [-m, FILE.gguf]");
+                return with_defaults({}, {{"-c", "4096"}, {"-ngl", on_gpu ? "99" : "0"}}, args);
+              },
+          .programs = {"llama-sweep-bench"},
+          .source = "https://github.com/ikawrakow/ik_llama.cpp"};
+}
+
 Tool ik_llama_bench() {
   return {.name = "ik-llama-bench",
-          .read = read_llama_bench,
+          .markers = llama_markers(),
+          .read_together = read_llama_bench,
           .arguments = [](const Words& args, bool on_gpu) { return arguments_for(args, on_gpu, "json"); },
           .programs = {"ik-llama-bench"},
           .source = "https://github.com/ikawrakow/ik_llama.cpp, and link its llama-bench as ik-llama-bench"};

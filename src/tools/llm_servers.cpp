@@ -1,5 +1,8 @@
-// vLLM's throughput test, and GenAI-Perf.
+// vLLM's throughput and serving tests, and GenAI-Perf.
 #include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
 
 #include "gpubench/errors.hpp"
 #include "tools/records.hpp"
@@ -28,12 +31,84 @@ Reading vllm_summary(const Output& run) {
   return reading;
 }
 
-Readings read_vllm(const Output& output) {
-  const Records records = records_with(output.text(), "elapsed_time");
-  Readings summaries;
-  if (output.has(" requests/s, ")) {
-    for (const Output& run : output.runs(" requests/s, ")) summaries.push_back(vllm_summary(run));
+// What `vllm bench serve` prints, under the keys of its JSON.
+Record printed_serving(const Output& run) {
+  constexpr std::pair<const char*, const char*> kLines[] = {
+      {"completed", "Successful requests:"},
+      {"failed", "Failed requests:"},
+      {"max_concurrency", "Maximum request concurrency:"},
+      {"request_rate", "Traffic request rate:"},
+      {"request_rate", "Request rate configured (RPS):"},
+      {"duration", "Benchmark duration (s):"},
+      {"total_input_tokens", "Total input tokens:"},
+      {"total_output_tokens", "Total generated tokens:"},
+      {"request_throughput", "Request throughput (req/s):"},
+      {"output_throughput", "Output token throughput (tok/s):"},
+      {"total_token_throughput", "Total Token throughput (tok/s):"},
+      {"total_token_throughput", "Total token throughput (tok/s):"},
+      {"mean_ttft_ms", "Mean TTFT (ms):"},
+      {"median_ttft_ms", "Median TTFT (ms):"},
+      {"p99_ttft_ms", "P99 TTFT (ms):"},
+      {"mean_tpot_ms", "Mean TPOT (ms):"},
+      {"mean_itl_ms", "Mean ITL (ms):"},
+      {"median_itl_ms", "Median ITL (ms):"},
+      {"p99_itl_ms", "P99 ITL (ms):"}};
+  Record row;
+  for (const auto& [key, label] : kLines) {
+    if (const std::optional<double> figure = run.figure_after(label, 2)) row.fields[key] = fmt::format("{}", *figure);
   }
+  const std::string_view options = run.last_line("Namespace(");
+  row.fields["model_id"] = before(after(options, " model='"), "'");
+  row.fields["num_prompts"] = before(after(options, "num_prompts="), ",");
+  return row;
+}
+
+Reading serving_reading(const Record& row) {
+  Reading reading;
+  const double completed = row.number("completed").value_or(0);
+  const double requests = std::max(row.number("num_prompts").value_or(0), completed + row.number("failed").value_or(0));
+  reading.set("test", "serve");
+  reading.set("model", file_name(row.text("model_id")));
+  if (requests > 0) reading.set("requests", fmt::format("{}", requests));
+  reading.set("concurrency", row.text("max_concurrency"));
+  if (row.number("request_rate")) reading.set("request_rate", row.text("request_rate"));
+  reading.set("prompt_tokens", row.text("total_input_tokens"));
+  reading.set("output_tokens", row.text("total_output_tokens"));
+  reading.note("seconds", row.text("duration"));
+  reading.add_headline(metric::output_tokens_per_s, row.number("output_throughput"));
+  reading.add(metric::total_tokens_per_s, row.number("total_token_throughput"));
+  reading.add(metric::requests_per_s, row.number("request_throughput"));
+  for (const char* latency : {"ttft", "tpot", "itl"}) {
+    for (const char* statistic : {"mean", "median", "p99"})
+      reading.add(fmt::format("{}_{}_ms", latency, statistic), row.number(fmt::format("{}_{}_ms", statistic, latency)));
+  }
+  if (row.has("completed") && completed < requests)
+    reading.stop(fmt::format("{} of its {} requests failed", requests - completed, requests));
+  return reading;
+}
+
+Readings read_serving(const Output& run) {
+  if (run.has("retokenized"))
+    return {not_understood("it has 'retokenized', as SGLang's bench_serving does and vLLM's does not")};
+  Records records = run.has("\"output_throughput\"") ? records_with(run.text(), "output_throughput") : Records{};
+  const Record printed = printed_serving(run);
+  const auto is_printed = [&](const Record& row) {
+    return std::abs(row.number("output_throughput").value_or(0) - printed.number("output_throughput").value_or(0)) <
+           0.01;
+  };
+  if (run.has("Serving Benchmark Result") || run.has("Request throughput (req/s)")) {
+    if (std::ranges::none_of(records.rows, is_printed)) records.rows.insert(records.rows.begin(), printed);
+  }
+  Readings readings(records.rows.size());
+  std::ranges::transform(records.rows, readings.begin(), serving_reading);
+  if (records.cut_off) mark_stopped_early(readings, kCutOff);
+  return readings;
+}
+
+Readings read_throughput(const Output& output) {
+  const Records records = output.has("\"elapsed_time\"") ? records_with(output.text(), "elapsed_time") : Records{};
+  Readings summaries;
+  if (output.has(" requests/s, ")) summaries.push_back(vllm_summary(output));
   Readings readings;
   for (const Record& row : records.rows) {
     Reading& reading =
@@ -46,6 +121,12 @@ Readings read_vllm(const Output& output) {
   }
   if (readings.empty()) readings = std::move(summaries);
   if (records.cut_off) mark_stopped_early(readings, kCutOff);
+  return readings;
+}
+
+Readings read_vllm(const Output& run) {
+  Readings readings = read_throughput(run);
+  for (Reading& reading : read_serving(run)) readings.push_back(std::move(reading));
   return readings;
 }
 
@@ -111,8 +192,11 @@ Words genai_perf_arguments(const Words& args, bool /*on_gpu*/) {
 
 Tool vllm() {
   return {.name = "vllm",
-          .signs = {"\"total_num_tokens\"", " requests/s, "},
-          .hints = {"vllm"},
+          .markers = {.signs = {"\"total_num_tokens\"", " requests/s, ",
+                                "\"output_throughput\":", "Serving Benchmark Result", "Request throughput (req/s)"},
+                      .hints = {"vllm"},
+                      .openings = {"Namespace(", "Traffic request rate:", "Serving Benchmark Result", " requests/s, "},
+                      .results = {" requests/s, ", "Request throughput (req/s)"}},
           .read = read_vllm,
           .arguments = vllm_arguments,
           .programs = {"vllm"},
@@ -121,8 +205,12 @@ Tool vllm() {
 
 Tool genai_perf() {
   return {.name = "genai-perf",
-          .signs = {"\"request_throughput\":", "\"output_token_throughput\":", "\"response_timestamps\":"},
-          .hints = {"genai_perf", "genai-perf"},
+          .markers =
+              {
+                  .signs = {"\"request_throughput\": {", "\"request_throughput\":{",
+                            "\"output_token_throughput\":", "\"response_timestamps\":"},
+                  .hints = {"genai_perf", "genai-perf"},
+              },
           .read = read_genai_perf,
           .arguments = genai_perf_arguments,
           .programs = {"genai-perf"},

@@ -2,7 +2,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
 
+#include "gpubench/errors.hpp"
 #include "io/text.hpp"
 #include "tools/records.hpp"
 #include "tools/tool.hpp"
@@ -24,6 +27,30 @@ void add_burn_rates(Reading& reading, std::string_view progress, std::size_t gpu
   if (rates.empty() || rates.size() != gpus) return;
   reading.add_headline({"gflops", "GFLOP/s"}, std::ranges::min(rates));
   reading.add("tflops", std::ranges::min(rates) / 1e3);
+}
+
+// A card's count moves once for each batch of products, which its rate says the time of. A card that hung keeps its
+// last rate, and is still called OK.
+void check_for_stalls(Reading& reading, const Output& run, const Views& progress) {
+  constexpr double kGflopOfProduct = 1100, kMostInBatch = 750;
+  const auto counts = [](std::string_view line) { return words_in(before(after(line, "proc'd:"), "errors:")); };
+  const Views last = counts(progress.back());
+  const double end = figure_before(progress.back(), "%").value_or(0);
+  const std::optional<double> seconds = run.figure_after("Burning for");
+  for (std::size_t i = 0; i + 2 < last.size(); i += 4) {
+    const auto has_last_count = [&](std::string_view line) {
+      const Views words = counts(line);
+      return i < words.size() && words[i] == last[i];
+    };
+    const double since =
+        figure_before(*std::ranges::partition_point(progress, std::not_fn(has_last_count)), "%").value_or(end);
+    const double batch =
+        run.figure_after("thus performing").value_or(std::min(figure_in(last[i]).value_or(0), kMostInBatch));
+    const double batch_s = batch * kGflopOfProduct / figure_in(last[i + 1].substr(1)).value_or(0);
+    if (seconds ? (end - since) / 100 * *seconds > 2 * batch_s + 10 : end - since >= 50)
+      reading.fail(
+          fmt::format("GPU {} stalled: its count of products stood still from {:.0f}% of the run", i / 4, since));
+  }
 }
 
 // The names are nvidia-smi's, which lists every card in an order of its own.
@@ -58,8 +85,11 @@ Readings read_gpu_burn(const Output& output) {
   if (output.has("DIED!")) reading.fail("the process of a card DIED");
   if (output.has("WARNING!") || std::ranges::any_of(progress, counts_errors)) reading.fail("it counted wrong results");
   if (gpus == 0 || verdicts.lines(": OK").size() != gpus || verdicts.has("proc'd:"))
-    reading.fail("it has no verdict for each card: the run stopped early, or its output is cut off");
-  if (!progress.empty()) add_burn_rates(reading, progress.back(), gpus);
+    reading.stop("it has no verdict for each card: the run stopped early, or its output is cut off");
+  if (!progress.empty()) {
+    add_burn_rates(reading, progress.back(), gpus);
+    check_for_stalls(reading, output, progress);
+  }
   reading.warnings.emplace_back("its verdict is OK, but its comparison cannot see NaN");
   return {reading};
 }
@@ -80,12 +110,14 @@ Readings mamf_run(const Output& run) {
     return found == lines.end() ? std::string_view() : *found;
   };
   const bool is_newer = summary.has("MAMF (");
-  const std::string_view best = outcome(is_newer ? "MAMF (" : "median:");
+  const std::string_view oldest = run.last_line("The best outcome was");
+  const std::string_view best = !oldest.empty() ? oldest : outcome(is_newer ? "MAMF (" : "median:");
   Reading reading{.device = std::string(before(after(run.last_line("DeviceProperties("), "name='"), "'"))};
-  reading.set("test", is_newer ? "MAMF" : "median");
+  reading.set("test", is_newer ? "MAMF" : oldest.empty() ? "median" : "max");
   const std::string_view dtype = run.word_after("** Dtype:");
   reading.set("dtype", dtype.substr(dtype.rfind('.') + 1));
   reading.set("shapes", before(after(run.last_line("the best outcomes were:"), "Tried"), "shapes"));
+  reading.set("shapes", before(after(oldest, "(tried"), "shapes"));
   reading.set("range", before(run.after("shapes in range:"), "in this run"));
   reading.note("best_shape", before(after(best, "@"), " "));
   reading.note("torch", run.word_after("torch="));
@@ -187,9 +219,17 @@ Reading nccl_reading(const Output& run, const NcclTable& table, const Views& row
   reading.set("nccl", run.word_after("nccl-library="));
   if (run.has("FAILED")) reading.fail("it found wrong values");
   if (!has(run.after("Out of bounds values"), "OK"))
-    reading.fail("it stopped before its last size, or its output is cut off");
+    reading.stop("it stopped before its last size, or its output is cut off");
   if (names.size() == 1) reading.fail("one GPU has no bus bandwidth; run it with -g 2 or more");
   if (row.size() < table.columns.size()) return reading;
+  // A number that was split in two moves the columns after it.
+  const double algbw = figure_in(table.cell(row, "algbw")).value_or(0),
+               time_us = figure_in(table.cell(row, "time")).value_or(0);
+  const double from_time = figure_in(row[0]).value_or(0) / time_us / 1e3;
+  if (time_us > 0 && std::abs(algbw - from_time) > 0.5 * from_time + 0.01) {
+    throw BadInput(fmt::format("in the row of size {:.20}, algbw '{:.20}' disagrees with time '{:.20}'", row[0],
+                               table.cell(row, "algbw"), table.cell(row, "time")));
+  }
   reading.add_headline(metric::busbw_gbps, figure_in(table.cell(row, "busbw")));
   reading.add("algbw_gbps", figure_in(table.cell(row, "algbw")));
   reading.add("average_busbw_gbps", run.figure_after("Avg bus bandwidth    :"));
@@ -222,21 +262,16 @@ Readings nccl_run(const Output& run) {
   return readings;
 }
 
-Readings all_of(const std::vector<Output>& runs, Readings (*read)(const Output&)) {
-  Readings readings;
-  for (const Output& run : runs) {
-    if (readings.size() > kMaxRecords) break;
-    for (Reading& reading : read(run)) readings.push_back(std::move(reading));
-  }
-  return readings;
-}
-
 }  // namespace
 
 Tool gpu_burn() {
   return {.name = "gpu-burn",
-          .signs = {"proc'd:", "Burning for ", "Using compare file:"},
-          .hints = {"gpu_burn"},
+          .markers = {.signs = {"proc'd:", "Burning for ", "Using compare file:"},
+                      .hints = {"gpu_burn"},
+                      .openings = {"Using compare file:", "Burning for ", "GPU 0: *(UUID"},
+                      .results = {"proc'd:"},
+                      .ending = "Killing processes",
+                      .closing = " GPUs:"},
           .read = read_gpu_burn,
           .arguments = gpu_burn_arguments,
           .programs = {"gpu_burn", "gpu-burn"},
@@ -246,9 +281,12 @@ Tool gpu_burn() {
 
 Tool mamf_finder() {
   return {.name = "mamf-finder",
-          .signs = {"the best outcomes were:", "** Dtype:"},
-          .hints = {"mamf-finder"},
-          .read = [](const Output& output) { return all_of(output.runs("Benchmark started on"), mamf_run); },
+          .markers = {.signs = {"the best outcomes were:", "The best outcome was", " Dtype: "},
+                      .hints = {"mamf-finder"},
+                      .openings = {"Benchmark started on", " Dtype: "},
+                      .results = {"the best outcomes were:", "The best outcome was"},
+                      .closing = "Elapsed time:"},
+          .read = mamf_run,
           .arguments = mamf_arguments,
           .programs = {"mamf-finder.py"},
           .source = "https://github.com/stas00/ml-engineering"};
@@ -256,30 +294,32 @@ Tool mamf_finder() {
 
 Tool mmapeak() {
   return {.name = "mmapeak",
-          .signs = {"T(fl)ops", "Running benchmarks with target time", "mmapeak.cu at line"},
-          .hints = {"mmapeak"},
-          .read = [](const Output& output) { return all_of(output.runs("Device "), mmapeak_run); },
+          .markers = {.signs = {"T(fl)ops", "Running benchmarks with target time", "mmapeak.cu at line"},
+                      .hints = {"mmapeak"},
+                      .openings = {"Device *\n*Compute capability:", "Running benchmarks with target time"},
+                      .results = {"T(fl)ops"}},
+          .read = mmapeak_run,
           .arguments = [](const Words& args, bool /*on_gpu*/) { return args; },
           .programs = {"mmapeak"},
           .source = "https://github.com/ReinForce-II/mmapeak"};
 }
 
 Tool nccl_tests() {
-  return {
-      .name = "nccl-tests",
-      .signs = {"# nThread ", "# nccl-tests version", "# Avg bus bandwidth", "Test NCCL failure", "Test CUDA failure"},
-      .read =
-          [](const Output& output) {
-            const bool has_title = output.has("# nccl-tests version");
-            return all_of(output.runs(has_title ? "# nccl-tests version" : "# nThread "), nccl_run);
-          },
-      .arguments =
-          [](const Words& args, bool /*on_gpu*/) {
-            return with_defaults({}, {{"-b", "8"}, {"-e", "1G"}, {"-f", "2"}, {"-g", "2"}}, args);
-          },
-      .programs = {"all_reduce_perf"},
-      .source = "https://github.com/NVIDIA/nccl-tests",
-      .needs_other_cards = true};
+  return {.name = "nccl-tests",
+          .markers = {.signs = {"# nThread ", "# nccl-tests version", "# Avg bus bandwidth", "Test NCCL failure",
+                                "Test CUDA failure"},
+                      .openings = {"# nccl-tests version", "# Collective test starting", "# nThread ",
+                                   "out-of-place*in-place"},
+                      .closing = "# Avg bus bandwidth"},
+          .read = nccl_run,
+          .arguments =
+              [](const Words& args, bool /*on_gpu*/) {
+                return with_defaults({}, {{"-b", "8"}, {"-e", "1G"}, {"-f", "2"}, {"-g", "2"}}, args);
+              },
+          .programs = {"all_reduce_perf"},
+          .source = "https://github.com/NVIDIA/nccl-tests",
+          .needs_other_cards = true,
+          .spans_ranks = true};
 }
 
 }  // namespace gpubench::tools

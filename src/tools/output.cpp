@@ -11,7 +11,6 @@
 namespace gpubench::tools {
 namespace {
 
-constexpr std::size_t kMaxLines = 1'000'000;
 constexpr std::size_t kMaxWords = 1000;
 
 // Of the escape sequence that the text starts with: ESC [ ... letter, ESC ] ... BEL, or ESC and a character or two.
@@ -33,19 +32,38 @@ bool separates_thousands(std::string_view whole) {
   return true;
 }
 
+std::size_t leading_digits(std::string_view text) {
+  return std::min(text.find_first_not_of("0123456789"), text.size());
+}
+
+// As in "2 210.47", where `at` is the space.
+bool is_between_thousands(std::string_view text, std::size_t at) {
+  if (at == 0 || at >= text.size() || (text[at] != ' ' && text[at] != '\'')) return false;
+  const std::size_t other = text.find_last_not_of("0123456789", at - 1), digits = at - (other + 1);
+  return digits >= 1 && digits <= 3 && (other == kNowhere || has(" '(\t\n:", text.substr(other, 1))) &&
+         leading_digits(text.substr(at + 1)) == 3;
+}
+
+// Browsers and spreadsheets put them in what is copied: no-break, narrow no-break and thin, and a byte order mark.
+std::size_t odd_space_length(std::string_view text) {
+  for (const std::string_view space : {"\u00A0", "\u202F", "\u2009", "\uFEFF"}) {
+    if (text.front() == space.front() && text.starts_with(space)) return space.size();
+  }
+  return 0;
+}
+
 }  // namespace
 
 std::string plain_text(std::string_view printed) {
-  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";  // Browsers put them in what is copied from a page.
   std::string plain;
   plain.reserve(printed.size());
   while (!printed.empty()) {
     std::size_t length = 1;
     if (printed.front() == '\x1b') {
       length = escape_length(printed);
-    } else if (printed.starts_with(kNoBreakSpace)) {
-      plain += ' ';
-      length = kNoBreakSpace.size();
+    } else if (const std::size_t space = odd_space_length(printed)) {
+      if (!printed.starts_with("\uFEFF")) plain += ' ';
+      length = space;
     } else if (printed.front() != '\a' && !printed.starts_with("\r\n")) {
       plain += printed.front() == '\r' ? '\n' : printed.front();
     }
@@ -74,7 +92,11 @@ std::vector<std::string_view> words_in(std::string_view text) {
 }
 
 std::optional<double> figure_in(std::string_view word) {
-  std::string digits(io::trimmed(word));
+  word = io::trimmed(word);
+  std::string digits;
+  for (std::size_t at = 0; at < word.size(); ++at) {
+    if (!is_between_thousands(word, at)) digits += word[at];
+  }
   const auto commas = std::ranges::count(digits, ',');
   if (commas == 0) return io::parse_number(digits);
   if (digits.front() != '0' && separates_thousands(std::string_view(digits).substr(0, digits.find('.')))) {
@@ -87,7 +109,9 @@ std::optional<double> figure_in(std::string_view word) {
 
 std::optional<double> figure_before(std::string_view text, std::string_view marker) {
   const std::string_view start = before(text, marker);
-  return figure_in(start.substr(start.find_last_of(" \t(") + 1));
+  std::size_t space = start.find_last_of(" \t(");
+  while (is_between_thousands(start, space)) space = start.find_last_of(" \t(", space - 1);
+  return figure_in(start.substr(space + 1));
 }
 
 std::string digest_of(std::string_view text) {
@@ -116,7 +140,9 @@ std::string_view Output::last_line(std::string_view marker) const {
 
 std::string_view Output::word_after(std::string_view marker) const {
   const std::string_view rest = after(marker);
-  return rest.substr(0, rest.find_first_of(kSpace));
+  std::size_t space = rest.find_first_of(kSpace);
+  while (is_between_thousands(rest, space)) space = rest.find_first_of(kSpace, space + 1);
+  return rest.substr(0, space);
 }
 
 std::optional<double> Output::figure_after(std::string_view marker, std::size_t decimals) const {
@@ -126,18 +152,20 @@ std::optional<double> Output::figure_after(std::string_view marker, std::size_t 
   return word.end() == text_.end() && !is_whole ? std::nullopt : figure_in(word);
 }
 
-std::vector<Output> Output::runs(std::string_view opening, std::string_view closing) const {
-  std::vector<Output> found;
-  std::size_t start = 0;
-  for (std::size_t at = text_.find(opening); at != kNowhere && found.size() < kMaxLines;) {
-    at = text_.find(opening, text_.find(closing, line_end(text_, at)));
-    if (at == kNowhere) break;
-    const std::size_t next = line_start(text_, at);
-    found.emplace_back(text_.substr(start, next - start));
-    start = next;
+std::vector<std::size_t> Output::line_starts(std::string_view marker) const {
+  const std::string_view first = marker.substr(0, marker.find('*'));
+  std::vector<std::size_t> starts;
+  for (std::size_t at = 0; (at = text_.find(first, at)) != kNowhere; at = line_end(text_, at) + 1) {
+    std::size_t end = at + first.size();
+    for (std::string_view rest = marker.substr(first.size()); !rest.empty() && end != kNowhere;) {
+      const std::string_view part = rest.substr(1, rest.find('*', 1) - 1);
+      const std::size_t found = text_.substr(0, line_end(text_, end) + 1).find(part, end);
+      end = found == kNowhere ? kNowhere : found + part.size();
+      rest.remove_prefix(part.size() + 1);
+    }
+    if (end != kNowhere) starts.push_back(line_start(text_, at));
   }
-  found.emplace_back(text_.substr(start));
-  return found;
+  return starts;
 }
 
 }  // namespace gpubench::tools

@@ -13,6 +13,7 @@ inline constexpr std::size_t kNowhere = std::string_view::npos;
 inline constexpr std::string_view kSpace = " \t\n";
 
 inline constexpr std::size_t kMaxOutputBytes = std::size_t{32} << 20;
+inline constexpr std::size_t kMaxLines = 1'000'000;
 
 // Without a terminal's escape sequences, and with a line for each state of a progress display.
 std::string plain_text(std::string_view printed);
@@ -23,7 +24,8 @@ std::string_view after(std::string_view text, std::string_view marker);
 std::string_view before(std::string_view text, std::string_view marker);
 std::vector<std::string_view> words_in(std::string_view text);
 
-// A finite number with a decimal point or comma, or with commas between thousands. "1,234" could be either, so is none.
+// A finite number with a decimal point or comma, and commas or spaces between thousands. "1,234" could be either, so is
+// none.
 std::optional<double> figure_in(std::string_view word);
 // Of the last word before the marker: 73.4 in "run: 73.4 T(fl)ops".
 std::optional<double> figure_before(std::string_view text, std::string_view marker);
@@ -45,8 +47,8 @@ class Output {
   // A number at the very end may have been cut short, so it counts only if it has all the `decimals` that are due.
   std::optional<double> figure_after(std::string_view marker, std::size_t decimals = 0) const;
 
-  // Several runs in one log. Each starts at a line with `opening`, once the one before it has had its `closing`.
-  std::vector<Output> runs(std::string_view opening, std::string_view closing = "") const;
+  // Where each line that has the marker starts. In a marker, * stands for any part of a line.
+  std::vector<std::size_t> line_starts(std::string_view marker) const;
 
  private:
   std::string_view text_;

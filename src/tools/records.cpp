@@ -79,8 +79,23 @@ void flatten(const io::Json& value, const std::string& key, Record& record) {
     record.fields[key] = value.is_boolean() ? (value == true ? "1" : "0") : text_of(value);
     return;
   }
-  for (const auto& item : value.items()) {
-    if (record.fields.size() < kMaxFields) flatten(item.value(), (key.empty() ? "" : key + "/") + item.key(), record);
+  for (const bool is_list : {false, true}) {  // A list of every request's times must not use up the fields.
+    for (const auto& item : value.items()) {
+      if (item.value().is_array() == is_list && record.fields.size() < kMaxFields)
+        flatten(item.value(), (key.empty() ? "" : key + "/") + item.key(), record);
+    }
+  }
+}
+
+void add_objects(Records& records, const io::Json& value, std::string_view key, std::size_t parent) {
+  if (value.contains(key)) {
+    Record record{.parent = parent};
+    flatten(value, "", record);
+    records.add(std::move(record));
+  } else if (value.contains("data")) {
+    add_objects(records, value.at("data"), key, records.rows.size() + 1);
+  } else if (value.is_array()) {
+    for (const io::Json& item : value) add_objects(records, item, key, parent);
   }
 }
 
@@ -98,8 +113,12 @@ std::string Record::text(std::string_view key) const {
 
 std::optional<double> Record::number(std::string_view key) const { return figure_in(text(key)); }
 
+void require_few_results(std::size_t count) {
+  if (count > kMaxRecords) throw BadInput(fmt::format("more results than the limit of {}", kMaxRecords));
+}
+
 void Records::add(Record row) {
-  if (rows.size() == kMaxRecords) throw BadInput(fmt::format("more results than the limit of {}", kMaxRecords));
+  require_few_results(rows.size() + 1);
   rows.push_back(std::move(row));
 }
 
@@ -112,15 +131,13 @@ Records records_with(std::string_view text, std::string_view key) {
     const Stretch stretch = stretch_from(text, at);
     const std::string_view rest = io::trimmed(text.substr(stretch.end));
     const bool has_key = has(stretch.json, quoted);
-    if (const std::optional<io::Json> json = has_key ? parsed(stretch) : std::nullopt; json && json->contains(key)) {
-      Record record;
-      flatten(*json, "", record);
-      records.add(std::move(record));
+    if (has_key && stretch.closed) {
+      add_objects(records, io::parse_json(stretch.json), key, 0);
       last_end = stretch.end;
       const bool opens = opens_a_list(text, at);
       records.cut_off |= opens && in_list;
       in_list = (in_list || opens || rest.starts_with(',')) && !rest.starts_with(']');
-    } else if (!json) {
+    } else {
       records.cut_off |= has_key || (!stretch.closed && (rest.empty() || rest.starts_with('"')));
     }
     at = stretch.end;

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "gpubench/errors.hpp"
 #include "io/text.hpp"
 #include "tools/tool.hpp"
 
@@ -13,10 +12,9 @@ namespace {
 
 const Metric kPoints{"points", "points"};
 
-Readings each_of(const std::vector<Output>& runs, Reading (*read)(const Output&)) {
-  Readings readings(runs.size());
-  std::ranges::transform(runs, readings.begin(), read);
-  return readings;
+template <Reading (*kRead)(const Output&)>
+Readings one_reading(const Output& run) {
+  return {kRead(run)};
 }
 
 Reading fahbench_run(const Output& run) {
@@ -54,7 +52,14 @@ Reading ai_benchmark_run(const Output& run) {
   const std::optional<double> training = run.figure_after("Device Training Score:");
   // The sum shows that a total at the very end of the text is whole.
   const std::optional<double> total = figure_in(run.word_after("Device AI Score:"));
-  if (inference && training) {
+  const auto half = [&](const char* test, std::optional<double> points) {
+    reading.set("test", test);
+    reading.add_headline(kPoints, points);
+    reading.warnings.emplace_back("partial: only half of the benchmark ran, so this is no AI score");
+  };
+  if (inference && training && (*inference == 0 || *training == 0)) {
+    half(*training == 0 ? "inference" : "training", *inference + *training);
+  } else if (inference && training) {
     reading.set("test", "score");
     reading.add_headline(kPoints, total && std::abs(*total - *inference - *training) <= 1 ? total : std::nullopt);
     reading.add("inference_points", inference);
@@ -63,9 +68,7 @@ Reading ai_benchmark_run(const Output& run) {
     reading.set("test", "score");
     reading.add_headline(kPoints, run.figure_after("Device AI Score:"));
   } else if (!run.has(inference ? "- training" : "- inference") && !(inference && run.has("Device Training"))) {
-    reading.set("test", inference ? "inference" : "training");
-    reading.add_headline(kPoints, inference ? inference : training);
-    reading.warnings.emplace_back("partial: only half of the benchmark ran, so this is no AI score");
+    half(inference ? "inference" : "training", inference ? inference : training);
   }
   reading.set("tensorflow", run.word_after("TF Version:"));
   reading.set("version", run.word_after("AI-Benchmark-v."));
@@ -75,7 +78,10 @@ Reading ai_benchmark_run(const Output& run) {
 
 Reading tf_cnn_run(const Output& run) {
   Reading reading{.on_cpu = has(run.after("Devices:"), "cpu:") && !has(run.after("Devices:"), "gpu:")};
-  if (!reading.on_cpu) reading.device = before(after(run.last_line("pci bus id"), "name: "), ",");
+  // The next run may log its cards before its header.
+  const Output start(run.text().substr(0, run.text().find("Running warm up")));
+  if (!reading.on_cpu)
+    reading.device = before(after((start.has("pci bus id") ? start : run).last_line("pci bus id"), "name: "), ",");
   reading.set("model", run.word_after("Model:"));
   reading.set("mode", run.word_after("Mode:"));
   reading.set("batch", run.word_after("Batch size:"));
@@ -106,7 +112,7 @@ Reading sysbench_run(const Output& run) {
   const bool is_memory = run.has("memory speed test") || run.has("MiB transferred");
   const bool is_cpu = run.has("Prime numbers limit:") || run.has("CPU speed:");
   if (!is_memory && !is_cpu && run.has("General statistics:"))
-    throw BadInput("of sysbench's tests, only cpu and memory are read");
+    return not_understood("of sysbench's tests, only cpu and memory are read");
   if (is_memory || is_cpu) reading.set("test", is_cpu ? "cpu" : "memory");
   reading.set("operation", run.word_after("operation:"));
   reading.set("block", run.word_after("block size:"));
@@ -125,7 +131,7 @@ Reading sysbench_run(const Output& run) {
   } else {
     reading.add_headline({"events_per_s", "events/s"}, run.figure_after("events per second:", 2));
   }
-  if (run.has("FATAL:")) reading.fail("it gave up");
+  if (run.has("FATAL:")) reading.stop("it gave up");
   return reading;
 }
 
@@ -140,8 +146,10 @@ Words sysbench_arguments(const Words& args, bool /*on_gpu*/) {
 
 Tool fahbench() {
   return {.name = "fahbench",
-          .signs = {"FAHBench Simulation", "Scaled score:", "Something went wrong:\n"},
-          .read = [](const Output& output) { return each_of(output.runs("FAHBench Simulation"), fahbench_run); },
+          .markers = {.signs = {"FAHBench Simulation", "Scaled score:", "Something went wrong:\n"},
+                      .openings = {"FAHBench Simulation"},
+                      .closing = "Scaled score:"},
+          .read = one_reading<fahbench_run>,
           .arguments =
               [](const Words& args, bool on_gpu) {
                 return with_defaults(
@@ -154,29 +162,39 @@ Tool fahbench() {
 
 // It sends the machine's details and scores to its authors, so gpubench never starts it.
 Tool ai_benchmark() {
-  return {.name = "ai-benchmark",
-          .signs = {"AI-Benchmark-v.", "Device AI Score:", "Device Inference Score:", "Device Training Score:"},
-          .hints = {"ai_benchmark"},
-          .read = [](const Output& output) { return each_of(output.runs("AI-Benchmark-v."), ai_benchmark_run); }};
+  return {
+      .name = "ai-benchmark",
+      .markers = {.signs = {"AI-Benchmark-v.", "Device AI Score:", "Device Inference Score:", "Device Training Score:"},
+                  .hints = {"ai_benchmark"},
+                  .openings = {"AI-Benchmark-v.", "TF Version:"},
+                  .results = {"| batch=", " Score:"},
+                  .closing = "Device AI Score:"},
+      .read = one_reading<ai_benchmark_run>};
 }
 
 Tool tf_cnn_benchmarks() {
-  return {
-      .name = "tf-cnn-benchmarks",
-      .signs = {"total images/sec:", "SingleSess:", "(jitter = "},
-      .hints = {"tf_cnn_benchmarks"},
-      .read =
-          [](const Output& output) { return each_of(output.runs("TensorFlow: ", "total images/sec:"), tf_cnn_run); },
-      .arguments = tf_cnn_arguments,
-      .programs = {"tf_cnn_benchmarks.py"},
-      .source = "https://github.com/tensorflow/benchmarks"};
+  return {.name = "tf-cnn-benchmarks",
+          .markers = {.signs = {"total images/sec:", "SingleSess:", "(jitter = "},
+                      .hints = {"tf_cnn_benchmarks"},
+                      .openings = {"TensorFlow: "},
+                      .results = {"Running warm up", "images/sec:"},
+                      .closing = "total images/sec:",
+                      .from_each_rank = true},
+          .read = one_reading<tf_cnn_run>,
+          .arguments = tf_cnn_arguments,
+          .programs = {"tf_cnn_benchmarks.py"},
+          .source = "https://github.com/tensorflow/benchmarks",
+          .spans_ranks = true};
 }
 
 Tool sysbench() {
   return {.name = "sysbench",
-          .signs = {"(using system LuaJIT", "(using bundled LuaJIT", "Prime numbers limit:", " MiB transferred ("},
-          .hints = {"sysbench", "invalid option: --"},
-          .read = [](const Output& output) { return each_of(output.runs(" LuaJIT "), sysbench_run); },
+          .markers = {.signs = {"(using system LuaJIT", "(using bundled LuaJIT",
+                                "Prime numbers limit:", " MiB transferred ("},
+                      .hints = {"sysbench", "invalid option: --"},
+                      .openings = {" LuaJIT ", "Number of threads:", "Prime numbers limit:"},
+                      .closing = "General statistics:"},
+          .read = one_reading<sysbench_run>,
           .arguments = sysbench_arguments,
           .programs = {"sysbench"},
           .source = "https://github.com/akopytov/sysbench, or Debian's sysbench",

@@ -10,7 +10,9 @@
 #include "io/text.hpp"
 #include "results/other_tools.hpp"
 #include "results/statistics.hpp"
+#include "tools/prefixes.hpp"
 #include "tools/records.hpp"
+#include "tools/runs.hpp"
 
 namespace gpubench::tools {
 
@@ -21,6 +23,7 @@ Tool genai_perf();
 Tool gpu_burn();
 Tool ik_llama_bench();
 Tool llama_bench();
+Tool llama_sweep_bench();
 Tool mamf_finder();
 Tool mmapeak();
 Tool nccl_tests();
@@ -31,8 +34,8 @@ Tool vllm();
 const std::vector<Tool>& all_tools() {
   // GenAI-Perf's errors may mention vLLM, so it comes first.
   static const std::vector<Tool> tools = {
-      llama_bench(),       ik_llama_bench(), genai_perf(),  vllm(),    blender(),    fahbench(), ai_benchmark(),
-      tf_cnn_benchmarks(), gpu_burn(),       mamf_finder(), mmapeak(), nccl_tests(), sysbench()};
+      llama_bench(),  ik_llama_bench(),    llama_sweep_bench(), genai_perf(),  vllm(),    blender(),    fahbench(),
+      ai_benchmark(), tf_cnn_benchmarks(), gpu_burn(),          mamf_finder(), mmapeak(), nccl_tests(), sysbench()};
   return tools;
 }
 
@@ -66,6 +69,21 @@ bool has_any(const Output& output, const Words& parts) {
   return std::ranges::any_of(parts, [&](const std::string& part) { return output.has(part); });
 }
 
+std::string_view first_marker(const Output& output, const Words& markers) {
+  const auto found =
+      std::ranges::find_if(markers, [&](const std::string& one) { return !output.line_starts(one).empty(); });
+  return found == markers.end() ? std::string_view() : *found;
+}
+
+// TensorFlow's allocator says so of what it can do without.
+bool ran_out_of_memory(const Output& output) {
+  const auto is_fatal = [](std::string_view line) {
+    return !has(line, "trying to allocate") || !has(line, "Allocator");
+  };
+  return std::ranges::any_of(output.lines("out of memory"), is_fatal) ||
+         has_any(output, {"Out of memory", "OutOfMemory", "OutOfDeviceMemory", "OOM when"});
+}
+
 // "torch.OutOfMemoryError", from the line that ends Python's traceback.
 std::string_view exception_in(const Output& output) {
   const Output traceback(after(output.text(), "Traceback (most recent call last)"));
@@ -78,14 +96,59 @@ std::string_view exception_in(const Output& output) {
   return found;
 }
 
-void settle(Reading& reading, const Tool& tool, const std::string& error) {
+// With no figure and no error, only a run that began and did not end can be said to have failed.
+void settle_without_figure(Reading& reading, const Markers& markers, const Output& run) {
+  const std::string_view closing = markers.closing.empty() ? "" : run.last_line(markers.closing);
+  const bool has_ended = !closing.empty() && closing.end() != run.text().end();
+  const bool has_begun = !first_marker(run, markers.openings).empty();
+  if ((has_begun && !has_ended) || has_any(run, {" nan", "-nan", "NaN", " inf\n", "Infinity"}) ||
+      !error_in(run).empty()) {
+    reading.stop("it gave no figure: the run failed, or its output is cut off");
+  } else {
+    reading = not_understood(fmt::format("it has '{}', as {} prints, but no figure in a form that gpubench reads",
+                                         first_marker(run, markers.signs), reading.tool));
+  }
+}
+
+void settle(Reading& reading, const Tool& tool, const Output& run) {
   if (reading.tool.empty()) reading.tool = tool.name;
-  if (!is_plain_name(reading.device, "@[]")) reading.device.clear();
-  const auto figure = reading.metrics.find(reading.headline);
+  if (!is_plain_name(reading.device, "@[]/,") || reading.device.find_first_of("/.") < reading.device.find(' '))
+    reading.device.clear();
+  const auto figure = reading.metrics.find(reading.headline.key);
   if (reading.status == Status::ok && figure == reading.metrics.end())
-    reading.fail("it gave no figure: the run failed, or its output is cut off");
+    settle_without_figure(reading, tool.markers, run);
   if (reading.status == Status::ok && figure->second <= 0) reading.fail("its figure is not above zero");
-  if (reading.status == Status::failed && !error.empty()) reading.reason += fmt::format(" ({})", error);
+  if (const std::string error = reading.stopped ? error_in(run) : ""; !error.empty())
+    reading.reason += fmt::format(" ({})", error);
+}
+
+Readings read_runs(const Tool& tool, const std::vector<Output>& runs) {
+  Readings readings = tool.read_together != nullptr ? tool.read_together(runs) : Readings{};
+  std::vector<bool> is_read(runs.size());
+  for (const Reading& reading : readings) is_read[reading.run] = true;
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    if (is_read[i] || (first_marker(runs[i], tool.markers.signs).empty() && error_in(runs[i]).empty())) continue;
+    Readings more = tool.read != nullptr ? tool.read(runs[i]) : Readings{};
+    if (more.empty()) more.emplace_back();
+    for (Reading& reading : more) readings.emplace_back(std::move(reading)).run = i;
+    require_few_results(readings.size());
+  }
+  for (Reading& reading : readings) settle(reading, tool, runs[reading.run]);
+  return readings;
+}
+
+Readings read_tools(const Output& output, const std::vector<const Tool*>& tools) {
+  const std::vector<ToolRun> all = cut_into_runs(output, tools);
+  Readings readings;
+  for (const Tool* tool : tools) {
+    std::vector<Output> runs;
+    for (const ToolRun& run : all) {
+      if (run.tool == tool) runs.push_back(run.output);
+    }
+    for (Reading& reading : read_runs(*tool, runs)) readings.push_back(std::move(reading));
+  }
+  require_few_results(readings.size());
+  return readings;
 }
 
 }  // namespace
@@ -125,6 +188,15 @@ void Reading::fail(std::string_view why) {
   reason = why;
 }
 
+void Reading::stop(std::string_view why) {
+  stopped |= status != Status::failed;
+  fail(why);
+}
+
+Reading not_understood(std::string seen) {
+  return {.status = Status::failed, .reason = std::move(seen), .understood = false};
+}
+
 std::string_view file_name(std::string_view path) {
   path = path.substr(0, path.find_last_not_of("/\\") + 1);
   return path.substr(path.find_last_of("/\\") + 1);
@@ -135,8 +207,9 @@ void mark_stopped_early(Readings& readings, std::string_view why) {
   if (!readings.empty()) {
     const Reading& last = readings.back();
     run = {.tool = last.tool, .device = last.device, .device_index = last.device_index, .on_cpu = last.on_cpu};
+    run.run = last.run;
   }
-  run.fail(why);
+  run.stop(why);
   for (Reading& reading : readings) {
     if (reading.status == Status::ok)
       reading.warnings.emplace_back("partial: this finished, but the run stopped early");
@@ -163,7 +236,7 @@ const Tool* find_tool(std::string_view name) {
 }
 
 std::string error_in(const Output& output) {
-  if (has_any(output, {"out of memory", "Out of memory", "OutOfMemory", "OOM when"})) return "it ran out of memory";
+  if (ran_out_of_memory(output)) return "it ran out of memory";
   if (has_any(output, {"failed to load model", "unable to load model"})) return "it could not load the model";
   if (const std::string_view name = exception_in(output); !name.empty()) return fmt::format("Python raised {}", name);
   if (has_any(output, {"Segmentation fault", "core dumped"})) return "it crashed";
@@ -174,23 +247,29 @@ std::string error_in(const Output& output) {
 }
 
 Readings read_as(const Tool& tool, const Output& output) {
-  Readings readings = tool.read(output);
-  if (readings.size() > kMaxRecords) throw BadInput(fmt::format("more results than the limit of {}", kMaxRecords));
-  if (readings.empty()) readings.emplace_back();
-  const std::string error = error_in(output);
-  for (Reading& reading : readings) settle(reading, tool, error);
+  Readings readings = read_tools(output, {&tool});
+  std::erase_if(readings, [](const Reading& reading) { return !reading.understood; });
+  if (readings.empty())
+    readings.emplace_back(Reading{.tool = tool.name}).fail("it gave no figure that gpubench can read");
   return readings;
 }
 
-Readings read_any(const Output& output) {
-  Readings all;
+Readings read_any(std::string_view plain) {
+  std::vector<const Tool*> tools;
   for (const Tool& tool : all_tools()) {
-    if (!has_any(output, tool.signs)) continue;
-    for (Reading& reading : read_as(tool, output)) all.push_back(std::move(reading));
+    // The fork and the sweep have the reader of the original, which tells them apart.
+    const bool is_new = tools.empty() || tool.read != nullptr || tools.back()->read_together != tool.read_together;
+    if (is_new && !first_marker(Output(plain), tool.markers.signs).empty()) tools.push_back(&tool);
   }
-  if (!all.empty() || error_in(output).empty()) return all;
-  const auto hinted = std::ranges::find_if(all_tools(), [&](const Tool& tool) { return has_any(output, tool.hints); });
-  return hinted == all_tools().end() ? all : read_as(*hinted, output);
+  const Output whole(plain);
+  if (!tools.empty()) {
+    const std::string text = without_prefixes(plain, std::ranges::none_of(tools, &Tool::spans_ranks));
+    return read_tools(Output(text), tools);
+  }
+  const auto hinted =
+      std::ranges::find_if(all_tools(), [&](const Tool& tool) { return has_any(whole, tool.markers.hints); });
+  const std::string text = hinted == all_tools().end() ? "" : without_prefixes(plain, false);
+  return error_in(Output(text)).empty() ? Readings{} : read_as(*hinted, Output(text));
 }
 
 void fill_result(Result& result, const Reading& reading) {

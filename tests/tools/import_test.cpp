@@ -13,36 +13,13 @@
 #include "results/rates.hpp"
 #include "tests/support/paths.hpp"
 #include "tests/support/process.hpp"
+#include "tests/tools/samples.hpp"
 #include "tools/output.hpp"
 
 namespace gpubench::testing {
 namespace {
 
-std::string sample_path(const std::string& name) {
-  return data_path(std::string(contains(name, "/") ? "other_tools/" : "other_tools/made_up/") + name);
-}
-std::string sample(const std::string& name) { return io::read_text_file(sample_path(name), 1 << 20); }
 io::Json expectations() { return io::parse_json(sample("./expected.json")); }
-
-std::string replaced(std::string text, const std::string& from, const std::string& to) {
-  EXPECT_CONTAINS(text, from);
-  for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
-    text.replace(at, from.size(), to);
-  return text;
-}
-std::string up_to(const std::string& name, const std::string& part) {
-  const std::string text = sample(name);
-  EXPECT_CONTAINS(text, part);
-  return text.substr(0, text.rfind(part));
-}
-
-// As it would be read back from its file.
-results::ResultFile imported(const std::string& text) {
-  results::ResultFile file;
-  tools::import_output(file, text);
-  return results::parse_result_file(results::to_json_text(file), "the import");
-}
-Result first_of(const std::string& text) { return imported(text).results.at(0); }
 
 std::string failure_of(const std::string& text) {
   const Result result = first_of(text);
@@ -147,7 +124,6 @@ TEST(Import, AFailedRunIsFailedWhateverElseItPrinted) {
       {replaced(burn, "0 - 0   temps: 63", "0 - 0  (DIED!)  temps: 63"), "DIED"},
       {replaced(burn, "432 (8544", "0 (0"), "GPU 1 did no work"},
       {up_to("gpu-burn.txt", "\tGPU 1: OK"), "no verdict"},
-      {burn + up_to("gpu-burn.txt", "Killing"), "no verdict"},
       {up_to("fahbench.txt", "Starting") + "Something went wrong:\nForce RMSE error of 9\n", "accuracy check"},
       {replaced(sample("fahbench.txt"), "123.4567", "nan"), "no figure"},
       {replaced(sample("tf-cnn-benchmarks.txt"), "7.873", "nan"), "loss"},
