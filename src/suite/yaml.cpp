@@ -38,6 +38,11 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                 const std::string& value) override {
     line_ = mark.line;
+    const bool is_number = !value.empty() && value.find_first_not_of("0123456789") == std::string::npos;
+    if (is_number && value.size() == 3 && value[0] == '0' && mark.pos == number_end_ + 1)
+      refuse(
+          fmt::format("the comma before {} starts a new item of the list; write a number without separators", value));
+    if (is_number && !open_.empty() && open_.back().value.is_array()) number_end_ = mark.pos + std::ssize(value);
     add(value, anchor);
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -142,6 +147,7 @@ class TreeBuilder final : public YAML::EventHandler {
   std::map<YAML::anchor_t, io::Json> anchors_;
   std::size_t copied_ = 0;
   int line_ = 0;
+  std::ptrdiff_t number_end_ = -2;  // Of the last whole number in a list.
 };
 
 // An editor shows none of these, and the library's message does not name them.

@@ -222,6 +222,8 @@ TEST(Suite, WordsThatMakeNoCaseAreRefused) {
   EXPECT_CONTAINS(refusal_of_words({"gemm", "size"}), "expected key=value");
   EXPECT_CONTAINS(refusal_of_words({"gemm", "size=8", "size=9"}), "duplicate key");
   EXPECT_CONTAINS(refusal_of_words({"gemm", "size=4,096"}), "without separators");
+  EXPECT_CONTAINS(refusal("benchmarks: [{workload: gemm, size: [1,024, 4,096]}]"), "the comma before 024");
+  EXPECT_EQ(refusal("benchmarks: [{workload: gemm, size: [64,128, 256]}]"), "accepted");
   EXPECT_CONTAINS(refusal_of_words({"gemm", "max_time=1,5"}), "decimal point");
 }
 

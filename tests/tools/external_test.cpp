@@ -16,6 +16,7 @@
 #include "tests/support/paths.hpp"
 #include "tests/support/process.hpp"
 #include "tools/external_case.hpp"
+#include "tools/external_run.hpp"
 #include "tools/pattern.hpp"
 
 namespace gpubench::testing {
@@ -47,6 +48,12 @@ TEST(ExternalCase, ACommandIsOneListWhoseWordsSurvive) {
   EXPECT_EQ(suite::load_suite({"external", "command=sh,-c,echo 1,,007", "pointer=/a"}).cases.at(0).words,
             (Words{"sh", "-c", "echo 1", "", "007"}));
   EXPECT_THROW(suite::load_suite({"external", "command=echo 1,2", "pointer=/a"}), BadInput);
+}
+
+TEST(ExternalCase, EveryScratchOfAWordIsTheFolder) {
+  const Case twice = case_of(R"y(command: [sh, -c, "echo 5 > {scratch}/out && cat {scratch}/out"], pattern: '(\d+)')y");
+  const Result result = tools::measure_external(twice, {.id = "cpu"}, [](const std::string&) { return ""; }).result;
+  EXPECT_EQ(result.metrics.at("score"), 5);
 }
 
 TEST(ExternalCase, KeysThatMakeNoSenseAreExplained) {
