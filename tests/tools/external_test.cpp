@@ -52,7 +52,7 @@ TEST(ExternalCase, ACommandIsOneListWhoseWordsSurvive) {
 
 TEST(ExternalCase, EveryScratchOfAWordIsTheFolder) {
   const Case twice = case_of(R"y(command: [sh, -c, "echo 5 > {scratch}/out && cat {scratch}/out"], pattern: '(\d+)')y");
-  const Result result = tools::measure_external(twice, {.id = "cpu"}, [](const std::string&) { return ""; }).result;
+  const Result result = tools::measure_external(twice, {.id = "cpu"}, [](std::string_view) { return ""; }).result;
   EXPECT_EQ(result.metrics.at("score"), 5);
 }
 
