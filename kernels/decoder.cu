@@ -37,7 +37,7 @@ __device__ float normalized_and_turned(const RopeArgs& args, std::int64_t first,
 
 // Bytes:    q, k and v, in and out.
 // Threads:  the grid's y loops over rows. A block of its x has one head of q, k or v, and a thread one dimension.
-__global__ void __launch_bounds__(kMostRopeHeadDim) rope_kernel(const RopeArgs args) {
+__global__ void __launch_bounds__(kMostRopeHeadDim, 1) rope_kernel(const RopeArgs args) {
   const int head = blockIdx.x, dimension = threadIdx.x;
   const bool is_query = head < args.heads, is_value = head >= args.heads + args.kv_heads;
   for (int row = blockIdx.y; row < args.rows; row += gridDim.y) {
@@ -65,7 +65,7 @@ __global__ void __launch_bounds__(kMostRopeHeadDim) rope_kernel(const RopeArgs a
 
 // Bytes:    x, the gate, `add` and `out`. The second read of x comes from cache.
 // Threads:  the grid's y loops over rows. A block of its x has one group, eight columns to a thread.
-__global__ void __launch_bounds__(kMostNormThreads) rms_norm_kernel(const RmsNormArgs args) {
+__global__ void __launch_bounds__(kMostNormThreads, 1) rms_norm_kernel(const RmsNormArgs args) {
   const int first = threadIdx.x * kVec8, stride = blockDim.x * kVec8;
   for (std::int64_t row = blockIdx.y; row < args.rows; row += gridDim.y) {
     const std::int64_t start = (row * args.groups + blockIdx.x) * args.size;
@@ -94,7 +94,7 @@ __global__ void __launch_bounds__(kMostNormThreads) rms_norm_kernel(const RmsNor
 
 // Bytes:    x, the gate and `out`.
 // Threads:  the grid's y loops over rows, and each thread of its x has eight columns.
-__global__ void __launch_bounds__(kGateThreads) sigmoid_gate_kernel(const SigmoidGateArgs args) {
+__global__ void __launch_bounds__(kGateThreads, 8) sigmoid_gate_kernel(const SigmoidGateArgs args) {
   const std::int64_t column = grid_thread() * kVec8, left = args.width - column;
   if (left <= 0) return;
   for (std::int64_t row = blockIdx.y; row < args.rows; row += gridDim.y) {

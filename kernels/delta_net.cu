@@ -17,7 +17,7 @@ static_assert(kRunTokens >= kMostConvTaps - 1, "only a sequence's first run may 
 // Bytes:    x and out, and the state both ways.
 // Threads:  a thread has one channel of a run of tokens, and slides a window along it. Those of a sequence's first run
 //           are the only ones to read its state, so they also write it.
-__global__ void __launch_bounds__(kThreads) causal_conv_kernel(const CausalConvArgs args, int runs) {
+__global__ void __launch_bounds__(kThreads, 6) causal_conv_kernel(const CausalConvArgs args, int runs) {
   const int channel = static_cast<int>(grid_thread()), history = args.taps - 1;
   if (channel >= args.channels) return;
   float weights[kMostConvTaps];  // By how many tokens they look back, as is the window.
@@ -122,7 +122,7 @@ __device__ float dot(const Quad (&state)[Quads], const Quad (&with)[Quads][kTeam
 // Threads:  the rows of a head's state do not depend on each other. A team of lanes keeps one in registers, and a block
 //           has 16. For each 16 tokens, every team first prepares one of them in shared memory.
 template <int Quads>
-__global__ void __launch_bounds__(kThreads) gated_delta_net_kernel(const DeltaNetArgs args) {
+__global__ void __launch_bounds__(kThreads, 2) gated_delta_net_kernel(const DeltaNetArgs args) {
   __shared__ Token<Quads> tokens[kTeams];
   const int team = threadIdx.x / kTeamLanes, lane = threadIdx.x % kTeamLanes;
   const int sequence = blockIdx.x / args.heads, head = blockIdx.x % args.heads;

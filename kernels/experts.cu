@@ -18,7 +18,7 @@ __device__ unsigned sort_key(float value) {
 
 // Computes: the largest logits of each row, and their softmax.
 // Threads:  a block takes a row. Each thread has an expert, and counts those that come before it.
-__global__ void __launch_bounds__(kMostExperts) top_k_kernel(const TopKArgs args) {
+__global__ void __launch_bounds__(kMostExperts, 1) top_k_kernel(const TopKArgs args) {
   __shared__ unsigned keys[kMostExperts];
   const int expert = threadIdx.x;
   const bool exists = expert < args.experts;
@@ -41,7 +41,7 @@ __global__ void __launch_bounds__(kMostExperts) top_k_kernel(const TopKArgs args
 
 // Computes: a counting sort. The order within an expert varies, but no slot's result depends on its place.
 // Threads:  one block, with a thread for each expert.
-__global__ void __launch_bounds__(kMostExperts) group_by_expert_kernel(const GroupingArgs args, int tile_count) {
+__global__ void __launch_bounds__(kMostExperts, 1) group_by_expert_kernel(const GroupingArgs args, int tile_count) {
   __shared__ int counts[kMostExperts], tile_counts[kMostExperts], next[kMostExperts];
   const int expert = threadIdx.x;
   counts[expert] = 0;
@@ -71,7 +71,7 @@ __global__ void __launch_bounds__(kMostExperts) group_by_expert_kernel(const Gro
 
 // Bytes:    the sums, `add` and `out`.
 // Threads:  the grid's y loops over tokens, and each thread of its x has eight columns.
-__global__ void __launch_bounds__(kMixThreads) mix_experts_kernel(const ExpertMix mix) {
+__global__ void __launch_bounds__(kMixThreads, 8) mix_experts_kernel(const ExpertMix mix) {
   const std::int64_t column = grid_thread() * kVec8, left = mix.width - column;
   if (left <= 0) return;
   for (std::int64_t token = blockIdx.y; token < mix.tokens; token += gridDim.y) {

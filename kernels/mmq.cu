@@ -268,12 +268,19 @@ __device__ void run_tile(const MmqArgs& args, const Schedule& schedule) {
   finish_tile<T>(args, schedule, block_corner<T>(args, schedule), row, token, lane, sums);  // No register kept it.
 }
 
-template <class T, class Product>
-constexpr int kBlocksPerSm = std::min(T::kBlocksPerSm, Product::kMostBlocksPerSm);
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1000
+constexpr int kMostBlocksOfBytes = 2;  // Weights of 8 bits take twice the loads, which here would spill with three.
+#else
+constexpr int kMostBlocksOfBytes = 3;
+#endif
+
+template <class Format, class T, class Product>
+constexpr int kBlocksPerSm = std::min({T::kBlocksPerSm, Product::kMostBlocksPerSm,
+                                       Format::kPieces == 1 ? kMostBlocksOfBytes : 3});
 
 // Where the card's code does not hold it, the kernel is empty and no plan launches it.
 template <class Format, class T, class Product>
-__global__ void __launch_bounds__(T::kThreads, kBlocksPerSm<T, Product>)
+__global__ void __launch_bounds__(T::kThreads, kBlocksPerSm<Format, T, Product>)
     mmq_kernel(const MmqArgs args, const Schedule schedule) {
 #ifdef __CUDA_ARCH__
   if constexpr (Product::kFirst * 10 <= __CUDA_ARCH__ && __CUDA_ARCH__ <= Product::kLast * 10)
