@@ -13,7 +13,9 @@ DeviceTensor::DeviceTensor(const Graph& graph, Program& program, TensorId id)
       in_place_(program.host_address(id)),
       columns_(tensor_->columns()),
       unit_bytes_(row_bytes(tensor_->dtype, is_quantized(tensor_->dtype) ? columns_ : 1)),
-      page_shift_(is_quantized(tensor_->dtype) ? 2 : 15) {
+      page_shift_(unit_bytes_ <= 8    ? 15
+                  : unit_bytes_ < 512 ? 8
+                                      : 2) {
   if (in_place_ == nullptr)
     pages_.resize(static_cast<std::size_t>((tensor_->bytes() / unit_bytes_) >> page_shift_) + 1);
   if (tensor_->shape.size() != 4) return;

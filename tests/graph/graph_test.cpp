@@ -6,6 +6,7 @@
 #include "gpubench/errors.hpp"
 #include "graph/backward.hpp"
 #include "graph/buckets.hpp"
+#include "graph/cost.hpp"
 #include "graph/describe.hpp"
 #include "graph/memory_plan.hpp"
 #include "io/units.hpp"
@@ -136,6 +137,18 @@ TEST(Signature, SeesShapesAndOptionalOperandsButNotNames) {
   EXPECT_NE(graph::signature(graph, plain), graph::signature(graph, Matmul{plain.a, plain.b, plain.out, {}, plain.a}));
   EXPECT_NE(graph::signature(graph, plain),
             graph::signature(graph, Matmul{.a = plain.a, .b = plain.b, .out = plain.out, .math = Math::fp16_sum}));
+}
+
+TEST(Cost, CountsOnlyTheKeysInAWindow) {
+  EXPECT_EQ(graph::mean_keys(10, 4, 0), 12.5);
+  EXPECT_EQ(graph::mean_keys(10, 4, 12), (11 + 12 + 12 + 12) / 4.0);
+  EXPECT_EQ(graph::mean_keys(100, 4, 12), 12);
+}
+
+TEST(Cost, CountsAnExpertOnceHoweverManyTokensChooseIt) {
+  EXPECT_EQ(graph::active_experts(128, 8, 1), 8);
+  EXPECT_EQ(graph::active_experts(4, 2, 2), 3);
+  EXPECT_NEAR(graph::active_experts(128, 8, 512), 128, 1e-9);
 }
 
 TEST(Tensor, PlacesElementsAndQuantizedRows) {

@@ -151,6 +151,69 @@ TEST_F(ReferenceTest, TellsGeluFromItsApproximationByTanh) {
   EXPECT_LT(verdict.error, 1e-3);
 }
 
+TEST_F(ReferenceTest, TellsTf32FromFp32InALongRecurrence) {
+  const TensorId qkv = ops.filled("qkv", DType::f32, {512, 384}, {1}),
+                 gates = ops.filled("ab", DType::f32, {512, 2}, {2});
+  const TensorId rate = ops.filled("rate", DType::f32, {1}, Seeded::constant(-0.02));
+  ops.emit(GatedDeltaNet{.qkv = qkv,
+                         .a = {gates, 0},
+                         .b = {gates, 1},
+                         .rate = rate,
+                         .dt_bias = rate,
+                         .state = ops.filled("state", DType::f32, {1, 1, 128, 128}, {3}),
+                         .positions = ops.filled("positions", DType::i32, {1}, Seeded::constant(0)),
+                         .out = ops.persistent("out", DType::f32, {512, 128})});
+  expect_true_fp32(qkv);
+}
+
+TEST_F(ReferenceTest, TellsTf32FromFp32InAMixtureOfExperts) {
+  const TopK choice{ops.filled("logits", DType::f32, {3, 8}, {1}), ops.persistent("ids", DType::i32, {3, 2}),
+                    ops.persistent("weights", DType::f32, {3, 2}), 8};
+  ops.emit(choice);
+  const Linear down{.x = ops.filled("x", DType::f32, {6, 768}, {2}),
+                    .weights = {ops.filled("down", DType::f32, {8 * 16, 768}, {3})},
+                    .out = ops.persistent("out", DType::f32, {3, 16})};
+  ops.emit(ExpertLinear{down, choice.ids, choice.weights, 8});
+  expect_true_fp32(down.x);
+}
+
+TEST_F(ReferenceTest, TellsAWindowFromOneKeyMoreAndASinkFromNone) {
+  const Attention op{.q = ops.filled("q", DType::f32, {1, 64}, {1}),
+                     .k_cache = ops.filled("k", DType::q8_0, {1, 1, 192, 64}, {2}),
+                     .v_cache = ops.filled("v", DType::q8_0, {1, 1, 192, 64}, {3}),
+                     .positions = ops.filled("positions", DType::i32, {1}, Seeded::constant(400)),
+                     .out = ops.persistent("out", DType::f32, {1, 64}),
+                     .max_position = 400,
+                     .window = 128,
+                     .sinks = ops.filled("sinks", DType::f32, {1}, {4})};
+  ops.emit(op);
+  prepare();
+  EXPECT_TRUE(run_and_check(graph, *program, last(), {}).passed());
+  Attention wider = op, without_sink = op;
+  ++wider.window;
+  without_sink.sinks = {};
+  for (const Attention& other : {wider, without_sink}) {
+    EXPECT_GT(compare(graph, *program, expect(graph, *program, other, {}), {}).share_of_tolerance, 10);
+  }
+}
+
+TEST_F(ReferenceTest, TellsAQuantizedCacheThatIsOneStepOff) {
+  const Rope op{.qkv = {ops.filled("qkv", DType::f32, {1, 96}, {1})},
+                .out = ops.persistent("out", DType::f32, {1, 32}),
+                .k_cache = ops.filled("k", DType::q8_0, {1, 1, 1, 32}, Seeded::constant(0)),
+                .v_cache = ops.filled("v", DType::q8_0, {1, 1, 1, 32}, Seeded::constant(0)),
+                .positions = ops.filled("positions", DType::i32, {1}, Seeded::constant(9)),
+                .frequencies = ops.filled("frequencies", DType::f32, {16}, {2})};
+  ops.emit(op);
+  const std::vector<Expected> expected = prepare();
+  EXPECT_TRUE(run_and_check(graph, *program, last(), {}).passed());
+  std::vector<std::byte> codes(32);
+  program->read(op.k_cache, 0, codes);
+  for (std::byte& code : codes) code ^= std::byte{1};
+  program->write(op.k_cache, 0, codes);
+  EXPECT_FALSE(compare(graph, *program, expected, {}).passed());
+}
+
 TEST_F(ReferenceTest, FindsOneNanBetweenTheSamples) {
   const TensorId out = ops.filled("out", DType::f32, {1 << 20}, {1});
   const std::vector<Expected> expected = prepare();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "backend/cuda/lowering.hpp"
 #include "gpubench/errors.hpp"
@@ -137,6 +138,79 @@ TEST(Counts, AQuantizedBatchReadsItsWeightsAsStored) {
   EXPECT_LT(moved, 1.3 * *job.work.bytes);
   EXPECT_EQ(std::llround(moved / 1e6), 5288);
   EXPECT_EQ(row_of(words), (Row{163, 420, 0, 4716, 0, 4626}));
+}
+
+struct TokenCounts {
+  std::size_t launches = 0, most_in_a_layer = 0;
+  double moved_bytes = 0, active_bytes = 0;
+
+  std::array<std::int64_t, 4> row() const {
+    return {static_cast<std::int64_t>(launches), static_cast<std::int64_t>(most_in_a_layer),
+            std::llround(moved_bytes / 1e6), std::llround(active_bytes / 1e6)};
+  }
+};
+
+// Whichever plans win: each op counts with its most launches, and its largest workspace written and read once.
+TokenCounts worst_token(const std::string& model, const std::string& weights, const std::string& keys = "128") {
+  const Job job =
+      job_of({"llm", "model=" + model, "weights=" + weights, "phase=decode", "prompt=" + keys, "generate=1"});
+  WithoutLibraries context(job.graph);
+  Nowhere bindings;
+  bindings.queue = {nullptr, kH100.sm_count, kH100.compute_capability};
+  EXPECT_EQ(cudaStreamCreateWithFlags(&bindings.queue.stream, cudaStreamNonBlocking), cudaSuccess);
+
+  TokenCounts counts{.active_bytes = job.work.bytes.value_or(0)};
+  std::size_t in_layer = 0;
+  for (const Op& op : job.graph.routines.at(job.steps.front().back()).ops) {
+    const Plans plans = std::visit([&](const auto& typed) { return lower(context, typed); }, op);
+    std::size_t launches = 0;
+    for (const Plan& plan : plans) launches = std::max(launches, launches_of(plan, bindings));
+    const std::int64_t workspace = std::ranges::max(plans, {}, &Plan::workspace_bytes).workspace_bytes;
+    counts.moved_bytes += graph::cost_of(job.graph, op).bytes + 2 * static_cast<double>(workspace);
+    counts.launches += launches;
+    if (!std::holds_alternative<Embed>(op)) in_layer += launches;
+    const auto* experts = std::get_if<ExpertLinear>(&op);
+    if (experts == nullptr || !experts->weights) continue;  // The mixing ends a layer.
+    counts.most_in_a_layer = std::max(counts.most_in_a_layer, std::exchange(in_layer, 0));
+  }
+  EXPECT_EQ(cudaStreamDestroy(bindings.queue.stream), cudaSuccess);
+  return counts;
+}
+
+TEST(Counts, ATokenThroughExperts) {
+  using Figures = decltype(TokenCounts{}.row());
+  EXPECT_EQ(worst_token("qwen3-30b-a3b", "q4_k_m").row(), (Figures{411, 9, 1949, 1932}));
+  EXPECT_EQ(worst_token("gpt-oss-20b", "mxfp4").row(), (Figures{171, 7, 2597, 2581}));
+  EXPECT_EQ(worst_token("qwen3.6-35b-a3b", "q4_k_m").row(), (Figures{503, 13, 2129, 2110}));
+}
+
+TEST(Counts, ExpertsStayWithinTheirBudgetAtDepth) {
+  for (const auto& [model, weights] :
+       {std::pair{"qwen3-30b-a3b", "q4_k_m"}, {"qwen3-30b-a3b", "q3_k_m"}, {"gpt-oss-20b", "mxfp4"}}) {
+    const TokenCounts counts = worst_token(model, weights, "4096");
+    EXPECT_LE(counts.most_in_a_layer, 10) << model << ' ' << weights;
+    EXPECT_LT(counts.moved_bytes, 1.05 * counts.active_bytes) << model << ' ' << weights;
+  }
+}
+
+// From the config: 48 layers of width 2048, with 32 heads on 4 of size 128, and 8 of 128 experts of width 768.
+TEST(Counts, OnlyTheChosenExpertsAreActive) {
+  constexpr double kWidth = 2048, kQ8 = 34.0 / 32;
+  constexpr double kLayer = kQ8 * kWidth * (72 * 128 + 8 * 3 * 768) + 4 * 128 * kWidth + 2 * 2 * 4 * 128 * 128;
+  const TokenCounts counts = worst_token("qwen3-30b-a3b", "q8_0");
+  EXPECT_NEAR(counts.active_bytes / (48 * kLayer + kQ8 * 151936 * kWidth), 1, 1e-3);
+  EXPECT_NEAR(counts.moved_bytes / counts.active_bytes, 1, 0.01);
+}
+
+TEST(Counts, APromptGoesThroughTheQuantizedProductByExpert) {
+  const Job job = job_of({"llm", "model=qwen3-30b-a3b", "weights=q4_k_m", "phase=prefill", "prompt=512"});
+  WithoutLibraries context(job.graph);
+  int grouped = 0;
+  for (const Op& op : job.graph.routines.at(job.steps.front().back()).ops) {
+    const auto* experts = std::get_if<ExpertLinear>(&op);
+    if (experts != nullptr && lower(context, *experts).front().name.starts_with("grouped mmq by mma")) ++grouped;
+  }
+  EXPECT_EQ(grouped, 2 * 48);
 }
 
 TEST(Counts, AWhisperToken) {
