@@ -11,15 +11,9 @@
 namespace gpubench::workloads {
 namespace {
 
-const auto kImage =
-    integer_parameter("image", 224, "Height and width in pixels: a multiple of 16 for vit_b_16; vae ignores it", 8192)
-        .as_implied();
-const auto kClasses =
-    integer_parameter("classes", 1000, "Outputs of the last layer; vae ignores it", 1 << 20, 2).as_implied();
-
 template <TensorId (*kLogits)(Network&, TensorId images, std::int64_t classes)>
 Network::Outputs classifier(Network& net, const Params& params) {
-  return net.with_cross_entropy(kLogits(net, net.images(params[kImage]), params[kClasses]));
+  return net.with_cross_entropy(kLogits(net, net.images(params[kNetworkImage]), params[kNetworkClasses]));
 }
 
 Network::Outputs autoencoder(Network& net, const Params& /*params*/) { return vae(net); }
@@ -28,7 +22,7 @@ Network::Outputs autoencoder(Network& net, const Params& /*params*/) { return va
 // multiplies the gradient, until it overflows on any device: the sooner, the more layers and the narrower the type.
 void require_batch_statistics(Params& params, bool training) {
   constexpr std::int64_t kTotalStride = 32;
-  const std::int64_t image = params[kImage];
+  const std::int64_t image = params[kNetworkImage];
   if (!training || image > kTotalStride) return;
   const bool is_fp16 = params[kNetworkDtype] == Precision::fp16;
   const std::int64_t least = image > kTotalStride / 2 ? (is_fp16 ? 4 : 2) : (is_fp16 ? 16 : 4);
@@ -40,7 +34,7 @@ void require_batch_statistics(Params& params, bool training) {
 }
 
 void require_whole_patches(Params& params, bool /*training*/) {
-  const std::int64_t image = params[kImage];
+  const std::int64_t image = params[kNetworkImage];
   if (image % kVitPatch == 0) return;
   throw BadInput(
       fmt::format("vit_b_16 cuts images into patches of {0} pixels, so image must be a multiple of {0}, "
@@ -49,8 +43,8 @@ void require_whole_patches(Params& params, bool /*training*/) {
 }
 
 void drop_image_and_classes(Params& params, bool /*training*/) {
-  params.erase(kImage);
-  params.erase(kClasses);
+  params.erase(kNetworkImage);
+  params.erase(kNetworkClasses);
 }
 
 struct Architecture {
@@ -83,8 +77,8 @@ std::vector<Parameter> network_parameters() {
   for (const Architecture& architecture : kArchitectures) names.emplace_back(architecture.name);
   return {choice_parameter("model", names, "Architecture").as_bare(),
           kNetworkBatch,
-          kImage,
-          kClasses,
+          kNetworkImage,
+          kNetworkClasses,
           kNetworkDtype,
           kGraph};
 }

@@ -10,9 +10,16 @@
 
 namespace gpubench::workloads {
 
+// Here, so that they exist before any file registers a workload with them.
 inline const auto kNetworkBatch = integer_parameter("batch", 64, "Examples in each step", 1 << 16);
 inline const auto kNetworkDtype =
     dtype_parameter({"fp32", "tf32", "fp16", "bf16"}, "Type of activations and of the weights in use");
+inline const auto kNetworkImage =
+    integer_parameter("image", 224, "Height and width in pixels: a multiple of 16 for vit_b_16; vae ignores it", 8192)
+        .as_implied();
+inline const auto kNetworkClasses =
+    integer_parameter("classes", 1000, "Outputs of the last layer; vae ignores it", 1 << 20, 2).as_implied();
+
 std::vector<Parameter> network_parameters();
 // Drops the parameters that mean nothing to the model, and throws BadInput for sizes that it cannot take.
 void resolve_network(Case& benchmark, bool training);
