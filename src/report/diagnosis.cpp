@@ -27,6 +27,16 @@ std::string folded_checks(std::string_view outcome, const std::vector<results::C
              : html::folded(fmt::format("{} {}", io::counted(checks.size(), "check"), outcome), html::table(table));
 }
 
+std::string folded_facts(const results::Diagnosis& diagnosis) {
+  std::vector<html::Field> rows;
+  for (const auto& [subject, facts] : diagnosis.facts) {
+    rows.push_back({subject});
+    for (const auto& [name, value] : facts.entries())
+      rows.back().parts.push_back(fmt::format("{}={}", name, to_text(value)));
+  }
+  return html::folded("What the driver and the host reported", html::fields(rows));
+}
+
 std::string diagnosis_of(const results::Diagnosis& diagnosis) {
   std::string panels;
   for (const results::Finding& finding : diagnosis.findings) panels += finding_panel(finding);
@@ -36,7 +46,7 @@ std::string diagnosis_of(const results::Diagnosis& diagnosis) {
   }
   return (panels.empty() ? html::text("p", "", "Nothing was found.") : html::grid(panels)) +
          (differences.rows.empty() ? "" : html::table(differences)) + folded_checks("passed", diagnosis.passed) +
-         folded_checks("could not be made", diagnosis.not_checked);
+         folded_checks("could not be made", diagnosis.not_checked) + folded_facts(diagnosis);
 }
 
 }  // namespace

@@ -76,13 +76,27 @@ std::string tiles_of(const Run& run) {
                                                                                   : "Nothing was measured.");
 }
 
-std::string bars_of(const ReportData& data, const cards::Comparison::Row& row) {
-  double longest = 0;
+// The runs of each group.
+std::vector<std::vector<Run>> groups_of(const ReportData& data) {
+  std::vector<std::vector<Run>> groups;
   for (const Run& run : data.featured) {
+    groups.resize(std::max(groups.size(), run.group + 1));
+    groups[run.group].push_back(run);
+  }
+  return groups;
+}
+
+std::string heading_of(const Run& run) {
+  return html::text("h3", "", fmt::format("{} ({})", run.device_name(), run.name));
+}
+
+std::string bars_of(const std::vector<Run>& rivals, const cards::Comparison::Row& row) {
+  double longest = 0;
+  for (const Run& run : rivals) {
     if (const auto& figure = row.cells[run.column].figure) longest = std::max(longest, figure->value);
   }
   std::string bars;
-  for (const Run& run : data.featured) {
+  for (const Run& run : rivals) {
     const cards::Comparison::Cell& cell = row.cells[run.column];
     if (cell.result == nullptr) continue;
     if (!cell.figure) {
@@ -97,11 +111,9 @@ std::string bars_of(const ReportData& data, const cards::Comparison::Row& row) {
   return !bars.empty() && results::is_better_lower(row.headline) ? bars + html::note("Lower is better.") : bars;
 }
 
-// With one device there is nothing to set a case beside but the others of its workload.
-std::string bars_by_workload(const Run& run) {
+// With no rival there is nothing to set a case beside but the others of its workload. A lone bar would say nothing.
+std::string bars_by_workload(const Run& run, const std::vector<const Result*>& measured) {
   std::vector<std::pair<std::string, std::vector<const Result*>>> groups;
-  std::vector<const Result*> measured = run.measured();
-  std::erase_if(measured, is_in_matrix);
   for (const Result* result : std::span(measured).first(std::min(measured.size(), kMostPanels))) {
     const std::string title = fmt::format("{}, {}{}", kind_of(*result), result->headline.unit,
                                           results::is_better_lower(result->headline) ? " (lower is better)" : "");
@@ -109,8 +121,13 @@ std::string bars_by_workload(const Run& run) {
     if (group == groups.end()) group = groups.insert(group, {title, {}});
     group->second.push_back(result);
   }
-  std::string panels;
+  std::string panels, lone;
   for (const auto& [title, results] : groups) {
+    if (const Result& only = *results.front(); results.size() == 1) {
+      const std::string name = results::marked(results::case_title(only), only);
+      lone += html::element("div", "pair", html::text("span", "", name) + html::text("b", "", quoted_rate(only)));
+      continue;
+    }
     const double longest =
         results::headline_of(*std::ranges::max(results, {}, [](const Result* r) { return results::headline_of(*r); }));
     std::string bars;
@@ -120,6 +137,7 @@ std::string bars_by_workload(const Run& run) {
     }
     panels += html::panel(title, bars);
   }
+  if (!lone.empty()) panels += html::panel(panels.empty() ? "Cases" : "Other cases", lone);
   return html::grid(panels) + note_on_cut(measured.size());
 }
 
@@ -167,23 +185,14 @@ std::string profile_of(const Run& run, const Result& result) {
   return bars + html::folded("All " + io::counted(entries.size(), "op"), html::table(table));
 }
 
-// A panel for each case that `body_of` has something for.
-std::string panel_per_case(const ReportData& data,
-                           const std::function<std::string(const cards::Comparison::Row&)>& body_of) {
-  std::vector<std::string> panels;
-  for (const cards::Comparison::Row& row : data.comparison.rows) {
-    if (std::ranges::any_of(row.cells, is_in_matrix, &cards::Comparison::Cell::result)) continue;
-    if (const std::string body = body_of(row); !body.empty()) panels.push_back(html::panel(title_of(row), body));
-  }
-  return limited_grid(panels);
-}
-
 }  // namespace
 
 std::string headline_section(const ReportData& data) {
   std::string section;
-  for (const Run& run : data.featured) {
-    if (data.featured.size() > 1) section += html::text("h3", "", fmt::format("{}: {}", run.name, run.device_name()));
+  for (const Run& run : data.leading()) {
+    const bool has_banner = run.kind != Run::Kind::benchmark || run.file->verdict;
+    if (has_banner && run.measured().empty()) continue;
+    if (data.featured.size() > 1) section += heading_of(run);
     section += tiles_of(run);
     for (const cards::Normality& normality : cards::judge_cards(*run.file, *run.device)) {
       if (normality.verdict == cards::Normality::Verdict::unknown) continue;
@@ -194,22 +203,48 @@ std::string headline_section(const ReportData& data) {
 }
 
 std::string bars_section(const ReportData& data) {
-  if (data.featured.size() == 1) return bars_by_workload(data.featured.front());
-  return panel_per_case(data, [&](const cards::Comparison::Row& row) { return bars_of(data, row); });
+  std::vector<std::string> shared;
+  std::map<std::size_t, std::vector<const Result*>> own;  // By column.
+  for (const std::vector<Run>& rivals : groups_of(data)) {
+    for (const cards::Comparison::Row& row : data.comparison.rows) {
+      const auto ran_it = [&](const Run& run) { return row.cells[run.column].result != nullptr; };
+      const auto first = std::ranges::find_if(rivals, ran_it);
+      if (first == rivals.end()) continue;
+      const Result* result = row.cells[first->column].result;
+      if (is_in_matrix(result)) continue;
+      if (std::ranges::count_if(rivals, ran_it) > 1) {
+        shared.push_back(html::panel(title_of(row), bars_of(rivals, row)));
+      } else if (result->status == Status::ok && !is_burn(*result)) {
+        own[first->column].push_back(result);
+      }
+    }
+  }
+  std::string section = limited_grid(shared);
+  for (auto& [column, measured] : own) {
+    std::ranges::sort(measured);  // Into the order in which they ran.
+    if (data.featured.size() > 1) section += heading_of(data.runs[column]);
+    section += bars_by_workload(data.runs[column], measured);
+  }
+  return section;
 }
 
 std::string samples_section(const ReportData& data) {
-  const std::string panels = panel_per_case(data, [&](const cards::Comparison::Row& row) {
-    std::string strips;
-    for (const Run& run : data.featured) {
-      const cards::Comparison::Cell& cell = row.cells[run.column];
-      if (cell.figure && cell.result->time && !cell.result->time->samples_s.empty())
-        strips += strip_of(run, *cell.result->time);
+  std::vector<std::string> panels;
+  for (const std::vector<Run>& rivals : groups_of(data)) {
+    for (const cards::Comparison::Row& row : data.comparison.rows) {
+      std::string strips;
+      for (const Run& run : rivals) {
+        const auto& [figure, result] = row.cells[run.column];
+        if (figure && !is_in_matrix(result) && !is_burn(*result) && result->time && !result->time->samples_s.empty())
+          strips += strip_of(run, *result->time);
+      }
+      if (!strips.empty()) panels.push_back(html::panel(title_of(row), strips));
     }
-    return strips;
-  });
-  return panels.empty() ? ""
-                        : html::note("Each tick is one sample's time per iteration; the arrow is the median.") + panels;
+  }
+  if (panels.empty()) return "";
+  const std::string body =
+      html::note("Each tick is one sample's time per iteration; the arrow is the median.") + limited_grid(panels);
+  return panels.size() > kMostTiles ? html::folded("Those of " + io::counted(panels.size(), "case"), body) : body;
 }
 
 std::string profile_section(const ReportData& data) {

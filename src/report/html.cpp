@@ -21,8 +21,13 @@ h1{font-size:26px;line-height:1.2;margin:0 0 6px}h2{font-size:19px;margin:32px 0
 section>h3{font-size:15px;margin-top:16px}p{margin:6px 0}
 nav{display:flex;flex-wrap:wrap;gap:4px 16px;margin-top:12px;font-size:14px}a{color:var(--c0)}
 .note{color:var(--soft);font-size:13px}.bad{color:var(--bad);font-weight:600}
+.fault{--tone:var(--bad)}.doubt{--tone:var(--c6)}.good{--tone:var(--c2)}
+.outcome{display:block;color:var(--tone);font-weight:650}.panel.banner{border-left:8px solid var(--tone);margin:10px 0}
+.banner>:first-child{color:var(--tone);margin:0}.banner ul{margin:6px 0 0;padding-left:20px}
+.fit th{white-space:nowrap}
 .grid,.tiles{display:grid;gap:12px;margin:10px 0;grid-template-columns:repeat(auto-fill,minmax(min(320px,100%),1fr))}
 .wide{grid-template-columns:repeat(auto-fill,minmax(min(520px,100%),1fr))}
+.fit{grid-template-columns:repeat(auto-fit,minmax(min(320px,100%),1fr))}
 .tiles{grid-template-columns:repeat(auto-fit,minmax(min(160px,100%),1fr))}
 .panel{background:var(--panel);border:1px solid var(--line);border-radius:10px;padding:12px 14px;min-width:0}
 .big{font-size:28px;font-weight:650;line-height:1.2}
@@ -67,6 +72,15 @@ std::string table(const results::Table& rows) {
     lines += element("tr", "", cells) + '\n';
   }
   return element("div", "scroll", element("table", "", lines));
+}
+
+std::string fields(const std::vector<Field>& rows) {
+  std::string lines;
+  for (auto [title, parts] : rows) {
+    std::erase(parts, "");
+    if (!parts.empty()) lines += element("tr", "", text("th", "", title) + text("td", "", io::joined(parts)));
+  }
+  return element("table", "", lines);
 }
 
 std::string panel(std::string_view title, std::string_view inner_html) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "results/table.hpp"
 
@@ -15,6 +16,12 @@ std::string text(std::string_view tag, std::string_view classes, std::string_vie
 
 std::string note(std::string_view content);
 std::string table(const results::Table& rows);
+// A row for each title that has any part that is not empty.
+struct Field {
+  std::string title;
+  std::vector<std::string> parts;
+};
+std::string fields(const std::vector<Field>& rows);
 std::string panel(std::string_view title, std::string_view inner_html);
 std::string grid(std::string_view panels_html);  // Nothing if there are none.
 std::string folded(std::string_view summary, std::string_view inner_html);

@@ -22,7 +22,7 @@ struct Roofs {
   std::string remark;
 };
 
-bool has_place(const Result& result) {
+bool has_intensity(const Result& result) {
   return result.time && result.work.flops.value_or(0) > 0 && result.work.bytes.value_or(0) > 0;
 }
 
@@ -40,7 +40,7 @@ Roofs rated_roofs(const Run& run) {
               .remark = "The roofs are dense peaks at the rated clock"};
   for (const Result* result : run.measured()) {
     const std::optional<Peak> peak =
-        has_place(*result) ? cards::peak_of(*run.device, unit_asked(*result)) : std::nullopt;
+        has_intensity(*result) ? cards::peak_of(*run.device, unit_asked(*result)) : std::nullopt;
     if (peak) roofs.tflops[peak->unit + " peak"] = peak->rated;
   }
   return roofs;
@@ -51,7 +51,7 @@ Roofs measured_roofs(const Run& run) {
   for (const Result* result : run.measured()) {
     if (result->workload == "bandwidth" && result->headline == metric::gbps)
       roofs.gbps = std::max(roofs.gbps, results::headline_of(*result));
-    if (!has_place(*result) || results::is_team_rate(*result)) continue;
+    if (!has_intensity(*result) || results::is_team_rate(*result)) continue;
     double& best = roofs.tflops["best measured"];
     best = std::max(best, tflops_of(*result));
   }
@@ -76,7 +76,7 @@ std::string roofline_of(const ReportData& data, const Run& run) {
   // The roofs are one card's.
   if (!results::are_alike(results::devices_behind(*run.file, *run.device))) return "";
   std::erase_if(placed, [](const Result* result) { return results::is_team_rate(*result); });
-  const std::size_t unplaced = std::erase_if(placed, [](const Result* result) { return !has_place(*result); });
+  const std::size_t unplaced = std::erase_if(placed, [](const Result* result) { return !has_intensity(*result); });
   if (placed.empty()) return "";
   const std::size_t beyond = placed.size() - std::min(placed.size(), kMostPoints);
   placed.resize(placed.size() - beyond);
@@ -109,7 +109,7 @@ std::string roofline_of(const ReportData& data, const Run& run) {
 
 std::string roofline_section(const ReportData& data) {
   std::string section;
-  for (const Run& run : data.featured) section += roofline_of(data, run);
+  for (const Run& run : data.leading()) section += roofline_of(data, run);
   return section;
 }
 

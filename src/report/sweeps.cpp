@@ -31,6 +31,7 @@ struct Curve {
 };
 
 struct ChartKey {
+  std::size_t group = 0;
   std::string workload, knob, headline;
   auto operator<=>(const ChartKey&) const = default;
 };
@@ -62,7 +63,7 @@ std::map<ChartKey, Curves> find_curves(const ReportData& data) {
       for (const Knob& knob : knobs_of(*result)) {
         Params others = result->params;
         for (const std::string& name : knob.parameters) others.erase(name);
-        Curve& curve = charts[{result->workload, knob.name, result->headline.key}]
+        Curve& curve = charts[{run.group, result->workload, knob.name, result->headline.key}]
                              [{run.column, results::identity_of(result->workload, others)}];
         curve.run = &run;
         curve.others = std::move(others);

@@ -10,36 +10,36 @@
 namespace gpubench::report {
 namespace {
 
+std::string size_text(std::int64_t bytes) { return bytes > 0 ? io::human_bytes(static_cast<double>(bytes)) : ""; }
+std::string count_text(int number, std::string_view noun) { return number > 0 ? io::counted(number, noun) : ""; }
+
 std::string setup_of(const Run& run) {
   const results::ResultFile& file = *run.file;
-  const DeviceInfo& device = *run.device;
-  const auto size = [](std::int64_t bytes) { return bytes > 0 ? io::human_bytes(static_cast<double>(bytes)) : ""; };
-  const auto count = [](int number, std::string_view noun) { return number > 0 ? io::counted(number, noun) : ""; };
-  std::vector<std::string> libraries;
+  std::vector<std::string> device = description_of(*run.device), libraries;
+  device.insert(device.begin(), {run.device_name(), run.device->rank ? "under MPI" : run.device->id});
   for (const auto& [name, version] : file.build.libraries) libraries.push_back(fmt::format("{} {}", name, version));
-
-  std::string lines;
-  const auto add = [&](std::string_view title, std::vector<std::string> parts) {
-    std::erase(parts, "");
-    if (!parts.empty())
-      lines += html::element("tr", "", html::text("th", "", title) + html::text("td", "", io::joined(parts)));
-  };
-  add("Device",
-      {run.device_name(), device.rank ? "under MPI" : device.id, device.mig ? "MIG slice" : "",
-       size(device.memory_bytes), count(device.sm_count, "SM"), count(device.threads, "thread"),
-       device.compute_capability > 0 ? fmt::format("compute capability {:.1f}", device.compute_capability / 10.0)
-                                     : ""});
-  add("Driver", {file.host.driver});
-  add("Libraries", libraries);
-  add("Host", {file.host.cpu, count(file.host.cores, "core"), size(file.host.memory_bytes)});
-  add("System", {file.host.kernel, file.host.virtualisation});
-  add("gpubench", {file.build.version, file.build.commit, file.build.compiler});
-  add("Suite", {file.suite, file.filter.empty() ? "" : "filter " + file.filter});
-  add("Started", {file.started, file.complete ? "" : "did not finish"});
-  return html::panel(run.name, html::element("table", "", lines));
+  return html::panel(
+      run.name,
+      html::fields({{"Device", device},
+                    {"Driver", {file.host.driver}},
+                    {"Libraries", libraries},
+                    {"Host", {file.host.cpu, count_text(file.host.cores, "core"), size_text(file.host.memory_bytes)}},
+                    {"System", {file.host.kernel, file.host.virtualisation}},
+                    {"gpubench", {file.build.version, file.build.commit, file.build.compiler}},
+                    {"Suite", {file.suite, file.filter.empty() ? "" : "filter " + file.filter}},
+                    {"Started", {file.started, file.complete ? "" : "did not finish"}}}));
 }
 
 }  // namespace
+
+std::vector<std::string> description_of(const DeviceInfo& device) {
+  return {device.mig ? "MIG slice" : "",
+          size_text(device.memory_bytes),
+          device.bus_width_bits > 0 ? fmt::format("{}-bit bus", device.bus_width_bits) : "",
+          count_text(device.sm_count, "SM"),
+          count_text(device.threads, "thread"),
+          device.architecture()};
+}
 
 std::string warnings_section(const ReportData& data) {
   results::Table table{.columns = {{"Run"}, {"Case"}, {"Warning"}}};
@@ -63,7 +63,7 @@ std::string warnings_section(const ReportData& data) {
 std::string setup_section(const ReportData& data) {
   std::string differences, panels;
   for (const std::string& difference : data.comparison.differences) differences += html::text("p", "", difference);
-  for (const Run& run : data.featured) panels += setup_of(run);
+  for (const Run& run : data.featured) panels += run.is_only_host() ? "" : setup_of(run);
   return differences + html::grid(panels);
 }
 

@@ -65,6 +65,65 @@ TEST(Report, LeavesOutWhatTheResultsDoNotHold) {
   EXPECT_FALSE(contains(page, "<svg"));
 }
 
+results::ResultFile on_one_host(const DeviceInfo& device, std::vector<Result> results) {
+  for (Result& result : results) result.device = device.id;
+  results::ResultFile file = sample_file(device, std::move(results));
+  file.host = {.cpu = "Xeon", .cores = 8};
+  return file;
+}
+
+Result sample_burn(std::int64_t errors) {
+  Result burn = sample_result("burn", {{"dtype", "fp32"}}, "tflops", 10);
+  burn.metrics.insert({{"memory_rounds", 3}, {"memory_tested_bytes", 0x1p30}});
+  burn.telemetry = {.temperature_c = 71, .series = {{.time_s = 1, .errors = 0}, {.time_s = 9, .errors = errors}}};
+  if (errors > 0) burn.fail(Cause::bad_memory, "7 wrong words");
+  return burn;
+}
+
+TEST(Report, ABurnInIsHeadlinedByItsOutcome) {
+  const TemporaryFolder folder;
+  const std::string bad = report_of(folder, {on_one_host(device_of("tesla-p40"), {sample_burn(7)})});
+  for (const char* part : {"<h1>FAULT, bad memory: Tesla P40</h1>", "7 wrong words", "Wrong words so far"})
+    EXPECT_CONTAINS(bad, part);
+  EXPECT_FALSE(contains(bad, "Nothing was measured") || contains(bad, "PASS"));
+  results::ResultFile file = on_one_host(device_of("tesla-p40"), {sample_burn(0)});
+  const std::string good = report_of(folder, {file});
+  for (const char* part : {"<h1>PASS: burn-in of Tesla P40</h1>", "3 rounds over 1.00 GiB"})
+    EXPECT_CONTAINS(good, part);
+  file.complete = false;
+  EXPECT_CONTAINS(report_of(folder, {file}), "<h1>PASS SO FAR");
+}
+
+TEST(Report, AnInspectionLeadsWithItsVerdictAndItsEvidence) {
+  const TemporaryFolder folder;
+  results::ResultFile file = on_one_host(device_of("tesla-p40"), {sample_burn(7), sample_copy(270)});
+  file.devices.push_back({.id = "cpu", .name = "Xeon"});
+  file.verdict = file.verdicts["cuda:0"] = results::Verdict::return_card;
+  file.reasons = {"Its memory is bad.", std::string(kMarkup)};
+  file.expected = kMarkup;
+  file.diagnosis = {.facts = {{"host", {}}}, .passed = {{"identity", "cuda:0", "it is what it says"}}};
+  const std::string page = report_of(folder, {file});
+  EXPECT_CONTAINS(page,
+                  R"(<header><div class="panel banner fault"><h1>RETURN: Tesla P40</h1><ul><li>Its memory is bad.)");
+  for (const char* part : {"PASS</span> it is what it says", "FAULT</span> 7 wrong words", "Listed as", "NOT TESTED"})
+    EXPECT_CONTAINS(page, part);
+  EXPECT_FALSE(contains(page, "<script") || contains(page, "Nothing was measured"));
+}
+
+TEST(Report, OneMachinesFilesAreNoRivals) {
+  const TemporaryFolder folder;
+  const results::ResultFile gpu = on_one_host(device_of("tesla-p40"), {sample_copy(270)});
+  results::ResultFile cpu = on_one_host({.id = "cpu", .name = "Xeon"}, {sample_copy(30)}), doctor = gpu;
+  doctor.diagnosis.facts["host"] = {};
+  const std::string page = report_of(folder, {gpu, cpu, doctor, on_one_host(gpu.devices[0], {sample_burn(0)})});
+  EXPECT_CONTAINS(page, "<h1>Tesla P40 and Xeon</h1>");
+  EXPECT_FALSE(contains(page, "class=\"track\"") || contains(page, "Trend"));  // Not one bar.
+
+  cpu.host.cpu = "another";
+  const std::string rivals = report_of(folder, {gpu, cpu});
+  for (const char* part : {"<h1>Tesla P40 vs Xeon</h1>", "class=\"track\""}) EXPECT_CONTAINS(rivals, part);
+}
+
 TEST(Report, RefusesBadInputAndLosesNothing) {
   const TemporaryFolder folder;
   const std::string text = results::to_json_text(full_file(1));
