@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "cards/names.hpp"
+#include "cli/check.hpp"
 #include "cli/command.hpp"
 #include "cli/outputs.hpp"
 #include "gpubench/errors.hpp"
@@ -34,6 +35,7 @@ int import_files(const Arguments& arguments, const Platform& /*platform*/) {
   results::ResultFile file =
       devices::new_result_file({}, {});  // The tools may have run elsewhere, so this host is left out.
   file.label = arguments.text("--label");
+  read_origin(arguments, file);
   file.complete = true;
   for (const std::string& path : arguments.texts("FILE")) {
     const std::string printed = io::read_text_file(path, tools::kMaxOutputBytes);

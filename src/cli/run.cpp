@@ -10,6 +10,7 @@
 #include "cli/outputs.hpp"
 #include "gate/baselines.hpp"
 #include "gate/gate_output.hpp"
+#include "gate/lost_cards.hpp"
 #include "gate/second_look.hpp"
 #include "gpubench/errors.hpp"
 #include "io/files.hpp"
@@ -147,6 +148,10 @@ int measure_and_print(Request& request, results::ResultFile header, runner::Runn
   header.label = arguments.text("--label");
   header.suite = request.suite.value().name;
   header.filter = arguments.text("--filter");
+  read_origin(arguments, header);
+  header.named_devices = request.choice.ids;
+  std::erase(header.named_devices, "all");
+  gate::record_lost_cards(header, request.baselines);
   runner::Session session(std::move(header), arguments.text("--output"));
   session.run(tasks, runner);
   std::optional<gate::GateReport> report;

@@ -1,7 +1,9 @@
 // The earlier runs that a device is held against. Runners come in pools, so cards match by model and memory.
 #pragma once
 
+#include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "results/teams.hpp"
@@ -14,21 +16,26 @@ std::vector<std::string> baseline_paths(const std::vector<std::string>& given, c
 // Oldest first.
 std::vector<results::ResultFile> load_baselines(const std::vector<std::string>& paths);
 
-struct Baseline {
+// One device's part of a file.
+struct CardRun {
   const results::ResultFile* file = nullptr;
   const DeviceInfo* device = nullptr;
 };
+using CardRuns = std::vector<CardRun>;
 
+// "2026-03-04"
+std::string_view date_of(const results::ResultFile& file);
+// "Tesla P40 with 24.0 GiB"
+std::string card_text(const DeviceInfo& device);
+
+// What is not known, as zero, matches any size.
+bool is_same_memory(std::int64_t a, std::int64_t b);
+bool is_same_card(const DeviceInfo& a, const DeviceInfo& b);
 // In the same order, which decides who sends to whom and who holds which layers.
 bool is_same_team(const results::Devices& a, const results::Devices& b);
 
 // Those of the same card. If there is none: all of them with `allow_different_card`, and otherwise BadInput.
-std::vector<Baseline> baselines_for(const DeviceInfo& device, const std::vector<results::ResultFile>& files,
-                                    bool allow_different_card);
-
-// What differs, the likeliest cause of a slowdown first: "driver: 550.54 -> 580.65".
-std::vector<std::string> setup_changes(const Baseline& before, const results::ResultFile& file,
-                                       const DeviceInfo& device);
-std::vector<std::string> case_changes(const Result& before, const Result& now);
+CardRuns baselines_for(const DeviceInfo& device, const std::vector<results::ResultFile>& files,
+                       bool allow_different_card);
 
 }  // namespace gpubench::gate

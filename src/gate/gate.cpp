@@ -6,14 +6,16 @@
 #include <array>
 #include <cmath>
 #include <map>
-#include <unordered_map>
 #include <utility>
 
-#include "gate/baselines.hpp"
+#include "gate/changes.hpp"
+#include "gate/levels.hpp"
+#include "gate/lost_cards.hpp"
 #include "gate/noise.hpp"
+#include "gate/records.hpp"
+#include "gate/runners.hpp"
 #include "io/filter.hpp"
 #include "io/text.hpp"
-#include "results/identity.hpp"
 #include "results/other_tools.hpp"
 #include "results/rates.hpp"
 #include "results/wording.hpp"
@@ -21,78 +23,14 @@
 namespace gpubench::gate {
 namespace {
 
-using Results = std::vector<const Result*>;
-
-// One case on one device.
-struct Record {
-  Results current;
-  Results earlier;         // One for each baseline that has the case, oldest first.
-  std::string other_team;  // Set if a baseline has it from other cards.
+// A case whose speed is judged.
+struct Comparison {
+  std::size_t judgement = 0;  // Its place in the report.
+  Record record;
+  std::vector<Measurement> rates;  // The earlier ones with a rate of the same kind.
 };
 
-bool is_ok(const Result* result) { return result->status == Status::ok; }
-
-// A wrong answer counts even if a repeat was right.
-const Result* representative(const Results& repeats) {
-  if (const auto failed = std::ranges::find(repeats, Status::failed, &Result::status); failed != repeats.end())
-    return *failed;
-  const auto cost = [](const Result* result) {
-    return is_ok(result) ? (results::is_better_lower(result->headline) ? 1 : -1) * results::headline_of(*result)
-                         : HUGE_VAL;
-  };
-  return *std::ranges::min_element(repeats, {}, cost);
-}
-
-// A figure that several devices made can only be held against one from the same cards.
-void add_earlier(Record& record, const results::ResultFile& file, const results::ResultFile& old, const Result& earlier,
-                 const GateOptions& options) {
-  if (!record.current.empty() && is_ok(&earlier)) {
-    const results::Devices now = results::team_of(file, *record.current.front());
-    const results::Devices before = results::team_of(old, earlier);
-    const bool counts = results::is_joint(earlier) || now.size() > 1 || before.size() > 1;
-    if (counts && is_ok(record.current.front()) && !is_same_team(now, before)) {
-      record.other_team = fmt::format("cards: {} -> {}", results::team_name(before), results::team_name(now));
-      if (!options.allow_different_card) return;
-    }
-  }
-  record.earlier.push_back(&earlier);
-}
-
-// The subject's own cases, or with `joint` those of the whole file: in the order of the run, and then those that only
-// baselines have.
-std::vector<Record> records_of(const results::ResultFile& file, const DeviceInfo& subject,
-                               const std::vector<Baseline>& baselines, bool joint, const GateOptions& options) {
-  std::vector<Record> records;
-  std::unordered_map<std::string, std::size_t> places;
-  const auto repeats_by_place = [&](const results::ResultFile& source, const DeviceInfo& owner) {
-    std::map<std::size_t, Results> repeats;
-    for (const Result& result : source.results) {
-      if (results::is_joint(result) != joint || (!joint && !results::is_listed_under(result, owner))) continue;
-      const std::string key =
-          result.params.entries().empty() ? result.id : results::identity_of(result.workload, result.params);
-      repeats[places.try_emplace(key, places.size()).first->second].push_back(&result);
-    }
-    records.resize(places.size());
-    return repeats;
-  };
-  for (const auto& [place, repeats] : repeats_by_place(file, subject)) records[place].current = repeats;
-  const results::ResultFile* previous = nullptr;
-  for (const Baseline& baseline : baselines) {
-    if (std::exchange(previous, baseline.file) == baseline.file && joint) continue;
-    for (const auto& [place, repeats] : repeats_by_place(*baseline.file, *baseline.device))
-      add_earlier(records[place], file, *baseline.file, *representative(repeats), options);
-  }
-  return records;
-}
-
-// Joint cases are judged once, with the first device.
-std::vector<Record> all_records_of(const results::ResultFile& file, const DeviceInfo& subject,
-                                   const std::vector<Baseline>& baselines, const GateOptions& options) {
-  std::vector<Record> records = records_of(file, subject, baselines, false, options);
-  if (&subject == &file.devices.front())
-    std::ranges::move(records_of(file, subject, baselines, true, options), std::back_inserter(records));
-  return records;
-}
+bool has_rate(const Measurement& one) { return is_ok(one.result); }
 
 std::optional<double> limit_of(const Result& result, std::string_view key) {
   const Value* value = result.params.find(key);
@@ -100,20 +38,38 @@ std::optional<double> limit_of(const Result& result, std::string_view key) {
   return limit > 0 ? limit : std::nullopt;
 }
 
-std::vector<RunCost> runs_of(const Results& results, const Metric& metric) {
-  std::vector<RunCost> runs;
-  for (const Result* result : results) {
-    if (is_ok(result) && result->headline == metric) runs.push_back(run_of(*result));
+Past keep_rates(Comparison& comparison, const Judgement& judgement) {
+  const Record& record = comparison.record;
+  Past past{.threshold = std::log1p(judgement.threshold_percent / 100)};
+  for (std::size_t i = 0; i < record.earlier.size(); ++i) {
+    const Measurement& earlier = record.earlier[i];
+    if (!is_ok(earlier.result) || earlier.result->headline != judgement.metric) continue;
+    if (i == record.accepted_rate) past.accepted = past.costs.size();
+    if (!past.costs.empty() && comparison.rates.back().run.file == earlier.run.file) past.is_series = false;
+    comparison.rates.push_back(earlier);
+    past.costs.push_back(cost_of(*earlier.result, judgement.metric));
   }
-  return runs;
+  return past;
+}
+
+Evidence evidence_of(const Comparison& comparison, const Past& past, const Level& level, const Metric& metric) {
+  Evidence evidence{.threshold = past.threshold, .least_noise = level.least_noise};
+  for (const std::size_t run : level.reference)
+    evidence.baseline.push_back(run_of(*comparison.rates[run].result, metric));
+  for (const std::size_t run : level.slower) evidence.latest.push_back(run_of(*comparison.rates[run].result, metric));
+  for (const Result* result : comparison.record.current) {
+    if (is_ok(result) && result->headline == metric) evidence.current.push_back(run_of(*result, metric));
+  }
+  return evidence;
 }
 
 // All that the statuses decide. An ok case has no baseline until its speed is judged.
 Judgement by_status(const Record& record, const DeviceInfo& device, const GateOptions& options) {
   const Result* result = record.current.empty() ? nullptr : representative(record.current);
-  const auto last_ok = std::find_if(record.earlier.rbegin(), record.earlier.rend(), is_ok);
-  const bool was_ok = last_ok != record.earlier.rend();
-  const Result& named = result != nullptr ? *result : *record.earlier.back();
+  const std::span<const Measurement> earlier = record.since_accepted();
+  const auto last_ok = std::find_if(earlier.rbegin(), earlier.rend(), has_rate);
+  const bool was_ok = last_ok != earlier.rend();
+  const Result& named = result != nullptr ? *result : *earlier.back().result;
   Judgement judgement{.id = named.id,
                       .title = results::case_title(named),
                       .workload = named.workload,
@@ -130,8 +86,8 @@ Judgement by_status(const Record& record, const DeviceInfo& device, const GateOp
     return judgement;
   }
   if (was_ok) {
-    judgement.metric = (*last_ok)->headline;
-    judgement.baseline = results::headline_of(**last_ok);
+    judgement.metric = last_ok->result->headline;
+    judgement.baseline = results::headline_of(*last_ok->result);
   }
   if (result == nullptr) {
     judgement.verdict = Verdict::missing;
@@ -140,7 +96,7 @@ Judgement by_status(const Record& record, const DeviceInfo& device, const GateOp
   if (result->status == Status::skipped) {
     judgement.verdict = was_ok ? Verdict::newly_skipped : Verdict::still_skipped;
   } else {
-    const bool known = !was_ok && !record.earlier.empty() && record.earlier.back()->status == Status::failed;
+    const bool known = !was_ok && !earlier.empty() && earlier.back().result->status == Status::failed;
     judgement.verdict = known ? Verdict::still_failed : Verdict::newly_failed;
   }
   if (!result->reason.empty()) judgement.notes.push_back(result->reason);
@@ -155,13 +111,33 @@ void note_team(const Record& record, const results::ResultFile& file, const Gate
   if (record.other_team.empty()) return;
   if (options.allow_different_card) {
     judgement.notes.push_back(record.other_team);
-  } else if (std::ranges::none_of(record.earlier, is_ok)) {
+  } else if (std::ranges::none_of(record.earlier, has_rate)) {
     judgement.verdict = Verdict::different_cards;
     judgement.notes.push_back(record.other_team + "; add a baseline for these, or pass --allow-different-card");
   }
 }
 
-void apply(const Assessment& assessment, const Record& record, Judgement& judgement) {
+void add_once(std::vector<std::string>& lines, std::string line) {
+  if (std::ranges::count(lines, line) == 0) lines.push_back(std::move(line));
+}
+
+// The newest baseline has the same set-up by now, so what matters is what changed when the level began.
+void explain_level(const Comparison& comparison, const Level& level, const Assessment& assessment, Judgement& judgement,
+                   std::vector<std::string>& changes) {
+  CardRuns runs;
+  for (const Measurement& earlier : comparison.rates) runs.push_back(earlier.run);
+  judgement.notes.push_back(fmt::format("{} since {}; the last {} took {:.1f}% longer",
+                                        level.crept ? "creeping" : "slower", date_of(*runs[level.slower_since].file),
+                                        io::counted(level.slower.size(), "run"),
+                                        100 * std::expm1(assessment.latest_change)));
+  if (level.crept) return;
+  for (const Change& change : setup_changes_near(runs, level.slower_since - 1, level.slower_since)) {
+    add_once(changes, fmt::format("{}: {} -> {}, on {}", change.what, change.before, change.now,
+                                  date_of(*runs[level.slower_since + change.runs_later].file)));
+  }
+}
+
+void apply(const Assessment& assessment, const Result& baseline, Judgement& judgement) {
   constexpr std::array kVerdicts = {Verdict::ok, Verdict::faster, Verdict::slower, Verdict::too_noisy};  // By Trend.
   judgement.verdict = kVerdicts.at(static_cast<std::size_t>(assessment.trend));
   judgement.baseline = std::exp((results::is_better_lower(judgement.metric) ? 1 : -1) * assessment.baseline_cost);
@@ -170,8 +146,34 @@ void apply(const Assessment& assessment, const Record& record, Judgement& judgem
   if (judgement.verdict == Verdict::ok && judgement.result->tool.empty()) return;
   if (assessment.contended)
     judgement.notes.emplace_back("other processes were using the device, in this run or a baseline");
-  for (std::string& change : case_changes(*record.earlier.back(), *judgement.result))
-    judgement.notes.push_back(std::move(change));
+  for (const Change& change : case_changes(baseline, *judgement.result)) judgement.notes.push_back(change.text());
+}
+
+void judge_speeds(const std::vector<Comparison>& comparisons, const std::vector<Past>& pasts, GateReport& report) {
+  const std::vector<Level> levels = levels_of(pasts);
+  std::vector<Evidence> evidence;
+  for (std::size_t i = 0; i < comparisons.size(); ++i)
+    evidence.push_back(evidence_of(comparisons[i], pasts[i], levels[i], report.cases[comparisons[i].judgement].metric));
+  const std::vector<Assessment> assessments = assess(evidence);
+  const std::vector<std::string> since_newest = std::exchange(report.changes, {});
+  for (std::size_t i = 0; i < comparisons.size(); ++i) {
+    Judgement& judgement = report.cases[comparisons[i].judgement];
+    if (assessments[i].trend == Assessment::Trend::slower && !levels[i].slower.empty())
+      explain_level(comparisons[i], levels[i], assessments[i], judgement, report.changes);
+    apply(assessments[i], *comparisons[i].rates[levels[i].reference.back()].result, judgement);
+  }
+  for (const std::string& change : since_newest) add_once(report.changes, change);
+}
+
+Judgement judgement_of(const LostCard& card) {
+  const DeviceInfo& device = *card.device;
+  const std::string address = device.pci_address.empty() ? device.id : device.pci_address;
+  return {.id = "card/" + address,
+          .title = fmt::format("{} at {}", device.name, address),
+          .workload = "card",
+          .device = device.id,
+          .verdict = card.certain ? Verdict::lost_card : Verdict::maybe_lost_card,
+          .notes = {fmt::format("it was {}; {}", device.id, card.evidence)}};
 }
 
 void apply_floor(Judgement& judgement) {
@@ -202,19 +204,29 @@ void conclude(GateReport& report, const GateOptions& options) {
   });
   report.passed = judged && std::ranges::none_of(report.cases, &Judgement::fails);
 
+  report.undecided = judged && std::ranges::all_of(report.cases, [](const Judgement& one) {
+                       return one.verdict == Verdict::too_noisy || one.verdict == Verdict::maybe_lost_card ||
+                              one.verdict > Verdict::ok;
+                     });
+
   std::vector<std::string> parts;
   if (!judged) parts.emplace_back("no case could be judged");
-  for (const auto& [verdict, count] : counts) parts.push_back(fmt::format("{} {}", count, name_of(verdict)));
-  report.summary = fmt::format("{}: {}", report.passed ? "PASSED" : "FAILED", io::joined(parts));
+  for (const auto& [verdict, count] : counts) {
+    const bool is_noun = verdict == Verdict::lost_card || verdict == Verdict::maybe_lost_card;
+    parts.push_back(is_noun ? io::counted(count, name_of(verdict)) : fmt::format("{} {}", count, name_of(verdict)));
+  }
+  if (report.undecided && !report.passed) parts.emplace_back("so FAILED under --strict");
+  const char* outcome = report.undecided ? "UNDECIDED" : report.passed ? "PASSED" : "FAILED";
+  report.summary = fmt::format("{}: {}", outcome, io::joined(parts));
   std::ranges::replace(report.summary, '_', ' ');
 }
 
 }  // namespace
 
 std::string_view name_of(Verdict verdict) {
-  constexpr std::string_view kNames[] = {"slower",  "below_floor",     "newly_failed", "newly_skipped",
-                                         "missing", "different_cards", "too_noisy",    "faster",
-                                         "ok",      "no_baseline",     "still_failed", "still_skipped"};
+  constexpr std::string_view kNames[] = {
+      "lost_card", "slower",          "below_floor", "newly_failed", "newly_skipped", "missing",      "different_cards",
+      "too_noisy", "maybe_lost_card", "faster",      "ok",           "no_baseline",   "still_failed", "still_skipped"};
   return kNames[static_cast<std::size_t>(verdict)];
 }
 
@@ -228,33 +240,32 @@ GateReport check_run(const results::ResultFile& file, const std::vector<results:
   const io::IdFilter wanted(options.filter);
   const io::IdFilter was_run(file.filter);
   GateReport report;
-  std::vector<History> histories;
-  std::vector<std::pair<std::size_t, Record>> compared;  // For each history, the place of its judgement.
+  std::vector<Comparison> comparisons;
+  std::vector<Past> pasts;
   for (const DeviceInfo* subject : results::subjects_of(file)) {
     const DeviceInfo& device = *subject;
-    const std::vector<Baseline> matching = baselines_for(device, baselines, options.allow_different_card);
-    for (std::string& change : setup_changes(matching.back(), file, device)) {
-      if (std::ranges::count(report.changes, change) == 0) report.changes.push_back(std::move(change));
-    }
-    for (Record& record : all_records_of(file, device, matching, options)) {
+    const CardRun now{&file, subject};
+    const CardRuns nearest = nearest_baselines(baselines_for(device, baselines, options.allow_different_card), now);
+    for (const Change& change : setup_changes(nearest.back(), now)) add_once(report.changes, change.text());
+    for (Record& record : records_of(now, nearest, options.allow_different_card)) {
       Judgement judgement = by_status(record, device, options);
       note_team(record, file, options, judgement);
       if (!wanted.passes(judgement.id) || (judgement.verdict == Verdict::missing && !was_run.passes(judgement.id)))
         continue;
       if (judgement.verdict == Verdict::missing && !file.complete)
         judgement.notes.emplace_back("the run did not finish");
-      History history{runs_of(record.earlier, judgement.metric), runs_of(record.current, judgement.metric),
-                      std::log1p(judgement.threshold_percent / 100)};
-      if (judgement.verdict == Verdict::no_baseline && !history.baseline.empty()) {
-        histories.push_back(std::move(history));
-        compared.emplace_back(report.cases.size(), std::move(record));
+      if (judgement.verdict == Verdict::no_baseline) {
+        Comparison comparison{report.cases.size(), std::move(record)};
+        if (Past past = keep_rates(comparison, judgement); !past.costs.empty()) {
+          pasts.push_back(std::move(past));
+          comparisons.push_back(std::move(comparison));
+        }
       }
       report.cases.push_back(std::move(judgement));
     }
   }
-  const std::vector<Assessment> assessments = assess(histories);
-  for (std::size_t i = 0; i < compared.size(); ++i)
-    apply(assessments[i], compared[i].second, report.cases[compared[i].first]);
+  judge_speeds(comparisons, pasts, report);
+  for (const LostCard& card : lost_cards(file, baselines)) report.cases.push_back(judgement_of(card));
   conclude(report, options);
   return report;
 }

@@ -20,6 +20,7 @@ struct GateOptions {
 
 // In the order that they are shown. Those before `too_noisy` fail the gate.
 enum class Verdict : std::uint8_t {
+  lost_card,
   slower,
   below_floor,
   newly_failed,
@@ -27,6 +28,7 @@ enum class Verdict : std::uint8_t {
   missing,
   different_cards,  // Several ran the case, and no baseline has it from the same ones.
   too_noisy,
+  maybe_lost_card,
   faster,
   ok,
   no_baseline,
@@ -54,8 +56,9 @@ struct Judgement {
 
 struct GateReport {
   bool passed = false;
+  bool undecided = false;  // Every case that was compared is too noisy, and nothing else fails.
   std::string summary;
-  std::vector<std::string> changes;  // In the set-up, since the newest baseline.
+  std::vector<std::string> changes;  // In the set-up: when a slower level began, and since the newest baseline.
   std::vector<Judgement> cases;      // These point into the file that was checked.
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -60,10 +61,18 @@ std::string as_text(const GateReport& report, const results::ResultFile& file, s
                       fmt::format("±{:.1f}%", *one.noise_percent), fmt::format("{:g}%", one.threshold_percent)});
   }
   results::drop_empty_columns(table);
+  const std::vector<std::string> footnotes = results::take_repeated_notes(std::array{&table});
   std::string text = results::render_line(report.summary, format);
   for (const std::string& change : report.changes)
     text += results::render_line(fmt::format("Changed since the baseline: {}", change), format);
-  return table.rows.empty() ? text : text + results::render(table, format);
+  if (!table.rows.empty()) text += results::render(table, format);
+  for (const std::string& footnote : footnotes) text += results::render_line(footnote, format);
+  const auto can_be_meant = [](const Judgement& one) {
+    return one.verdict == Verdict::slower || one.verdict == Verdict::lost_card || one.verdict == Verdict::missing;
+  };
+  if (std::ranges::any_of(report.cases, can_be_meant))
+    text += results::render_line("If this is as it should be: gpubench accept FOLDER RESULT", format);
+  return text;
 }
 
 std::string as_csv(const GateReport& report) {
@@ -106,6 +115,9 @@ std::string as_json(const GateReport& report) {
     entry["notes"] = one.notes;
   }
   return io::json_text({{"passed", report.passed},
+                        {"outcome", report.undecided ? "undecided"
+                                    : report.passed  ? "passed"
+                                                     : "failed"},
                         {"summary", report.summary},
                         {"changes", report.changes},
                         {"cases", std::move(cases)}});
@@ -113,7 +125,9 @@ std::string as_json(const GateReport& report) {
 
 // The element inside a <testcase>, or "" for one that passed.
 std::string_view junit_element(const Judgement& one) {
-  if (one.fails) return one.verdict == Verdict::missing || one.verdict == Verdict::newly_skipped ? "error" : "failure";
+  const bool did_not_run =
+      one.verdict == Verdict::lost_card || one.verdict == Verdict::missing || one.verdict == Verdict::newly_skipped;
+  if (one.fails) return did_not_run ? "error" : "failure";
   return one.verdict == Verdict::ok || one.verdict == Verdict::faster ? "" : "skipped";
 }
 

@@ -3,11 +3,18 @@
 #pragma once
 
 #include <cstdint>
+#include <numbers>
 #include <vector>
 
 #include "gpubench/result.hpp"
 
 namespace gpubench::gate {
+
+// A run this far beyond the slowest baseline is slower, whatever the noise.
+inline constexpr double kCeiling = std::numbers::ln2;
+
+// Of an ok result. `headline` is that of the case's newest result, which says which way is better.
+double cost_of(const Result& result, const Metric& headline);
 
 // One ok result.
 struct RunCost {
@@ -18,13 +25,15 @@ struct RunCost {
   double waiting = 0;  // How much of `cost` is time that other processes had the processor.
   int other_processes = 0;
 };
-RunCost run_of(const Result& result);
+RunCost run_of(const Result& result, const Metric& headline);
 
-// One case. Neither list is empty.
-struct History {
-  std::vector<RunCost> baseline;  // One for each baseline.
+// One case. Only `latest` may be empty.
+struct Evidence {
+  std::vector<RunCost> baseline;  // The runs of the level that it is held to.
   std::vector<RunCost> current;   // Its first measurement, and any repeats.
+  std::vector<RunCost> latest;    // The last baselines, if they seem to be on a slower level.
   double threshold = 0;
+  double least_noise = 0;
 };
 
 struct Assessment {
@@ -33,10 +42,11 @@ struct Assessment {
   double baseline_cost = 0;
   double change = 0;  // Of the best current run.
   double noise = 0;   // The standard deviation of `change` when nothing has changed.
+  double latest_change = 0;
   bool contended = false;
 };
 
 // Cases are assessed together: they tell each other's noise, and each is a chance of a false alarm.
-std::vector<Assessment> assess(const std::vector<History>& histories);
+std::vector<Assessment> assess(const std::vector<Evidence>& cases);
 
 }  // namespace gpubench::gate

@@ -36,7 +36,7 @@ nav{display:flex;flex-wrap:wrap;gap:4px 16px;margin-top:12px;font-size:14px}a{co
 svg{display:block;width:100%}svg text{fill:var(--soft);font-size:11px}
 .track{fill:var(--line)}.rule{stroke:var(--line)}.fill{fill:currentColor}
 .curve{fill:none;stroke:currentColor;stroke-width:2;stroke-linejoin:round;stroke-linecap:round}
-.dashed{stroke-dasharray:5 4;stroke-width:1.5}.tick{stroke:currentColor;stroke-width:2;opacity:.5}
+.thin{stroke-width:1}.dashed{stroke-dasharray:5 4;stroke-width:1.5}.tick{stroke:currentColor;stroke-width:2;opacity:.5}
 .legend{display:flex;flex-wrap:wrap;gap:2px 14px;font-size:12px}.legend i{font-style:normal;margin-right:4px}
 .c0{color:var(--c0)}.c1{color:var(--c1)}.c2{color:var(--c2)}.c3{color:var(--c3)}
 .c4{color:var(--c4)}.c5{color:var(--c5)}.c6{color:var(--c6)}.c7{color:var(--c7)}

@@ -1,17 +1,13 @@
-// The sections with time on their axis: sensors within a run, and the trend over many.
-#include <fmt/format.h>
+// The sensors' readings within a run.
+#include <algorithm>
 
 #include "report/html.hpp"
 #include "report/plot.hpp"
 #include "report/sections.hpp"
-#include "results/other_tools.hpp"
-#include "results/rates.hpp"
-#include "results/wording.hpp"
 
 namespace gpubench::report {
 namespace {
 
-constexpr std::size_t kFewestRunsForTrend = 3;
 constexpr std::size_t kMostReadings = 1000;
 
 struct Sensor {
@@ -51,32 +47,6 @@ std::vector<Plot::Point> thinned(const std::vector<Plot::Point>& points) {
   return kept;
 }
 
-std::string trend_of(const cards::Comparison::Row& row, const std::vector<Run>& runs) {
-  Plot plot{.x = {.title = "Run"}, .y = {.title = row.headline.unit}, .series = {{.colour = runs.back().column}}};
-  std::vector<Plot::Point>& points = plot.series[0].points;
-  for (std::size_t i = 0; i < runs.size(); ++i) {
-    plot.x.ticks.push_back(static_cast<double>(i));
-    const cards::Comparison::Cell& cell = row.cells[runs[i].column];
-    if (!cell.figure) continue;
-    points.push_back({static_cast<double>(i), cell.figure->value,
-                      fmt::format("{}, {}: {}", runs[i].name, runs[i].file->started, quoted_rate(*cell.result))});
-  }
-  if (points.size() < 2) return "";
-  plot.x.ticks.erase(plot.x.ticks.begin() + static_cast<std::ptrdiff_t>(points.back().x) + 1, plot.x.ticks.end());
-  plot.x.ticks.erase(plot.x.ticks.begin(), plot.x.ticks.begin() + static_cast<std::ptrdiff_t>(points.front().x));
-  // Runs of one day are told apart by their hour.
-  const bool one_day = runs.front().file->started.substr(0, 10) == runs.back().file->started.substr(0, 10);
-  plot.x.label = [&](double index) {
-    const Run& run = runs[static_cast<std::size_t>(index)];
-    if (run.file->started.size() < 16) return run.name;
-    return one_day ? run.file->started.substr(11, 5) : run.file->started.substr(0, 10);
-  };
-  const std::string change =
-      fmt::format("{:+.1f}% from first to last{}.", 100 * (points.back().y / points.front().y - 1),
-                  results::is_better_lower(row.headline) ? "; lower is better" : "");
-  return html::panel(title_of(row), draw(std::move(plot)) + html::note(change));
-}
-
 }  // namespace
 
 std::string sensors_section(const ReportData& data) {
@@ -90,23 +60,6 @@ std::string sensors_section(const ReportData& data) {
     if (const std::string chart = draw(std::move(plot)); !chart.empty()) panels += html::panel(sensor.title, chart);
   }
   return html::grid(panels);
-}
-
-std::string trend_section(const ReportData& data) {
-  std::string section;
-  for (const std::vector<Run>& runs : data.machines) {
-    if (runs.size() < kFewestRunsForTrend) continue;
-    std::vector<std::string> panels;
-    for (const cards::Comparison::Row& row : data.comparison.rows) {
-      if (std::string panel = trend_of(row, runs); !panel.empty()) panels.push_back(std::move(panel));
-    }
-    if (panels.empty()) continue;
-    const DeviceInfo& device = *runs.front().device;
-    section +=
-        html::text("h3", "", fmt::format("{} ({}), {} runs", runs.front().device_name(), device.id, runs.size())) +
-        limited_grid(panels);
-  }
-  return section;
 }
 
 }  // namespace gpubench::report

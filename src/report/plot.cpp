@@ -117,10 +117,28 @@ std::string draw_series(const Plot::Series& series, const Scale& x, const Scale&
     if (!point.label.empty()) marks += words(across, down + kLineHeight, "middle", point.label);
   }
   if (series.style != points) {
-    marks.insert(
-        0, fmt::format(R"(<polyline class="curve{}" points="{}"/>)", series.style == dashed ? " dashed" : "", path));
+    marks.insert(0, fmt::format(R"(<polyline class="curve{}" points="{}"/>)",
+                                series.style == dashed ? " dashed"
+                                : series.style == thin ? " thin"
+                                                       : "",
+                                path));
   }
   return html::element("g", html::colour(series.colour), marks);
+}
+
+std::string draw_marks(const std::vector<Plot::Mark>& marks, const Scale& x) {
+  std::string svg;
+  double free_from = 0;
+  for (const Plot::Mark& mark : marks) {
+    const double across = x.place(mark.x);
+    if (across < kLeft || across > kRight) continue;
+    svg += fmt::format(R"(<path class="curve {}{}" d="M{:.1f} {}V{}">{}</path>)", html::colour(mark.colour),
+                       mark.dashed ? " dashed" : "", across, kTop, kBottom, html::text("title", "", mark.tip));
+    if (mark.label.empty() || across < free_from) continue;
+    svg += words(across, kTop - 2, "middle", mark.label);
+    free_from = across + static_cast<double>(mark.label.size() + 1) * kLetterWidth;
+  }
+  return svg;
 }
 
 std::string legend_of(const Plot& plot) {
@@ -152,7 +170,7 @@ std::string draw(Plot plot) {
   }
   if (xs.empty()) return "";
   const Scale x(plot.x, xs, kLeft, kRight), y(plot.y, ys, kBottom, kTop);
-  std::string svg = draw_axes(plot, x, y);
+  std::string svg = draw_axes(plot, x, y) + draw_marks(plot.marks, x);
   for (const Plot::Series& series : plot.series) svg += draw_series(series, x, y);
   return fmt::format(R"(<svg viewBox="0 0 {} {}" role="img" aria-label="{} against {}">{}</svg>)", kWidth, kHeight,
                      io::xml_escaped(plot.y.title), io::xml_escaped(plot.x.title), svg) +

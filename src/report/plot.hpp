@@ -22,15 +22,23 @@ struct Plot {
     std::string tip;    // Shown under the pointer.
     std::string label;  // Written beside it.
   };
-  enum class Style : std::uint8_t { line, dashed, points, line_and_points };
+  enum class Style : std::uint8_t { line, thin, dashed, points, line_and_points };
   struct Series {
     std::string name;  // In the legend, if not empty.
     std::size_t colour = 0;
     Style style = Style::line_and_points;
     std::vector<Point> points;
   };
+  // An upright line, where something happened.
+  struct Mark {
+    double x = 0;
+    std::string label, tip;
+    std::size_t colour = 0;
+    bool dashed = false;
+  };
   Axis x, y;
   std::vector<Series> series;
+  std::vector<Mark> marks;
 };
 
 // Leaves out the points that its axes cannot show. Nothing if that is all of them.

@@ -74,7 +74,8 @@ std::string results_section(const ReportData& data) {
                                    {"Iteration", results::Align::right},
                                    {"Parameters", results::Align::right},
                                    {"Remarks"}}};
-  for (const Run& run : data.runs) {
+  constexpr std::size_t kMostRuns = 100;  // A year of nights would be megabytes.
+  for (const Run& run : data.runs.size() <= kMostRuns ? data.runs : data.featured) {
     for (const Result* result : run.results) {
       const bool ok = result->status == Status::ok;
       table.rows.push_back({.cells = {run.with_makers(run.name, *result), result->id,

@@ -218,6 +218,11 @@ void fields(auto& field, MaybeConst<ResultFile> auto& file) {
   field("label", file.label);
   field("suite", file.suite);
   field("filter", file.filter);
+  field("commit", file.commit);
+  field("tags", file.tags);
+  field("named_devices", file.named_devices);
+  field("lost_cards", file.lost_cards);
+  field("accepted", file.accepted);
   field("verdict", file.verdict);
   field("verdicts", file.verdicts);
   field("reasons", file.reasons);

@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
+#include <exception>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <thread>
 
 #include "gpubench/errors.hpp"
 #include "io/files.hpp"
@@ -73,6 +76,20 @@ void settle(ResultFile& file) {
   }
 }
 
+std::string shown_name(const std::filesystem::path& path) { return path == "-" ? "standard input" : path.string(); }
+
+ResultFile load_quickly(const std::string& path, Detail detail) {
+  const std::string text = io::read_text_file(path, kMaxFileBytes);
+  std::optional<ResultFile> file = decode_plain_file(text, kFormat, kVersion, detail);
+  if (!file) return parse_result_file(text, shown_name(path));
+  try {
+    settle(*file);
+  } catch (const BadInput& error) {
+    throw BadInput(fmt::format("{}: {}", shown_name(path), error.what()));
+  }
+  return std::move(*file);
+}
+
 }  // namespace
 
 std::string to_json_text(const ResultFile& file) {
@@ -100,7 +117,35 @@ ResultFile parse_result_file(std::string_view text, std::string_view name) {
 }
 
 ResultFile load_result_file(const std::filesystem::path& path) {
-  return parse_result_file(io::read_text_file(path, kMaxFileBytes), path == "-" ? "standard input" : path.string());
+  return parse_result_file(io::read_text_file(path, kMaxFileBytes), shown_name(path));
+}
+
+std::vector<ResultFile> load_result_files(const std::vector<std::string>& paths, Detail detail) {
+  constexpr std::size_t kMostThreads = 8, kFilesPerThread = 8;
+  std::vector<ResultFile> files(paths.size());
+  std::vector<std::exception_ptr> errors(paths.size());
+  std::atomic<std::size_t> next = 0;
+  const auto load = [&] {
+    for (std::size_t i = next++; i < paths.size(); i = next++) {
+      try {
+        files[i] = load_quickly(paths[i], detail);
+      } catch (...) {
+        errors[i] = std::current_exception();
+        next = paths.size();
+      }
+    }
+  };
+  {
+    const std::size_t cores = std::thread::hardware_concurrency();
+    std::vector<std::jthread> helpers;
+    while (helpers.size() + 1 < std::min({cores, kMostThreads, paths.size() / kFilesPerThread}))
+      helpers.emplace_back(load);
+    load();
+  }
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
+  return files;
 }
 
 }  // namespace gpubench::results

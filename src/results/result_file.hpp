@@ -45,6 +45,13 @@ struct ResultFile {
   std::map<std::string, Verdict> verdicts;  // By device.
   std::vector<std::string> reasons;
   std::string expected;  // The card that the listing promised.
+
+  // For the gate (docs/ci.md).
+  std::string commit;  // The user's own, as are the tags.
+  std::vector<std::string> tags;
+  std::vector<std::string> named_devices;  // The ids that --device gave, present or not.
+  std::vector<std::string> lost_cards;     // The ids that the baselines of `run --baseline` had them under.
+  std::vector<std::string> accepted;       // Filters of the cases whose level this run sets.
 };
 
 std::string to_json_text(const ResultFile& file);
@@ -54,5 +61,9 @@ void save_result_file(const ResultFile& file, const std::filesystem::path& path)
 // A damaged, foreign or newer file is BadInput, with `name` or the path, and the cause.
 ResultFile parse_result_file(std::string_view text, std::string_view name);
 ResultFile load_result_file(const std::filesystem::path& path);
+
+enum class Detail : std::uint8_t { all, figures };  // The figures may lack the series of sensor readings.
+// Many files, quickly, in the order given. The error is that of the first bad one.
+std::vector<ResultFile> load_result_files(const std::vector<std::string>& paths, Detail detail);
 
 }  // namespace gpubench::results

@@ -11,6 +11,7 @@
 #include "gpubench/errors.hpp"
 #include "io/text.hpp"
 #include "results/result_fields.hpp"
+#include "results/result_stream.hpp"
 
 namespace gpubench::results {
 namespace {
@@ -240,6 +241,24 @@ T decode(const io::Json& json) {
   T value;
   Reader{json}.read(value);
   return value;
+}
+
+std::optional<ResultFile> decode_plain_file(const std::string& text, std::string_view format, int version,
+                                            Detail detail) {
+  ResultFile file;
+  std::string its_format;
+  int its_version = 0;
+  try {
+    ResultStream<Reader>(text, detail).read_whole([&](auto& field) {
+      field("format", its_format);
+      field("version", its_version);
+      fields(field, file);
+    });
+  } catch (const BadInput&) {
+    return std::nullopt;
+  }
+  if (its_format != format || its_version != version) return std::nullopt;
+  return file;
 }
 
 template io::Json encode(const ResultFile&);

@@ -8,10 +8,11 @@ namespace gpubench::results {
 
 double quantile(std::vector<double> samples, double fraction) {
   if (samples.empty()) throw std::invalid_argument("no samples");
-  std::ranges::sort(samples);
   const double place = fraction * static_cast<double>(samples.size() - 1);
-  const auto below = static_cast<std::size_t>(place);
-  return std::lerp(samples[below], samples[std::min(below + 1, samples.size() - 1)], place - std::floor(place));
+  const auto below = samples.begin() + static_cast<std::ptrdiff_t>(place);
+  std::ranges::nth_element(samples, below);
+  const double above = below + 1 == samples.end() ? *below : *std::min_element(below + 1, samples.end());
+  return std::lerp(*below, above, place - std::floor(place));
 }
 
 std::optional<std::array<double, 2>> median_interval(std::vector<double> samples) {

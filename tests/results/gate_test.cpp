@@ -112,7 +112,7 @@ TEST(Gate, NoiseIsItsOwnVerdict) {
 
 // Their mean is 12147768280 ns and their deviation 148894758 ns (sums of their squares overflow 64 bits).
 TEST(Gate, TheSpreadOfLongRunsIsExact) {
-  gate::History history{.threshold = 0.05};
+  gate::Evidence history{.threshold = 0.05};
   for (const double ns : {12140144300.0, 12308847400.0, 12225136900.0, 12154929400.0, 11909783400.0})
     history.baseline.push_back({.cost = std::log(ns)});
   history.current = {history.baseline.front()};
@@ -149,6 +149,7 @@ TEST(Gate, BaselinesMatchByModelAndMemoryAndNeverByIndex) {
   pool.devices[1].name = "NVIDIA Tesla P40";
   pool.devices[1].memory_bytes = pool.devices[1].memory_bytes / 16 * 15;  // With ECC.
   results::ResultFile file = file_of({usual});
+  file.named_devices = {"cuda:0"};
   EXPECT_EQ(gate::check_run(file, {pool}, {}).summary, "PASSED: 1 ok");
 
   file.devices[0].memory_bytes /= 2;
