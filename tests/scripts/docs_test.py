@@ -45,6 +45,8 @@ def provide(folder: Path, command: str, word: str, result: Path) -> str:
     """Makes the file that a word names, or gives a word that can stand in for it."""
     if word.startswith("model=models/"):
         return "seed=1"
+    if command == "run" and word.endswith(".gguf") and "=" not in word:
+        return str(ROOT / "configs/models/smollm2-135m.json")
     word = word.replace("/data", str(folder)).replace("*", "1")
     if command == "import" and (word == "-" or "." in word):
         return str(ROOT / "tests/data/other_tools/made_up/llama-bench.json")
