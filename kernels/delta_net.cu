@@ -140,7 +140,8 @@ __global__ void __launch_bounds__(kThreads, 2) gated_delta_net_kernel(const Delt
   for (int first = 0; first < args.tokens; first += kTeams) {
     const int count = min(kTeams, args.tokens - first);
     __syncthreads();
-    stage_token(args, first_row + first + min(team, count - 1), head, first_value, tokens[team]);
+    const bool warp_has_token = static_cast<int>(threadIdx.x) / kWarpSize * (kWarpSize / kTeamLanes) < count;
+    if (warp_has_token) stage_token(args, first_row + first + min(team, count - 1), head, first_value, tokens[team]);
     __syncthreads();
 #pragma unroll 2
     for (int t = 0; t < count; ++t) {

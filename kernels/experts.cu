@@ -39,12 +39,37 @@ __global__ void __launch_bounds__(kMostExperts, 1) top_k_kernel(const TopKArgs a
   }
 }
 
-// Computes: a counting sort. The order within an expert varies, but no slot's result depends on its place.
+// Puts each slot after those of the earlier tokens that chose its expert, from next[expert] on. An atomic counter would
+// order them differently each time, and a slot's place can change the last bit of its norm.
+__device__ void place_slots(const GroupingArgs& args, int* next) {
+  constexpr int kWords = 8;
+  __shared__ unsigned chosen_by[kWords][kMostExperts];  // A bit for each token of this round.
+  for (int first = 0; first < args.slots; first += kWords * 32 * args.chosen) {
+    const int count = min(kWords * 32 * args.chosen, args.slots - first);
+    for (auto& word : chosen_by) word[threadIdx.x] = 0;
+    __syncthreads();
+    for (int i = threadIdx.x; i < count; i += blockDim.x) {
+      const int token = i / args.chosen;
+      atomicOr(&chosen_by[token / 32][args.ids[first + i]], 1U << token % 32);
+    }
+    __syncthreads();
+    for (int i = threadIdx.x; i < count; i += blockDim.x) {
+      const int token = i / args.chosen, expert = args.ids[first + i];
+      int place = next[expert] + __popc(chosen_by[token / 32][expert] & ((1U << token % 32) - 1));
+      for (int word = 0; word < token / 32; ++word) place += __popc(chosen_by[word][expert]);
+      args.order[place] = first + i;
+    }
+    __syncthreads();
+    for (const auto& word : chosen_by) next[threadIdx.x] += __popc(word[threadIdx.x]);
+  }
+}
+
+// Computes: a counting sort.
 // Threads:  one block, with a thread for each expert.
 __global__ void __launch_bounds__(kMostExperts, 1) group_by_expert_kernel(const GroupingArgs args, int tile_count) {
   __shared__ int counts[kMostExperts], tile_counts[kMostExperts], next[kMostExperts];
   const int expert = threadIdx.x;
-  counts[expert] = 0;
+  counts[expert] = next[expert] = 0;
   __syncthreads();
   for (int slot = threadIdx.x; slot < args.slots; slot += blockDim.x) atomicAdd(&counts[args.ids[slot]], 1);
   for (int tile = threadIdx.x; tile < tile_count; tile += blockDim.x) args.tiles[tile] = {};
@@ -63,10 +88,7 @@ __global__ void __launch_bounds__(kMostExperts, 1) group_by_expert_kernel(const 
       args.tiles[tile++] = {expert, first, min(first + args.tile_slots, end)};
     }
   }
-  __syncthreads();
-  for (int slot = threadIdx.x; slot < args.slots; slot += blockDim.x) {
-    args.order[atomicAdd(&next[args.ids[slot]], 1)] = slot;
-  }
+  place_slots(args, next);
 }
 
 // Bytes:    the sums, `add` and `out`.

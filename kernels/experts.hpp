@@ -19,13 +19,13 @@ struct TopKArgs {
 };
 void top_k(const Queue& queue, const TopKArgs& args);
 
-// Sorts the slots by expert into `order`, and cuts each expert's run into tiles. A launch is frozen in a CUDA graph, so
-// there are always as many tiles as any routing could need, and the last are empty.
+// Sorts the slots by expert into `order`, stably, and cuts each expert's run into tiles. A launch is frozen in a CUDA
+// graph, so there are always as many tiles as any routing could need, and the last are empty.
 struct GroupingArgs {
   const std::int32_t* ids = nullptr;
   std::int32_t* order = nullptr;
   ExpertTile* tiles = nullptr;
-  int slots = 0, experts = 0, tile_slots = 0;
+  int slots = 0, chosen = 0, experts = 0, tile_slots = 0;
 
   int tile_count() const { return (slots + std::min(slots, experts) * (tile_slots - 1)) / tile_slots; }
 };

@@ -37,7 +37,10 @@ class ExpertPlans {
       : size(graph::size_of(context.graph(), op)), op_(op), linear_(context, op.linear) {}
 
   kernels::GroupingArgs grouping(int tile_slots) const {
-    return {.slots = slots(), .experts = static_cast<int>(op_.experts), .tile_slots = tile_slots};
+    return {.slots = slots(),
+            .chosen = static_cast<int>(size.chosen),
+            .experts = static_cast<int>(op_.experts),
+            .tile_slots = tile_slots};
   }
 
   // `multiply` is called for each matrix. With tiles of 0 slots nothing is sorted, and it also has to mix.
