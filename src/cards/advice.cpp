@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "cards/card_table.hpp"
-#include "cards/names.hpp"
+#include "cards/rig.hpp"
 
 namespace gpubench::cards {
 namespace {
@@ -19,7 +19,7 @@ std::string on_running(const Card& card) {
 }
 
 std::string on_dies(const Card& card) {
-  if (card.gpus_per_board == 1 || card.spec_only) return "";
+  if (card.gpus_per_board == 1) return "";
   return fmt::format(
       "{0} GPUs share the board's advertised {1:g} GB: each has {2:g} GiB, and a model must fit in that or be split. "
       "Rates here are for one GPU; power and price are for the board.",
@@ -44,7 +44,29 @@ std::string on_cooling(const Card& card) {
   return "Passive cooling: it has no fan, and overheats without a server's airflow or a blower of your own.";
 }
 
+std::string on_power(const Card& card) {
+  if (card.power_plug != "EPS") return "";
+  return "Its power plug is a CPU's 8-pin EPS. A PCIe cable needs an adapter, and must never be forced in.";
+}
+
+std::string on_idling(const Card& card) { return card.idle.empty() ? "" : fmt::format("Idle power: {}.", card.idle); }
+
+std::string on_origin(const Card& card) {
+  if (card.modified) return "A workshop has changed its memory: it has no warranty, so burn it in on arrival.";
+  return card.restricted ? "A mining card: NVIDIA cut down its arithmetic and its link, so it is far below its peaks."
+                         : "";
+}
+
+std::string on_shared_memory(const Card& card) {
+  if (!card.shares_memory()) return "";
+  return fmt::format("A whole computer, whose GPU shares its memory: a model can have about {:.0f} of {:g} GiB.",
+                     Rig::Board{&card}.usable_bytes() / (1 << 30), card.memory_gib);
+}
+
+bool lacks_rocm(const Card& card) { return card.architecture.starts_with("GCN") || card.architecture == "RDNA 1"; }
+
 std::string on_drivers(const Card& card) {
+  if (lacks_rocm(card)) return "Current ROCm does not support it: use Vulkan, or an old or patched ROCm.";
   if (is_older_than(card, 50)) return "Its last driver is R470, and its last CUDA is 11 (11.4 matches that driver).";
   if (!is_older_than(card, 75)) return "";
   return "Its last driver is R580, its last CUDA 12.9 and its last cuDNN 9.10. Software built for CUDA 13 will not "
@@ -70,9 +92,27 @@ std::string why_too_old(int pci_device_id) {
       card.name, card.compute_capability / 10, card.compute_capability % 10);
 }
 
+std::vector<std::string> cautions_of(const Card& card) {
+  std::vector<std::string> cautions;
+  const auto add = [&](bool applies, const std::string& caution) {
+    if (applies) cautions.push_back(caution);
+  };
+  const bool is_module = card.form_factor.starts_with("SXM") || card.form_factor == "OAM";
+  add(is_module, fmt::format("{} module, not a PCIe card", card.form_factor));
+  add(is_module || card.cooling == "passive", "no fan");
+  add(card.power_plug == "EPS", "EPS power plug");
+  add(is_older_than(card, 75), is_older_than(card, 50) ? "last driver R470" : "last driver R580");
+  add(lacks_rocm(card), "not in current ROCm");
+  add(!card.idle.empty(), "high idle power");
+  add(card.modified, "modified memory, no warranty");
+  add(card.pcie_gen == 1, "mining card with a slow link");
+  return cautions;
+}
+
 std::vector<std::string> buyer_advice(const Card& card) {
-  std::vector<std::string> advice{on_running(card), on_dies(card),    on_16_bit_types(card),
-                                  on_cooling(card), on_drivers(card), on_licence(card)};
+  std::vector<std::string> advice{on_cooling(card), on_power(card),         on_idling(card),       on_origin(card),
+                                  on_dies(card),    on_shared_memory(card), on_16_bit_types(card), on_drivers(card),
+                                  on_licence(card), on_running(card)};
   std::erase(advice, "");
   return advice;
 }

@@ -9,6 +9,8 @@
 namespace gpubench::cards {
 
 std::vector<std::string> buyer_advice(const Card& card);
+// The part of that which decides a purchase, in a few words each: "no fan".
+std::vector<std::string> cautions_of(const Card& card);
 
 // Whether gpubench runs on it: an NVIDIA card that CUDA 12 supports.
 bool is_runnable(const Card& card);

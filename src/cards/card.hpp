@@ -37,6 +37,14 @@ struct Card {
   UnitRates peak_tflops;  // Dense.
   std::vector<std::string> sources, notes;
   std::vector<std::string> unconfirmed, unknown;  // Names of fields: "boost_mhz", "peak_tflops.fp16".
+  std::string architecture;                       // Where there is no compute capability.
+  std::string power_plug, idle, variant_of;
+  bool modified = false, restricted = false;
+  std::vector<double> memory_options_gib;  // The smallest first.
+  std::string model;                       // These two are worked out from its names.
+  std::vector<std::string> spellings;
+
+  bool shares_memory() const { return form_factor == "SoC"; }
 
   double peak(std::string_view unit) const {
     const auto found = peak_tflops.find(unit);
@@ -60,6 +68,8 @@ struct Published {
     const Value* found = conditions.find(name);
     return found != nullptr ? to_text(*found) : "";
   }
+  // "llama.cpp CUDA c76b420 (llama-scoreboard)"
+  std::string origin() const;
 };
 
 struct Source {

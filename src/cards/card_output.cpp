@@ -1,7 +1,9 @@
 #include "cards/card_output.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -41,32 +43,36 @@ std::string peak_text(const Card& card, std::string_view unit) {
 io::Json card_json(const Card& card) {
   const auto number = [](double value) { return value > 0 ? io::json_number(value) : io::Json(); };
   io::Json json = io::Json::object();
-  for (auto& [key, value] :
-       std::initializer_list<std::pair<const char*, io::Json>>{{"id", card.id},
-                                                               {"name", card.name},
-                                                               {"vendor", card.vendor},
-                                                               {"spec_only", card.spec_only},
-                                                               {"runnable", is_runnable(card)},
-                                                               {"compute_capability", capability_text(card)},
-                                                               {"rate_variant", card.rate_variant},
-                                                               {"form_factor", card.form_factor},
-                                                               {"cooling", card.cooling},
-                                                               {"gpus_per_board", card.gpus_per_board},
-                                                               {"sm_count", number(card.sm_count)},
-                                                               {"boost_mhz", number(card.boost_mhz)},
-                                                               {"memory_gib", number(card.memory_gib)},
-                                                               {"memory_type", card.memory_type},
-                                                               {"bus_width_bits", number(card.bus_width_bits)},
-                                                               {"bandwidth_gbs", number(card.bandwidth_gbs)},
-                                                               {"tdp_w", number(card.tdp_w)},
-                                                               {"pcie_gen", number(card.pcie_gen)},
-                                                               {"pcie_lanes", number(card.pcie_lanes)},
-                                                               {"peak_tflops", card.peak_tflops},
-                                                               {"unconfirmed", card.unconfirmed},
-                                                               {"unknown", card.unknown},
-                                                               {"notes", card.notes},
-                                                               {"sources", card.sources},
-                                                               {"advice", buyer_advice(card)}}) {
+  for (auto& [key, value] : std::initializer_list<std::pair<const char*, io::Json>>{
+           {"id", card.id},
+           {"name", card.name},
+           {"vendor", card.vendor},
+           {"spec_only", card.spec_only},
+           {"runnable", is_runnable(card)},
+           {"compute_capability", capability_text(card)},
+           {"architecture", card.architecture},
+           {"rate_variant", card.rate_variant},
+           {"form_factor", card.form_factor},
+           {"cooling", card.cooling},
+           {"power_plug", card.power_plug},
+           {"idle", card.idle},
+           {"gpus_per_board", card.gpus_per_board},
+           {"sm_count", number(card.sm_count)},
+           {"boost_mhz", number(card.boost_mhz)},
+           {"memory_gib", number(card.memory_gib)},
+           {"memory_options_gib", card.memory_options_gib.empty() ? io::Json() : io::Json(card.memory_options_gib)},
+           {"memory_type", card.memory_type},
+           {"bus_width_bits", number(card.bus_width_bits)},
+           {"bandwidth_gbs", number(card.bandwidth_gbs)},
+           {"tdp_w", number(card.tdp_w)},
+           {"pcie_gen", number(card.pcie_gen)},
+           {"pcie_lanes", number(card.pcie_lanes)},
+           {"peak_tflops", card.peak_tflops},
+           {"unconfirmed", card.unconfirmed},
+           {"unknown", card.unknown},
+           {"notes", card.notes},
+           {"sources", card.sources},
+           {"advice", buyer_advice(card)}}) {
     const bool blank = value.is_string() && value.get_ref<const std::string&>().empty();
     if (!value.is_null() && !blank) json[key] = value;
   }
@@ -143,21 +149,17 @@ results::Table list_for_csv(const std::vector<Listed>& entries) {
 
 results::Table list_for_reading(const std::vector<Listed>& entries) {
   results::Table table{.columns = {{"Card"}}};
-  for (const char* title : {"CC", "GiB", "GB/s", "fp32", "fp16", "Watts", "Decode tokens/s"}) {
+  for (const char* title : {"CC", "GiB", "GB/s", "fp32", "fp16", "W", "Decode"})
     table.columns.push_back({title, results::Align::right});
-  }
-  table.columns.push_back({"Remarks"});
+  table.columns.push_back({""});
   for (const auto& [card, decode] : entries) {
-    std::vector<std::string> remarks;
-    if (!is_runnable(*card)) remarks.emplace_back("not runnable here");
-    if (card->gpus_per_board > 1) remarks.push_back(fmt::format("{} on a board", card->gpus_per_board));
-    if (card->cooling == "passive") remarks.emplace_back("no fan");
+    const std::string boards = card->gpus_per_board > 1 ? fmt::format("{}x", card->gpus_per_board) : "";
     table.rows.push_back(
-        {.cells = {card->id, capability_text(*card), field_text(*card, "memory_gib", card->memory_gib),
-                   field_text(*card, "bandwidth_gbs", card->bandwidth_gbs), peak_text(*card, "fp32"),
-                   peak_text(*card, "fp16"), field_text(*card, "tdp_w", card->tdp_w),
-                   decode ? fmt::format("{} {}", results::rate_text(decode->value), name_of(decode->basis)) : "-",
-                   io::joined(remarks)}});
+        {.cells = {card->id, capability_text(*card), boards + field_text(*card, "memory_gib", card->memory_gib),
+                   field_text(*card, "bandwidth_gbs", std::round(card->bandwidth_gbs)),
+                   card->peak("fp32") > 0 ? peak_text(*card, "fp32") : "-",
+                   card->peak("fp16") > 0 ? peak_text(*card, "fp16") : "-", field_text(*card, "tdp_w", card->tdp_w),
+                   decode ? figure_text(*decode) : "-", card->cooling == "passive" ? "no fan" : ""}});
   }
   return table;
 }
@@ -169,27 +171,38 @@ results::Table specification_of(const Card& card) {
     if (!parts.empty()) table.rows.push_back({.cells = {title, io::joined(parts)}});
   };
   const Architecture* architecture = find_architecture(card.compute_capability);
-  add("Chip", {architecture != nullptr ? architecture->name : card.vendor,
-               card.compute_capability > 0 ? "compute capability " + capability_text(card) : "",
-               field_text(card, "sm_count", card.sm_count, card.spec_only ? " cores or compute units" : " SMs"),
-               field_text(card, "boost_mhz", card.boost_mhz, " MHz boost")});
-  add("Memory", {field_text(card, "memory_gib", card.memory_gib, " GiB"), card.memory_type,
-                 field_text(card, "bus_width_bits", card.bus_width_bits, "-bit bus")});
-  add("Bandwidth", {field_text(card, "bandwidth_gbs", card.bandwidth_gbs, " GB/s")});
-  add("Power", {field_text(card, "tdp_w", card.tdp_w, " W for the board")});
-  add("Form", {card.form_factor});
-  add("PCIe",
-      {field_text(card, "pcie_gen", card.pcie_gen, ".0"), field_text(card, "pcie_lanes", card.pcie_lanes, " lanes")});
+  add("Chip",
+      {architecture != nullptr ? architecture->name : std::string(io::trimmed(card.vendor + " " + card.architecture)),
+       card.compute_capability > 0 ? "compute capability " + capability_text(card) : "",
+       field_text(card, "sm_count", card.sm_count, card.spec_only ? " cores or compute units" : " SMs"),
+       field_text(card, "boost_mhz", card.boost_mhz, " MHz boost")});
+  const std::vector<double>& sizes = card.memory_options_gib;
+  add("Memory", {sizes.empty() ? field_text(card, "memory_gib", card.memory_gib, " GiB")
+                               : fmt::format("{:g} GiB", fmt::join(sizes, " or ")),
+                 card.memory_type, field_text(card, "bus_width_bits", card.bus_width_bits, "-bit bus"),
+                 field_text(card, "bandwidth_gbs", card.bandwidth_gbs, " GB/s")});
+  std::vector<std::string> peaks;
+  for (const std::string_view unit : kComputeUnits) {
+    if (card.peak(unit) > 0) peaks.push_back(fmt::format("{} {}", unit, peak_text(card, unit)));
+  }
+  add("Dense TFLOP/s", peaks);
+  const bool has_link = card.pcie_gen > 0 && card.pcie_lanes > 0;
+  add("Board",
+      {field_text(card, "tdp_w", card.tdp_w, " W"), card.form_factor == "PCIe" && has_link ? "" : card.form_factor,
+       has_link ? fmt::format("PCIe {}.0 x{}", card.pcie_gen, card.pcie_lanes) : ""});
   return table;
 }
 
-results::Table peaks_of(const Card& card) {
-  results::Table table{.columns = {{"Dense peak"}}, .rows = {{.cells = {"TFLOP/s (TOP/s)"}}}};
-  for (const std::string_view unit : kComputeUnits) {
-    table.columns.push_back({std::string(unit), results::Align::right});
-    table.rows[0].cells.push_back(peak_text(card, unit));
+std::string speed_text(const CardTable& table, const Card& card) {
+  const Estimator estimator(table);
+  std::vector<std::string> parts;
+  for (const auto& [name, phase] : {std::pair{kDecodeCase, "decode"}, {kPrefillCase, "prefill"}}) {
+    if (const std::optional<Figure> figure = estimator.figure(estimated_case(name), card))
+      parts.push_back(fmt::format("{} {}", phase, figure_text(*figure)));
   }
-  return table;
+  if (!parts.empty()) return io::joined(parts) + " tokens/s in llama.cpp";
+  const std::string_view why = why_no_llm_estimate(card);
+  return why.empty() ? "" : fmt::format("no estimate: {}", why);
 }
 
 results::Table paragraphs(const char* title, const std::vector<std::string>& texts) {
@@ -270,13 +283,13 @@ std::string format_card_list(const CardTable& table, const CardQuery& query, std
   if (entries.empty()) return results::render_line("No card has that much memory.", format);
   return render(list_for_reading(entries), format) + (format == "markdown" ? "" : "\n") +
          results::render_line(
-             "CC is compute capability. fp32 and fp16 (on tensor cores, summed in fp32) are TFLOP/s. Decode is "
-             "Llama 2 7B Q4_0 in llama.cpp. `gpubench cards NAME` shows one card with its sources.",
-             format) +
-         results::render_line(kCaveats, format);
+             "Decode is tokens/s of Llama 2 7B Q4_0 in llama.cpp, and fp32 and fp16 are dense TFLOP/s; ~ is estimated "
+             "and ? unconfirmed. gpubench runs on NVIDIA cards from compute capability (CC) 5.0. `gpubench cards NAME` "
+             "shows one card.",
+             format, results::kScreenWidth);
 }
 
-std::string format_card(const CardTable& table, const Card& card, std::string_view format) {
+std::string format_card(const CardTable& table, const Card& card, std::string_view format, bool verbose) {
   if (format == "csv") return to_csv(list_for_csv({{.card = &card}}));
   const CardTable own = extract(table, card);
   if (format == "json") {
@@ -287,13 +300,20 @@ std::string format_card(const CardTable& table, const Card& card, std::string_vi
     json["caveats"] = kCaveats;
     return io::json_text(json);
   }
+  std::vector<results::Table> parts{specification_of(card), paragraphs("Before you buy", buyer_advice(card))};
+  if (const std::string speed = speed_text(table, card); !speed.empty())
+    parts[0].rows.insert(parts[0].rows.begin(), {.cells = {"Llama 2 7B Q4_0", speed}});
+  for (results::Table& part : parts) part.width = results::kScreenWidth;
+  if (verbose) parts.insert(parts.end(), {paragraphs("Notes", card.notes), published_of(own, card), credits_of(own)});
   std::string text;
-  for (const results::Table& part :
-       {specification_of(card), peaks_of(card), paragraphs("Before you buy", buyer_advice(card)),
-        paragraphs("Notes", card.notes), published_of(own, card), credits_of(own)}) {
+  for (const results::Table& part : parts) {
     if (!part.rows.empty()) text += results::render(part, format) + (format == "markdown" ? "" : "\n");
   }
-  return text + results::render_line(kCaveats, format);
+  if (verbose) return text + results::render_line(kCaveats, format);
+  return text +
+         results::render_line(fmt::format("~ is estimated and ? unconfirmed. --verbose adds {}, notes and sources.",
+                                          io::counted(own.published.size(), "published result")),
+                              format, results::kScreenWidth);
 }
 
 std::string format_equivalent(const Card& card, double claimed_tflops, std::string_view dtype,

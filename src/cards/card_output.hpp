@@ -17,7 +17,8 @@ struct CardQuery {
 std::vector<std::string> card_sort_keys();
 
 std::string format_card_list(const CardTable& table, const CardQuery& query, std::string_view format);
-std::string format_card(const CardTable& table, const Card& card, std::string_view format);
+// `verbose` adds the notes, every published result and the sources.
+std::string format_card(const CardTable& table, const Card& card, std::string_view format, bool verbose);
 std::string format_equivalent(const Card& card, double claimed_tflops, std::string_view dtype, std::string_view format);
 
 }  // namespace gpubench::cards

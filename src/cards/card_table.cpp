@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <cstdint>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -172,7 +173,19 @@ Card read_card(TableRow row) {
             .sources = row.texts("sources"),
             .notes = row.texts("notes"),
             .unconfirmed = row.texts("unconfirmed"),
-            .unknown = row.texts("unknown")};
+            .unknown = row.texts("unknown"),
+            .architecture = row.text("architecture"),
+            .power_plug = row.text("power_plug"),
+            .idle = row.text("idle"),
+            .variant_of = row.text("variant_of"),
+            .modified = row.flag("modified"),
+            .restricted = row.flag("restricted")};
+  for (const io::Json& size : row.list("memory_options_gib")) {
+    if (!size.is_number() || size < 1 || size > 1e6) row.fail(R"("memory_options_gib" must be a list of sizes)");
+    card.memory_options_gib.push_back(size.get<double>());
+  }
+  std::ranges::sort(card.memory_options_gib);
+  index_names(card, row.texts("aliases"));
   row.check_fields({"id", "memory_gib", "bandwidth_gbs"}, {"pci_vendor_id", "tensor_clock_mhz", "reported_memory_mib"});
   if (name_words(card.id).empty()) row.fail("\"id\" needs a letter or a digit");
   if (card.name.empty()) card.name = card.id;
@@ -253,6 +266,12 @@ io::Json parse_table(std::string_view text, std::string_view origin) {
 
 }  // namespace
 
+std::string Published::origin() const {
+  const std::string software = condition(conditions.has("software") ? "software" : "framework");
+  return fmt::format("{} ({}{})", software.empty() ? "unnamed software" : software, source,
+                     assumed ? ", which may be another variant" : "");
+}
+
 const Card* CardTable::find(std::string_view id) const {
   const auto found = std::ranges::find(cards, id, &Card::id);
   return found == cards.end() ? nullptr : &*found;
@@ -263,7 +282,7 @@ void CardTable::add(std::string_view text, std::string_view origin) {
   TableRow file(parsed, std::string(origin));
   const io::Json& devices = file.list("devices");
   const io::Json& results = file.list("results");
-  TableRow credits = file.child("sources");
+  TableRow credits = file.child("sources"), shapes = file.child("models");
   file.check_fields({}, {"schema_version"});
   if (devices.empty() && results.empty()) file.fail(R"(it has neither "devices" nor "results")");
 
@@ -277,6 +296,13 @@ void CardTable::add(std::string_view text, std::string_view origin) {
   for (std::size_t i = 0; i < results.size(); ++i) {
     published.push_back(read_published({results[i], fmt::format("{}, result {}", origin, i + 1)}, *this));
   }
+  for (const std::string& name : shapes.keys()) {
+    try {
+      models.push_back(size_from_config(name, io::json_line(parsed.at("models").at(name))));
+    } catch (const BadInput& error) {
+      shapes.fail(fmt::format("{}: {}", name, error.what()));
+    }
+  }
   for (const std::string& key : credits.keys()) {
     TableRow source = credits.child(key);
     sources[key] = {.title = source.text("title"), .url = source.text("url")};
@@ -286,7 +312,8 @@ void CardTable::add(std::string_view text, std::string_view origin) {
 const CardTable& builtin_cards() {
   static const CardTable table = [] {
     CardTable rows;
-    for (const std::string_view name : {"devices", "published", "second_hand"}) rows.add(embedded(name), name);
+    for (const std::string_view name : {"devices", "published", "second_hand", "market", "published_llm"})
+      rows.add(embedded(name), name);
     return rows;
   }();
   return table;
@@ -300,6 +327,7 @@ CardTable load_cards(const std::vector<std::string>& paths) {
 
 const Architecture* find_architecture(int compute_capability) {
   static const std::vector<Architecture> architectures = read_architectures();
+  if (compute_capability == 121) compute_capability = 120;  // The GB10 has the SMs of the RTX 50 series.
   const auto found = std::ranges::find(architectures, compute_capability, &Architecture::compute_capability);
   return found == architectures.end() ? nullptr : &*found;
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cards/card.hpp"
+#include "cards/model_size.hpp"
 
 namespace gpubench::cards {
 
@@ -15,11 +16,12 @@ struct CardTable {
   std::vector<Card> cards;
   std::vector<Published> published;
   std::map<std::string, Source, std::less<>> sources;
+  std::vector<ModelSize> models;  // Of published results, where they are not built in.
 
   const Card* find(std::string_view id) const;
 
-  // Adds the "devices", "results" and "sources" of a JSON text; a card replaces the one with its id. A bad row is
-  // BadInput that names `origin`, the row and the field.
+  // Adds the "devices", "results", "models" and "sources" of a JSON text; a card replaces the one with its id. A bad
+  // row is BadInput that names `origin`, the row and the field.
   void add(std::string_view text, std::string_view origin);
 };
 

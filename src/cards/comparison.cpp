@@ -2,10 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+#include <cstdint>
 #include <filesystem>
 #include <set>
 #include <unordered_map>
 
+#include "cards/llama_bench_run.hpp"
 #include "cards/names.hpp"
 #include "cards/peaks.hpp"
 #include "gpubench/errors.hpp"
@@ -28,7 +31,9 @@ std::vector<Column> columns_of(std::span<const Candidate> candidates, const Card
   std::vector<Column> columns;
   for (const Candidate& candidate : candidates) {
     if (!candidate.file) {
-      columns.push_back({.name = candidate.name(), .candidate = &candidate, .card = candidate.card});
+      const std::vector<Rig::Board>& boards = candidate.rig.boards;
+      columns.push_back(
+          {.name = candidate.name(), .candidate = &candidate, .card = boards.size() == 1 ? boards[0].card : nullptr});
       continue;
     }
     const results::ResultFile& file = *candidate.file;
@@ -43,10 +48,9 @@ std::vector<Column> columns_of(std::span<const Candidate> candidates, const Card
            .card = one_model ? table.find(device->card.empty() ? identify_card(*device) : device->card) : nullptr});
     }
   }
-  std::set<std::string> taken;
+  std::map<std::string, int> copies;
   for (Column& column : columns) {
-    const std::string name = column.name;
-    for (int copy = 2; !taken.insert(column.name).second; ++copy) column.name = fmt::format("{} #{}", name, copy);
+    while (++copies[column.name] > 1) column.name = fmt::format("{} #{}", column.name, copies[column.name]);
   }
   return columns;
 }
@@ -63,73 +67,148 @@ Comparison::Cell measured_cell(std::vector<const Result*> runs) {
   return {.figure = Figure{.value = results::headline_of(*middle),
                            .low = results::headline_range(*runs.front())[0],
                            .high = results::headline_range(*runs.back())[1],
-                           .basis = Basis::measured},
+                           .basis = middle->tool.empty() ? Basis::measured : Basis::unverified},
           .result = middle};
+}
+
+Comparison::Cell llm_cell(const LlmEstimator& estimator, const Rig& rig, const ModelSize& model, double context,
+                          const LlmTest& test) {
+  const Placement placement = estimator.place(rig, model, context);
+  Comparison::Cell cell{.figure = estimator.figure(rig, placement, model, test), .gpus = placement.gpus.size()};
+  if (!cell.figure) cell.remark = placement.fits() ? "no estimate" : "too big";
+  return cell;
+}
+
+std::string settings_text(const Params& params) {
+  std::vector<std::string> settings;
+  for (const auto& [name, value] : params.entries()) settings.push_back(fmt::format("{}={}", name, to_text(value)));
+  return io::joined(settings, " ");
 }
 
 class RowBuilder {
  public:
-  explicit RowBuilder(const std::vector<Column>& columns) : columns_(columns) {
+  RowBuilder(const std::vector<Column>& columns, const ModelRequest& request) : columns_(columns) {
+    const bool has_cards = std::ranges::any_of(columns, [](const Column& it) { return it.device == nullptr; });
+    for (const ModelSize& model : request.models) {
+      for (const Phase phase : {Phase::decode, Phase::prefill}) {
+        const LlmTest test{phase, request.depth};
+        if (add_case(llm_case(model, test))) llm_rows_.push_back({rows_.size() - 1, &model, request.context, test});
+      }
+    }
+    if (!request.models.empty()) return;
     for (const EstimatedCase& benchmark : estimated_cases()) {
-      row_for(results::identity_of(benchmark.workload, benchmark.params),
-              {.name = benchmark.name,
-               .title = results::case_title(benchmark.workload, benchmark.params),
-               .headline = benchmark.headline});
+      add_case(benchmark);
+      if (!benchmark.phase) other_rows_.emplace_back(rows_.size() - 1, &benchmark);
+      if (benchmark.phase && has_cards)
+        llm_rows_.push_back({rows_.size() - 1, &scoreboard_model(), kScoreboardContext, {*benchmark.phase}});
     }
   }
 
   void add_figures(std::size_t column, const Estimator& estimator) {
-    for (std::size_t i = 0; i < estimated_cases().size(); ++i) {
-      rows_[i].cells[column].figure = estimator.figure(estimated_cases()[i], *columns_[column].card);
+    const Column& owner = columns_[column];
+    for (const LlmRow& row : llm_rows_)
+      rows_[row.place].cells.filled[column] =
+          llm_cell(estimator.llm(), owner.candidate->rig, *row.model, row.context, row.test);
+    if (owner.card == nullptr) return;
+    for (const auto& [place, benchmark] : other_rows_) {
+      if (auto figure = estimator.figure(*benchmark, *owner.card))
+        rows_[place].cells.filled[column].figure = std::move(figure);
     }
   }
 
   void add_results(std::size_t column) {
-    std::vector<std::vector<const Result*>> runs;
+    std::map<std::size_t, std::vector<const Result*>> runs;  // By row.
     const results::ResultFile& file = *columns_[column].candidate->file;
     const DeviceInfo& device = *columns_[column].device;
     for (const Result& result : file.results) {
       // Ratios are to the first column, so that is where joint cases go.
       if (results::is_joint(result) ? &device != &file.devices.front() : !results::is_listed_under(result, device))
         continue;
-      std::string identity = results::identity_of(result.workload, result.params);
-      Row blank{.name = result.id, .title = results::case_title(result), .unverified = results::is_unverified(result)};
-      // One version of a tool is not held against another.
-      if (const std::string version = results::condition_of(result, "version");
-          !version.empty() && !result.params.has("version")) {
-        identity += version;
-        blank.name += ",version=" + version;
-        blank.title += " version=" + version;
-      }
-      const Metric& quoted = row_for(identity, blank).headline;
-      // Rates of different kinds never share a row.
-      if (result.status == Status::ok && !quoted.key.empty() && quoted != result.headline)
-        identity += result.headline.key;
-      Row& row = row_for(identity, blank);
-      if (result.status == Status::ok) row.headline = result.headline;
-      runs.resize(rows_.size());
-      runs[places_.at(identity)].push_back(&result);
+      std::optional<std::size_t> place;
+      if (const std::optional<LlamaBenchRun> run = llama_bench_run(result)) place = shared_place(result, *run, runs);
+      if (!place) place = own_place(result);
+      if (result.status == Status::ok) rows_[*place].headline = result.headline;
+      runs[*place].push_back(&result);
     }
-    for (std::size_t i = 0; i < runs.size(); ++i) {
-      if (!runs[i].empty()) rows_[i].cells[column] = measured_cell(std::move(runs[i]));
+    for (auto& [place, its_runs] : runs) {
+      Comparison::Cell& cell = rows_[place].cells.filled[column] = measured_cell(std::move(its_runs));
+      if (const std::optional<LlamaBenchRun> run = llama_bench_run(*cell.result))
+        cell.remark = settings_text(run->build);
     }
   }
 
   std::vector<Row> take_rows() {
-    const auto is_blank = [](const Comparison::Cell& cell) { return !cell.figure && cell.result == nullptr; };
-    std::erase_if(rows_, [&](const Row& row) { return std::ranges::all_of(row.cells, is_blank); });
+    std::erase_if(rows_, [](const Row& row) { return row.cells.filled.empty(); });
     return std::move(rows_);
   }
 
  private:
-  Row& row_for(const std::string& identity, const Row& blank) {
+  struct LlmRow {
+    std::size_t place;
+    const ModelSize* model;
+    double context;
+    LlmTest test;
+  };
+
+  bool add_case(const EstimatedCase& benchmark) {
+    const std::size_t before = rows_.size();
+    const std::string title =
+        benchmark.title.empty() ? results::case_title(benchmark.workload, benchmark.params) : benchmark.title;
+    place_for(results::identity_of(benchmark.workload, benchmark.params),
+              {.name = benchmark.name, .title = title, .headline = benchmark.headline});
+    return rows_.size() > before;
+  }
+
+  std::size_t own_place(const Result& result) {
+    std::string identity = results::identity_of(result.workload, result.params);
+    Row blank{.name = result.id, .title = results::case_title(result), .unverified = results::is_unverified(result)};
+    // One version of a tool is not compared with another.
+    if (const std::string version = results::condition_of(result, "version");
+        !version.empty() && !result.params.has("version")) {
+      identity += version;
+      blank.name += ",version=" + version;
+      blank.title += " version=" + version;
+    }
+    const Metric& quoted = rows_[place_for(identity, blank)].headline;
+    // Rates of different kinds never share a row.
+    if (result.status == Status::ok && !quoted.key.empty() && quoted != result.headline)
+      identity += result.headline.key;
+    return place_for(identity, blank);
+  }
+
+  // llama-bench's results are compared across builds, and with the cards' figures. Where one column has several
+  // builds or backends for a test, the first takes that row, and each of the others has its own.
+  std::optional<std::size_t> shared_place(const Result& result, const LlamaBenchRun& run,
+                                          const std::map<std::size_t, std::vector<const Result*>>& taken) {
+    const auto is_it = [&](const LlmRow& row) {
+      return run.test && run.test->phase == row.test.phase && run.test->depth == row.test.depth &&
+             run.test->tokens == row.test.tokens && run.weights == row.model->weights &&
+             is_result_of(*row.model, run.model, result.work.parameters.value_or(0));
+    };
+    const auto free_or_same = [&](std::size_t place) {
+      const auto found = taken.find(place);
+      return found == taken.end() ||
+             (found->second[0]->id == result.id &&
+              results::condition_of(*found->second[0], "version") == results::condition_of(result, "version"));
+    };
+    if (const auto row = std::ranges::find_if(llm_rows_, is_it); row != llm_rows_.end())
+      return free_or_same(row->place) ? std::optional(row->place) : std::nullopt;
+    const std::size_t place =
+        place_for("any build of " + results::identity_of(result.workload, run.work),
+                  {.name = result.id, .title = results::case_title(result.workload, run.work), .unverified = true});
+    return free_or_same(place) ? std::optional(place) : std::nullopt;
+  }
+
+  std::size_t place_for(const std::string& identity, const Row& blank) {
     const auto [place, is_new] = places_.try_emplace(identity, rows_.size());
-    if (is_new) rows_.emplace_back(blank).cells.resize(columns_.size());
-    return rows_[place->second];
+    if (is_new) rows_.push_back(blank);
+    return place->second;
   }
 
   const std::vector<Column>& columns_;
   std::vector<Row> rows_;
+  std::vector<LlmRow> llm_rows_;
+  std::vector<std::pair<std::size_t, const EstimatedCase*>> other_rows_;
   std::unordered_map<std::string, std::size_t> places_;
 };
 
@@ -160,8 +239,9 @@ std::vector<std::string> differences_of(const std::vector<Column>& columns) {
     if (!column.candidate->file->complete)
       differences.push_back(fmt::format("The run of {} did not finish.", column.name));
     for (const auto& [what, value] : setup_of(column)) {
-      values[what].insert(value);
-      mentions[what].push_back(fmt::format("{} ({})", value, column.name));
+      const bool is_new = values[what].insert(value).second;
+      if (columns.size() <= kMostColumns || (is_new && values[what].size() <= kMostColumns))
+        mentions[what].push_back(fmt::format("{} ({})", value, column.name));
     }
   }
   for (const auto& [what, seen] : values) {
@@ -185,6 +265,10 @@ std::vector<Column*> columns_named(Comparison& comparison, const CardTable& tabl
     return its_file || from.typed == name || io::loose_name(column.name) == io::loose_name(name);
   });
   if (!found.empty()) return found;
+  CardLookup names(table);
+  const Rig rig = rig_named(names, name);
+  if (rig.boards.size() > 1)
+    return where([&](const Column& column) { return column.candidate->rig.has_same_boards(rig); });
   // "a100" prices whichever A100 is being compared.
   const std::vector<const Card*> cards = cards_matching(table, name);
   found = where([&](const Column& column) { return std::ranges::find(cards, column.card) != cards.end(); });
@@ -193,7 +277,7 @@ std::vector<Column*> columns_named(Comparison& comparison, const CardTable& tabl
   return found;
 }
 
-// Of one GPU.
+// Of one GPU, or of a whole rig.
 struct Outlay {
   std::optional<double> watts, price;
   bool metered = false;
@@ -206,6 +290,7 @@ Outlay outlay_of(const Column& column, const std::optional<Telemetry>& telemetry
   } else if (column.card != nullptr && column.card->tdp_w > 0) {
     outlay.watts = column.card->tdp_w / column.gpus_per_board();
   }
+  if (column.candidate->rig.boards.size() > 1) outlay.watts = column.candidate->rig.watts();
   if (column.price) outlay.price = *column.price / column.gpus_per_board();
   return outlay;
 }
@@ -240,31 +325,37 @@ Outlay outlay_behind(const Comparison& comparison, const Column& owner, const Re
 }  // namespace
 
 std::string Candidate::name() const {
-  if (!file) return card->id;
+  if (!file) return rig.name();
   return file->label.empty() ? stem_of(*this) : file->label;
 }
 
 Candidate load_candidate(const std::string& path) { return {.typed = path, .file = results::load_result_file(path)}; }
 
 std::string Comparison::Column::device_name() const {
-  return device != nullptr ? results::team_name(results::devices_behind(*candidate->file, *device)) : card->name;
+  if (device != nullptr) return results::team_name(results::devices_behind(*candidate->file, *device));
+  return card != nullptr ? card->name : candidate->rig.name();
 }
 
 double Comparison::Column::memory_bytes() const {
-  return device != nullptr ? static_cast<double>(device->memory_bytes) : card->memory_gib * (1 << 30);
+  return device != nullptr ? static_cast<double>(device->memory_bytes)
+                           : candidate->rig.memory_bytes() / gpus_per_board();
+}
+
+const Comparison::Cell& Comparison::Cells::operator[](std::size_t column) const {
+  static const Cell blank;
+  const auto found = filled.find(column);
+  return found == filled.end() ? blank : found->second;
 }
 
 bool Comparison::has_common_ground() const {
   if (columns.size() < 2 || std::ranges::any_of(columns, [](const Column& c) { return c.device == nullptr; }))
     return true;
-  return std::ranges::any_of(rows, [](const Row& row) {
-    return std::ranges::count_if(row.cells, [](const Cell& cell) { return cell.result != nullptr; }) > 1;
-  });
+  return std::ranges::any_of(rows, [](const Row& row) { return row.cells.filled.size() > 1; });
 }
 
-Comparison compare(std::span<const Candidate> candidates, const CardTable& table) {
+Comparison compare(std::span<const Candidate> candidates, const CardTable& table, const ModelRequest& request) {
   Comparison comparison{.columns = columns_of(candidates, table)};
-  RowBuilder builder(comparison.columns);
+  RowBuilder builder(comparison.columns, request);
   std::optional<Estimator> estimator;
   for (std::size_t i = 0; i < comparison.columns.size(); ++i) {
     if (comparison.columns[i].device != nullptr) {
@@ -280,21 +371,31 @@ Comparison compare(std::span<const Candidate> candidates, const CardTable& table
 }
 
 void set_price(Comparison& comparison, const CardTable& table, std::string_view assignment) {
-  const std::size_t equals = assignment.rfind('=');
-  const std::string name(io::trimmed(assignment.substr(0, equals)));
-  const double amount =
-      equals == std::string_view::npos ? 0 : io::parse_number(io::trimmed(assignment.substr(equals + 1))).value_or(0);
-  if (name.empty() || amount < 1e-6 || amount > 1e12) {
-    throw BadInput(
-        fmt::format("--price: '{}' is not NAME=AMOUNT with a plain number above zero, as in p40=180", assignment));
-  }
+  const auto [name, amount] = parse_price(assignment);
   const std::vector<Column*> columns = columns_named(comparison, table, name);
-  if (columns.empty()) {
+  // A rig costs what its cards do, once each has a price.
+  CardLookup lookup(table);
+  const std::vector<const Card*> cards =
+      rig_named(lookup, name).boards.size() == 1 ? cards_matching(table, name) : std::vector<const Card*>{};
+  bool in_a_rig = false;
+  for (Column& column : comparison.columns) {
+    const std::vector<Rig::Board>& boards = column.candidate->rig.boards;
+    if (boards.size() < 2) continue;
+    double sum = 0;
+    for (const Rig::Board& board : boards) {
+      const bool is_named = std::ranges::count(cards, board.card) > 0;
+      if (is_named) column.board_prices[board.card] = amount.value;
+      in_a_rig |= is_named;
+      sum += column.board_prices.contains(board.card) ? column.board_prices.at(board.card) : HUGE_VAL;
+    }
+    if (!column.price && sum < HUGE_VAL) column.price = sum;
+  }
+  if (columns.empty() && !in_a_rig) {
     std::vector<std::string> names;
     for (const Column& column : comparison.columns) names.push_back(column.name);
     throw BadInput(fmt::format("--price: '{}' does not name one of the columns: {}", name, io::joined(names)));
   }
-  for (Column* column : columns) column->price = amount;
+  for (Column* column : columns) column->price = amount.value;
 }
 
 Economy economy_of(const Comparison& comparison, const Row& row, std::size_t column, std::optional<double> kwh_price) {
@@ -303,13 +404,16 @@ Economy economy_of(const Comparison& comparison, const Row& row, std::size_t col
   Economy economy;
   if (!cell.figure) return economy;
   const double value = cell.figure->value;
-  if (const std::optional<Figure>& first = row.cells.front().figure) {
+  if (const std::optional<Figure>& first = row.cells[0].figure) {
     economy.ratio = results::is_better_lower(row.headline) ? first->value / value : value / first->value;
   }
   if (results::is_better_lower(row.headline)) return economy;
 
   if (cell.result != nullptr && cell.result->conditions.has("gpus")) return economy;  // A tool used several cards.
-  const Outlay outlay = outlay_behind(comparison, owner, cell.result);
+  Outlay outlay = outlay_behind(comparison, owner, cell.result);
+  for (std::optional<double>* share : {&outlay.watts, &outlay.price}) {
+    if (*share && owner.card != nullptr) **share *= static_cast<double>(cell.gpus);
+  }
   economy.watts = outlay.watts;
   economy.watts_measured = outlay.metered;
   if (economy.watts) economy.per_watt = value / *economy.watts;

@@ -1,6 +1,7 @@
 // Cards and measured devices side by side: a column for each, and a row for each case.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,16 +13,25 @@
 
 namespace gpubench::cards {
 
-// A card of the table, or a result file.
+// A card of the table, a rig of them, or a result file.
 struct Candidate {
   std::string typed;  // As it was on the command line.
-  const Card* card = nullptr;
+  Rig rig;
   std::optional<results::ResultFile> file;
 
-  std::string name() const;  // The card's id, or the file's label, or else its name without folder or extension.
+  std::string name() const;  // The rig's, or the file's label, or else its name without folder or extension.
 };
 
 Candidate load_candidate(const std::string& path);
+
+// What --model, --context and --depth ask for.
+struct ModelRequest {
+  std::vector<ModelSize> models;
+  double context = 0, depth = 0;
+};
+
+// Past this many columns a table has a line for each figure, and `history` is the better tool for result files.
+inline constexpr std::size_t kMostColumns = 12;
 
 // Points into its candidates and their card table, which must outlive it.
 struct Comparison {
@@ -29,8 +39,9 @@ struct Comparison {
     std::string name;
     const Candidate* candidate = nullptr;
     const DeviceInfo* device = nullptr;  // If measured.
-    const Card* card = nullptr;          // Also for a measured device that is in the table.
-    std::optional<double> price;         // Of the whole board.
+    const Card* card = nullptr;          // Also for a measured device that is in the table, but not for several.
+    std::optional<double> price;         // Of the whole board, or rig.
+    std::map<const Card*, double> board_prices;  // Of a rig, as they are given.
 
     std::string device_name() const;
     double memory_bytes() const;  // 0 if not known.
@@ -39,12 +50,21 @@ struct Comparison {
   struct Cell {
     std::optional<Figure> figure;
     const Result* result = nullptr;  // If the case was run, whatever came of it.
+    std::string remark;              // Why a card has no figure, or which build of llama.cpp gave it.
+    std::size_t gpus = 1;            // Of a board with several, how many an estimate uses.
+  };
+  // By column. Only those that say something are stored, so many files with their own cases cost no more than they
+  // hold.
+  struct Cells {
+    std::map<std::size_t, Cell> filled;
+
+    const Cell& operator[](std::size_t column) const;
   };
   struct Row {
     std::string name, title;
     bool unverified = false;
     Metric headline;
-    std::vector<Cell> cells;
+    Cells cells;
   };
   std::vector<Column> columns;
   std::vector<Row> rows;
@@ -54,7 +74,8 @@ struct Comparison {
   bool has_common_ground() const;
 };
 
-Comparison compare(std::span<const Candidate> candidates, const CardTable& table);
+// With models, cards have those rows in place of the usual ones.
+Comparison compare(std::span<const Candidate> candidates, const CardTable& table, const ModelRequest& request = {});
 
 // `assignment` is NAME=AMOUNT, where NAME is a column, a file or a card. Throws BadInput.
 void set_price(Comparison& comparison, const CardTable& table, std::string_view assignment);

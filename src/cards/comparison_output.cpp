@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <functional>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "cards/advice.hpp"
-#include "cards/model_size.hpp"
+#include "cards/comparison_screen.hpp"
 #include "io/json.hpp"
 #include "io/text.hpp"
 #include "io/units.hpp"
@@ -24,20 +26,50 @@ using Row = Comparison::Row;
 
 constexpr int kFitContext = 2048;
 
-// The widest first.
-std::vector<std::string> weights_that_fit(ModelSize model, double memory_bytes) {
-  constexpr double kWorkingRoom = 1 << 30;
+// Each built-in model's name, and what it needs in each of three mixtures, the widest first.
+using ModelNeeds = std::vector<std::pair<std::string, std::vector<std::pair<std::string, double>>>>;
+
+const ModelNeeds& builtin_needs() {
+  static const ModelNeeds all = [] {
+    ModelNeeds needs;
+    for (ModelSize model : builtin_models()) {
+      auto& mixtures = needs.emplace_back(model.name, ModelNeeds::value_type::second_type{}).second;
+      for (const char* weights : {"fp16", "q8_0", "q4_0"}) {
+        set_weights(model, weights);
+        if (mixtures.empty() || mixtures.back().first != model.weights)
+          mixtures.emplace_back(model.weights, memory_needed(model, kFitContext));
+      }
+    }
+    return needs;
+  }();
+  return all;
+}
+
+std::vector<std::string> weights_that_fit(const ModelNeeds::value_type& model, const Column& column) {
+  const std::vector<Rig::Board>& boards = column.candidate->rig.boards;
+  double room = boards.empty() ? column.memory_bytes() : 0;
+  for (const Rig::Board& board : boards)
+    room += board.usable_bytes() * (boards.size() > 1 ? board.card->gpus_per_board : 1);
   std::vector<std::string> fitting;
-  for (const char* weights : {"fp16", "q8_0", "q4_0"}) {
-    set_weights(model, weights);
-    const double needed = model.weight_bytes() + model.cache_bytes(kFitContext) + kWorkingRoom;
-    if (needed <= memory_bytes && !lists(fitting, model.weights)) fitting.push_back(model.weights);
+  for (const auto& [weights, bytes] : model.second) {
+    if (bytes <= room) fitting.push_back(weights);
   }
   return fitting;
 }
 
+// The columns that a format lists for a row: all of them, unless that would make a mass of blanks.
+std::vector<std::size_t> listed_columns(const Comparison& comparison, const Row& row) {
+  constexpr std::size_t kMostCells = 20000;
+  std::vector<std::size_t> listed;
+  if (comparison.columns.size() > kMostColumns && comparison.columns.size() * comparison.rows.size() > kMostCells) {
+    for (const auto& [column, cell] : row.cells.filled) listed.push_back(column);
+  } else {
+    for (std::size_t column = 0; column < comparison.columns.size(); ++column) listed.push_back(column);
+  }
+  return listed;
+}
+
 std::string_view basis_of(const Cell& cell) {
-  if (cell.figure && cell.result != nullptr && !cell.result->tool.empty()) return "unverified";
   if (cell.figure) return name_of(cell.figure->basis);
   return cell.result != nullptr ? results::name_of(cell.result->status) : "";
 }
@@ -49,9 +81,12 @@ std::string makers_of(const Column& column, const Cell& cell) {
 
 // Where a figure comes from, or what is the matter with it.
 std::string remarks_of(const Cell& cell) {
-  if (cell.result == nullptr) return cell.figure ? cell.figure->origin : "";
+  if (cell.result == nullptr && !cell.figure) return cell.remark;
+  if (cell.result == nullptr)
+    return cell.figure->origin + (cell.figure->warning.empty() ? "" : "; " + cell.figure->warning);
   if (!cell.figure) return cell.result->reason;
   std::vector<std::string> notes = texts_of(cell.result->warnings);
+  if (!cell.remark.empty()) notes.push_back(cell.remark);
   if (std::string conditions = results::further_conditions(*cell.result); !conditions.empty())
     notes.push_back(std::move(conditions));
   return io::joined(notes, "; ");
@@ -93,8 +128,7 @@ io::Json column_json(const Column& column) {
   put(json, "price", column.price);
   if (column.memory_bytes() == 0) return json;
   json["memory_bytes"] = io::json_number(column.memory_bytes());
-  for (const ModelSize& model : builtin_models())
-    json["models_that_fit"][model.name] = weights_that_fit(model, column.memory_bytes());
+  for (const auto& model : builtin_needs()) json["models_that_fit"][model.first] = weights_that_fit(model, column);
   return json;
 }
 
@@ -103,8 +137,12 @@ std::string as_json(const Comparison& comparison, std::optional<double> kwh_pric
   for (const Column& column : comparison.columns) json["columns"].push_back(column_json(column));
   io::Json& rows = json["rows"];
   for (const Row& row : comparison.rows) {
-    io::Json& entry = rows.emplace_back(io::Json{{"case", row.name}, {"unit", row.headline.unit}});
-    for (std::size_t i = 0; i < row.cells.size(); ++i) {
+    io::Json& entry =
+        rows.emplace_back(io::Json{{"case", row.name},
+                                   {"title", row.title},
+                                   {"unit", row.headline.unit},
+                                   {"better", row.headline.better == Better::lower ? "lower" : "higher"}});
+    for (const std::size_t i : listed_columns(comparison, row)) {
       entry["cells"].push_back(
           cell_json(comparison.columns[i], row.cells[i], economy_of(comparison, row, i, kwh_price)));
     }
@@ -121,7 +159,7 @@ std::string as_csv(const Comparison& comparison, std::optional<double> kwh_price
   }
   const auto text = [](std::optional<double> value) { return value ? fmt::format("{:.6g}", *value) : ""; };
   for (const Row& row : comparison.rows) {
-    for (std::size_t i = 0; i < row.cells.size(); ++i) {
+    for (const std::size_t i : listed_columns(comparison, row)) {
       const Cell& cell = row.cells[i];
       const auto part = [&](double Figure::*member) { return cell.figure ? text(*cell.figure.*member) : ""; };
       const Economy economy = economy_of(comparison, row, i, kwh_price);
@@ -166,7 +204,8 @@ results::Table facts_table(const Comparison& comparison) {
     sheet.add({title}, [&](std::size_t i) { return text_for(comparison.columns[i]); });
   };
   add("Device", [](const Column& c) { return c.device_name(); });
-  add("Runnable here", [](const Column& c) { return c.device == nullptr && !is_runnable(*c.card) ? "no" : ""; });
+  add("Runnable here",
+      [](const Column& c) { return c.device == nullptr && c.card != nullptr && !is_runnable(*c.card) ? "no" : ""; });
   add("GPUs on the board",
       [](const Column& c) { return c.gpus_per_board() > 1 ? std::to_string(c.gpus_per_board()) : ""; });
   add("Memory", [](const Column& c) { return c.memory_bytes() > 0 ? io::human_bytes(c.memory_bytes()) : ""; });
@@ -179,16 +218,18 @@ results::Table facts_table(const Comparison& comparison) {
 
 void add_case(Sheet& sheet, const Comparison& comparison, const Row& row, std::optional<double> kwh_price) {
   std::vector<Economy> economies;
-  for (std::size_t i = 0; i < row.cells.size(); ++i) economies.push_back(economy_of(comparison, row, i, kwh_price));
+  for (std::size_t i = 0; i < comparison.columns.size(); ++i)
+    economies.push_back(economy_of(comparison, row, i, kwh_price));
   sheet.add({row.title, row.headline.unit}, [&](std::size_t i) {
     const Cell& cell = row.cells[i];
-    return cell.figure ? fmt::format("{} {}", results::rate_text(cell.figure->value), basis_of(cell))
-                       : std::string(basis_of(cell));
+    return cell.figure              ? fmt::format("{} {}", results::rate_text(cell.figure->value), basis_of(cell))
+           : cell.result != nullptr ? std::string(basis_of(cell))
+                                    : cell.remark;
   });
   sheet.add({"", "figure of"}, [&](std::size_t i) { return makers_of(comparison.columns[i], row.cells[i]); });
   sheet.add({"", "range"}, [&](std::size_t i) {
     const std::optional<Figure>& figure = row.cells[i].figure;
-    const bool wanted = figure && figure->basis == Basis::estimated;
+    const bool wanted = figure && figure->is_estimate();
     return wanted ? fmt::format("{} to {}", results::rate_text(figure->low), results::rate_text(figure->high)) : "";
   });
   if (std::ranges::count_if(economies, [](const Economy& economy) { return economy.ratio.has_value(); }) > 1) {
@@ -210,11 +251,11 @@ void add_case(Sheet& sheet, const Comparison& comparison, const Row& row, std::o
 
 results::Table models_table(const Comparison& comparison) {
   Sheet sheet(comparison, {{"Models that fit"}});
-  for (const ModelSize& model : builtin_models()) {
-    sheet.add({model.name}, [&](std::size_t i) -> std::string {
+  for (const auto& model : builtin_needs()) {
+    sheet.add({model.first}, [&](std::size_t i) -> std::string {
       const double memory = comparison.columns[i].memory_bytes();
       if (memory == 0) return "";
-      const std::vector<std::string> weights = weights_that_fit(model, memory);
+      const std::vector<std::string> weights = weights_that_fit(model, comparison.columns[i]);
       return weights.empty() ? "no" : "up to " + weights.front();
     });
   }
@@ -224,9 +265,9 @@ results::Table models_table(const Comparison& comparison) {
 // Columns with the same note share its mention.
 std::string notes_of(const Comparison& comparison, const Row& row) {
   std::vector<std::pair<std::string, std::vector<std::string>>> notes;
-  for (std::size_t i = 0; i < row.cells.size(); ++i) {
+  for (std::size_t i = 0; i < comparison.columns.size(); ++i) {
     std::string note = note_of(comparison.columns[i], row.cells[i]);
-    if (note.empty()) continue;
+    if (note.empty() || basis_of(row.cells[i]).empty()) continue;
     note = fmt::format("{}: {}", basis_of(row.cells[i]), note);
     auto known = std::ranges::find(notes, note, &decltype(notes)::value_type::first);
     if (known == notes.end()) known = notes.insert(known, {note, {}});
@@ -247,7 +288,7 @@ std::string as_tables(const Comparison& comparison, std::string_view format, std
   results::Table notes{.columns = {{"Case"}, {"Sources and warnings"}}};
   bool has_teams = false;
   for (const Row& row : comparison.rows) {
-    has_teams |= std::ranges::any_of(row.cells, [](const Cell& cell) {
+    has_teams |= std::ranges::any_of(std::views::values(row.cells.filled), [](const Cell& cell) {
       return cell.figure && cell.result != nullptr && results::is_team_rate(*cell.result);
     });
     add_case(cases, comparison, row, kwh_price);
@@ -261,16 +302,19 @@ std::string as_tables(const Comparison& comparison, std::string_view format, std
          results::render_line(
              fmt::format("Rates are for one GPU{}, and ratios are to the first column. Watts are the datasheet's "
                          "unless metered.{} A model fits with {} tokens of context.",
-                         has_teams ? " unless marked together" : "",
+                         has_teams ? " unless marked together, or of a rig" : "",
                          kwh_price ? " The cost of tokens is electricity alone." : "", kFitContext),
              format);
 }
 
 }  // namespace
 
-std::string format_comparison(const Comparison& comparison, std::string_view format, std::optional<double> kwh_price) {
+std::string format_comparison(const Comparison& comparison, std::string_view format, std::optional<double> kwh_price,
+                              bool verbose) {
   if (format == "json") return as_json(comparison, kwh_price);
-  return format == "csv" ? as_csv(comparison, kwh_price) : as_tables(comparison, format, kwh_price);
+  if (format == "csv") return as_csv(comparison, kwh_price);
+  const bool in_full = verbose && comparison.columns.size() <= kMostColumns;
+  return in_full ? as_tables(comparison, format, kwh_price) : comparison_screen(comparison, format, kwh_price);
 }
 
 }  // namespace gpubench::cards

@@ -9,7 +9,8 @@
 
 namespace gpubench::cards {
 
-// `format` is the value of --format.
-std::string format_comparison(const Comparison& comparison, std::string_view format, std::optional<double> kwh_price);
+// `format` is the value of --format. `verbose` adds ranges, every derived rate, the models that fit and the sources.
+std::string format_comparison(const Comparison& comparison, std::string_view format, std::optional<double> kwh_price,
+                              bool verbose = false);
 
 }  // namespace gpubench::cards

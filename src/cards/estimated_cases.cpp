@@ -18,8 +18,7 @@ Params params_of(std::initializer_list<Params::Entry> entries) {
 Terms model_terms(const Card& card, std::string_view unit) {
   const double fp32 = card.peak("fp32");
   double products = std::max(card.peak(unit), fp32);
-  if (unit == "int8") products = std::max(products, card.peak("fp16_acc16"));  // The P100 has no dp4a.
-  if (products == 0 && unit != "fp32") products = card.peak("bf16");           // A TPU has no other float.
+  if (products == 0 && unit != "fp32") products = card.peak("bf16");  // A TPU has no other float.
   if (products == 0) return {};
   return {1 / card.bandwidth_gbs, 1 / products, 1 / (fp32 > 0 ? fp32 : products), 1};
 }
@@ -40,28 +39,6 @@ Terms fp32_gemm_terms(const Card& card, std::string_view unit) {
   return {1 / peak, shares_lanes ? 1 / peak : 0};
 }
 
-EstimatedCase llama(const std::string& phase, const std::string& metric, const std::string& test, Params params) {
-  params.set("model", "llama2-7b"s);
-  params.set("weights", "q4_0"s);
-  params.set("dtype", "fp16"s);
-  params.set("phase", phase);
-  params.set("batch", 1);
-  const auto is_same_case = [=](const Published& row) {
-    return row.metric == metric && row.unit == "tokens/s" && row.condition("model") == "Llama 2 7B" &&
-           row.condition("quant") == "Q4_0" && row.condition("test") == test;
-  };
-  return {.name = "llama2-7b-q4_0-" + phase,
-          .workload = "llm",
-          .params = std::move(params),
-          .headline = metric::tokens_per_s,
-          .software = "llama.cpp, " + test,
-          .needs_gib = 4.2,
-          .unit = "int8",
-          .learns_from = [=](const Published& row) { return is_same_case(row) ? "int8" : ""; },
-          .is_same_case = is_same_case,
-          .terms = model_terms};
-}
-
 // Only plain PyTorch informs the fit: tuned containers train up to twice as fast on the same card.
 EstimatedCase resnet(const std::string& precision, const std::string& dtype, double needs_gib) {
   const auto is_training = [](const Published& row) {
@@ -79,6 +56,7 @@ EstimatedCase resnet(const std::string& precision, const std::string& dtype, dou
       .workload = "train",
       .params = params_of({{"model", "resnet50"s}, {"batch", 64}, {"image", 224}, {"classes", 1000}, {"dtype", dtype}}),
       .headline = metric::examples_per_s,
+      .title = "ResNet-50 train " + dtype,
       .software = "PyTorch eager, mostly at the largest batch that fits, which flatters big cards",
       .needs_gib = needs_gib,
       .unit = dtype,
@@ -99,6 +77,7 @@ EstimatedCase gemm(std::string_view name, std::int64_t size, const std::string& 
           .workload = "gemm",
           .params = params_of({{"m", size}, {"n", size}, {"k", size}, {"dtype", dtype}, {"accumulate", "fp32"s}}),
           .headline = metric::tflops,
+          .title = fmt::format("GEMM {} {}", size, dtype),
           .software = "cuBLAS, mostly at each card's best shape",
           .needs_gib = 1,
           .unit = dtype,
@@ -119,6 +98,7 @@ EstimatedCase bandwidth(std::string_view name, const std::string& kind, const st
           .workload = "bandwidth",
           .params = params_of({{"kind", kind}, {"size", std::int64_t{1} << 30}}),
           .headline = metric::gbps,
+          .title = "Memory " + kind,
           .software = "several streaming benchmarks",
           .needs_gib = 2.5,
           .unit = "memory",
@@ -133,16 +113,44 @@ EstimatedCase bandwidth(std::string_view name, const std::string& kind, const st
 
 }  // namespace
 
+EstimatedCase llm_case(const ModelSize& model, const LlmTest& test) {
+  const bool decode = test.phase == Phase::decode;
+  const std::string phase = decode ? "decode" : "prefill";
+  const auto tokens = static_cast<std::int64_t>(test.tokens);
+  Params params = params_of({{"model", model.name},
+                             {"weights", model.weights},
+                             {"dtype", "fp16"s},
+                             {"phase", phase},
+                             {"batch", 1},
+                             {"prompt", decode ? 1 : tokens}});
+  if (decode) params.set("generate", tokens);
+  if (test.depth > 0) params.set("depth", static_cast<std::int64_t>(test.depth));
+  return {.name = fmt::format("{}-{}-{}{}", model.name, model.weights, phase,
+                              test.depth > 0 ? fmt::format("-d{}", test.depth) : ""),
+          .workload = "llm",
+          .params = std::move(params),
+          .headline = metric::tokens_per_s,
+          .phase = test.phase};
+}
+
+const ModelSize& scoreboard_model() {
+  static const ModelSize model = [] {
+    ModelSize llama = *std::ranges::find(builtin_models(), "llama2-7b", &ModelSize::name);
+    set_weights(llama, "q4_0");
+    return llama;
+  }();
+  return model;
+}
+
 const std::vector<EstimatedCase>& estimated_cases() {
-  static const std::vector<EstimatedCase> cases{
-      llama("decode", "llama_decode", "tg128", params_of({{"prompt", 1}, {"generate", 128}})),
-      llama("prefill", "llama_prompt", "pp512", params_of({{"prompt", 512}})),
-      resnet("amp", "fp16", 3.5),
-      resnet("fp32", "fp32", 6),
-      gemm(kGemmFp16Case, 8192, "fp16"),
-      gemm(kGemmFp32Case, 4096, "fp32"),
-      bandwidth(kCopyCase, "copy", {"copy", "scale"}),
-      bandwidth(kReadCase, "read", {"read"})};
+  static const std::vector<EstimatedCase> cases{llm_case(scoreboard_model(), {Phase::decode}),
+                                                llm_case(scoreboard_model(), {Phase::prefill}),
+                                                resnet("amp", "fp16", 3.5),
+                                                resnet("fp32", "fp32", 6),
+                                                gemm(kGemmFp16Case, 8192, "fp16"),
+                                                gemm(kGemmFp32Case, 4096, "fp32"),
+                                                bandwidth(kCopyCase, "copy", {"copy", "scale"}),
+                                                bandwidth(kReadCase, "read", {"read"})};
   return cases;
 }
 

@@ -1,7 +1,5 @@
 #include "cards/estimates.hpp"
 
-#include <fmt/format.h>
-
 #include <cmath>
 #include <limits>
 
@@ -12,12 +10,7 @@ namespace {
 
 constexpr double kDesktopBoost = 1.26;  // The most that a published result exceeds its card's rated peak.
 constexpr double kOtherVendorSpread = 1.5;
-
-double geometric_mean(const std::vector<double>& values) {
-  double sum = 0;
-  for (const double value : values) sum += std::log(value);
-  return std::exp(sum / static_cast<double>(values.size()));
-}
+constexpr double kSlotWatts = 75;
 
 // One for each unit that the card has rows for, so that a card with many rows counts no more than others.
 std::map<std::string, Observation> observations_of(const CardTable& table, const EstimatedCase& benchmark,
@@ -38,10 +31,9 @@ std::map<std::string, Observation> observations_of(const CardTable& table, const
 // Published over predicted, for the card's own rows or, with `variants`, for those of its whole model.
 std::vector<double> residuals(const CardTable& table, const EstimatedCase& benchmark, const Fit& fit, const Card& card,
                               bool variants) {
-  const std::string model = model_of(card);
   std::vector<double> ratios;
   for (const Card& other : table.cards) {
-    if (variants ? model_of(other) != model : other.id != card.id) continue;
+    if (variants ? other.model != card.model : other.id != card.id) continue;
     for (const auto& [unit, seen] : observations_of(table, benchmark, other)) {
       if (unit == benchmark.unit) ratios.push_back(seen.rate / fit.rate(seen.terms));
     }
@@ -55,24 +47,12 @@ double limit_of(const EstimatedCase& benchmark, const Card& card) {
   return std::numeric_limits<double>::infinity();
 }
 
-// "llama.cpp CUDA c76b420"
-std::string software_of(const Published& row) {
-  for (const char* key : {"software", "framework"}) {
-    if (row.conditions.has(key)) return row.condition(key);
-  }
-  return "unnamed software";
-}
-
 // The first row of the very case, with the range of them all.
 std::optional<Figure> published_figure(const CardTable& table, const EstimatedCase& benchmark, const Card& card) {
   std::optional<Figure> figure;
   for (const Published& row : table.published) {
     if (row.card != card.id || row.suspect || !benchmark.is_same_case(row)) continue;
-    if (!figure) {
-      const char* doubt = row.assumed ? ", which may be another variant" : "";
-      figure = {row.value, row.value, row.value, Basis::published,
-                fmt::format("{} ({}{})", software_of(row), row.source, doubt)};
-    }
+    if (!figure) figure = {row.value, row.value, row.value, Basis::published, row.origin()};
     figure->low = std::min(figure->low, row.value);
     figure->high = std::max(figure->high, row.value);
   }
@@ -81,13 +61,9 @@ std::optional<Figure> published_figure(const CardTable& table, const EstimatedCa
 
 }  // namespace
 
-std::string_view name_of(Basis basis) {
-  constexpr std::array<std::string_view, 3> kNames{"measured", "published", "estimated"};
-  return kNames.at(static_cast<std::size_t>(basis));
-}
-
 Estimator::Estimator(const CardTable& table) : table_(table) {
   for (const EstimatedCase& benchmark : estimated_cases()) {
+    if (benchmark.phase) continue;
     std::vector<Observation> observations;
     for (const Card& card : table.cards) {
       if (card.spec_only) continue;
@@ -99,18 +75,42 @@ Estimator::Estimator(const CardTable& table) : table_(table) {
 }
 
 std::optional<Figure> Estimator::figure(const EstimatedCase& benchmark, const Card& card) const {
+  if (benchmark.phase) {
+    const Rig rig{{{&card}}};
+    const Placement placement = llm().place(rig, scoreboard_model(), kScoreboardContext);
+    return llm().figure(rig, placement, scoreboard_model(), {*benchmark.phase});
+  }
   if (auto published = published_figure(table_, benchmark, card)) return published;
   if (card.memory_gib < benchmark.needs_gib) return std::nullopt;
-  if (benchmark.name != kGemmFp16Case || card.peak("fp16") > 0) return estimate(benchmark, card);
+  if (benchmark.unit != "memory" && (card.restricted || card.vendor == "Intel")) return std::nullopt;
+  if (benchmark.name != kGemmFp16Case) return estimate(benchmark, card);
+  if (card.peak("fp16") > 0) {
+    std::optional<Figure> tensor = estimate(benchmark, card);
+    // One owner's L4 reached 57% of its peak.
+    if (tensor && !card.spec_only && card.tdp_w > 0 && card.peak("fp16") > 0.8 * card.tdp_w &&
+        card.tdp_w <= kSlotWatts) {
+      tensor->low = std::min(tensor->low, 0.5 * card.peak("fp16"));
+      tensor->warning = "its low power limit can hold it to half of its peak";
+    }
+    return tensor;
+  }
   std::optional<Figure> widened = estimate(estimated_case(kGemmFp32Case), card);
   if (widened) widened->origin += "; fp16 storage with fp32 arithmetic";
+  if (widened && card.compute_capability == 75)
+    widened->warning = "it has no tensor cores, and fp16 in PyTorch was eight times slower than this for one owner";
   return widened;
+}
+
+const LlmEstimator& Estimator::llm() const {
+  if (!llm_) llm_.emplace(table_);
+  return *llm_;
 }
 
 std::optional<Figure> Estimator::estimate(const EstimatedCase& benchmark, const Card& card) const {
   const auto found = fits_.find(benchmark.name);
+  if (found == fits_.end()) return std::nullopt;
   const std::vector<double> terms = benchmark.terms(card, benchmark.unit);
-  if (found == fits_.end() || terms.empty()) return std::nullopt;
+  if (terms.empty()) return std::nullopt;
   const Fit& fit = found->second;
 
   Figure figure{.value = fit.rate(terms), .origin = benchmark.software};

@@ -35,6 +35,12 @@ std::vector<double> solve(const std::vector<Observation>& observations, const st
 
 }  // namespace
 
+double geometric_mean(const std::vector<double>& values) {
+  double sum = 0;
+  for (const double value : values) sum += std::log(value);
+  return std::exp(sum / static_cast<double>(values.size()));
+}
+
 double Fit::rate(const std::vector<double>& terms) const {
   return 1 / std::inner_product(terms.begin(), terms.end(), coefficients.begin(), 0.0);
 }

@@ -19,6 +19,8 @@ struct Fit {
   double rate(const std::vector<double>& terms) const;
 };
 
+double geometric_mean(const std::vector<double>& values);
+
 // Least squares on the relative error of the time. Needs observations of at least two groups.
 Fit fit_times(const std::vector<Observation>& observations);
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <utility>
 
 #include "cards/card.hpp"
 #include "cards/model_size.hpp"
@@ -90,6 +91,7 @@ class ConfigSizer {
   void read() {
     if (config_.flag("is_encoder_decoder") || family_.ends_with("bert") || family_.ends_with("berta"))
       throw BadInput("it is not a decoder-only language model");
+    model_.family = family_;
     model_.width = config_.size({"hidden_size", "n_embd", "d_model", "dim", "n_embed"}, std::nullopt);
     model_.layers = config_.size({"num_hidden_layers", "n_layer", "n_layers", "num_layers"}, std::nullopt);
     if (model_.layers > kMostLayers) throw BadInput(fmt::format("it has more than {} layers", kMostLayers));

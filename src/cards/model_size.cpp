@@ -16,6 +16,7 @@ namespace {
 struct Mixture {
   std::string_view name;
   double bits;  // For each weight outside the head.
+  double expert_bits = bits;
 };
 
 constexpr double kHeadBits = 6.5625;  // Q6_K, in every mixture that is narrower.
@@ -25,14 +26,17 @@ constexpr double kQ8Bits = 8.5;
 // From the bits per weight that llama.cpp's quantize manual gives for Llama 3.1 8B, 6.54% of which is its head.
 constexpr double less_head(double bits) { return (bits - 0.0654 * kHeadBits) / (1 - 0.0654); }
 
+// One of an expert's three matrices is Q6_K in half of the layers.
+constexpr double with_q6_k(double bits) { return (5 * bits + kHeadBits) / 6; }
+
 // Unsloth's two mixtures differ by model; theirs are from the files of the published results.
-constexpr std::array<Mixture, 32> kMixtures{{{"q4_k_m", less_head(4.8944)},
+constexpr std::array<Mixture, 32> kMixtures{{{"q4_k_m", less_head(4.8944), with_q6_k(4.5)},
                                              {"fp32", 32},
                                              {"fp16", 16},
                                              {"bf16", 16},
                                              {"q8_0", kQ8Bits},
                                              {"q6_k", kHeadBits},
-                                             {"q5_k_m", less_head(5.7036)},
+                                             {"q5_k_m", less_head(5.7036), with_q6_k(5.5)},
                                              {"q5_k_s", less_head(5.5704)},
                                              {"q5_1", 6},
                                              {"q5_0", 5.5},
@@ -56,7 +60,7 @@ constexpr std::array<Mixture, 32> kMixtures{{{"q4_k_m", less_head(4.8944)},
                                              {"iq2_xxs", less_head(2.3824)},
                                              {"iq1_m", less_head(2.1460)},
                                              {"iq1_s", less_head(2.0042)},
-                                             {"ud-q4_k_xl", 5.1},
+                                             {"ud-q4_k_xl", 4.95},
                                              {"ud-q8_k_xl", 10.5}}};
 
 bool is_k_quant(std::string_view mixture) {
@@ -109,9 +113,10 @@ bool ModelSize::has_k_quants() const { return is_k_quant(weights); }
 
 bool is_same_size(const ModelSize& a, const ModelSize& b) {
   const auto near = [](double x, double y, double share) { return std::abs(x - y) <= share * y; };
-  return a.layers == b.layers && a.weights == b.weights && near(a.parameters(), b.parameters(), 0.005) &&
-         near(a.active_parameters(), b.active_parameters(), 0.01) && near(a.weight_bytes(), b.weight_bytes(), 0.03) &&
-         near(a.cache_bytes(1 << 15), b.cache_bytes(1 << 15), 0.05);
+  const auto heads = [](const ModelSize& it) { return it.attention.empty() ? 0 : it.attention.front().heads; };
+  return a.layers == b.layers && heads(a) == heads(b) && a.width == b.width && a.weights == b.weights &&
+         near(a.parameters(), b.parameters(), 0.005) && near(a.active_parameters(), b.active_parameters(), 0.01) &&
+         near(a.weight_bytes(), b.weight_bytes(), 0.03) && near(a.cache_bytes(1 << 15), b.cache_bytes(1 << 15), 0.05);
 }
 
 std::vector<std::string> mixture_names() {
@@ -133,7 +138,8 @@ void set_weights(ModelSize& model, std::string_view mixture) {
   if (name.empty()) {
     throw BadInput(fmt::format("--weights cannot be '{}'; {}", mixture, io::suggestion(mixture, mixture_names())));
   }
-  double bits = std::ranges::find(kMixtures, name, &Mixture::name)->bits;
+  const Mixture& chosen = *std::ranges::find(kMixtures, name, &Mixture::name);
+  double bits = chosen.bits;
   if (model.experts_in_mxfp4 && bits < 16) {
     if (!mixture.empty() && name != "mxfp4") model.assumptions.emplace_back("it stays in MXFP4, as it was released");
     name = "mxfp4";
@@ -146,7 +152,7 @@ void set_weights(ModelSize& model, std::string_view mixture) {
   store_in(model.embedding, bits, k_quants);
   store_in(model.dense, bits, k_quants);
   store_in(model.head, std::max(bits, kHeadBits), bits < kQ8Bits);
-  store_in(model.experts, model.experts_in_mxfp4 || name == "mxfp4" ? kMxfp4Bits : bits, k_quants);
+  store_in(model.experts, model.experts_in_mxfp4 || name == "mxfp4" ? kMxfp4Bits : chosen.expert_bits, k_quants);
 }
 
 int sliding_period(std::string_view family) {

@@ -27,6 +27,7 @@ struct ModelSize {
   };
 
   std::string name, weights;  // "qwen3-8b", "q4_k_m"
+  std::string family;         // "qwen3_moe", or as a GGUF file spells it.
   double layers = 0, expert_layers = 0, recurrent_layers = 0;
   double width = 0, vocabulary = 0;
   double trained_context = 0;  // 0 if not known.

@@ -95,6 +95,7 @@ std::string obstacle(const DeviceInfo& device, const Card* card, std::span<const
     return claims_a_row ? "its SM count or memory differs from the card table's for that name"
                         : "it is not in the card table";
   }
+  if (card->restricted) return "a mining card's arithmetic is cut down by an unknown amount";
   if (lists(card->unconfirmed, "bandwidth_gbs")) return "the card table's figures for it are unconfirmed";
   const auto failed = [&](const Result& result) {
     return result.device == device.id && result.status == Status::failed && !yardstick_for(result, *card).empty();

@@ -3,7 +3,7 @@
 #include "cards/card_output.hpp"
 #include "cards/equivalent.hpp"
 #include "cards/names.hpp"
-#include "cli/command.hpp"
+#include "cli/buying.hpp"
 #include "gpubench/errors.hpp"
 #include "io/files.hpp"
 #include "io/log.hpp"
@@ -46,7 +46,7 @@ int show_cards(const Arguments& arguments, const Platform&) {
   io::print(arguments.has("--equivalent")
                 ? cards::format_equivalent(*named.card, cards::parse_tflops(arguments.text("--equivalent")),
                                            arguments.text("--dtype"), format)
-                : cards::format_card(table, *named.card, format));
+                : cards::format_card(table, *named.card, format, io::is_verbose()));
   return kExitSuccess;
 }
 
@@ -58,22 +58,23 @@ Command cards_command() {
       .summary = "List the table of cards, or show what a buyer must know about one",
       .examples = {"gpubench cards --min-memory 24 --sort bandwidth", "gpubench cards p40",
                    "gpubench cards h100-sxm --equivalent 10EFLOPS --dtype bf16"},
-      .options =
-          {{.names = "NAME", .help = "A card, loosely: 3090, RTX-3090, v100-32gb", .many = true},
-           {.names = "--sort",
-            .value = "KEY",
-            .help = "Order of the list; figures sort largest first",
-            .choices = cards::card_sort_keys()},
-           {.names = "--min-memory", .value = "GIB", .help = "List only cards with at least this much per GPU"},
-           {.names = "--max-memory", .value = "GIB", .help = "List only cards with at most this much per GPU"},
-           {.names = "--equivalent", .value = "RATE", .help = "Say how many of this card a claim such as 10EFLOPS is"},
-           {.names = "--dtype",
-            .value = "TYPE",
-            .help = "The type of that claim",
-            .choices = {"fp16", "bf16", "fp8", "int8", "tf32", "fp32", "fp64", "fp64_tensor", "fp16_acc16",
-                        "fp8_acc16"}},
-           {.names = "--cards", .value = "FILE", .help = "Add the cards in this JSON file to the table", .many = true},
-           format_option()},
+      .options = {{.names = "NAME", .help = "A card, loosely: 3090, RTX-3090, v100-32gb", .many = true},
+                  {.names = "--sort",
+                   .value = "KEY",
+                   .help = "Order of the list; figures sort largest first",
+                   .choices = cards::card_sort_keys()},
+                  {.names = "--min-memory", .value = "GIB", .help = "List only cards with at least this much per GPU"},
+                  {.names = "--max-memory", .value = "GIB", .help = "List only cards with at most this much per GPU"},
+                  {.names = "--equivalent",
+                   .value = "RATE",
+                   .help = "Say how many of this card a claim such as 10EFLOPS is"},
+                  {.names = "--dtype",
+                   .value = "TYPE",
+                   .help = "The type of that claim",
+                   .choices = {"fp16", "bf16", "fp8", "int8", "tf32", "fp32", "fp64", "fp64_tensor", "fp16_acc16",
+                               "fp8_acc16"}},
+                  cards_option(),
+                  format_option()},
       .action = show_cards};
 }
 

@@ -16,6 +16,7 @@ Command doctor_command();
 Command history_command();
 Command import_command();
 Command list_command();
+Command plan_command();
 Command report_command();
 Command run_command();
 Command schema_command();
@@ -26,6 +27,7 @@ std::vector<Command> commands() {
       with_origin_options(run_command()),
       list_command(),
       devices_command(),
+      plan_command(),
       compare_command(),
       check_command(),
       history_command(),

@@ -54,13 +54,16 @@ Suggestions values_of(const Option& option) {
   if (kind == "SUITE" || kind == "WORKLOAD") {
     for (const Workload& workload : all_workloads()) found.words.push_back({workload.name, workload.summary});
   }
-  if (kind == "CARD" || kind == "NAME" || kind == "WHAT") {
+  if (kind == "CARD" || kind == "NAME" || kind == "WHAT" || kind == "RIG") {
     for (const cards::Card& card : cards::builtin_cards().cards) found.words.push_back({card.id, card.name});
+  }
+  if (kind == "NAME|PATH") {
+    for (const cards::ModelSize& model : cards::builtin_models()) add(found, {model.name});
   }
   if (is_positional(option)) {
     found.files = option.choices.empty() && kind != "WORKLOAD" && kind != "NAME";
   } else {
-    found.files = kind == "FILE" || kind == "FOLDER" || kind == "PATH";
+    found.files = kind == "FILE" || kind == "FOLDER" || kind.ends_with("PATH");
   }
   return found;
 }

@@ -234,7 +234,8 @@ std::string samples_section(const ReportData& data) {
     for (const cards::Comparison::Row& row : data.comparison.rows) {
       std::string strips;
       for (const Run& run : rivals) {
-        const auto& [figure, result] = row.cells[run.column];
+        const Result* result = row.cells[run.column].result;
+        const auto& figure = row.cells[run.column].figure;
         if (figure && !is_in_matrix(result) && !is_burn(*result) && result->time && !result->time->samples_s.empty())
           strips += strip_of(run, *result->time);
       }

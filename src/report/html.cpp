@@ -28,6 +28,7 @@ nav{display:flex;flex-wrap:wrap;gap:4px 16px;margin-top:12px;font-size:14px}a{co
 .grid,.tiles{display:grid;gap:12px;margin:10px 0;grid-template-columns:repeat(auto-fill,minmax(min(320px,100%),1fr))}
 .wide{grid-template-columns:repeat(auto-fill,minmax(min(520px,100%),1fr))}
 .fit{grid-template-columns:repeat(auto-fit,minmax(min(320px,100%),1fr))}
+.pairs{grid-template-columns:repeat(auto-fill,minmax(min(420px,100%),1fr))}.answer{font-size:19px;font-weight:600}
 .tiles{grid-template-columns:repeat(auto-fit,minmax(min(160px,100%),1fr))}
 .panel{background:var(--panel);border:1px solid var(--line);border-radius:10px;padding:12px 14px;min-width:0}
 .big{font-size:28px;font-weight:650;line-height:1.2}

@@ -7,6 +7,7 @@
 #include "cards/names.hpp"
 #include "gpubench/errors.hpp"
 #include "io/json.hpp"
+#include "io/text.hpp"
 #include "results/identity.hpp"
 #include "suite/suite.hpp"
 #include "tests/support/process.hpp"
@@ -65,7 +66,7 @@ TEST(Names, MatchLooselyAndAnExactModelBeatsALongerName) {
                                                        {"v5e", "tpu-v5e"},
                                                        {"MI50", "mi50"}};
   for (const auto& [name, id] : names) EXPECT_EQ(cards::card_named(cards::builtin_cards(), name).card->id, id) << name;
-  for (const char* name : {"h20", "5060", "rtx", "tpu", "3090-48gb", "", "--"}) {
+  for (const char* name : {"h20", "5040", "rtx", "tpu", "3090-48gb", "", "--"}) {
     EXPECT_THROW(cards::card_named(cards::builtin_cards(), name), BadInput) << name;
   }
 }
@@ -106,10 +107,10 @@ TEST(Table, QuickAndStandardHoldEveryEstimatedCase) {
 
 TEST(Cards, TellsABuyerWhatToKnow) {
   const std::string p40 = gpubench({"cards", "p40"}).out;
-  for (const char* fact :
-       {"24 GiB", "347.1 GB/s", "No usable fp16", "Passive cooling", "R580", "54.74", "github.com"}) {
+  for (const char* fact : {"24 GiB", "347.1 GB/s", "No usable fp16", "Passive cooling", "EPS", "Idle", "R580", "54.7"})
     EXPECT_CONTAINS(p40, fact);
-  }
+  EXPECT_LE(std::ranges::count(p40, '\n'), 24);
+  EXPECT_CONTAINS(gpubench({"cards", "p40", "--verbose"}).out, "github.com");
   EXPECT_CONTAINS(gpubench({"cards", "k80"}).out, "2 GPUs share the board's advertised 24 GB");
   EXPECT_CONTAINS(gpubench({"cards", "rtx", "3090"}).out, "data centres");
   EXPECT_CONTAINS(gpubench({"cards", "m1"}).out, "Not runnable here");
@@ -120,9 +121,10 @@ TEST(Cards, TellsABuyerWhatToKnow) {
 TEST(Cards, SortsAndFiltersByMemory) {
   const io::Json cards =
       json_of({"cards", "--min-memory", "80GB", "--max-memory", "141", "--sort", "bandwidth"}).at("cards");
-  ASSERT_EQ(cards.size(), 5U);
-  EXPECT_EQ(cards.front().at("id"), "h200-sxm-141gb");
-  EXPECT_EQ(cards.back().at("id"), "a100-pcie-80gb");
+  ASSERT_GE(cards.size(), 5U);
+  for (const io::Json& row : cards) EXPECT_TRUE(row.at("memory_gib") >= 80 && row.at("memory_gib") <= 141) << row;
+  EXPECT_EQ(cards.front().at("id"), "h200-nvl");
+  EXPECT_EQ(cards.back().at("bandwidth_gbs"), 256);
   expect_bad_input({"cards", "--min-memory", "24MB"}, "not a size in GiB");
 }
 
@@ -148,7 +150,7 @@ TEST(Cards, AFileAddsRowsWhosePeaksAndRatesAreWorkedOut) {
   EXPECT_NEAR(json_of({"cards", "twin", "--cards", twin}).at("peak_tflops").at("fp16").get<double>(), 40.6, 0.1);
   const io::Json cells = cells_of(json_of({"compare", "3070", "twin", "--cards", twin}), cards::kDecodeCase);
   EXPECT_EQ(cells[1].at("basis"), "estimated");
-  EXPECT_NEAR(cells[1].at("ratio").get<double>(), 1, 0.001);
+  EXPECT_NEAR(cells[1].at("ratio").get<double>(), 1, 0.1);  // The 3070 has results of its own.
 
   const std::pair<const char*, const char*> flaws[] = {
       {R"([{"id": "x", "memory_gib": 8, "bandwith_gbs": 1}])", "did you mean 'bandwidth_gbs'"},
@@ -178,6 +180,50 @@ TEST(Compare, WorksOutRatiosPowerPriceAndTheCostOfTokens) {
   EXPECT_TRUE(json.at("columns")[0].at("models_that_fit").at("llama3-70b").empty());
   expect_bad_input({"compare", "p40", "--price", "3090=700"}, "does not name one of the columns");
   expect_bad_input({"compare", "p40", "--price", "p40=free"}, "NAME=AMOUNT");
+}
+
+TEST(Compare, FitsSixCardsOnAScreenAndWarnsWhereAnEstimateMayMislead) {
+  const std::string six = gpubench({"compare", "p40", "p100", "v100", "3090", "mi50-32gb", "5060ti"}).out;
+  EXPECT_LE(std::ranges::count(six, '\n'), 24) << six;
+  for (const std::string& line : io::split(six, '\n')) EXPECT_LE(line.size(), 80U) << line;
+  EXPECT_CONTAINS(gpubench({"compare", "p40", "--verbose"}).out, "llama-scoreboard");
+  EXPECT_CONTAINS(gpubench({"compare", "gtx-1660-ti"}).out, "no tensor cores");
+  EXPECT_LT(cells_of(json_of({"compare", "l4"}), cards::kGemmFp16Case)[0].at("low"), 68.83);
+  EXPECT_TRUE(cells_of(json_of({"compare", "tpu-v4"}), cards::kDecodeCase)[0].at("value").is_null());
+  expect_bad_input({"compare", "p41", "p40", "h21"}, "'p41'");
+  expect_bad_input({"compare", "p41", "p40", "h21"}, "'h21'");
+}
+
+TEST(Compare, TakesRigsAndModelsAndAgreesWithPlan) {
+  const auto ask = [](const char* command) {
+    return json_of(
+        {command, "2xp40", "p40+3090", "3090", "--model", "llama3-70b", "--price", "p40=200", "--price", "3090=700"});
+  };
+  const io::Json cells = cells_of(ask("compare"), "llama3-70b-q4_k_m-decode"), rigs = ask("plan").at("rigs");
+  for (const std::size_t i : {0, 1}) {
+    const io::Json& planned = rigs[i].at("models")[0];
+    EXPECT_EQ(cells[i].at("value"), planned.at("decode").at("value"));
+    EXPECT_EQ(cells[i].at("per_price"), planned.at("decode_per_price"));
+    EXPECT_EQ(cells[i].at("watts"), rigs[i].at("watts"));
+  }
+  EXPECT_EQ(cells[2].at("note"), "too big");
+}
+
+TEST(Compare, CostsOnlyWhatManyFilesHoldAndPointsToHistory) {
+  const TemporaryFolder folder;
+  std::vector<std::string> words{"compare"};
+  for (int i = 1; i <= 200; ++i) {
+    const results::ResultFile file = sample_file(device_of("rtx-3090"), {sample_gemm(i, "fp16", 30)});
+    words.push_back(folder.write(std::to_string(i) + ".json", results::to_json_text(file)));
+  }
+  for (const char* format : {"table", "json", "csv"}) {
+    std::vector<std::string> asked = words;
+    asked.insert(asked.end(), {"--format", format});
+    const Outcome outcome = gpubench(asked);
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_CONTAINS(outcome.err, "gpubench history");
+    EXPECT_LT(outcome.out.size(), 200U * 2000) << format;
+  }
 }
 
 TEST(Compare, SetsAMeasurementBesideItsEstimate) {
@@ -212,7 +258,7 @@ TEST(Compare, KeepsUnlikeCasesApartAndPointsOutWhatDiffers) {
   const io::Json json = json_of({"compare", a, b});
   EXPECT_EQ(json.at("rows").size(), 3U);
   EXPECT_DOUBLE_EQ(cells_of(json, "ping")[1].at("ratio"), 2);
-  EXPECT_TRUE(gpubench({"compare", a, b}).out.starts_with("The driver differs: 550.1 (a), 560.2 (b)."));
+  EXPECT_CONTAINS(gpubench({"compare", a, b}).out, "The driver differs: 550.1 (a), 560.2 (b).");
 
   after.results.pop_back();
   const Outcome apart = gpubench({"compare", a, folder.write("b.json", results::to_json_text(after))});

@@ -26,6 +26,7 @@ std::map<std::string, Errors> left_out_errors() {
     std::optional<cards::Estimator> blind;
     cards::CardTable table = cards::builtin_cards();
     for (const cards::EstimatedCase& benchmark : cards::estimated_cases()) {
+      if (benchmark.phase) continue;
       double log_sum = 0, rows = 0;
       for (const cards::Published& row : cards::builtin_cards().published) {
         if (row.card != held.id || row.suspect || benchmark.learns_from(row) != benchmark.unit) continue;
@@ -51,15 +52,15 @@ std::map<std::string, Errors> left_out_errors() {
 // Prints the table in docs/buying.md.
 TEST(Estimates, HoldForCardsThatAreLeftOut) {
   std::map<std::string, Errors> errors = left_out_errors();
-  ASSERT_EQ(errors.size(), cards::estimated_cases().size());
+  ASSERT_EQ(errors.size(), cards::estimated_cases().size() - 2);  // The language model's two have their own test.
   for (auto& [name, seen] : errors) {
     std::ranges::sort(seen.relative);
     const std::size_t cards = seen.relative.size();
     const double median = (seen.relative[(cards - 1) / 2] + seen.relative[cards / 2]) / 2;
     fmt::print("| `{}` | {} | {:.0f}% | {:.0f}% | {} of {} |\n", name, cards, 100 * median, 100 * seen.relative.back(),
                seen.covered, cards);
-    if (name == cards::kDecodeCase || name == "resnet50-train-amp") {
-      EXPECT_LT(median, name == cards::kDecodeCase ? 0.12 : 0.15) << name;
+    if (name == "resnet50-train-amp") {
+      EXPECT_LT(median, 0.15) << name;
     }
     if (cards >= 10) {
       EXPECT_GE(seen.covered, 0.8 * static_cast<double>(cards)) << name;
@@ -72,15 +73,11 @@ TEST(Estimates, CoverEveryRunnableCardWithinItsPhysicalLimits) {
   for (const cards::Card& row : cards::builtin_cards().cards) {
     for (const cards::EstimatedCase& benchmark : cards::estimated_cases()) {
       const std::optional<cards::Figure> figure = estimator.figure(benchmark, row);
-      ASSERT_TRUE(figure || row.spec_only) << row.id << " " << benchmark.name;
+      ASSERT_TRUE(figure || row.spec_only || row.restricted || row.memory_gib < 6) << row.id << " " << benchmark.name;
       if (!figure) continue;
       EXPECT_TRUE(0 < figure->low && figure->low <= figure->value && figure->value <= figure->high) << row.id;
     }
     EXPECT_LE(estimator.figure(cards::estimated_case(cards::kCopyCase), row)->high, row.bandwidth_gbs);
-    constexpr double kGigabytesPerToken = 3.7;
-    EXPECT_LT(estimator.figure(cards::estimated_case(cards::kDecodeCase), row)->value,
-              row.bandwidth_gbs / kGigabytesPerToken)
-        << row.id;
   }
 }
 

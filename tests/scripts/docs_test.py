@@ -51,6 +51,8 @@ def provide(folder: Path, command: str, word: str, result: Path) -> str:
     if command == "import" and (word == "-" or "." in word):
         return str(ROOT / "tests/data/other_tools/made_up/llama-bench.json")
     target = folder / (word + "1.json" if word.endswith("/") else word)
+    if command == "plan" and target.suffix == ".csv":
+        target.write_text("card,price\np40,200\n")
     if target.suffix in (".json", ".yaml"):
         target.parent.mkdir(exist_ok=True)
         shutil.copy(result, target)

@@ -279,15 +279,33 @@ TEST_F(ImportCommand, TheGateFailsASlowerToolButComparesNoOtherVersion) {
   EXPECT_CONTAINS(check("1.0.20", "1.1.0").out, "no case could be judged");
 }
 
-TEST_F(ImportCommand, AToolsFigureHasARowOfItsOwnBesideACardsEstimates) {
-  const Outcome run =
-      run_program({"gpubench", "compare", "p40", saved("r.json", sample("llama-bench.jsonl")), "--format", "json"});
-  const io::Json comparison = io::parse_json(run.out);
-  for (const io::Json& row : comparison["rows"]) {
-    const bool is_theirs = row["case"].get<std::string>().starts_with("external/");
-    EXPECT_EQ(row["cells"][0]["value"].is_null(), is_theirs) << row;
-    EXPECT_EQ(row["cells"][1]["basis"], is_theirs ? io::Json("unverified") : io::Json()) << row;
-  }
+TEST_F(ImportCommand, LlamaBenchSharesARowWithThePublishedFigureAndWithOtherBuilds) {
+  const auto table = [](const char* parameters, const char* rate, const char* build) {
+    return fmt::format(
+        "| model | size | params | backend | ngl | test | t/s |\n| - | -: | -: | - | -: | -: | -: |\n"
+        "| llama 7B Q4_0 | 3.56 GiB | {} B | CUDA | 99 | tg128 | {} \u00b1 0.10 |\n\nbuild: {} (1)\n",
+        parameters, rate, build);
+  };
+  const auto imported = [&](const std::string& name, const std::string& text) {
+    std::string path = folder.path(name);
+    EXPECT_EQ(run_program({"gpubench", "import", "-", "--card", "p40", "-o", path}, {.input = text}).status, 0);
+    return path;
+  };
+  const std::string old = imported("old.json", table("6.74", "50.00", "aaaaaaa"));
+  const std::string next = imported("new.json", table("6.74", "60.00", "bbbbbbb"));
+  const std::string mistral = imported("mistral.json", table("7.24", "45.00", "aaaaaaa"));
+  const io::Json cells = io::parse_json(
+      run_program({"gpubench", "compare", "p40", old, next, mistral, "--format", "json"}).out)["rows"][0]["cells"];
+  EXPECT_EQ(cells[0]["basis"], "published");
+  EXPECT_EQ(cells[1]["basis"], "unverified");
+  EXPECT_EQ(cells[2]["value"], 60);
+  EXPECT_TRUE(cells[3]["value"].is_null());
+
+  const Outcome builds = run_program({"gpubench", "compare", old, next});
+  EXPECT_EQ(builds.status, 0);
+  for (const char* part : {"1.20x", "aaaaaaa", "bbbbbbb"}) EXPECT_CONTAINS(builds.out, part);
+  EXPECT_CONTAINS(run_program({"gpubench", "plan", next, "--model", "llama2-7b", "--weights", "q4_0"}).out,
+                  "60.0 tool");
 }
 
 }  // namespace

@@ -1,0 +1,212 @@
+#include "plan/prices.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "gpubench/errors.hpp"
+#include "io/files.hpp"
+#include "io/text.hpp"
+
+namespace gpubench::plan {
+namespace {
+
+constexpr std::size_t kLongestPriceList = 256 << 10;
+constexpr std::size_t kMostPrices = 1000;
+
+struct CsvRow {
+  std::size_t line = 0;
+  std::vector<std::string> cells;
+};
+
+// Without blank rows and comments. A quoted cell may hold separators, line ends and doubled quotes.
+std::vector<CsvRow> csv_rows(std::string_view text, char separator) {
+  std::vector<CsvRow> rows{{1, {""}}};
+  std::size_t line = 1;
+  bool quoted = false, was_quoted = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    const bool ends_line = letter == '\n' || (letter == '\r' && !text.substr(at).starts_with("\r\n"));
+    line += ends_line ? 1 : 0;
+    std::string& cell = rows.back().cells.back();
+    if (letter == '"' && (was_quoted || io::trimmed(cell).empty())) {
+      if (was_quoted && !quoted) cell += letter;
+      quoted = !quoted;
+      was_quoted = true;
+    } else if (quoted || (letter != separator && !ends_line)) {
+      cell += letter;
+    } else {
+      was_quoted = false;
+      if (ends_line) rows.push_back({line, {}});
+      rows.back().cells.emplace_back();
+    }
+  }
+  if (quoted) throw BadInput(fmt::format("line {}: a quotation mark is never closed", rows.back().line));
+  for (CsvRow& row : rows) {
+    for (std::string& cell : row.cells) cell = std::string(io::trimmed(cell));
+  }
+  std::erase_if(rows,
+                [](const CsvRow& row) { return io::joined(row.cells, "").empty() || row.cells[0].starts_with('#'); });
+  return rows;
+}
+
+// Where commas are decimal points, a spreadsheet parts cells with something else.
+std::vector<CsvRow> spreadsheet_rows(std::string_view text) {
+  if (text.starts_with("PK")) throw BadInput("it is a workbook; save it as CSV");
+  if (text.starts_with("sep=") && text.size() > 4) {
+    std::vector<CsvRow> rows = csv_rows(text, text[4]);
+    rows.erase(rows.begin());
+    return rows;
+  }
+  const auto is_parted = [](const CsvRow& row) { return row.cells.size() > 1; };
+  for (const char separator : {'\t', ';'}) {
+    if (text.find(separator) == std::string_view::npos) continue;
+    std::vector<CsvRow> rows = csv_rows(text, separator);
+    if (2 * std::ranges::count_if(rows, is_parted) > std::ssize(rows)) return rows;
+  }
+  return csv_rows(text, ',');
+}
+
+// Of the titles that have one of these words, that with the earliest of them.
+std::optional<std::size_t> column_titled(const CsvRow& header, std::initializer_list<const char*> words,
+                                         std::optional<std::size_t> taken = std::nullopt) {
+  for (const char* word : words) {
+    for (std::size_t i = 0; i < header.cells.size(); ++i) {
+      if (i != taken && cards::has_word(header.cells[i], word)) return i;
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<std::pair<std::string, cards::Amount>> listed_prices(std::string_view text) {
+  const std::vector<CsvRow> rows = spreadsheet_rows(text);
+  const auto has_amount = [](const CsvRow& row) {
+    return std::any_of(row.cells.begin() + 1, row.cells.end(),
+                       [](const std::string& it) { return cards::parse_amount(it); });
+  };
+  const auto price_column = [](const CsvRow& row) {
+    return column_titled(row, {"price", "cost", "amount", "preis", "prix", "precio", "usd", "eur", "gbp"});
+  };
+  // A title may stand above the header, and there may be no header.
+  const auto first_priced = std::ranges::find_if(rows, has_amount);
+  auto header = rows.end();
+  for (auto row = rows.begin(); row != first_priced; ++row) {
+    if (row->cells.size() > 1 && price_column(*row) && (header == rows.end() || !row->cells[1].empty())) header = row;
+  }
+  std::size_t price = 1, name = 0;
+  auto first = first_priced;
+  if (header != rows.end()) {
+    price = *price_column(*header);
+    name = column_titled(*header, {"card", "gpu", "rig", "name", "model", "item", "title", "product"}, price)
+               .value_or(price == 0 ? 1 : 0);
+    first = header + 1;
+  } else if (first != rows.end() &&
+             std::count_if(first->cells.begin() + 1, first->cells.end(), [](const std::string& it) {
+               return cards::parse_amount(it).has_value() || it == "000";
+             }) > 1) {
+    throw BadInput(fmt::format("line {}: it has several numbers; title one column \"price\"", first->line));
+  }
+  std::vector<std::pair<std::string, cards::Amount>> prices;
+  const std::size_t columns = first == rows.end() ? 0 : (header != rows.end() ? header : first)->cells.size();
+  for (auto row = first; row != rows.end(); ++row) {
+    const auto cell = [&](std::size_t i) { return i < row->cells.size() ? row->cells[i] : ""; };
+    if (!cell(columns).empty())
+      throw BadInput(
+          fmt::format("line {}: it has more cells than the first; quote a price such as \"1,200\"", row->line));
+    if (cell(price).empty() || cards::lists({"", "total", "sum"}, io::loose_name(cell(name)))) continue;
+    const std::optional<cards::Amount> amount = cards::parse_amount(cell(price));
+    if (!amount) throw BadInput(fmt::format("line {}: '{}' is not a price above zero", row->line, cell(price)));
+    prices.emplace_back(cell(name), *amount);
+  }
+  if (prices.empty()) throw BadInput("it has no prices; each row needs a card and its price, as in p40,180");
+  if (prices.size() > kMostPrices) throw BadInput(fmt::format("it has more than {} prices", kMostPrices));
+  return prices;
+}
+
+// Spreadsheets on Windows write the euro and the pound as one byte each.
+std::string currency_code(const std::string& written) {
+  if (cards::lists({"$", "US$"}, written)) return "usd";
+  if (cards::lists({"\u20ac", "\x80"}, written)) return "eur";
+  return cards::lists({"\u00a3", "\xa3"}, written) ? "gbp" : io::loose_name(written);
+}
+
+// A computer that is priced without its size is the smallest.
+cards::Rig as_sold(cards::Rig rig) {
+  for (cards::Rig::Board& board : rig.boards) {
+    if (board.memory_gib == 0 && !board.card->memory_options_gib.empty())
+      board.memory_gib = board.card->memory_options_gib.front();
+  }
+  return rig;
+}
+
+const Price* offer_for(const cards::Rig& rig, std::span<const Price> prices) {
+  const auto found = std::ranges::find_if(prices, [&](const Price& it) { return it.rig.has_same_boards(rig); });
+  return found == prices.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+std::vector<Price> read_prices(cards::CardLookup& names, const std::vector<std::string>& paths,
+                               const std::vector<std::string>& assignments) {
+  std::vector<Price> prices;
+  std::set<std::string> currencies;
+  const auto add = [&](const std::pair<std::string, cards::Amount>& given, bool replaces) {
+    Price price{given.first, as_sold(cards::rig_named(names, given.first)), given.second};
+    if (!price.amount.currency.empty()) currencies.insert(currency_code(price.amount.currency));
+    if (price.rig.boards.empty()) return;
+    if (const Price* old = offer_for(price.rig, prices); old == nullptr) {
+      prices.push_back(std::move(price));
+    } else if (replaces || price.amount.value < old->amount.value) {
+      prices[old - prices.data()] = std::move(price);
+    }
+  };
+  for (const std::string& path : paths) {
+    const std::string text = io::read_text_file(path, kLongestPriceList);
+    try {
+      for (const auto& listed : listed_prices(text)) add(listed, false);
+    } catch (const BadInput& error) {
+      throw BadInput(fmt::format("{}: {}", path, error.what()));
+    }
+  }
+  for (const std::string& assignment : assignments) add(cards::parse_price(assignment), true);
+  if (currencies.size() > 1) {
+    throw BadInput(fmt::format("the prices are in several currencies ({}); give them in one",
+                               io::joined({currencies.begin(), currencies.end()})));
+  }
+  return prices;
+}
+
+void price_variants(std::vector<Price>& prices, const cards::CardTable& table, std::span<const cards::Rig> rigs) {
+  std::vector<cards::Rig::Board> boards;
+  for (const cards::Rig& rig : rigs) boards.insert(boards.end(), rig.boards.begin(), rig.boards.end());
+  for (Price& price : prices) {
+    cards::Rig::Board& priced = price.rig.boards.front();
+    const auto is_meant = [&](const cards::Rig::Board& it) {
+      return it == priced || as_sold({{it}}).boards[0] == priced;
+    };
+    if (price.rig.boards.size() > 1 || std::ranges::any_of(boards, is_meant)) continue;
+    const std::vector<const cards::Card*> variants = cards::cards_matching(table, price.name);
+    const bool has_size = cards::CardLookup(table).find(price.name).memory_gib > 0;
+    for (const cards::Rig::Board& board : boards) {
+      const bool named = std::ranges::count(variants, board.card) > 0 ||
+                         (io::loose_name(price.name) == board.card->model && !board.card->modified);
+      if (!named || has_size || offer_for(as_sold({{board}}), prices) != nullptr) continue;
+      priced = as_sold({{board}}).boards[0];
+      break;
+    }
+  }
+}
+
+std::optional<double> price_of(const cards::Rig& rig, std::span<const Price> prices) {
+  if (const Price* whole = offer_for(rig, prices)) return whole->amount.value;
+  double sum = 0;
+  for (const cards::Rig::Board& board : rig.boards) {
+    const auto each = std::ranges::find_if(
+        prices, [&](const Price& it) { return it.rig.boards.size() == 1 && it.rig.boards[0] == board; });
+    if (each == prices.end()) return std::nullopt;
+    sum += each->amount.value;
+  }
+  return sum;
+}
+
+}  // namespace gpubench::plan
