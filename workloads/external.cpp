@@ -1,6 +1,7 @@
 // Another program's figure. It has no graph: the runner starts the command.
 #include "gpubench/errors.hpp"
 #include "gpubench/workload.hpp"
+#include "io/text.hpp"
 #include "results/other_tools.hpp"
 #include "tools/external_case.hpp"
 
@@ -33,13 +34,14 @@ std::vector<Parameter> parameters() {
 
 // An imported result has its tool's settings for parameters. The unit stands beside the figure.
 std::string title(Params& params) {
-  std::string text(results::kExternalWorkload);
+  std::vector<std::string> words;
+  if (!params.has("tool")) words.emplace_back(results::kExternalWorkload);
   for (const char* name : {"tool", "name", "command", "model", "dtype", "kind", "test", "size"}) {
-    if (const Value* value = params.find(name)) text += " " + to_text(*value);
+    if (const Value* value = params.find(name)) words.push_back(to_text(*value));
     params.erase(name);
   }
   params.erase("metric");
-  return text;
+  return io::joined(words, " ");
 }
 
 Job build(const Case& /*benchmark*/, const Target& /*target*/) { throw Unsupported("another program has no graph"); }

@@ -77,7 +77,7 @@ void print_results(const results::ResultFile& file, const std::optional<gate::Ga
   const std::string_view style = format == "markdown" ? "markdown" : "table";
   for (const DeviceInfo* subject : results::subjects_of(file)) {
     for (const cards::Normality& normality : cards::judge_cards(file, *subject))
-      print_aside(results::render_line(normality.line, style), format);
+      print_aside(results::render_line(normality.line, style, results::kScreenWidth), format);
   }
   if (report) print_aside('\n' + gate::format_gate(*report, file, style), format);
 }

@@ -1,5 +1,6 @@
 // The sections that are tables: warnings, the set-up, and all results.
 #include <fmt/format.h>
+#include <map>
 
 #include "io/text.hpp"
 #include "io/units.hpp"
@@ -45,14 +46,15 @@ std::string warnings_section(const ReportData& data) {
   results::Table table{.columns = {{"Run"}, {"Case"}, {"Warning"}}};
   for (const Status status : {Status::failed, Status::ok, Status::skipped}) {
     for (const Run& run : data.runs) {
+      std::map<std::string, std::vector<std::string>> cases;  // By remark, so that each is said once.
       for (const Result* result : run.results) {
         if (result->status != status) continue;
         std::vector<std::string> remarks = texts_of(result->warnings);
-        if (status != Status::ok)
-          remarks.insert(remarks.begin(), fmt::format("{}: {}", results::name_of(status), result->reason));
-        if (!remarks.empty())
-          table.rows.push_back({.cells = {run.name, results::case_title(*result), io::joined(remarks, "; ")}});
+        if (status != Status::ok) remarks.push_back(fmt::format("{}: {}", results::name_of(status), result->reason));
+        for (const std::string& remark : remarks) cases[remark].push_back(results::case_title(*result));
       }
+      for (const auto& [remark, titles] : cases)
+        table.rows.push_back({.cells = {run.name, io::joined(titles, "; "), remark}});
     }
   }
   const std::size_t total = table.rows.size();
@@ -73,16 +75,17 @@ std::string results_section(const ReportData& data) {
                                    {"Rate", results::Align::right},
                                    {"Iteration", results::Align::right},
                                    {"Parameters", results::Align::right},
-                                   {"Remarks"}}};
+                                   {"Remarks"},
+                                   {"Id"}}};
   constexpr std::size_t kMostRuns = 100;  // A year of nights would be megabytes.
   for (const Run& run : data.runs.size() <= kMostRuns ? data.runs : data.featured) {
     for (const Result* result : run.results) {
       const bool ok = result->status == Status::ok;
-      table.rows.push_back({.cells = {run.with_makers(run.name, *result), result->id,
+      table.rows.push_back({.cells = {run.with_makers(run.name, *result), results::case_title(*result),
                                       ok ? quoted_rate(*result) : std::string(results::name_of(result->status)),
                                       ok && result->time ? io::human_seconds(result->time->median_s) : "",
                                       result->work.parameters ? io::human_count(*result->work.parameters) : "",
-                                      ok ? io::joined(texts_of(result->warnings), "; ") : result->reason}});
+                                      ok ? io::joined(texts_of(result->warnings), "; ") : result->reason, result->id}});
     }
   }
   return table.rows.empty()

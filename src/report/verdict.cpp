@@ -114,7 +114,8 @@ Banner inspection_banner(const results::ResultFile& file) {
 
 Banner burn_banner(const results::ResultFile& file, const Result& burn) {
   const Outcome outcome = burn_outcome(file, burn);
-  const DeviceInfo& device = *results::team_of(file, burn).front();
+  const results::Devices team = results::team_of(file, burn);
+  const DeviceInfo& device = *team.front();
   Banner banner{outcome.tone, fmt::format("{}: burn-in of {}", outcome.word, device.name), texts_of(burn.warnings)};
   if (burn.status == Status::failed) banner.title = fmt::format("FAULT, {}: {}", fault_name(burn.cause), device.name);
   if (file.devices.size() > 1) banner.title += ", " + results::rank_name(device);

@@ -4,12 +4,13 @@
 #include <string>
 #include <string_view>
 
+#include "io/log.hpp"
 #include "results/result_file.hpp"
 
 namespace gpubench::results {
 
 // `format` is "table", "json", "csv" or "markdown". Unless `verbose`, a table leaves out what does not fit 80 columns.
-std::string format_results(const ResultFile& file, std::string_view format, bool verbose = false);
+std::string format_results(const ResultFile& file, std::string_view format, bool verbose = io::is_verbose());
 
 // A row for each result, with unrounded figures.
 std::string results_csv(const ResultFile& file);

@@ -246,7 +246,7 @@ TEST(Sensors, OverheatingStopsThatCardOnly) {
 TEST(Machines, ACardThatIsNotInTheTableRunsAndGetsNoVerdict) {
   const Outcome run = run_on("pascal", kGemm);
   EXPECT_EQ(run.status, 0);
-  EXPECT_CONTAINS(run.out, "it is not in the card table");
+  EXPECT_CONTAINS(run.out, "cannot tell whether");
 }
 
 TEST(Machines, AMigSliceIsLabelledAndHeldAgainstItsOwnShare) {
