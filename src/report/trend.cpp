@@ -120,8 +120,13 @@ std::string changes_list(const SetupChanges& changes, const gate::CardRuns& runs
 }  // namespace
 
 std::string trend_section(const ReportData& data) {
+  if (data.runs.empty()) return "";
+  const Run::Kind main_kind = std::ranges::min_element(data.runs, {}, &Run::kind)->kind;
   std::vector<const results::ResultFile*> files;
-  for (const cards::Candidate& candidate : data.files) files.push_back(&*candidate.file);
+  for (const Run& run : data.runs) {
+    // A burn-in and a diagnosis are no further nights of the benchmarks beside them.
+    if (run.kind == main_kind && (files.empty() || files.back() != run.file)) files.push_back(run.file);
+  }
   std::string section;
   std::size_t shown = 0;
   for (const gate::CardHistory& card : gate::history_of(std::move(files))) {
