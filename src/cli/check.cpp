@@ -9,6 +9,7 @@
 #include "gate/gate_output.hpp"
 #include "gpubench/errors.hpp"
 #include "io/files.hpp"
+#include "results/model_sizes.hpp"
 
 namespace gpubench::cli {
 namespace {
@@ -28,7 +29,10 @@ int check(const Arguments& arguments, const Platform& /*platform*/) {
   for (const auto& [option, format] : kReportOptions) outputs.push_back({option, OutputOption::Kind::other});
   require_outputs(arguments, outputs, inputs);
 
-  const results::ResultFile file = results::load_result_file(path);
+  results::ResultFile file = results::load_result_file(path);
+  std::vector<results::ResultFile*> all = {&file};
+  for (results::ResultFile& baseline : baselines) all.push_back(&baseline);
+  results::tell_models_apart(all);
   if (!file.accepted.empty())  // It is its own baseline, though a folder's copy of it was left out.
     baselines.insert(std::ranges::upper_bound(baselines, file.started, {}, &results::ResultFile::started), file);
   const gate::GateReport report = gate::check_run(file, baselines, options);

@@ -8,6 +8,7 @@
 #include "gpubench/errors.hpp"
 #include "io/files.hpp"
 #include "io/log.hpp"
+#include "results/model_sizes.hpp"
 
 namespace gpubench::cli {
 namespace {
@@ -15,10 +16,11 @@ namespace {
 int print_history(const Arguments& arguments, const Platform& /*platform*/) {
   gate::HistoryOptions options{.filter = arguments.text("--filter")};
   options.least_percent = arguments.number("--threshold", 0, 1000, "%").value_or(options.least_percent);
-  const std::vector<results::ResultFile> files = gate::load_baselines(gate::baseline_paths(arguments.texts("RESULTS")));
-  std::vector<const results::ResultFile*> runs;
-  for (const results::ResultFile& file : files) runs.push_back(&file);
-  const std::vector<gate::CardHistory> cards = gate::history_of(std::move(runs), options);
+  std::vector<results::ResultFile> files = gate::load_baselines(gate::baseline_paths(arguments.texts("RESULTS")));
+  std::vector<results::ResultFile*> runs;
+  for (results::ResultFile& file : files) runs.push_back(&file);
+  results::tell_models_apart(runs);
+  const std::vector<gate::CardHistory> cards = gate::history_of({runs.begin(), runs.end()}, options);
   if (cards.empty() && !options.filter.empty())
     throw BadInput(fmt::format("no measured case matches the filter '{}'", options.filter));
   if (cards.empty()) {

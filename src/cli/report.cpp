@@ -9,6 +9,7 @@
 #include "io/files.hpp"
 #include "io/log.hpp"
 #include "report/buying_pages.hpp"
+#include "results/model_sizes.hpp"
 
 namespace gpubench::cli {
 namespace {
@@ -31,8 +32,11 @@ std::string page_of_one(const std::string& path, const std::string& title) {
 std::string page_of(const std::vector<std::string>& paths, const std::string& title) {
   if (paths.size() == 1) return page_of_one(paths.front(), title);
   std::vector<cards::Candidate> runs;
-  for (results::ResultFile& file : results::load_result_files(paths, results::Detail::all))
-    runs.push_back({.typed = paths[runs.size()], .file = std::move(file)});
+  std::vector<results::ResultFile> files = results::load_result_files(paths, results::Detail::all);
+  std::vector<results::ResultFile*> all;
+  for (results::ResultFile& file : files) all.push_back(&file);
+  results::tell_models_apart(all);
+  for (results::ResultFile& file : files) runs.push_back({.typed = paths[runs.size()], .file = std::move(file)});
   return report::html_report(runs, title);
 }
 
@@ -54,7 +58,10 @@ Command report_command() {
   return {.name = "report",
           .summary = "Write one self-contained HTML page from result files, a plan or a comparison",
           .examples = {"gpubench report mine.json -o report.html", "gpubench report nightly/ -o trend.html"},
-          .options = {{.names = "RESULT", .help = "Result files or folders of them, or the JSON of one plan or comparison", .many = true, .required = true},
+          .options = {{.names = "RESULT",
+                       .help = "Result files or folders of them, or the JSON of one plan or comparison",
+                       .many = true,
+                       .required = true},
                       {.names = "-o,--output", .value = "FILE", .help = "The page to write", .required = true},
                       {.names = "--title", .value = "TEXT", .help = "Its heading; by default the devices' names"}},
           .action = write_report};

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 
 #include "gpubench/errors.hpp"
@@ -17,6 +18,7 @@ namespace fs = std::filesystem;
 
 // Turning ECC on takes a sixteenth of the memory, and drivers reserve different amounts.
 constexpr double kMemoryTolerance = 0.08;
+constexpr std::string_view kUnnamedCard = "unnamed GPU";
 
 std::set<std::string> files_under(const std::string& folder, const std::string& current) {
   std::set<std::string> paths;
@@ -98,6 +100,10 @@ CardRuns baselines_for(const DeviceInfo& device, const std::vector<results::Resu
   if (!same.empty()) return same;
   if (all.empty()) throw BadInput("the baselines name no device");
   if (allow_different_card) return all;
+  // The first release could not read the card's name from many logs, which are imported under it now.
+  std::ranges::copy_if(all, std::back_inserter(same),
+                       [](const CardRun& run) { return run.device->name == kUnnamedCard; });
+  if (!same.empty() && device.is_gpu() && device.pci_address.empty()) return same;
   std::set<std::string> cards;
   for (const results::ResultFile& file : files) {
     for (const DeviceInfo& earlier : file.devices) cards.insert(card_text(earlier));

@@ -170,7 +170,7 @@ TEST(Gate, EachFormatSaysWhichCaseByHowMuchAndWhatChanged) {
   EXPECT_CONTAINS(gate::format_gate(report, file, "table"),
                   "FAILED: 1 slower, 1 newly skipped\nChanged since the baseline: gpubench");
   EXPECT_CONTAINS(gate::format_gate(report, file, "markdown"),
-                  "| SLOWER | gemm 8 | 1.00 TFLOP/s | 0.800 TFLOP/s | +25.0% |");
+                  "| SLOWER | gemm m=8 | 1.00 TFLOP/s | 0.800 TFLOP/s | +25.0% |");
   EXPECT_CONTAINS(gate::format_gate(report, file, "json"), R"("verdict": "slower")");
   EXPECT_CONTAINS(gate::format_gate(report, file, "csv"), "gemm/size=8,cuda:0,slower,true,tflops,1,0.8,");
   const std::string junit = gate::format_gate(report, file, "junit");

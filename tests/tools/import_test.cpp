@@ -268,6 +268,22 @@ TEST_F(ImportCommand, EveryFormatOfEveryCommandSaysNotVerified) {
   expect_marked({"gpubench", "report", file, "-o", "/dev/stdout"});
 }
 
+TEST_F(ImportCommand, TheGateTakesBaselinesThatNameNoCardAndNoOtherModel) {
+  const auto table = [](const std::string& size, const std::string& rate) {
+    return "| model | size | params | backend | ngl | test | t/s |\n|-|-|-|-|-|-|-|\n| llama 7B Q4_0 | " + size +
+           " | Vulkan | 99 | tg128 | " + rate + " |\n";
+  };
+  const std::string baseline = saved("old.json", table("3.56 GiB | 6.74 B", "50"));
+  const auto check = [&](const std::string& size) {
+    const std::string path = folder.path("new.json");
+    run_program({"gpubench", "import", "-", "--card", "p40", "-o", path}, {.input = table(size, "30")});
+    return run_program({"gpubench", "check", path, "--baseline", baseline}).out;
+  };
+  EXPECT_CONTAINS(check("3.56 GiB | 6.74 B"), "FAILED: 1 slower\nChanged since the baseline: card: unnamed GPU -> ");
+  EXPECT_CONTAINS(check("3.83 GiB | 7.24 B"), "no case could be judged");
+  EXPECT_CONTAINS(run_program({"gpubench", "history", folder.path()}).out, "2 cases");
+}
+
 TEST_F(ImportCommand, TheGateFailsASlowerToolButComparesNoOtherVersion) {
   const std::string text = sample("sysbench-cpu.txt");
   const std::string baseline = saved("old.json", text);
