@@ -76,6 +76,7 @@ gpubench_add_test(gpu-check COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/gpu_chec
 gpubench_add_test(completion COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/completion_test.sh)
 gpubench_add_test(schema COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/schema_test.py)
 set_tests_properties(schema PROPERTIES SKIP_RETURN_CODE 77)
+gpubench_add_test(vendor-names COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/vendor_names_test.py)
 gpubench_add_test(architectures COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/scripts/architectures_test.cmake)
 gpubench_add_test(layers COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/scripts/layers_test.cmake)
 

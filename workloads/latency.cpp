@@ -13,7 +13,7 @@ namespace {
 enum class Call : std::uint8_t { launch, graph, h2d, d2h };
 const auto kKind =
     choice_parameter<Call>("kind", {"launch", "graph", "h2d", "d2h"},
-                           "An empty kernel, a CUDA graph of one, or a copy of 4 bytes from or to pinned memory")
+                           "An empty kernel, a captured graph of one, or a copy of 4 bytes from or to pinned memory")
         .as_bare();
 const auto kWait =
     flag_parameter("wait", true, "The host waits for each one: a round trip. If false, the time between queued ones")
@@ -34,8 +34,8 @@ void add_copy(Job& job, const graph::Builder& step, std::uint64_t seed, bool to_
 Job build(const Case& benchmark, const Target& target) {
   const Call kind = benchmark.params[kKind];
   if (!target.device.is_gpu() && kind != Call::launch) {
-    throw Unsupported(
-        fmt::format("the CPU has no {}; kind=launch works", kind == Call::graph ? "CUDA graphs" : "link to the host"));
+    throw Unsupported(fmt::format("the CPU has no {}; kind=launch works",
+                                  kind == Call::graph ? "captured graphs" : "link to the host"));
   }
 
   Job job{.headline = metric::latency_us};

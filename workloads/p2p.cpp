@@ -24,7 +24,7 @@ const auto kSize = bytes_parameter(
     "size", {}, "Bytes in a copy; 64MiB if not given. Latency takes 4, unless kind=latency comes with a size",
     std::int64_t{1} << 40, kWordBytes);
 const auto kFrom =
-    integer_parameter("from", {}, "The sender: N of cuda:N, or an MPI rank; each if not given", 1 << 16, 0);
+    integer_parameter("from", {}, "The sender: a card's number, or an MPI rank; each if not given", 1 << 16, 0);
 const auto kTo = integer_parameter(
     "to", {},
     fmt::format("The receiver; each if not given. Over {} devices with neither key, only the next", kMostForAllPairs),
@@ -39,11 +39,10 @@ struct End {
 std::vector<End> ends_in(const Fleet& fleet) {
   std::vector<End> ends;
   for (int rank = 0; rank < std::ssize(fleet.devices); ++rank) {
-    const std::string& id = fleet.devices[rank].id;
     if (fleet.mpi) {
       ends.push_back({rank, rank});
     } else if (fleet.devices[rank].is_gpu()) {
-      ends.push_back({rank, std::stoi(id.substr(id.find(':') + 1))});
+      ends.push_back({rank, fleet.devices[rank].index()});
     }
   }
   if (ends.size() > 1) return ends;
@@ -51,11 +50,13 @@ std::vector<End> ends_in(const Fleet& fleet) {
                                               : "needs 2 cards and has 1");
 }
 
-std::vector<End> chosen_ends(std::vector<End> ends, const Params& params, const Key<std::int64_t>& key, bool mpi) {
+std::vector<End> chosen_ends(std::vector<End> ends, const Params& params, const Key<std::int64_t>& key,
+                             const Fleet& fleet) {
   if (!params.has(key)) return ends;
+  const std::string prefix = fleet.mpi ? "rank " : fleet.devices[ends.front().rank].scheme() + ":";
   std::erase_if(ends, [&](const End& end) { return end.number != params[key]; });
   if (!ends.empty()) return ends;
-  throw Unsupported(fmt::format("{}{} is not among the run's devices", mpi ? "rank " : "cuda:", params[key]));
+  throw Unsupported(fmt::format("{}{} is not among the run's devices", prefix, params[key]));
 }
 
 std::vector<std::pair<End, End>> pairs_for(const Params& params, const Fleet& fleet) {
@@ -65,8 +66,8 @@ std::vector<std::pair<End, End>> pairs_for(const Params& params, const Fleet& fl
     for (std::size_t i = 0; i < ends.size(); ++i) pairs.emplace_back(ends[i], ends[(i + 1) % ends.size()]);
     return pairs;
   }
-  for (const End& from : chosen_ends(ends, params, kFrom, fleet.mpi)) {
-    for (const End& to : chosen_ends(ends, params, kTo, fleet.mpi)) {
+  for (const End& from : chosen_ends(ends, params, kFrom, fleet)) {
+    for (const End& to : chosen_ends(ends, params, kTo, fleet)) {
       if (from.rank != to.rank) pairs.emplace_back(from, to);
     }
   }
@@ -139,9 +140,9 @@ Job between_cards(const Case& benchmark, const DeviceInfo& sender) {
   const TensorId arrived =
       job.graph.add_tensor({.name = "arrived", .dtype = DType::i32, .shape = shape, .storage = Storage::peer});
   const TensorId returned = reset.persistent("returned", DType::i32, shape);
-  const TensorId sums =
-      reset.persistent(fmt::format("the checksum of what went from {} to cuda:{} and back", sender.id, peer.index),
-                       DType::i32, {(shape[0] - 1) / Checksum::kChunkWords + 1});
+  const TensorId sums = reset.persistent(fmt::format("the checksum of what went from {} to {} and back", sender.id,
+                                                     DeviceId{sender.scheme(), peer.index}.text()),
+                                         DType::i32, {(shape[0] - 1) / Checksum::kChunkWords + 1});
   setup.emit(Copy{message, arrived});
   reset.emit(Copy{arrived, returned});
   reset.emit(Checksum{returned, sums});

@@ -10,7 +10,7 @@
 namespace gpubench::workloads {
 
 inline const auto kGraph =
-    flag_parameter("graph", true, "Replay each step as a CUDA graph; false launches op by op").as_quiet();
+    flag_parameter("graph", true, "Replay each step as a captured graph; false launches op by op").as_quiet();
 
 // The first choice is the default.
 inline Key<Precision> dtype_parameter(std::vector<std::string> choices, std::string help) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "cards/card_table.hpp"
 #include "gpubench/errors.hpp"
 #include "gpubench/workload.hpp"
 #include "graph/builder.hpp"
@@ -58,24 +57,20 @@ void resolve(Case& benchmark) {
   if (precision == Precision::fp16 && params[kUnit] == "vector") params.set(kAccumulate, std::string("fp16"));
 }
 
-bool has_tensor_cores(const DeviceInfo& device) {
-  return device.compute_capability >= 70 && cards::rate_variant_for(device.name) != "no_tensor";
-}
-
 // Empty where the card's rated figure for the type is that of its tensor cores, and the loop does not use them.
 std::string compute_unit(const LoopUnit& unit, const DeviceInfo& device) {
   std::string name = unit.fp16_sum ? "fp16_acc16" : std::string(name_of(unit.precision));
   if (unit.tensor_cores || unit.precision == Precision::fp32) return name;
   if (unit.precision == Precision::fp64) return "fp64_fma";
-  const bool volta_int8 = unit.precision == Precision::int8 && device.compute_capability == 70;
-  return has_tensor_cores(device) && !volta_int8 ? "" : name;
+  const Capabilities& has = device.capabilities;
+  return (unit.precision == Precision::int8 ? has.int8_tensor_cores : has.tensor_cores) ? "" : name;
 }
 
 Job build(const Case& benchmark, const Target& target) {
   const Params& params = benchmark.params;
   const DeviceInfo& device = target.device;
   const LoopUnit unit{params[kGemmDtype], params[kUnit] == "tensor", params[kAccumulate] == "fp16"};
-  if (device.is_gpu() && unit.tensor_cores && !has_tensor_cores(device)) {
+  if (device.is_gpu() && unit.tensor_cores && !device.capabilities.tensor_cores) {
     throw Unsupported("this card has no tensor cores; unit=vector takes fp32, fp64, fp16 and int8");
   }
 
@@ -97,10 +92,10 @@ Job build(const Case& benchmark, const Target& target) {
   job.answers = {loop.out};
   job.work.flops = graph::cost_of(job.graph, step.routine()).flops;
 
-  if (unit.tensor_cores && device.compute_capability >= 90 && device.compute_capability < 120) {
+  if (unit.tensor_cores && !device.capabilities.peak_instruction.empty()) {
     job.notes.emplace_back(
-        fmt::format("mma.sync cannot reach this card's peak, which takes {}; gemm-search comes closer",
-                    device.compute_capability < 100 ? "wgmma" : "tcgen05"));
+        fmt::format("this loop cannot reach this card's peak, which takes {}; gemm-search comes closer",
+                    device.capabilities.peak_instruction));
   }
   if (!device.is_gpu()) job.notes.emplace_back("these are 256-bit instructions; with AVX-512 the peak may be higher");
   return job;

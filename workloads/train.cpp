@@ -112,9 +112,7 @@ Job step_job(const Case& benchmark, const Target& target, std::int64_t first_exa
 
 Job data_parallel_job(const Case& benchmark, Target target) {
   // Gradients are summed as they lie in memory, and unlike cards may each prefer another layout.
-  const auto unlike = [&](const RankInfo& rank) {
-    return rank.device.compute_capability != target.device.compute_capability;
-  };
+  const auto unlike = [&](const RankInfo& rank) { return rank.device.architecture() != target.device.architecture(); };
   if (std::ranges::any_of(target.ranks, unlike)) target.image_layout = [](Precision) { return Layout::channels_last; };
 
   const auto ranks = static_cast<double>(target.ranks.size());

@@ -21,7 +21,7 @@ class LiveView {
   std::vector<int> tenths_logged_;
 };
 
-// "FAULT: cuda:0 (Tesla P40, PCI 0000:01:00.0): ...", or PASS or NOT TESTED.
+// "FAULT: ID (Tesla P40, PCI 0000:01:00.0): ...", or PASS or NOT TESTED.
 std::string burn_verdict(const DeviceInfo& device, const Result& result, bool complete);
 
 // The file has one result for each of its devices. `format` is "table", "json", "csv" or "markdown".

@@ -40,7 +40,8 @@ Measurement::Measurement(const Job& job, Backend& backend, const MeasureHooks& h
       trial_(job, *program_, hooks, consensus),
       warnings_(job.notes) {
   if (const auto& peer = job.graph.peer)
-    trial_.set_subject(" the link between " + backend.device().id + " and cuda:" + std::to_string(peer->index));
+    trial_.set_subject(" the link between " + backend.device().id + " and " +
+                       DeviceId{backend.device().scheme(), peer->index}.text());
 }
 
 Sampled Measurement::run(double max_time_s) {
@@ -140,7 +141,7 @@ bool Measurement::audit(const std::vector<reference::Expected>& answers) {
     throw CaseFailed("the timed run did not give the verified answer again: " + mismatch, Cause::wrong_answer);
   }
   consensus.barrier();
-  warnings_.emplace_back("the CUDA graph gave a wrong answer, so plain launches were timed");
+  warnings_.emplace_back("the captured graph gave a wrong answer, so plain launches were timed");
   return false;
 }
 

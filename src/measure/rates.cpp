@@ -106,14 +106,13 @@ Arithmetic arithmetic_of(const Job& job, Program& program) {
 }
 
 Limits limits_of(const Job& job, const Arithmetic& arithmetic, const DeviceInfo& device, const MeasureHooks& hooks) {
-  constexpr int kVolta = 70;
   std::string busiest = job.compute_unit;
   double most_flops = 0;
   for (const auto& [unit, flops] : arithmetic.flops_by_unit) {
     if (flops > most_flops && !job.compute_unit.empty()) std::tie(busiest, most_flops) = std::tie(unit, flops);
   }
   Limits limits{.cache_bytes = static_cast<double>(device.cache_bytes),
-                .fp16_is_storage = device.is_gpu() && device.compute_capability < kVolta && busiest == "fp16",
+                .fp16_is_storage = device.capabilities.fp16_is_storage && busiest == "fp16",
                 .may_exceed_compute = job.may_skip_multiplications || arithmetic.skips_multiplications};
   if (!hooks.peak) return limits;
   if (job.memory_bound) limits.memory = hooks.peak("memory");

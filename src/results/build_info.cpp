@@ -10,7 +10,7 @@ std::string version_text() {
   const BuildInfo build = build_info();
   return fmt::format("gpubench {} ({}{}, {})", build.version,
                      build.commit.empty() ? "" : "commit " + build.commit + ", ", build.compiler,
-                     build.architectures.empty() ? "no CUDA" : io::joined(build.architectures, " "));
+                     build.architectures.empty() ? "no GPU kernels" : io::joined(build.architectures, " "));
 }
 
 }  // namespace gpubench::results

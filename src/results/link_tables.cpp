@@ -72,7 +72,8 @@ std::string matrix_title(const Result& result) {
 
 class Matrix {
  public:
-  Matrix(const Results& pairs, bool mpi, Notes common) : prefix_(mpi ? "rank " : "cuda:"), common_(std::move(common)) {
+  Matrix(const Results& pairs, bool mpi, Notes common)
+      : prefix_(mpi ? "rank " : DeviceInfo{.id = pairs.front()->device}.scheme() + ":"), common_(std::move(common)) {
     for (const Result* pair : pairs) {
       receivers_.insert(pair->params.integer("to"));
       const Result*& cell = cells_[pair->params.integer("from")][pair->params.integer("to")];

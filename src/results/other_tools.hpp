@@ -19,7 +19,7 @@ std::optional<std::array<double, 2>> repeat_range(const Result& result);
 
 // "" if the tool did not say.
 std::string condition_of(const Result& result, std::string_view name);
-// "version=4.2.0, backend=CUDA": those that its id does not show.
+// "version=4.2.0, backend=Vulkan": those that its id does not show.
 std::string further_conditions(const Result& result);
 
 // Whether the case is another program's.

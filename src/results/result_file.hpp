@@ -19,7 +19,7 @@ namespace gpubench::results {
 struct BuildInfo {
   std::string version, commit, compiler;
   std::vector<std::string> architectures;
-  std::map<std::string, std::string> libraries;  // "cuda", "cublaslt", "cudnn", "onednn": their versions.
+  std::map<std::string, std::string> libraries;  // Their versions, by name.
 };
 
 // Zero and "" mean not known.

@@ -169,7 +169,7 @@ struct Reader {
   void read(Capability<int> capability) const {
     double number = 0;
     read(number);
-    expect(number > 0 && number < 100, "a compute capability such as \"8.6\"");
+    expect(number > 0 && number < 100, "a version such as \"8.6\"");
     capability.value = static_cast<int>(std::lround(number * 10));
   }
   void read(Value& value) const {

@@ -33,7 +33,7 @@ bool is_team_metric(const Result& result, const std::string& key);
 // A row for each rank.
 Table rank_table(const ResultFile& file, const Result& result);
 
-// "8 ranks on 2 hosts: 8 x Tesla P40", or "cuda:0, cuda:1: Tesla P40 + Tesla P100".
+// "8 ranks on 2 hosts: 8 x Tesla P40", or "ID, ID: Tesla P40 + Tesla P100".
 std::string fleet_title(const ResultFile& file);
 
 }  // namespace gpubench::results

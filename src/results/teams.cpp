@@ -32,7 +32,8 @@ std::vector<std::int64_t> ranks_of(const ResultFile& file, const Result& result)
   if (is_pair(result)) {
     for (const char* key : {"from", "to"}) {
       if (const auto end = integer_param(result, key))
-        ranks.push_back(mpi ? *end : index_of(file, fmt::format("cuda:{}", *end)));
+        ranks.push_back(mpi ? *end
+                            : index_of(file, fmt::format("{}:{}", DeviceInfo{.id = result.device}.scheme(), *end)));
     }
     return ranks;
   }

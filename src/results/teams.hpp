@@ -36,7 +36,7 @@ Devices devices_behind(const ResultFile& file, const DeviceInfo& subject);
 // What one device did by itself: no joint case, and under MPI with its own figures in place of the slowest rank's.
 std::vector<Result> own_results(const DeviceInfo& device, std::span<const Result> results);
 
-// "cuda:1", or "rank 3 (cuda:1 on host 1)".
+// The device's id, or "rank 3 (ID on host 1)".
 std::string rank_name(const DeviceInfo& device);
 // "Tesla P40", or "2 x Tesla P40 + Tesla P100".
 std::string team_name(const Devices& team);

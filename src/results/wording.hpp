@@ -16,7 +16,7 @@ std::string metric_text(const Metric& metric, double value);
 std::string case_title(std::string_view workload, const Params& params);
 std::string case_title(const Case& benchmark);
 std::string case_title(const Result& result);
-// "cuda:0: Tesla P40, 23.9 GiB"
+// "ID: Tesla P40, 23.9 GiB"
 std::string device_title(const DeviceInfo& device);
 
 // "power_cap, thermal"

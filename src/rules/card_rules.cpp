@@ -82,12 +82,14 @@ Verdict temperature(const Subject& subject) {
   const Result* stopped = nullptr;
   for (const Result* probe : subject.probes()) {
     if (probe->telemetry) hottest = std::max(hottest, probe->telemetry->temperature_c);
-    if (stopped_by_heat(*probe)) stopped = probe;
+    if (probe->cause == Cause::overheated && stopped == nullptr) stopped = probe;
   }
   if (stopped != nullptr) {
     return Finding{.severity = Severity::fault,
                    .summary = "The card overheated, and its probes were stopped",
-                   .evidence = stopped->reason.substr(0, stopped->reason.find(", so ")),
+                   .evidence = stopped->telemetry && hottest
+                                   ? fmt::format("it reached {:.0f} C, which is its limit or more", *hottest)
+                                   : stopped->reason,
                    .cost = "it cannot sustain a load, and heat shortens its life",
                    .cost_percent = 100,
                    .remedy = kCoolIt};

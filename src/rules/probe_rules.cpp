@@ -78,7 +78,7 @@ Verdict judge_probes(const Subject& subject) {
   std::size_t measured = 0;
   for (const Result* probe : probes) {
     measured += probe->status == Status::ok ? 1 : 0;
-    if (probe->status == Status::failed && !stopped_by_heat(*probe))
+    if (probe->status == Status::failed && probe->cause != Cause::overheated)
       failures.push_back(fmt::format("{}: {}", probe->id, probe->reason));
   }
   if (failures.empty() && measured == 0) throw NotChecked{"no probe was measured"};

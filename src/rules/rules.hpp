@@ -92,8 +92,6 @@ std::span<const Rule> host_rules();
 Verdict judge_probes(const Subject& subject);
 Verdict judge_expectation(const Subject& subject);
 
-inline bool stopped_by_heat(const Result& probe) { return probe.reason.starts_with("poor cooling"); }
-
 // "Tesla P40 or Tesla P4"
 std::string names_of(const std::vector<const cards::Card*>& rows);
 // "30 SMs and 23.9 GiB"

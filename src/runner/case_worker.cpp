@@ -119,11 +119,7 @@ class CaseServer {
       result.reason = error.what();
     }
     if (!may_blame_plan || overheated()) note_plan(std::nullopt);
-    if (overheated()) {
-      result.status = Status::failed;
-      result.reason = device_.monitor->overheating_report();
-      result.metrics.clear();
-    }
+    if (overheated()) result.fail(Cause::overheated, device_.monitor->overheating_report());
     return {{"result", results::encode(result)}, {"poisoned", poisoned}, {"overheated", overheated()}};
   }
 

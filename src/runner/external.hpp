@@ -1,4 +1,4 @@
-// Cases that start another program. Each has a worker of its own, which holds no CUDA context, watches the cards, and
+// Cases that start another program. Each has a worker of its own, which opens no device, watches the cards, and
 // ends the program and all that it started if the parent goes.
 #pragma once
 

@@ -13,7 +13,7 @@
 namespace gpubench::runner {
 namespace {
 
-void prepare_environment(const Params& params) {
+void prepare_environment(const Params& params, const std::string& api) {
   // llama-batched-bench takes any of its options from these, which would make it another case.
   std::vector<std::string> options;
   for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -21,7 +21,7 @@ void prepare_environment(const Params& params) {
     if (setting.starts_with("LLAMA_ARG_")) options.emplace_back(setting.substr(0, setting.find('=')));
   }
   for (const std::string& name : options) unsetenv(name.c_str());
-  if (!params.flag("graph")) setenv("GGML_CUDA_DISABLE_GRAPHS", "1", 1);
+  if (!params.flag("graph")) setenv(("GGML_" + api + "_DISABLE_GRAPHS").c_str(), "1", 1);
 }
 
 }  // namespace
@@ -42,7 +42,7 @@ tools::ExternalOutcome run_llama_cpp(const Case& benchmark, const std::vector<De
                                      const std::string& llama_bench, const std::string& scratch_model,
                                      const tools::Supervisor& supervise) {
   const LlamaCppCase planned(benchmark, devices, llama_bench);
-  prepare_environment(benchmark.params);
+  prepare_environment(benchmark.params, planned.command.api);
   io::Descriptor own_file;
   const auto model_file = [&] {
     if (planned.model.must_be_written()) {

@@ -15,7 +15,7 @@ struct RankView {
   std::string build;
   std::vector<DeviceInfo> devices;  // Those that it may use.
   std::string problem;              // Why there are none.
-  std::string visible_cards;        // CUDA_VISIBLE_DEVICES, which alone tells the slices of one card apart.
+  std::string visible_cards;        // devices::visible_devices(), which alone tells the slices of one card apart.
   std::string processors;           // The list of those that it may run on.
   std::optional<double> cpu_quota;  // In processors' worth of time.
   bool threads_given = false;       // By the user, and so not to be shared out.

@@ -76,7 +76,7 @@ std::string Watchdog::team_fault() {
   if (clock_.now() - last_progress_s <= timeout_s_ || all_finished()) return "";
   const std::string stalled = stalled_members();
   const bool between_cards =
-      stalled.find("the link from") != std::string::npos && stalled.find("cuda:") != std::string::npos;
+      stalled.find("the link from") != std::string::npos && stalled.find("cpu") == std::string::npos;
   return fmt::format("{}: no progress for {:g} s (timeout){}", stalled, timeout_s_,
                      between_cards ? "; turn off the IOMMU or ACS, or set NCCL_P2P_DISABLE=1" : "");
 }

@@ -53,7 +53,7 @@ class Watchdog {
   // For a team: why it cannot go on, or "". A member may be held up in a collective by another that still works, so
   // time is up only once none has made progress.
   std::string team_fault();
-  // "cuda:1, while sampling: " and the cause.
+  // "ID, while sampling: " and the cause.
   std::string blame(std::size_t seat, const std::string& cause) const;
 
  private:

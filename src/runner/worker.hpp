@@ -1,4 +1,4 @@
-// A second copy of this program that does one task, so that a crash, a hang or a poisoned CUDA context ends only it.
+// A second copy of this program that does one task, so that a crash, a hang or a poisoned device ends only it.
 // Messages are JSON, on a socket of their own: what a library prints cannot get among them.
 #pragma once
 

@@ -177,7 +177,7 @@ Readings read_blender(const Output& output) {
 Words arguments(const Words& args, bool on_gpu) {
   return with_defaults({"--background", "--factory-startup", "--python-exit-code", "1", "--python",
                         fmt::format("{}/script.py", kScratch), "--"},
-                       {{"--device-type", on_gpu ? "CUDA" : "CPU"}}, args);
+                       {{"--device-type", on_gpu ? kApi : "CPU"}}, args);
 }
 
 }  // namespace

@@ -101,6 +101,7 @@ LlamaCppCommand::LlamaCppCommand(const Params& params, const std::vector<DeviceI
       cards(devices.front().is_gpu() ? devices.size() : 0),
       threads(devices.front().threads) {
   require_timeable(params);
+  api = api_name(devices.front());
   program = llama_bench.empty() ? llama_bench_on_path() : fs::path(llama_bench);
   if (is_batched()) program = batched_bench_beside(program);
 }
@@ -111,9 +112,9 @@ Words LlamaCppCommand::words(const std::string& model, std::int64_t repetitions)
   add(is_batched() ? batched_options(*this, repetitions) : single_options(*this, repetitions));
   add({"-ctk", cache_type, "-ctv", cache_type});
   add(cards > 0 ? Words{"-ngl", "999", "-sm", split_mode} : Words{"-ngl", "0", "-t", std::to_string(threads)});
-  // Or a build that also has Vulkan would use cards that CUDA_VISIBLE_DEVICES does not hide from it.
+  // Or a build with a second backend would use the cards through that too, which hides none from it.
   Words names;
-  for (std::size_t card = 0; card < cards; ++card) names.push_back(fmt::format("CUDA{}", card));
+  for (std::size_t card = 0; card < cards; ++card) names.push_back(fmt::format("{}{}", api, card));
   if (names_devices) add({"-dev", cards > 0 ? io::joined(names, is_batched() ? "," : "/") : "none"});
   return all;
 }

@@ -22,8 +22,8 @@ struct LlamaCppCommand {
   // program is not installed.
   LlamaCppCommand(const Params& params, const std::vector<DeviceInfo>& devices, const std::string& llama_bench);
 
-  // The cards must be the first that CUDA shows. llama-batched-bench prints a row for each repetition, after one more
-  // that warms it up.
+  // The cards must be the first that their driver shows. llama-batched-bench prints a row for each repetition, after
+  // one more that warms it up.
   Words words(const std::string& model, std::int64_t repetitions) const;
 
   bool is_batched() const { return batch > 1; }
@@ -36,6 +36,7 @@ struct LlamaCppCommand {
   bool decodes = false;
   std::int64_t batch = 1, tokens = 0, depth = 0;
   std::string cache_type, split_mode;
+  std::string api;  // Of the devices.
   std::size_t cards = 0;
   int threads = 0;  // On the CPU.
 };

@@ -54,10 +54,10 @@ class LlamaCppRun {
  private:
   [[noreturn]] void fail(std::string_view why) const { throw CaseFailed(fmt::format("{} {}", command_.name(), why)); }
 
-  [[noreturn]] void fail_without_cuda() {
+  [[noreturn]] void fail_without_api() {
     last_words_.clear();
-    fail(fmt::format("cannot use {}: it needs a build for CUDA that supports the card. --llama-bench names another",
-                     command_.cards > 1 ? io::counted(command_.cards, "card") : device_.id));
+    fail(fmt::format("cannot use {}: it needs a build for {} that supports the card. --llama-bench names another",
+                     command_.cards > 1 ? io::counted(command_.cards, "card") : device_.id, command_.api));
   }
 
   // In the program's own folder, since ggml also loads any backend library that it finds in the working one.
@@ -86,8 +86,8 @@ class LlamaCppRun {
       // An older llama-bench tells in its results where it ran, which llama-batched-bench never does.
       if (command_.is_batched()) fail(child.problem.empty() ? "does not list its devices" : child.problem);
       command_.names_devices = false;
-    } else if (command_.cards > 0 && !has(list, fmt::format(" CUDA{}:", command_.cards - 1))) {
-      fail_without_cuda();
+    } else if (command_.cards > 0 && !has(list, fmt::format(" {}{}:", command_.api, command_.cards - 1))) {
+      fail_without_api();
     }
   }
 
@@ -115,7 +115,7 @@ class LlamaCppRun {
         count(command_.decodes ? "n_prompt" : "n_gen") != 0 || count("n_depth") != command_.depth)
       fail("timed another test than it was asked for");
     const std::string backend = read.settings.has("backend") ? to_text(*read.settings.find("backend")) : "";
-    if (command_.cards > 0 && (read.on_cpu || !has(backend, "CUDA"))) fail_without_cuda();
+    if (command_.cards > 0 && (read.on_cpu || !has(backend, command_.api))) fail_without_api();
 
     Reading reading{.samples_s = read.samples_s, .parameters = read.parameters};
     reading.note("version", row.text("build_commit"));

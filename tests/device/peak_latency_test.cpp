@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "backend/nvidia/driver.hpp"
 #include "cards/peaks.hpp"
 #include "measure/measure.hpp"
 #include "reference/device_tensor.hpp"
@@ -10,6 +11,12 @@
 
 namespace gpubench::testing {
 namespace {
+
+DeviceInfo peak_card(int capability, const std::string& name = "") {
+  DeviceInfo card{.id = "cuda:0", .name = name, .compute_capability = capability, .sm_count = 1};
+  card.capabilities = nvidia::capabilities_of(card);
+  return card;
+}
 
 Result measured(const Case& benchmark) {
   const auto peak = [](std::string_view unit) { return cards::peak_of(test_backend().device(), unit); };
@@ -30,7 +37,7 @@ TEST(PeakTest, CountsItsMultiplyAdds) {
 
 TEST(PeakTest, InputsAreNeverZeroAndTheLongestLoopStaysExactInFp16) {
   for (const Case& benchmark : suite::load_suite({"peak", "dtype=fp16", "unit=vector,tensor", "seed=0,1,2"}).cases) {
-    Job job = job_for(benchmark, {.id = "cuda:0", .compute_capability = 80, .sm_count = 1});
+    Job job = job_for(benchmark, peak_card(80));
     const auto loop = std::get<ProductLoop>(job.graph.routines.at(0).ops.at(0));
     job.graph.routines.clear();
     const auto program = test_backend().compile(job.graph, {});
@@ -51,8 +58,7 @@ TEST(PeakTest, InputsAreNeverZeroAndTheLongestLoopStaysExactInFp16) {
 
 TEST(PeakTest, SaysWhereItCannotReachThePeakAndHoldsVectorLoopsAgainstNoTensorPeak) {
   const auto job = [](const char* unit, int capability, const char* name = "") {
-    return job_for(suite::load_suite({"peak", "dtype=int8", unit}).cases.at(0),
-                   {.id = "cuda:0", .name = name, .compute_capability = capability, .sm_count = 1});
+    return job_for(suite::load_suite({"peak", "dtype=int8", unit}).cases.at(0), peak_card(capability, name));
   };
   EXPECT_NE(job("unit=tensor", 90).notes.at(0).text.find("wgmma"), std::string::npos);
   EXPECT_NE(job("unit=tensor", 100).notes.at(0).text.find("tcgen05"), std::string::npos);

@@ -45,7 +45,9 @@ TEST(Doctor, ProbesShowANarrowLinkAndThrottling) {
 
 TEST(Doctor, AWrongAnswerOrOverheatingIsAFault) {
   EXPECT_CONTAINS(findings(report_on("hopper+no-cudnn+wrong-output", "doctor --probes cards")), "fault probes");
-  EXPECT_EQ(findings(report_on("hopper+overheat", "doctor --probes cards")), "fault temperature");
+  const Reported hot = report_on("hopper+overheat", "doctor --probes cards");
+  EXPECT_EQ(findings(hot), "fault temperature");
+  EXPECT_CONTAINS(hot.file.diagnosis.findings.at(0).evidence, "reached 90 C");
 }
 
 TEST(Doctor, FactsComeFromTheRightCard) {

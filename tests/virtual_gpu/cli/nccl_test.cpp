@@ -113,7 +113,7 @@ TEST(Nccl, ASplitModelGivesTheTokensOfOneCardReplayedOrPlain) {
 
 TEST(Nccl, WhatOneCardRefusesOrGetsWrongDoesNotPutTheTeamOutOfStep) {
   for (const auto& [fault, warning] : {std::pair{"refuse-capture", "was refused on cuda:1, so plain launches"},
-                                       {"lossy-graph", "the CUDA graph gave a wrong answer"},
+                                       {"lossy-graph", "the captured graph gave a wrong answer"},
                                        {"wrong-algorithm", "cuda:1: Linear"}}) {
     const Reported run = run_llama(with_fault(fault), "phase=prefill prompt=20 split=tensor");
     EXPECT_EQ(run.only().status, Status::ok) << run.err;
