@@ -51,7 +51,7 @@ std::optional<LlamaBenchRun> llama_bench_run(const Result& result) {
     if (key == "ngl" && (layers < 0 || layers >= kAllLayers)) continue;
     const bool of_build = lists({"version", "backend", "fa", "dev", "main_gpu", "threads", "mmap"}, key);
     (of_build ? run.build : run.work).set(key, value);
-    usual &= of_build || lists({"tool", "test", "model", "params", "gpus"}, key) ||
+    usual &= of_build || lists({"tool", "test", "model", "params", "size", "gpus"}, key) ||
              (key == "sm" && to_text(value) == "none");
   }
   if (const std::string version = text("version"); !version.empty()) run.build.set("version", version);

@@ -1,12 +1,11 @@
 #include <fmt/format.h>
 
-#include <utility>
-
 #include "cards/comparison_output.hpp"
 #include "cards/names.hpp"
 #include "cli/buying.hpp"
 #include "io/files.hpp"
 #include "io/log.hpp"
+#include "results/model_sizes.hpp"
 
 namespace gpubench::cli {
 namespace {
@@ -21,6 +20,11 @@ int compare_all(const Arguments& arguments, const Platform&) {
                                             : cards::Candidate{word, cards::rig_named(names, word)});
   }
   names.require_all_found();
+  std::vector<results::ResultFile*> files;
+  for (cards::Candidate& candidate : candidates) {
+    if (candidate.file) files.push_back(&*candidate.file);
+  }
+  results::tell_models_apart(files);
   for (const std::string& remark : names.remarks()) io::log_info(remark);
   const cards::ModelRequest request = requested_models(arguments);
   cards::Comparison comparison = cards::compare(candidates, table, request);
@@ -31,9 +35,9 @@ int compare_all(const Arguments& arguments, const Platform&) {
     for (const std::string& difference : comparison.differences) io::log_warning(difference);
   }
   io::print(cards::format_comparison(comparison, format, kwh_price, io::is_verbose()));
-  const auto files = std::ranges::count_if(candidates, [](const cards::Candidate& it) { return it.file.has_value(); });
-  if (std::cmp_greater(files, cards::kMostColumns))
-    io::log_info(fmt::format("For {} files, `gpubench history FOLDER` finds the steps and drift over time.", files));
+  if (files.size() > cards::kMostColumns)
+    io::log_info(
+        fmt::format("For {} files, `gpubench history FOLDER` finds the steps and drift over time.", files.size()));
   if (comparison.has_common_ground()) return kExitSuccess;
   io::log_error("these results have no case in common, so nothing was compared");
   return kExitFailure;
