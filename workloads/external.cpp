@@ -58,7 +58,8 @@ const Registration registration{
      .resolve = tools::resolve_external,
      .build = build,
      .spread = spread,
-     .title = title}};
+     .title = title,
+     .kind = Workload::Kind::command}};
 
 }  // namespace
 }  // namespace gpubench::workloads::external

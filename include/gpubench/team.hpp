@@ -26,16 +26,16 @@ class Team {
   virtual ~Team() = default;
 
   virtual int rank() const = 0;
-  // For each rank, its place among the run's devices. Teams with the same members may share a connection.
-  virtual const std::vector<int>& members() const = 0;
-  int size() const { return static_cast<int>(members().size()); }
+  // Each one's rank in the whole job. Teams of the same ranks may share a connection.
+  virtual const std::vector<int>& global_ranks() const = 0;
+  int size() const { return static_cast<int>(global_ranks().size()); }
   // As the user knows it: its device's id, or "rank 3 (ID on host 1)".
   virtual std::string name_of(int rank) const = 0;
 
-  // Every member's bytes, by rank. Returns once all have called it, and at nearly the same time on each.
+  // Every rank's bytes, by rank. Returns once all have called it, and at nearly the same time on each.
   virtual std::vector<std::string> gather(const std::string& mine) = 0;
 
-  // Null unless MPI joins the members.
+  // Null unless MPI joins the ranks.
   virtual HostLink* host_link() = 0;
 };
 

@@ -1,32 +1,32 @@
-// A burn-in: sustained, checked load on all chosen devices at once, each in a worker of its own.
+// The workload `burn`: sustained, checked load on one device.
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "gpubench/device.hpp"
-#include "gpubench/result.hpp"
+#include "devices/registry.hpp"
+#include "process/parent.hpp"
 
 namespace gpubench::burn {
 
-struct BurnOptions {
+struct Options {
   Precision precision = Precision::fp32;
   double duration_s = 0;
+  double timeout_s = 120;                    // Without a word from the worker.
   std::optional<std::int64_t> memory_bytes;  // If absent, all that is free on a GPU and 1 GiB on the CPU.
-  std::optional<double> max_temperature_c;
-  double timeout_s = 0;  // Without a word from a worker.
 };
 
-// Gives one result for each device: ok is sound so far, failed is a fault, and skipped is not tested. `watch` sees
-// them several times a second. Ctrl-C ends it early. Throws UnusableDevice if none of the devices opens.
-std::vector<Result> burn_devices(const std::vector<DeviceInfo>& devices, const BurnOptions& options,
-                                 const std::function<void(const std::vector<Result>&)>& watch);
+Case make_case(const Options& options);
+inline bool is_burn(const Result& result) { return result.workload == "burn"; }
 
-Result untested(const DeviceInfo& device, const BurnOptions& options, std::string reason);
-// Fails the result, keeping its series and the faults that it already has.
-void add_fault(Result& result, const std::string& fault);
+// In a worker. It waits for the other ranks, so that the power supply carries them all for the whole time, and then
+// sends the verdict so far twice a second.
+process::Finished run(const Case& benchmark, const DeviceInfo& info, devices::OpenDevice& device,
+                      process::Parent& parent, const Platform& platform);
+
+Result untested(const Case& benchmark, const DeviceInfo& device);
+// Fails the result, keeping its series, the faults that it already has, and the first one's cause.
+void add_fault(Result& result, Cause cause, const std::string& fault);
 
 }  // namespace gpubench::burn

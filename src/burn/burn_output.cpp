@@ -9,6 +9,7 @@
 #include "io/units.hpp"
 #include "results/rates.hpp"
 #include "results/table.hpp"
+#include "results/teams.hpp"
 
 namespace gpubench::burn {
 namespace {
@@ -30,15 +31,13 @@ std::optional<double> metric(const Result& result, std::string_view name) {
   return found != result.metrics.end() ? std::optional(found->second) : std::nullopt;
 }
 
-std::string live_line(const Result& result, double duration_s) {
+std::string live_line(const std::string& name, const Result& result, double duration_s) {
   const SensorReading* now = latest(result);
-  if (now == nullptr)
-    return fmt::format("{}  {}", result.device, result.status == Status::failed ? "FAULT" : "not started");
+  if (now == nullptr) return fmt::format("{}  {}", name, result.status == Status::failed ? "FAULT" : "not started");
   std::optional<double> tflops;  // The memory test has none of its own.
   for (const SensorReading& point : result.telemetry->series) tflops = point.tflops ? point.tflops : tflops;
-  std::string line =
-      fmt::format("{}  {}/{}  {:8}  {} TFLOP/s", result.device, clock_text(now->time_s), clock_text(duration_s),
-                  now->tflops ? "products" : "memory", results::rate_text(tflops.value()));
+  std::string line = fmt::format("{}  {}/{}  {:8}  {} TFLOP/s", name, clock_text(now->time_s), clock_text(duration_s),
+                                 now->tflops ? "products" : "memory", results::rate_text(tflops.value()));
   if (now->temperature_c) line += fmt::format("  {:.0f} C", *now->temperature_c);
   if (now->power_w) line += fmt::format("  {:.0f} W", *now->power_w);
   if (now->sm_clock_mhz) line += fmt::format("  {:.0f} MHz", *now->sm_clock_mhz);
@@ -73,7 +72,8 @@ results::Table::Row row_of(const DeviceInfo& device, const Result& result, bool 
   };
   const Telemetry sensors = result.telemetry.value_or(Telemetry{});
   const SensorReading* last = latest(result);
-  return {.cells = {device.id, verdict_word(result, complete), last != nullptr ? whole_text(last->time_s) : "",
+  return {.cells = {results::rank_name(device), verdict_word(result, complete),
+                    last != nullptr ? whole_text(last->time_s) : "",
                     last != nullptr ? std::to_string(last->errors.value_or(0)) : "", rate("burst_tflops"),
                     rate("tflops"), whole_text(metric(result, "throttled_after_s")), whole_text(sensors.temperature_c),
                     whole_text(sensors.power_w), whole_text(sensors.sm_clock_mhz)},
@@ -82,11 +82,11 @@ results::Table::Row row_of(const DeviceInfo& device, const Result& result, bool 
 
 }  // namespace
 
-void LiveView::show(const std::vector<Result>& results) {
+void LiveView::show(std::span<const Result> results) {
   tenths_logged_.resize(results.size(), -1);
   std::vector<std::string> lines;
   for (std::size_t i = 0; i < results.size(); ++i) {
-    lines.push_back(live_line(results[i], duration_s_));
+    lines.push_back(live_line(results::rank_name(devices_[i]), results[i], duration_s_));
     const SensorReading* now = latest(results[i]);
     const int tenths = now != nullptr ? static_cast<int>(std::min(10 * now->time_s / duration_s_, 10.0)) : -1;
     if (tenths > tenths_logged_[i]) io::log_info(lines.back());
@@ -96,8 +96,8 @@ void LiveView::show(const std::vector<Result>& results) {
 }
 
 std::string burn_verdict(const DeviceInfo& device, const Result& result, bool complete) {
-  const std::string start = fmt::format("{}: {} ({}{})", verdict_word(result, complete), device.id, device.name,
-                                        device.pci_address.empty() ? "" : ", PCI " + device.pci_address);
+  const std::string start = fmt::format("{}: {} ({}{})", verdict_word(result, complete), results::rank_name(device),
+                                        device.name, device.pci_address.empty() ? "" : ", PCI " + device.pci_address);
   if (result.status != Status::ok) return fmt::format("{}: {}", start, result.reason);
   const auto count = [&](std::string_view name) { return static_cast<std::size_t>(metric(result, name).value_or(0)); };
   return fmt::format("{}: no wrong bit in {} ({}, size {}) and {} over {}. It sustained {:.0f}% of its burst rate.",

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,10 +14,12 @@ namespace gpubench::burn {
 // A line for each device on standard error: redrawn on a terminal, and logged ten times in a run.
 class LiveView {
  public:
-  explicit LiveView(double duration_s) : duration_s_(duration_s) {}
-  void show(const std::vector<Result>& results);
+  LiveView(std::vector<DeviceInfo> devices, double duration_s)
+      : devices_(std::move(devices)), duration_s_(duration_s) {}
+  void show(std::span<const Result> results);
 
  private:
+  std::vector<DeviceInfo> devices_;
   double duration_s_;
   std::vector<int> tenths_logged_;
 };

@@ -37,7 +37,8 @@ void update_tally(Program& program, TensorId tensor, std::int64_t words_due, Tal
   if (!fell) tally = now;
   if (fell || now.checked != static_cast<std::uint64_t>(words_due)) {
     throw CaseFailed(
-        fmt::format("the device lost count of its checks: it reports {} words of {}", now.checked, words_due));
+        fmt::format("the device lost count of its checks: it reports {} words of {}", now.checked, words_due),
+        Cause::wrong_answer);
   }
 }
 
@@ -89,7 +90,8 @@ void ProductCheck::verify() {
   program_->run(setup_);
   for (const std::size_t turn : {0, 1}) {
     const reference::Verdict verdict = reference::run_and_check(graph_, *program_, {copies_, turn}, kEnoughForEverySm);
-    if (!verdict.passed()) throw CaseFailed("the first matrix product was wrong: " + verdict.mismatch);
+    if (!verdict.passed())
+      throw CaseFailed("the first matrix product was wrong: " + verdict.mismatch, Cause::wrong_answer);
   }
 }
 
@@ -108,7 +110,8 @@ double ProductCheck::collect() {
   products_ += queued_;
   double seconds = 0;
   for (std::int64_t i = 0; i < queued_; ++i) seconds += program_->seconds_between(2 * i, 2 * i + 1);
-  if (!(seconds > 0)) throw CaseFailed("the device's clock measured no time for the matrix products");
+  if (!(seconds > 0))
+    throw CaseFailed("the device's clock measured no time for the matrix products", Cause::bad_timing);
   return seconds / static_cast<double>(queued_);
 }
 
@@ -120,7 +123,8 @@ std::string ProductCheck::finding() const {
 
 MemoryCheck::MemoryCheck(Backend& backend, std::int64_t memory_bytes)
     : bytes_((memory_bytes / kPageBytes - 1) * kPageBytes) {
-  if (bytes_ <= 0) throw Unsupported("no memory is free to test; end the other programs that use this device");
+  if (bytes_ <= 0)
+    throw Unsupported("no memory is free to test; end the other programs that use this device", Cause::out_of_memory);
   const graph::Builder setup(graph_, "setup"), round(graph_, "round");
   round_ = round.routine();
   key_ = setup.persistent("key", DType::i32, {2});

@@ -11,7 +11,7 @@
 
 namespace gpubench::burn {
 
-// Square matrix products, each compared bit for bit with a copy that was held against the fp64 reference. Two
+// Square matrix products, each compared bit for bit with a copy that was checked against the fp64 reference. Two
 // different products take turns on one output, so one that is not computed shows as well.
 class ProductCheck {
  public:

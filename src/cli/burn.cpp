@@ -1,48 +1,34 @@
 // `gpubench burn`
-#include "burn/burn.hpp"
-
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "burn/burn_output.hpp"
-#include "cli/command.hpp"
+#include "cli/launch.hpp"
 #include "cli/outputs.hpp"
+#include "cli/shared_options.hpp"
 #include "io/files.hpp"
 #include "io/interrupt.hpp"
 #include "io/log.hpp"
 #include "io/text.hpp"
-#include "runner/machine.hpp"
+#include "runner/burn_in.hpp"
 #include "runner/saver.hpp"
 #include "suite/values.hpp"
 
 namespace gpubench::cli {
 namespace {
 
-constexpr std::int64_t kWeekS = 7 * 24 * 3600;
-
 std::optional<Value> option_value(const Arguments& arguments, const Parameter& parameter) {
   if (!arguments.has(parameter.name)) return std::nullopt;
   return suite::parse_value(parameter, arguments.text(parameter.name), {});
 }
 
-burn::BurnOptions options_of(const Arguments& arguments) {
-  const auto seconds = [&](const char* name, double fallback) {
-    return std::get<double>(
-        option_value(arguments, {.name = name, .kind = Parameter::Kind::seconds, .max = kWeekS}).value_or(fallback));
-  };
-  burn::BurnOptions options{.precision = precision_named(arguments.text("--dtype")).value(),
-                            .duration_s = seconds("--duration", 600),
-                            .max_temperature_c = arguments.number("--max-temp", 1, 150),
-                            .timeout_s = seconds("--timeout", 120)};
-  const Parameter memory{
-      .name = "--memory", .kind = Parameter::Kind::bytes, .min = 1 << 20, .max = std::int64_t{1} << 44};
-  if (const auto bytes = option_value(arguments, memory)) options.memory_bytes = std::get<std::int64_t>(*bytes);
-  return options;
+double option_seconds(const Arguments& arguments, const char* name, double fallback) {
+  constexpr std::int64_t kWeekS = 7 * 24 * 3600;
+  return std::get<double>(
+      option_value(arguments, {.name = name, .kind = Parameter::Kind::seconds, .max = kWeekS}).value_or(fallback));
 }
 
 int burn_status(const results::ResultFile& file) {
-  int status = file.complete ? kExitSuccess : kExitInterrupted;
+  int status = file.complete ? kExitSuccess : io::interrupted() ? kExitInterrupted : kExitFailure;
   for (std::size_t i = 0; i < file.results.size(); ++i) {
     const Result& result = file.results[i];
     if (result.status == Status::ok || (result.status == Status::skipped && !file.complete)) continue;
@@ -52,34 +38,41 @@ int burn_status(const results::ResultFile& file) {
   return status;
 }
 
-int burn(const Arguments& arguments, const Platform& platform) {
-  const burn::BurnOptions options = options_of(arguments);
-  const devices::DeviceChoice choice = devices::DeviceChoice::parse(arguments.text("--device"));
+int burn_devices(const Arguments& arguments, const Platform& platform) {
+  const Launch how{devices::DeviceChoice::parse(arguments.text("--device"))};
+  if (mpi_rank() != 0) return launch(platform, how, nullptr);
+  burn::Options options = burn_options(arguments);
+  options.timeout_s = option_seconds(arguments, "--timeout", options.timeout_s);
+  options.precision = precision_named(arguments.text("--dtype")).value();
+  const runner::RunOptions limits{.max_temperature_c = arguments.number("--max-temp", 1, 150)};
   require_outputs(arguments, {{"--output"}}, {});
-  const devices::Machine machine = runner::inspect_machine(platform, choice.look());
-  results::ResultFile file = devices::new_result_file(machine, devices::select_devices(machine, choice));
-  file.label = arguments.text("--label");
-  file.suite = "burn";
 
-  io::log_info(fmt::format("Burning {} for {:g} s. Ctrl-C gives the verdict so far.",
-                           io::counted(file.devices.size(), "device"), options.duration_s));
-  burn::LiveView view(options.duration_s);
-  runner::ResultSaver saver(arguments.text("--output"));
-  file.results = burn::burn_devices(file.devices, options, [&](const std::vector<Result>& so_far) {
-    view.show(so_far);
-    file.results = so_far;
-    saver.checkpoint(file);
+  return launch(platform, how, [&](results::ResultFile file, process::Transport& transport) {
+    file.label = arguments.text("--label");
+    file.suite = "burn";
+    io::log_info(fmt::format("Burning {} for {:g} s. Ctrl-C gives the verdict so far.",
+                             io::counted(file.devices.size(), "device"), options.duration_s));
+    runner::Runner runner(transport, file.devices, limits);
+    runner::ResultSaver saver(arguments.text("--output"));
+    runner::burn_in(runner, burn::make_case(options), file, [&] { saver.checkpoint(file); });
+    file.complete = !io::interrupted() && !runner.broken();
+    const bool saved = saver.finish(file);
+    io::print(burn::format_burn(file, arguments.text("--format")));
+    const int status = burn_status(file);
+    if (file.complete && mpi_ranks() < 2) devices::require_named(how.choice, runner.usable_devices());
+    return saved ? status : kExitFailure;
   });
-  io::show_status("");
-  file.complete = !io::interrupted();
-  const bool saved = saver.finish(file);
-  io::print(burn::format_burn(file, arguments.text("--format")));
-  const int status = burn_status(file);
-  if (file.complete) devices::require_named(choice, file.devices);
-  return saved ? status : kExitFailure;
 }
 
 }  // namespace
+
+burn::Options burn_options(const Arguments& arguments) {
+  burn::Options options{.duration_s = option_seconds(arguments, "--duration", 600)};
+  const Parameter memory{
+      .name = "--memory", .kind = Parameter::Kind::bytes, .min = 1 << 20, .max = std::int64_t{1} << 44};
+  if (const auto bytes = option_value(arguments, memory)) options.memory_bytes = std::get<std::int64_t>(*bytes);
+  return options;
+}
 
 Command burn_command() {
   return {
@@ -102,7 +95,7 @@ Command burn_command() {
                   {"-o,--output", "FILE", "Save the result, with its time series, as JSON every few seconds"},
                   format_option(),
                   {"--label", "TEXT", "A name for this run in reports"}},
-      .action = burn};
+      .action = burn_devices};
 }
 
 }  // namespace gpubench::cli

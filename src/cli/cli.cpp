@@ -13,6 +13,7 @@
 #include "io/log.hpp"
 #include "io/text.hpp"
 #include "results/build_info.hpp"
+#include "suite/values.hpp"
 
 namespace gpubench::cli {
 namespace {
@@ -45,6 +46,9 @@ void declare(CLI::App& app, const Command& command) {
 std::string chosen(const Option& option, const std::string& typed) {
   const auto found = std::ranges::find(option.choices, io::loose_name(typed), io::loose_name);
   if (found != option.choices.end()) return *found;
+  for (const std::string& choice : option.choices) {
+    if (std::ranges::count(suite::aliases_of(choice), io::loose_name(typed), io::loose_name) > 0) return choice;
+  }
   throw BadInput(fmt::format("{} cannot be '{}'; {}", key_of(option), typed, io::suggestion(typed, option.choices)));
 }
 

@@ -15,6 +15,7 @@ Command devices_command();
 Command doctor_command();
 Command history_command();
 Command import_command();
+Command inspect_command();
 Command list_command();
 Command plan_command();
 Command report_command();
@@ -34,6 +35,7 @@ std::vector<Command> commands() {
       accept_command(),
       report_command(),
       cards_command(),
+      inspect_command(),
       doctor_command(),
       burn_command(),
       with_origin_options(import_command()),

@@ -2,10 +2,14 @@
 #include <algorithm>
 #include "cards/names.hpp"
 #include "cli/command.hpp"
+#include "cli/launch.hpp"
 #include "cli/outputs.hpp"
+#include "cli/shared_options.hpp"
 #include "doctor/diagnose.hpp"
 #include "doctor/diagnosis_output.hpp"
 #include "doctor/examine.hpp"
+#include "doctor/probes.hpp"
+#include "doctor/ranks.hpp"
 #include "gpubench/errors.hpp"
 #include "io/files.hpp"
 #include "io/log.hpp"
@@ -14,15 +18,51 @@
 namespace gpubench::cli {
 namespace {
 
-doctor::Examination examination_of(const Arguments& arguments) {
+int save_and_print(const Arguments& arguments, results::ResultFile& file) {
+  file.label = arguments.text("--label");
+  const bool saved = runner::ResultSaver(arguments.text("--output")).finish(file);
+  const std::string format = arguments.text("--format");
+  io::print(format == "json" ? results::to_json_text(file)
+                             : doctor::format_diagnosis(file, format, arguments.has("--against"), io::is_verbose()));
+  if (!file.complete) return kExitInterrupted;
+  return doctor::has_fault(file.diagnosis) || !saved ? kExitFailure : kExitSuccess;
+}
+
+int run_doctor(const Arguments& arguments, const Platform& platform) {
+  const Launch how{.choice = devices::DeviceChoice::parse(arguments.text("--device")), .with_unusable = true};
+  if (mpi_rank() != 0) return launch(platform, how, nullptr);
+  doctor::Examination examination = examination_of(arguments);
   const std::string probes = arguments.text("--probes");
-  const doctor::Examination examination{.devices = devices::DeviceChoice::parse(arguments.text("--device")),
-                                        .probe_cards = probes == "all" || probes == "cards",
-                                        .probe_host = probes == "all" || probes == "host",
-                                        .data_dir = arguments.text("--data-dir"),
-                                        .expected_card = arguments.text("--expect"),
-                                        .max_temperature_c = arguments.number("--max-temp", 1, 150)};
+  examination.probe_cards = probes == "all" || probes == "cards";
+  examination.probe_host = probes == "all" || probes == "host";
+  examination.data_dir = arguments.text("--data-dir");
   if (arguments.has("--data-dir") && examination.data_dir.empty()) throw BadInput("--data-dir needs a folder");
+  std::optional<results::ResultFile> other;
+  if (arguments.has("--against")) other = results::load_result_file(arguments.text("--against"));
+  require_outputs(arguments, {{"--output"}}, {arguments.text("--against")});
+
+  if (mpi_ranks() > 1) {
+    if (!examination.data_dir.empty()) doctor::disk_probes(examination.data_dir);  // Throws if it is no folder.
+    return launch(platform, how, [&](results::ResultFile file, process::Transport& ranks) {
+      const bool lost_a_rank = !doctor::examine_ranks(ranks, examination, other, file);
+      const int status = save_and_print(arguments, file);
+      return lost_a_rank ? kExitFailure : status;
+    });
+  }
+  results::ResultFile file = doctor::examine(platform, examination);
+  file.diagnosis = doctor::diagnose(file);
+  if (other) file.diagnosis.differences = doctor::differences(file, *other);
+  const int status = save_and_print(arguments, file);
+  if (file.complete) doctor::require_named(examination, file);
+  return status;
+}
+
+}  // namespace
+
+doctor::Examination examination_of(const Arguments& arguments) {
+  doctor::Examination examination{.devices = devices::DeviceChoice::parse(arguments.text("--device")),
+                                  .expected_card = arguments.text("--expect"),
+                                  .max_temperature_c = arguments.number("--max-temp", 1, 150)};
   if (arguments.has("--expect")) {
     cards::card_named(cards::builtin_cards(), examination.expected_card);
     if (examination.devices.look() == devices::Look::cpu_only)
@@ -30,30 +70,6 @@ doctor::Examination examination_of(const Arguments& arguments) {
   }
   return examination;
 }
-
-int doctor(const Arguments& arguments, const Platform& platform) {
-  const doctor::Examination examination = examination_of(arguments);
-  std::optional<results::ResultFile> other;
-  if (arguments.has("--against")) other = results::load_result_file(arguments.text("--against"));
-  require_outputs(arguments, {{"--output"}}, {arguments.text("--against")});
-
-  results::ResultFile file = doctor::examine(platform, examination);
-  file.label = arguments.text("--label");
-  file.diagnosis = doctor::diagnose(file);
-  if (other) file.diagnosis.differences = doctor::differences(file, *other);
-
-  const bool saved = runner::ResultSaver(arguments.text("--output")).finish(file);
-  const std::string format = arguments.text("--format");
-  io::print(format == "json" ? results::to_json_text(file)
-                             : doctor::format_diagnosis(file, format, other.has_value(), io::is_verbose()));
-  if (!file.complete) return kExitInterrupted;
-  // A card that cannot even be numbered may be the one that was named, and is a finding.
-  const auto unnumbered = [](const DeviceInfo& device) { return device.is_gpu() && !DeviceId::parse(device.id); };
-  if (std::ranges::none_of(file.devices, unnumbered)) devices::require_named(examination.devices, file.devices);
-  return doctor::has_fault(file.diagnosis) || !saved ? kExitFailure : kExitSuccess;
-}
-
-}  // namespace
 
 Command doctor_command() {
   return {
@@ -74,7 +90,7 @@ Command doctor_command() {
                    .choices = {"all", "cards", "host", "none"}},
                   {"--label", "TEXT", "A name for this machine in comparisons and reports"},
                   {"--max-temp", "CELSIUS", "Stop loading a card at this temperature (default: its slowdown point)"}},
-      .action = doctor};
+      .action = run_doctor};
 }
 
 }  // namespace gpubench::cli

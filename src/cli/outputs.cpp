@@ -9,6 +9,7 @@
 #include "io/streams.hpp"
 #include "io/text.hpp"
 #include "results/result_file.hpp"
+#include "runner/result_folder.hpp"
 #include "suite/suite.hpp"
 #include "tools/import.hpp"
 
@@ -62,6 +63,15 @@ void require_same_kind(const OutputOption& option, const std::string& path) {
                                                       : "a suite, a model or another tool's output"));
 }
 
+void require_folder(const OutputOption& option, const std::string& path) {
+  std::error_code error;
+  if (!runner::names_folder(path) && (path.ends_with(".json") || std::filesystem::exists(path, error)))
+    throw BadInput(fmt::format("{} must name a folder for the runs, such as baselines/, not '{}'", option.name, path));
+  std::filesystem::create_directories(path, error);
+  if (error) throw BadInput(fmt::format("cannot make the folder '{}': {}", path, error.message()));
+  io::require_writable(runner::new_result_path(path));
+}
+
 }  // namespace
 
 void require_outputs(const Arguments& arguments, const std::vector<OutputOption>& options,
@@ -70,6 +80,10 @@ void require_outputs(const Arguments& arguments, const std::vector<OutputOption>
     if (!arguments.has(option.name)) continue;
     const std::string path = arguments.text(option.name);
     if (path == "-") throw BadInput(option.name + " needs a file; --format chooses what goes to standard output");
+    if (option.kind == OutputOption::Kind::folder) {
+      require_folder(option, path);
+      continue;
+    }
     io::require_writable(path);
     for (const std::string& input : inputs) {
       if (io::is_same_file(path, input == "-" ? "/dev/stdin" : input))

@@ -10,8 +10,9 @@
 namespace gpubench::cli {
 
 struct OutputOption {
-  // A result replaces only a result. Anything else replaces nothing that gpubench could read.
-  enum class Kind : std::uint8_t { result, other };
+  // A result replaces only a result. Anything else replaces nothing that gpubench could read. A folder gets
+  // new results, and is made if it is not there.
+  enum class Kind : std::uint8_t { result, other, folder };
   std::string name;
   Kind kind = Kind::result;
 };

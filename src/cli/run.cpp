@@ -6,7 +6,7 @@
 
 #include "cards/normality.hpp"
 #include "cli/check.hpp"
-#include "cli/cli.hpp"
+#include "cli/launch.hpp"
 #include "cli/outputs.hpp"
 #include "gate/baselines.hpp"
 #include "gate/gate_output.hpp"
@@ -24,11 +24,10 @@
 #include "results/teams.hpp"
 #include "runner/dry_run.hpp"
 #include "runner/external.hpp"
-#include "runner/local_runner.hpp"
-#include "runner/machine.hpp"
-#include "runner/mpi_runner.hpp"
+#include "runner/result_folder.hpp"
 #include "runner/session.hpp"
 #include "suite/suite.hpp"
+#include "suite/values.hpp"
 #include "tools/llama_cpp_command.hpp"
 
 namespace gpubench::cli {
@@ -51,9 +50,9 @@ bool runs_concurrently(const Arguments& arguments, const Fleet& fleet) {
 gate::GateReport gate(runner::Session& session, runner::Runner& runner, const std::vector<runner::Task>& tasks,
                       const std::vector<results::ResultFile>& baselines, const gate::GateOptions& options) {
   return check_with_repeats(session.file(), baselines, options, [&](const std::string& id, const DeviceInfo& device) {
-    const auto is_there = [&](int place) { return session.file().devices[place].id == device.id; };
+    const auto is_there = [&](int rank) { return session.file().devices[rank].id == device.id; };
     const auto task = std::ranges::find_if(tasks, [&](const runner::Task& one) {
-      return one.benchmark.id == id && std::ranges::any_of(one.places, is_there);
+      return one.benchmark.id == id && std::ranges::any_of(one.ranks, is_there);
     });
     if (io::interrupted() || session.broken() || task == tasks.end()) return false;
     io::log_info(fmt::format("Measuring {} again, as it looks slower.", id));
@@ -94,6 +93,14 @@ int status_of(const results::ResultFile& file) {
   return kExitFailure;
 }
 
+int repeats_of(const Arguments& arguments) {
+  if (!arguments.has("--repeat")) return 1;
+  const Parameter repeat{.name = "--repeat", .max = 1000};
+  const Value count = suite::parse_value(repeat, arguments.text(repeat.name), {});
+  if (!arguments.has("--output")) throw BadInput("--repeat saves one file for each run, so it needs -o FOLDER/");
+  return static_cast<int>(std::get<std::int64_t>(count));
+}
+
 // All that can be checked before a device is touched.
 struct Request {
   const Arguments& arguments;
@@ -102,6 +109,8 @@ struct Request {
   runner::RunOptions options{.max_temperature_c = arguments.number("--max-temp", 1, 150),
                              .profile = arguments.has("--profile") || arguments.has("--trace"),
                              .allow_external = arguments.has("--allow-external")};
+  int repeats = repeats_of(arguments);
+  bool into_folder = arguments.has("--repeat") || runner::names_folder(arguments.text("--output"));
   std::optional<suite::Suite> suite;
   gate::GateOptions limits;
   std::vector<results::ResultFile> baselines;
@@ -128,7 +137,10 @@ Request request_of(const Arguments& arguments) {
     }
     inputs.insert(inputs.end(), files.begin(), files.end());
   }
-  require_outputs(arguments, {{"--output"}, {"--trace", OutputOption::Kind::other}}, inputs);
+  if (request.into_folder && arguments.has("--dry-run")) return request;  // The guard would make the folder.
+  using Kind = OutputOption::Kind;
+  require_outputs(arguments,
+                  {{"--output", request.into_folder ? Kind::folder : Kind::result}, {"--trace", Kind::other}}, inputs);
   return request;
 }
 
@@ -142,8 +154,36 @@ std::vector<runner::Task> tasks_of(Request& request, const Fleet& fleet) {
   return runner::plan_tasks(request.suite->cases, fleet, runs_concurrently(request.arguments, fleet), request.filter);
 }
 
-int measure_and_print(Request& request, results::ResultFile header, runner::Runner& runner, bool mpi) {
+struct FinishedRun {
+  results::ResultFile file;
+  std::optional<gate::GateReport> report;
+  bool passed = false;  // It was saved, and neither a case nor the gate failed.
+};
+
+FinishedRun run_once(const Request& request, results::ResultFile header, const std::vector<runner::Task>& tasks,
+                     runner::Runner& runner) {
+  const std::filesystem::path output = request.arguments.text("--output");
+  const std::filesystem::path path = request.into_folder ? runner::new_result_path(output) : output;
+  header.started = devices::utc_now();
+  runner::Session session(std::move(header), path);
+  session.run(tasks, runner);
+  std::optional<gate::GateReport> report;
+  if (!request.baselines.empty() && !io::interrupted())
+    report = gate(session, runner, tasks, request.baselines, request.limits);
+  const bool saved = session.finish();
+  std::error_code ignored;
+  if (request.into_folder && session.file().results.empty()) {
+    std::filesystem::remove(path, ignored);
+  } else if (request.into_folder && saved) {
+    io::log_info("Saved " + path.string());
+  }
+  const bool failed = std::ranges::count(session.file().results, Status::failed, &Result::status) > 0;
+  return {session.file(), report, saved && !failed && (!report || report->passed)};
+}
+
+int measure_and_print(Request& request, results::ResultFile header, process::Transport& transport) {
   const Arguments& arguments = request.arguments;
+  const bool mpi = mpi_ranks() > 0;
   const std::vector<runner::Task> tasks = tasks_of(request, {header.devices, mpi});
   header.label = arguments.text("--label");
   header.suite = request.suite.value().name;
@@ -152,58 +192,35 @@ int measure_and_print(Request& request, results::ResultFile header, runner::Runn
   header.named_devices = request.choice.ids;
   std::erase(header.named_devices, "all");
   gate::record_lost_cards(header, request.baselines);
-  runner::Session session(std::move(header), arguments.text("--output"));
-  session.run(tasks, runner);
-  std::optional<gate::GateReport> report;
-  if (!request.baselines.empty() && !io::interrupted())
-    report = gate(session, runner, tasks, request.baselines, request.limits);
-  const bool saved = session.finish();
-  print_results(session.file(), report, arguments.text("--format"));
-  if (arguments.has("--trace")) io::write_file(arguments.text("--trace"), results::chrome_trace(session.file()));
-  if (io::interrupted() && !session.broken()) return kExitInterrupted;
-  const int status = status_of(session.file());
-  if (!mpi) devices::require_named(request.choice, session.file().devices);
-  return saved && (!report || report->passed) ? status : kExitFailure;
-}
-
-// Rank 0 alone reads the suite and the baselines, and sends the others each case.
-int follow_rank_0(const Arguments& arguments, const Platform& platform, const system::Launcher& launcher) {
-  if (arguments.has("--dry-run")) return kExitSuccess;
-  io::set_verbosity(io::Verbosity::quiet);
-  const devices::DeviceChoice choice = devices::DeviceChoice::parse(arguments.text("--device"));
-  runner::Rank self(platform, launcher, runner::inspect_machine(platform, choice.look()), choice);
-  return exit_status_of([&] {
-    self.serve();
-    return kExitSuccess;
-  });
-}
-
-int lead_ranks(Request& request, const Platform& platform, const system::Launcher& launcher,
-               const devices::Machine& machine) {
-  runner::Rank self(platform, launcher, machine, request.choice);
-  runner::MpiRunner runner(self, request.options);
-  results::ResultFile header = devices::new_result_file(machine, self.devices());
-  header.build.libraries["openmpi"] = self.mpi().version();
-  return runner.end_job(exit_status_of([&] { return measure_and_print(request, std::move(header), runner, true); }));
+  runner::Runner runner(transport, header.devices, request.options);
+  FinishedRun shown = run_once(request, header, tasks, runner);  // The first that failed, or else the last.
+  for (int done = 1; done < request.repeats && !io::interrupted() && !runner.broken(); ++done) {
+    io::log_info(fmt::format("Run {} of {}", done + 1, request.repeats));
+    FinishedRun next = run_once(request, header, tasks, runner);
+    if (shown.passed && !next.file.results.empty()) shown = std::move(next);
+  }
+  print_results(shown.file, shown.report, arguments.text("--format"));
+  if (arguments.has("--trace")) io::write_file(arguments.text("--trace"), results::chrome_trace(shown.file));
+  const bool lost_a_rank = runner.broken() && !shown.passed;
+  if (io::interrupted() && !lost_a_rank) return kExitInterrupted;
+  const int status = status_of(shown.file);
+  if (!mpi) devices::require_named(request.choice, runner.usable_devices());
+  return shown.passed ? status : kExitFailure;
 }
 
 int run(const Arguments& arguments, const Platform& platform) {
-  const std::optional<system::Launcher> launcher = system::find_launcher();
-  if (launcher && launcher->rank != 0) return follow_rank_0(arguments, platform, *launcher);
+  const Launch how{.choice = devices::DeviceChoice::parse(arguments.text("--device")), .collectives = true};
+  if (mpi_rank() != 0) return arguments.has("--dry-run") ? kExitSuccess : launch(platform, how, nullptr);
   Request request = request_of(arguments);
-  const devices::Machine machine = runner::inspect_machine(platform, request.choice.look());
-  if (launcher && !arguments.has("--dry-run")) return lead_ranks(request, platform, *launcher, machine);
-
-  const Fleet fleet{launcher ? runner::presumed_devices(platform, *launcher, machine, request.choice)
-                             : devices::select_devices(machine, request.choice),
-                    launcher.has_value()};
-  if (arguments.has("--dry-run")) {
-    io::print(runner::dry_run(tasks_of(request, fleet), fleet.devices, request.options, arguments.text("--format")));
-    if (!launcher) devices::require_named(request.choice, fleet.devices);
-    return kExitSuccess;
+  if (!arguments.has("--dry-run")) {
+    return launch(platform, how, [&](results::ResultFile header, process::Transport& transport) {
+      return measure_and_print(request, std::move(header), transport);
+    });
   }
-  runner::LocalRunner runner(fleet.devices, request.options);
-  return measure_and_print(request, devices::new_result_file(machine, fleet.devices), runner, false);
+  const Fleet fleet = presumed_fleet(platform, request.choice);
+  io::print(runner::dry_run(tasks_of(request, fleet), fleet.devices, request.options, arguments.text("--format")));
+  if (!fleet.mpi) devices::require_named(request.choice, fleet.devices);
+  return kExitSuccess;
 }
 
 }  // namespace
@@ -215,7 +232,7 @@ Command run_command() {
                        "gpubench run gemm size=4096,8192 dtype=fp16 -d " + devices::example_id(0),
                        "gpubench run model.gguf engine=gpubench,llama.cpp",
                        "gpubench run quick -d all --baseline baselines/ -o new.json",
-                       "gpubench run quick -d all --concurrent"},
+                       "gpubench run quick --repeat 5 -o baselines/", "gpubench run quick -d all --concurrent"},
           .options = with_gate_options(
               {{.names = "SUITE",
                 .help = "A JSON or YAML file, - for standard input, a built-in name, a model, or WORKLOAD key=value... "
@@ -223,7 +240,8 @@ Command run_command() {
                 .many = true},
                {"-d,--device", "DEVICES",
                 devices::id_syntax() + ", all (GPUs only) or cpu (default: every GPU, or else the CPU)"},
-               {"-o,--output", "FILE", "Save the result as JSON, after each case"},
+               {"-o,--output", "FILE", "Save the result as JSON, after each case; FOLDER/ gets a new file"},
+               {"--repeat", "N", "Make N separate runs into -o FOLDER/, and print the last, or the first that fails"},
                format_option(),
                {"--concurrent", "", "After each card alone, run the cases on all at once"},
                {"--allow-external", "", "Let cases of the workload external start other programs"},

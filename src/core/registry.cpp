@@ -11,6 +11,12 @@ std::vector<Workload>& registry() {
   return all;
 }
 
+// Each has a command of its own, so no suite names one and `list` shows none.
+std::vector<Workload>& loops() {
+  static std::vector<Workload> all;
+  return all;
+}
+
 std::map<std::string, Schema, std::less<>>& schemas() {
   static std::map<std::string, Schema, std::less<>> all;
   return all;
@@ -19,6 +25,10 @@ std::map<std::string, Schema, std::less<>>& schemas() {
 }  // namespace
 
 Registration::Registration(Workload workload) {
+  if (workload.kind == Workload::Kind::loop) {
+    loops().push_back(std::move(workload));
+    return;
+  }
   for (const Parameter& parameter : std::initializer_list<Parameter>{kSeed, kMaxTime, kTimeout}) {
     const bool has_its_own = std::ranges::count(workload.parameters, parameter.name, &Parameter::name) != 0;
     if (!has_its_own) workload.parameters.push_back(parameter);
@@ -37,8 +47,10 @@ const Schema& schema_of(std::string_view workload) {
 }
 
 const Workload* find_workload(std::string_view name) {
-  const auto found = std::ranges::find(registry(), name, &Workload::name);
-  return found == registry().end() ? nullptr : &*found;
+  for (const std::vector<Workload>* all : {&registry(), &loops()}) {
+    if (const auto found = std::ranges::find(*all, name, &Workload::name); found != all->end()) return &*found;
+  }
+  return nullptr;
 }
 
 }  // namespace gpubench

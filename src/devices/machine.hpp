@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "gpubench/driver.hpp"
-#include "io/json.hpp"
 #include "results/result_file.hpp"
 
 namespace gpubench::devices {
@@ -21,9 +20,6 @@ struct Machine {
 
 // A file with all but its results: the time, build, host and devices.
 results::ResultFile new_result_file(const Machine& machine, const std::vector<DeviceInfo>& devices);
-
-// For the way from the worker that made it.
-io::Json encode_survey(const Survey& survey);
-Survey decode_survey(const io::Json& json);
+std::string utc_now();  // As in its `started`.
 
 }  // namespace gpubench::devices

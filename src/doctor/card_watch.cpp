@@ -1,9 +1,8 @@
 #include "doctor/card_watch.hpp"
 
-#include <nlohmann/json.hpp>
+#include <algorithm>
 
 #include "devices/registry.hpp"
-#include "results/result_json.hpp"
 #include "rules/facts.hpp"
 
 namespace gpubench::doctor {
@@ -42,21 +41,6 @@ CardFacts CardWatch::facts_after() {
     }
   }
   return after;
-}
-
-void serve_watch(runner::Channel& parent, const Platform& platform) {
-  const auto send = [&](const CardFacts& all) {
-    io::Json reply = io::Json::object();
-    for (const auto& [id, facts] : all) reply[id] = results::encode(facts);
-    parent.send(reply);
-  };
-  const std::optional<io::Json> request = parent.receive();
-  if (!request) return;
-  std::vector<DeviceInfo> cards;
-  for (const io::Json& card : *request) cards.push_back(results::decode<DeviceInfo>(card));
-  CardWatch watch(platform, cards);
-  send(watch.facts_before());
-  if (parent.receive()) send(watch.facts_after());
 }
 
 }  // namespace gpubench::doctor

@@ -1,4 +1,5 @@
-// What the cards' sensors know of their settings and health, before the probes and after them.
+// What the cards' sensors know of their settings and health, before the probes and after them. It belongs in a
+// worker, so that a driver which hangs cannot take `doctor` with it.
 #pragma once
 
 #include <map>
@@ -7,7 +8,6 @@
 #include <vector>
 
 #include "gpubench/driver.hpp"
-#include "runner/worker.hpp"
 
 namespace gpubench::doctor {
 
@@ -26,9 +26,5 @@ class CardWatch {
   std::map<std::string, std::shared_ptr<Sensors>> sensors_;
   CardFacts before_;
 };
-
-// The worker's task "watch", so that a driver which hangs cannot take `doctor` with it. It is sent the cards and
-// answers with the facts before, then is sent anything and answers with the facts after.
-void serve_watch(runner::Channel& parent, const Platform& platform);
 
 }  // namespace gpubench::doctor

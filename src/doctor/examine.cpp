@@ -3,19 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "doctor/facts.hpp"
 #include "doctor/probes.hpp"
 #include "gpubench/errors.hpp"
 #include "io/interrupt.hpp"
 #include "io/log.hpp"
-#include "results/result_json.hpp"
 #include "results/wording.hpp"
 #include "rules/facts.hpp"
 #include "runner/hide_folders.hpp"
-#include "runner/local_runner.hpp"
 #include "runner/machine.hpp"
+#include "runner/runner.hpp"
 
 namespace gpubench::doctor {
 namespace {
@@ -34,51 +32,33 @@ Params software_facts(const devices::Machine& machine) {
   return facts;
 }
 
-// The sensors' facts, from a worker that stays through the probes. If the driver hangs or crashes it, they are left
-// out.
-class Watcher {
- public:
-  explicit Watcher(results::ResultFile& file) : file_(file) {
-    io::Json cards = io::Json::array();
-    for (const DeviceInfo& device : file.devices) cards.push_back(results::encode(device));
-    worker_.emplace("watch");
-    ask(cards);
+// The worker stays through the probes. If the driver hangs or crashes it, the facts are left out, and this is false.
+bool read_sensors(process::Transport& worker, results::ResultFile& file) {
+  try {
+    const process::Reply reply = process::ask(worker, process::ReadFacts{file.devices}, kSensorsTimeoutS);
+    for (const auto& [id, facts] : std::get<process::Facts>(reply)) rules::merge(file.diagnosis.facts[id], facts);
+    return true;
+  } catch (const process::WorkerLost& lost) {
+    io::log_warning(fmt::format("while reading the cards' sensors, {}", lost.what()));
+    return false;
   }
-
-  void finish() { ask(io::Json::object()); }
-
- private:
-  void ask(const io::Json& request) {
-    if (!worker_) return;
-    try {
-      worker_->send(request);
-      const io::Json reply = worker_->receive(kSensorsTimeoutS);
-      for (const auto& [subject, facts] : reply.items())
-        rules::merge(file_.diagnosis.facts[subject], results::decode<Params>(facts));
-    } catch (const runner::WorkerLost& lost) {
-      io::log_warning(fmt::format("while reading the cards' sensors, {}", lost.what()));
-      worker_.reset();
-    }
-  }
-
-  results::ResultFile& file_;
-  std::optional<runner::Worker> worker_;
-};
+}
 
 // Of a probe that repeats, the last run counts, unless an earlier one went wrong.
 void run_probes(results::ResultFile& file, const DeviceInfo& device, const std::vector<Case>& probes,
                 const Examination& examination) {
-  const auto show = [](const Case& probe, const DeviceInfo& on, std::string_view stage) {
-    io::show_status(fmt::format("{} {}: {}", on.id, stage, results::case_title(probe)));
-  };
+  process::LocalTransport workers;
   // A fault is a finding here, whatever caused it.
-  runner::LocalRunner runner({device}, {.max_temperature_c = examination.max_temperature_c, .retry = false});
+  runner::Runner runner(workers, {device}, {.max_temperature_c = examination.max_temperature_c, .retry = false});
   std::vector<Result>& results = file.results;
   for (const Case& probe : probes) {
     const bool repeat = !results.empty() && results.back().id == probe.id && results.back().device == device.id;
     if (repeat && results.back().status != Status::ok) continue;
     if (!repeat) io::log_info(fmt::format("{}: {}", device.id, results::case_title(probe)));
-    Result result = runner.run({probe, {0}}, show).front();
+    const auto show = [&](const DeviceInfo& on, std::string_view stage) {
+      io::show_status(fmt::format("{} {}: {}", on.id, stage, results::case_title(probe)));
+    };
+    Result result = runner.run({probe, {0}}, {show}).front();
     (repeat ? results.back() : results.emplace_back()) = std::move(result);
   }
 }
@@ -126,10 +106,11 @@ results::ResultFile examine(const Platform& platform, const Examination& examina
   const HostCounters before = host_counters(platform);
   io::catch_interrupts();
   try {
-    std::optional<Watcher> watcher;
-    if (facts.contains("software")) watcher.emplace(file);
+    process::LocalTransport watcher;
+    const bool watched = facts.contains("software") && read_sensors(watcher, file);
     if (examination.probe_cards) probe_cards(file, platform, examination);
-    if (watcher) watcher->finish();
+    if (examination.more_load) examination.more_load(file);
+    if (watched) read_sensors(watcher, file);
     if (!on_host.empty()) run_probes(file, machine.cpu(), on_host, examination);
     file.complete = true;
   } catch (const io::Interrupted&) {
@@ -141,6 +122,12 @@ results::ResultFile examine(const Platform& platform, const Examination& examina
     if (device.is_gpu()) rules::merge(facts[device.id], bus_facts(platform, device));
   }
   return file;
+}
+
+void require_named(const Examination& examination, const results::ResultFile& file) {
+  // A card that cannot even be numbered may be the one that was named, and is a finding.
+  const auto unnumbered = [](const DeviceInfo& device) { return device.is_gpu() && !DeviceId::parse(device.id); };
+  if (std::ranges::none_of(file.devices, unnumbered)) devices::require_named(examination.devices, file.devices);
 }
 
 }  // namespace gpubench::doctor

@@ -176,7 +176,7 @@ class CaseRun {
 
   void merge_with_others(RankResult own, bool shared) {
     const Team& team = *consensus_.team();
-    own.rank = team.members().at(team.rank());
+    own.rank = team.global_ranks().at(team.rank());
     own.device = backend_.device().id;
     own.name = backend_.device().name;
     own.telemetry = result_.telemetry;

@@ -8,25 +8,6 @@
 
 namespace gpubench::runner {
 
-void CommonStart::ready(std::size_t device) {
-  phases_[device] = Phase::ready;
-  restarted_[device] = started_;
-}
-
-std::vector<std::size_t> CommonStart::release() {
-  std::vector<std::size_t> released;
-  if (std::ranges::count(phases_, Phase::preparing) > 0) return released;
-  started_ = true;
-  for (std::size_t device = 0; device < phases_.size(); ++device) {
-    if (phases_[device] != Phase::ready) continue;
-    phases_[device] = Phase::sampling;
-    released.push_back(device);
-  }
-  return released;
-}
-
-bool CommonStart::any_sampling() const { return std::ranges::count(phases_, Phase::done) < std::ssize(phases_); }
-
 void compare_with_alone(std::vector<Result>& results, const std::string& alone_id, const std::vector<Result>& earlier) {
   const auto ran = std::ranges::count(results, Status::ok, &Result::status);
   double total = 0;

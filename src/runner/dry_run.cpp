@@ -58,8 +58,8 @@ double rough_seconds(const Case& benchmark, const Job& job, const DeviceInfo& de
   return setup_s + kIterationsBeyondSamples * iteration_s + sampling_s;
 }
 
-// Takes in the needs of one member, so that the neediest decides.
-void plan_member(Planned& planned, const Target& target) {
+// Takes in the needs of one rank, so that the neediest decides.
+void plan_rank(Planned& planned, const Target& target) {
   const Job job = find_workload(planned.benchmark->workload)->build(*planned.benchmark, target);
   const std::int64_t bytes = graph::plan_memory(job.graph).device_bytes;
   planned.memory_bytes = std::max(planned.memory_bytes.value_or(0), bytes);
@@ -100,18 +100,18 @@ void plan_llama_cpp(Planned& planned, const Target& target, const RunOptions& op
                     static_cast<double>(planned.scratch_bytes.value_or(0)) / kWrittenBytesPerS;
 }
 
-Planned plan(const Task& task, const std::vector<int>& places, const std::vector<DeviceInfo>& devices,
+Planned plan(const Task& task, const std::vector<int>& ranks, const std::vector<DeviceInfo>& devices,
              const RunOptions& options) {
-  Planned planned{.benchmark = &task.benchmark, .device = &devices.at(places.front()), .problem = task.why_not};
+  Planned planned{.benchmark = &task.benchmark, .device = &devices.at(ranks.front()), .problem = task.why_not};
   Target target{.image_layout = [](Precision) { return Layout::channels_last; }};
-  for (const int place : places) target.ranks.push_back({devices[place], devices[place].memory_bytes});
+  for (const int rank : ranks) target.ranks.push_back({devices[rank], devices[rank].memory_bytes});
   try {
     if (planned.problem.empty() && tools::is_external(task.benchmark)) plan_command(planned);
     if (planned.problem.empty() && results::is_llama_cpp(task.benchmark.params))
       plan_llama_cpp(planned, target, options);
-    for (; planned.problem.empty() && planned.command.empty() && target.rank < std::ssize(places); ++target.rank) {
+    for (; planned.problem.empty() && planned.command.empty() && target.rank < std::ssize(ranks); ++target.rank) {
       target.device = target.ranks[target.rank].device;
-      plan_member(planned, target);
+      plan_rank(planned, target);
     }
   } catch (const Unsupported& error) {
     planned.problem = error.what();
@@ -123,10 +123,10 @@ Planned plan(const Task& task, const std::vector<int>& places, const std::vector
 // Adds an entry for each result that the task would give, and returns how long it would take.
 double add_plans(std::vector<Planned>& plans, const Task& task, const std::vector<DeviceInfo>& devices,
                  const RunOptions& options) {
-  if (!task.is_concurrent()) return plans.emplace_back(plan(task, task.places, devices, options)).seconds;
+  if (!task.is_concurrent()) return plans.emplace_back(plan(task, task.ranks, devices, options)).seconds;
   double seconds = 0;
-  for (const int place : task.places)
-    seconds = std::max(seconds, plans.emplace_back(plan(task, {place}, devices, options)).seconds);
+  for (const int rank : task.ranks)
+    seconds = std::max(seconds, plans.emplace_back(plan(task, {rank}, devices, options)).seconds);
   return seconds;
 }
 

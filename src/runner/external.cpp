@@ -1,53 +1,23 @@
 #include "runner/external.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <list>
-#include <nlohmann/json.hpp>
 
 #include "devices/registry.hpp"
 #include "gpubench/errors.hpp"
-#include "io/filter.hpp"
 #include "io/interrupt.hpp"
 #include "io/log.hpp"
 #include "io/text.hpp"
 #include "measure/rates.hpp"
 #include "results/engines.hpp"
-#include "results/result_json.hpp"
-#include "runner/case_worker.hpp"
 #include "runner/llama_cpp.hpp"
 #include "tools/external_case.hpp"
 #include "tools/external_run.hpp"
 
 namespace gpubench::runner {
 namespace {
-
-constexpr double kCommandSliceS = 0.05;
-constexpr int kSlicesToRead = 1200;  // A pattern can take for ever to match.
-constexpr int kSlicesToStop = 60;
-
-io::Json await_answer(Worker& worker, const Case& benchmark, const std::function<void(std::string_view)>& show) {
-  bool stopping = false;
-  for (int silent = 0; silent < (stopping ? kSlicesToStop : kSlicesToRead); ++silent) {
-    if (io::interrupted() && !stopping) {
-      worker.send(io::Json::object());
-      stopping = true;
-      silent = 0;
-    }
-    const std::optional<io::Json> message = worker.poll(kCommandSliceS);
-    if (message && message->contains("result")) return *message;
-    if (!message || stopping) continue;
-    show(message->value("stage", ""));
-    silent = 0;
-  }
-  worker.kill();
-  throw WorkerLost(benchmark.params.has("pattern")
-                       ? "its output could not be searched within a minute; try a simpler pattern"
-                       : "the worker was silent for a minute, and was stopped");
-}
 
 // The cards that the program loads.
 class Watch {
@@ -94,19 +64,6 @@ void drop_means(Telemetry& telemetry) {
     mean->reset();
 }
 
-ExternalRun ask_worker(const io::Json& request, const Case& benchmark, const DeviceInfo& device,
-                       const Progress& progress) {
-  Worker worker("external");
-  worker.send(request);
-  const io::Json answer =
-      await_answer(worker, benchmark, [&](std::string_view stage) { progress(benchmark, device, stage); });
-  if (io::interrupted()) throw io::Interrupted();
-  ExternalRun run{results::decode<Result>(answer["result"]), answer["overheated"]};
-  if (const std::string log = answer["log"]; !log.empty())
-    io::log_warning(fmt::format("the output of {} ends with:\n{}", run.result.tool, log));
-  return run;
-}
-
 }  // namespace
 
 void refuse_external(const std::vector<Case>& cases, const io::IdFilter& filter) {
@@ -122,84 +79,42 @@ void refuse_external(const std::vector<Case>& cases, const io::IdFilter& filter)
                   io::joined(commands, "\n")));
 }
 
-bool starts_program(const Case& benchmark) {
-  return tools::is_external(benchmark) || results::is_llama_cpp(benchmark.params);
-}
-
-ExternalRun ExternalRunner::run(const Case& benchmark, const std::vector<DeviceInfo>& devices,
-                                const RunOptions& options, const Progress& progress) {
-  const auto not_measured = [&](Status status, std::string reason) {
-    return ExternalRun{result_without_measurement(benchmark, devices.front(), status, std::move(reason))};
-  };
-  if (tools::is_external(benchmark) && !options.allow_external)
-    return not_measured(Status::skipped, "it starts another program: pass --allow-external");
-  io::Json request = {{"workload", benchmark.workload}, {"params", results::encode(benchmark.params)},
-                      {"path", benchmark.path},         {"id", benchmark.id},
-                      {"words", benchmark.words},       {"llama_bench", options.llama_bench}};
-  for (const DeviceInfo& device : devices) request["devices"].push_back(results::encode(device));
-  if (options.max_temperature_c) request["max_temp"] = *options.max_temperature_c;
-  try {
-    if (tools::is_external(benchmark)) {
-      io::log_debug("starting " + tools::shown_command(benchmark, devices.front().is_gpu()));
-    } else {
-      const LlamaCppCase planned(benchmark, devices, options.llama_bench);
-      if (planned.model.must_be_written()) request["scratch_model"] = models_.path_for(planned.model);
-      io::log_debug("starting " + planned.shown_command(request.value("scratch_model", benchmark.path)));
-    }
-    return ask_worker(request, benchmark, devices.front(), progress);
-  } catch (const Unsupported& obstacle) {
-    return not_measured(Status::skipped, obstacle.what());
-  } catch (const BadInput& changed) {
-    return not_measured(Status::failed, changed.what());
-  } catch (const WorkerLost& lost) {
-    if (io::interrupted()) throw io::Interrupted();
-    return not_measured(Status::failed, lost.what());
+void prepare_command(process::RunCase& request, bool allow_external, ScratchModels& models) {
+  const Case& benchmark = request.benchmark;
+  if (tools::is_external(benchmark)) {
+    if (!allow_external) throw Unsupported("it starts another program: pass --allow-external");
+    io::log_debug("starting " + tools::shown_command(benchmark, request.devices.front().is_gpu()));
+    return;
   }
+  const LlamaCppCase planned(benchmark, request.devices, request.llama_bench);
+  if (planned.model.must_be_written()) request.scratch_model = models.path_for(planned.model);
+  io::log_debug("starting " +
+                planned.shown_command(planned.model.must_be_written() ? request.scratch_model : benchmark.path));
 }
 
-void serve_external(Channel& parent, const Platform& platform) {
-  const std::optional<io::Json> request = parent.receive();
-  if (!request) return;
+process::Finished run_command(const process::RunCase& request, process::Parent& parent, const Platform& platform) {
   setsid();  // A signal to the parent's whole group must leave this process to clear up.
   io::catch_interrupts();
-  fcntl(parent.descriptor(), F_SETFD, FD_CLOEXEC);
-  const io::Json& sent = *request;
-  const Case benchmark{sent["workload"], results::decode<Params>(sent["params"]), sent["path"], sent["id"],
-                       sent["words"]};
-  std::vector<DeviceInfo> devices;
-  for (const io::Json& device : sent["devices"]) devices.push_back(results::decode<DeviceInfo>(device));
+  const Case& benchmark = request.benchmark;
   const tools::Tool* tool = tools::tool_of(benchmark);
-  devices::MonitorOptions options;
-  if (sent.contains("max_temp")) options.max_temperature_c = sent["max_temp"].get<double>();
-  Watch watch(platform, tool != nullptr && tool->on_host ? std::vector<DeviceInfo>() : devices, options);
-  devices::set_visible_devices(devices, tool != nullptr && tool->needs_other_cards);
+  Watch watch(platform, tool != nullptr && tool->on_host ? std::vector<DeviceInfo>() : request.devices,
+              {.max_temperature_c = request.max_temperature_c});
+  devices::set_visible_devices(request.devices, tool != nullptr && tool->needs_other_cards);
 
-  auto last_heartbeat = std::chrono::steady_clock::time_point();
-  const tools::Supervisor supervise = [&](std::string_view stage) -> std::string {
-    if (parent.receive(0) || parent.closed() || io::interrupted() || !watch.overheating_report().empty())
-      return "was stopped";
-    if (const auto now = std::chrono::steady_clock::now(); now - last_heartbeat > std::chrono::milliseconds(200)) {
-      parent.send({{"stage", stage}});
-      last_heartbeat = now;
-    }
+  const tools::Supervisor why_stop = [&](std::string_view stage) -> std::string {
+    if (parent.stop_requested() || io::interrupted() || !watch.overheating_report().empty()) return "was stopped";
+    parent.heartbeat(stage, 0.2);
     return "";
   };
-  tools::ExternalOutcome outcome =
+  auto [result, last_words] =
       tools::is_external(benchmark)
-          ? tools::measure_external(benchmark, devices.front(), supervise)
-          : run_llama_cpp(benchmark, devices, sent["llama_bench"], sent.value("scratch_model", ""), supervise);
-  Result& result = outcome.result;
+          ? tools::measure_external(benchmark, request.devices.front(), why_stop)
+          : run_llama_cpp(benchmark, request.devices, request.llama_bench, request.scratch_model, why_stop);
   if (result.status != Status::skipped) watch.finish(result);
   if (result.telemetry && results::is_llama_cpp(benchmark.params)) drop_means(*result.telemetry);
   const std::string too_hot = watch.overheating_report();
-  if (!too_hot.empty()) {
-    result.status = Status::failed;
-    result.reason = too_hot;
-    result.metrics.clear();
-  }
-  parent.send({{"result", results::encode(result)},
-               {"overheated", !too_hot.empty()},
-               {"log", too_hot.empty() ? outcome.last_words : ""}});
+  if (!too_hot.empty()) result.fail(Cause::overheated, too_hot);
+  return {.result = std::move(result), .log = too_hot.empty() ? last_words : ""};
 }
 
 }  // namespace gpubench::runner

@@ -3,44 +3,41 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "devices/registry.hpp"
 #include "io/log.hpp"
+#include "process/supervisor.hpp"
 #include "system/host.hpp"
 
 namespace gpubench::runner {
 namespace {
 
 Survey survey_in_worker(const Driver& driver, devices::Look look) {
-  constexpr double kSurveyTimeoutS = 120;  // Eight cards without persistence mode can take a minute to wake.
+  process::LocalTransport worker;
+  const auto ask = [&](bool libraries) {
+    const process::SurveyDriver request{std::string(driver.scheme()), libraries};
+    return std::get<Survey>(process::ask(worker, request, process::kOpenTimeoutS));
+  };
   std::optional<Survey> survey;
   try {
-    Worker worker("survey");
-    worker.send({{"scheme", driver.scheme()}, {"everything", look == devices::Look::everything}});
-    survey = devices::decode_survey(worker.receive(kSurveyTimeoutS));
-    return devices::decode_survey(worker.receive(kSurveyTimeoutS));
-  } catch (const WorkerLost& lost) {
+    survey = ask(false);
+    if (!survey->devices.empty() || look == devices::Look::everything)
+      std::ranges::copy(ask(true).libraries, std::back_inserter(survey->libraries));
+  } catch (const process::WorkerLost& lost) {
     if (!survey) {
       return {.problem = fmt::format("while the {} driver was starting, {}; see whether the vendor's own tools work",
                                      driver.scheme(), lost.what())};
     }
     io::log_warning(fmt::format("the versions of the {} libraries are not known: {}", driver.scheme(), lost.what()));
-    return *survey;
   }
+  return *survey;
 }
 
 }  // namespace
 
-void serve_survey(Channel& parent, const Platform& platform) {
-  const std::optional<io::Json> request = parent.receive();
-  if (!request) return;
-  const Driver& driver = *devices::find_driver({.id = request->at("scheme")});
-  Survey survey = driver.survey(platform);
-  parent.send(devices::encode_survey(survey));
-  if (!survey.devices.empty() || request->at("everything") == true)
-    std::ranges::move(driver.optional_libraries(platform), std::back_inserter(survey.libraries));
-  parent.send(devices::encode_survey(survey));
+Survey survey(const Platform& platform, const process::SurveyDriver& request) {
+  const Driver& driver = *devices::find_driver({.id = request.scheme});
+  return request.libraries ? Survey{.libraries = driver.optional_libraries(platform)} : driver.survey(platform);
 }
 
 devices::Machine inspect_machine(const Platform& platform, devices::Look look) {

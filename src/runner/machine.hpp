@@ -3,13 +3,13 @@
 #pragma once
 
 #include "devices/choice.hpp"
-#include "runner/worker.hpp"
+#include "process/messages.hpp"
 
 namespace gpubench::runner {
 
 devices::Machine inspect_machine(const Platform& platform, devices::Look look);
 
-// The worker's task "survey". It answers twice: with the survey, and again once that has the optional libraries.
-void serve_survey(Channel& parent, const Platform& platform);
+// The worker's part.
+Survey survey(const Platform& platform, const process::SurveyDriver& request);
 
 }  // namespace gpubench::runner

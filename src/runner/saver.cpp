@@ -55,7 +55,7 @@ void ResultSaver::update(const results::ResultFile& file) {
 }
 
 void ResultSaver::checkpoint(const results::ResultFile& file) {
-  if (Clock::now() < checkpoint_due_ || worth_of(file) == 0) return;
+  if (!checkpoint_due() || worth_of(file) == 0) return;
   save_so_far(file);
   checkpoint_due_ = Clock::now() + kCheckpointPeriod;
 }

@@ -20,6 +20,7 @@ class ResultSaver {
   // For results that change as they run: saves every few seconds, since a weak power supply ends a burn-in by switching
   // the machine off.
   void checkpoint(const results::ResultFile& file);
+  bool checkpoint_due() const { return !path_.empty() && Clock::now() >= checkpoint_due_; }
   // False if it cannot, with the cause in the log. A run that skipped everything keeps an earlier file, and warns.
   bool finish(const results::ResultFile& file);
 

@@ -17,7 +17,7 @@ void require_scratch_room(std::int64_t bytes);
 class ScratchModels {
  public:
   // A path by which the user's other processes can open the model's file, which is empty until one has filled it.
-  // Earlier files give way if room is short. Throws Unsupported if there is still none.
+  // Earlier files are dropped if room is short. Throws Unsupported if there is still none.
   std::string path_for(const workloads::LlmGguf& model);
 
  private:

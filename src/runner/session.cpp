@@ -15,7 +15,7 @@ namespace {
 
 std::string outcome_text(const Result& result) {
   if (result.status == Status::ok) return results::metric_text(result.headline, results::headline_of(result));
-  return fmt::format("{}: {}", results::name_of(result.status), result.reason);
+  return result.status == Status::failed ? "FAILED: " + result.reason : "skipped";
 }
 
 }  // namespace
@@ -28,20 +28,20 @@ Session::Session(results::ResultFile file, const std::filesystem::path& output)
 void Session::add(Result finished, std::size_t total) {
   const Result& result = file_.results.emplace_back(std::move(finished));
   saver_.update(file_);
-  io::log_info(
-      fmt::format("[{}/{}] {} {}: {}", file_.results.size(), total, result.device, result.id, outcome_text(result)));
+  io::log_info(fmt::format("[{}/{}] {} {}: {}", file_.results.size(), total, result.device, results::case_title(result),
+                           outcome_text(result)));
 }
 
 void Session::run(const std::vector<Task>& tasks, Runner& runner) {
   const std::size_t total = file_.results.size() + result_count(tasks);
-  const Progress show = [&](const Case& benchmark, const DeviceInfo& device, std::string_view stage) {
-    io::show_status(fmt::format("[{}/{}] {} {}: {}", file_.results.size() + 1, total, device.id, stage,
-                                results::case_title(benchmark)));
-    saver_.update(file_);
-  };
   try {
     for (auto task = tasks.begin(); task != tasks.end() && !cut_short_; ++task) {
-      std::vector<Result> results = runner.run(*task, show);
+      const std::string title = results::case_title(task->benchmark);
+      const auto show = [&](const DeviceInfo& device, std::string_view stage) {
+        io::show_status(fmt::format("[{}/{}] {} {}: {}", file_.results.size() + 1, total, device.id, stage, title));
+        saver_.update(file_);
+      };
+      std::vector<Result> results = runner.run(*task, {show});
       if (task->is_concurrent()) compare_with_alone(results, task->alone_id, file_.results);
       for (Result& result : results) add(std::move(result), total);
       cut_short_ = broken_ = runner.broken();
@@ -50,7 +50,7 @@ void Session::run(const std::vector<Task>& tasks, Runner& runner) {
     cut_short_ = true;
   }
   results::add_engine_ratios(file_.results);
-  runner.rest();
+  runner.release();
   io::show_status("");
 }
 

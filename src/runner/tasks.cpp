@@ -8,16 +8,16 @@
 #include "gpubench/errors.hpp"
 #include "io/filter.hpp"
 #include "io/text.hpp"
-#include "runner/external.hpp"
+#include "results/engines.hpp"
 #include "suite/cases.hpp"
 
 namespace gpubench::runner {
 namespace {
 
-std::vector<int> all_places(const Fleet& fleet) {
-  std::vector<int> places(fleet.devices.size());
-  std::iota(places.begin(), places.end(), 0);
-  return places;
+std::vector<int> all_ranks(const Fleet& fleet) {
+  std::vector<int> ranks(fleet.devices.size());
+  std::iota(ranks.begin(), ranks.end(), 0);
+  return ranks;
 }
 
 Case with(Case benchmark, std::string_view name, Value value) {
@@ -26,14 +26,14 @@ Case with(Case benchmark, std::string_view name, Value value) {
   return benchmark;
 }
 
-// A case without members is put on the first device.
+// A case without ranks is put on the first device.
 Task task_of(Case benchmark, const Fleet& fleet) {
   if (benchmark.ranks.empty() && fleet.mpi) {
     benchmark = with(std::move(benchmark), "ranks", std::ssize(fleet.devices));
-    benchmark.ranks = all_places(fleet);
+    benchmark.ranks = all_ranks(fleet);
   }
-  std::vector<int> places = benchmark.ranks.empty() ? std::vector{0} : benchmark.ranks;
-  return {std::move(benchmark), std::move(places)};
+  std::vector<int> ranks = benchmark.ranks.empty() ? std::vector{0} : benchmark.ranks;
+  return {std::move(benchmark), std::move(ranks)};
 }
 
 std::vector<Task> spread_out(const Case& benchmark, const Fleet& fleet) {
@@ -46,7 +46,7 @@ std::vector<Task> spread_out(const Case& benchmark, const Fleet& fleet) {
       tasks.push_back(task_of(std::move(spread), fleet));
     }
   } catch (const Unsupported& error) {
-    return {{.benchmark = benchmark, .places = {0}, .why_not = error.what()}};
+    return {{.benchmark = benchmark, .ranks = {0}, .why_not = error.what()}};
   }
   return tasks;
 }
@@ -69,6 +69,10 @@ bool runs_on_each(const Task& task) { return !task.is_team() && task.why_not.emp
 
 }  // namespace
 
+Workload::Kind kind_of(const Case& benchmark) {
+  return results::is_llama_cpp(benchmark.params) ? Workload::Kind::command : find_workload(benchmark.workload)->kind;
+}
+
 std::vector<Task> plan_tasks(const std::vector<Case>& cases, const Fleet& fleet, bool concurrent,
                              const io::IdFilter& filter) {
   const std::vector<Task> all = distinct_tasks(cases, fleet);
@@ -77,11 +81,11 @@ std::vector<Task> plan_tasks(const std::vector<Case>& cases, const Fleet& fleet,
   for (const Task& task : all) {
     bool wanted = filter.passes(task.benchmark.id);
     const bool loads_device = !find_workload(task.benchmark.workload)->on_host;
-    if (concurrent && runs_on_each(task) && loads_device && !starts_program(task.benchmark)) {
-      Task together{with(task.benchmark, "concurrent", true), all_places(fleet), task.benchmark.id};
+    if (concurrent && runs_on_each(task) && loads_device && kind_of(task.benchmark) == Workload::Kind::graph) {
+      Task together{with(task.benchmark, "concurrent", true), all_ranks(fleet), task.benchmark.id};
       if (filter.passes(together.benchmark.id)) {
         at_once.push_back(std::move(together));
-        wanted = true;  // It is held against the rates alone.
+        wanted = true;  // It is compared with the rates alone.
       }
     }
     if (wanted) tasks.push_back(task);
@@ -91,9 +95,9 @@ std::vector<Task> plan_tasks(const std::vector<Case>& cases, const Fleet& fleet,
         fmt::format("nothing was measured: --filter matches no id, such as {}", all.at(0).benchmark.id));
   }
   const std::size_t first_pass = tasks.size();
-  for (int place = 1; place < std::ssize(fleet.devices); ++place) {
+  for (int rank = 1; rank < std::ssize(fleet.devices); ++rank) {
     for (std::size_t i = 0; i < first_pass; ++i) {
-      if (runs_on_each(tasks[i])) tasks.push_back({tasks[i].benchmark, {place}});
+      if (runs_on_each(tasks[i])) tasks.push_back({tasks[i].benchmark, {rank}});
     }
   }
   tasks.insert(tasks.end(), at_once.begin(), at_once.end());
@@ -102,7 +106,7 @@ std::vector<Task> plan_tasks(const std::vector<Case>& cases, const Fleet& fleet,
 
 std::size_t result_count(const std::vector<Task>& tasks) {
   std::size_t count = 0;
-  for (const Task& task : tasks) count += task.is_concurrent() ? task.places.size() : 1;
+  for (const Task& task : tasks) count += task.is_concurrent() ? task.ranks.size() : 1;
   return count;
 }
 

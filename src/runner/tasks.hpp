@@ -10,16 +10,19 @@
 
 namespace gpubench::runner {
 
-// A case on one device, on a team (it has members), or on several devices at once.
+// A case on one device, on a team (its case has ranks), or on several devices at once.
 struct Task {
   Case benchmark;
-  std::vector<int> places;  // In the run's devices.
-  std::string alone_id;     // For devices that each run it by themselves, at once: the case on one of them alone.
-  std::string why_not;      // If set, it is skipped.
+  std::vector<int> ranks;  // Of the job.
+  std::string alone_id;    // For devices that each run it by themselves, at once: the case on one of them alone.
+  std::string why_not;     // If set, it is skipped.
 
   bool is_team() const { return !benchmark.ranks.empty(); }
   bool is_concurrent() const { return !alone_id.empty(); }
 };
+
+// Its workload's, unless another engine runs it.
+Workload::Kind kind_of(const Case& benchmark);
 
 // In the order that they run: the suite on the first device and its teams, the one-device cases on each other device,
 // and with `concurrent` those on all at once. Under MPI, all ranks take a one-device case as a team.

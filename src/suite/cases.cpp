@@ -96,7 +96,10 @@ std::string fingerprint(const Case& benchmark) {
 }
 
 const Workload& workload_named(std::string_view name) {
-  if (const Workload* exact = find_workload(name)) return *exact;
+  if (const Workload* exact = find_workload(name)) {
+    if (exact->kind != Workload::Kind::loop) return *exact;
+    throw BadInput(fmt::format("'{0}' is a command of its own: run `gpubench {0}`", name));
+  }
   std::vector<std::string> names;
   for (const Workload& workload : all_workloads()) {
     if (io::loose_name(workload.name) == io::loose_name(name)) return workload;

@@ -33,7 +33,7 @@ class Mpi {
   std::string version() const;  // "4.1.4"
   mpi::Comm everyone() const { return api_.mpi_comm_world; }
   mpi::Comm this_host() const;
-  // Only its members call this.
+  // Only those ranks call this.
   mpi::Comm subset(const std::vector<int>& ranks) const;
   // As Team::gather. A rank that has to wait long sleeps.
   std::vector<std::string> gather(mpi::Comm among, const std::string& mine) const;

@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "results/result_file.hpp"
+#include "tests/support/mpirun.hpp"
 #include "tests/support/paths.hpp"
 #include "tests/support/process.hpp"
 
@@ -83,9 +84,10 @@ class BurnOnVirtualGpu : public ::testing::Test {
 };
 
 TEST_F(BurnOnVirtualGpu, SoundCardsPassTogetherOverNearlyAllTheirMemory) {
-  burn("pascal+memory=8+throttle,hopper+memory=4", {"--dtype", "FP16"});
+  burn("pascal+memory=8+throttle,hopper+memory=4", {"--dtype", "Half"});
   ASSERT_EQ(outcome_.status, 0) << outcome_.err;
   ASSERT_EQ(results_.size(), 2U);
+  EXPECT_EQ(results_[0].params.text("dtype"), "fp16");
   EXPECT_GT(results_[1].memory_bytes, 0.9 * (4 << 20));
   EXPECT_TRUE(results_[0].metrics.contains("throttled_after_s"));
   EXPECT_FALSE(results_[1].metrics.contains("throttled_after_s"));
@@ -129,6 +131,27 @@ TEST_F(BurnOnVirtualGpu, AHungCardIsAFault) {
   burn("hopper+memory=4+hang", {"--timeout", "1"});
   EXPECT_EQ(outcome_.status, 1);
   EXPECT_CONTAINS(results_.at(0).reason, "no work was completed for 1 s");
+}
+
+TEST_F(BurnOnVirtualGpu, UnderMpiNoPassingRankHidesAFault) {
+  if (!has_mpirun()) GTEST_SKIP() << "Open MPI's mpirun is not installed";
+  for (const auto& [faulty, cards] :
+       std::vector<std::pair<std::size_t, std::string>>{{1, "hopper+memory=4,hopper+memory=4+stuck-bit"},
+                                                        {0, "hopper+memory=4+crash,hopper+memory=4"},
+                                                        {1, "hopper+memory=4,hopper+memory=4+hang"}}) {
+    SCOPED_TRACE(cards);
+    const Outcome job = run_program(under_mpirun(2, {"gpubench-virtual", "burn", "--duration", "10s", "--timeout", "3",
+                                                     "--format", "json", "-o", folder_.path("burn.json")}),
+                                    {{"GPUBENCH_VIRTUAL=" + cards}});
+    EXPECT_EQ(job.status, 1);
+    EXPECT_CONTAINS(job.err, "FAULT: rank " + std::to_string(faulty));
+    EXPECT_EQ(job.out, folder_.read("burn.json"));
+    const results::ResultFile file = results::load_result_file(folder_.path("burn.json"));
+    EXPECT_TRUE(file.complete);
+    EXPECT_EQ(file.results.at(faulty).status, Status::failed);
+    EXPECT_EQ(file.results.at(faulty).ranks.at(0).rank, static_cast<int>(faulty));
+    EXPECT_EQ(file.results.at(1 - faulty).status, Status::ok);
+  }
 }
 
 }  // namespace

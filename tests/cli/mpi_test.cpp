@@ -48,6 +48,10 @@ class Mpi : public ::testing::Test {
     folder.write("s.yaml", kSlowSecondCase);
     running.emplace(job(3, "@s.yaml -o @r.json"));
     EXPECT_TRUE(running->wait_for_log("[1/3]"));
+    return find_ranks();
+  }
+
+  std::map<int, pid_t> find_ranks() {
     for (const std::filesystem::path& process : system::folder_entries("/proc")) {
       if (system::field_of(system::file_text(process / "status"), "PPid") != std::to_string(running->id())) continue;
       for (const std::string& setting : io::split(system::file_text(process / "environ"), '\0')) {
@@ -163,6 +167,17 @@ TEST_F(Mpi, CtrlCBlamesNoRank) {
   kill(running->id(), SIGINT);
   EXPECT_FALSE(contains(end_of_slow_job().err, "error: "));
   EXPECT_EQ(std::ranges::count(saved().results, Status::failed, &Result::status), 0);
+}
+
+TEST_F(Mpi, ARankThatIsKilledInABurnInIsItsFault) {
+  running.emplace(
+      under_mpirun(2, io::split("gpubench burn -d cpu --duration 1h --memory 8MiB -o " + folder.path("r.json"), ' ')));
+  ASSERT_TRUE(running->wait_for_log("rank 1 (cpu on host 0)  0:0"));
+  kill(find_ranks().at(1), SIGKILL);
+  EXPECT_NE(running->wait().status, 0);
+  EXPECT_FALSE(saved().complete);
+  EXPECT_NE(saved().results.at(0).status, Status::failed);
+  EXPECT_EQ(saved().results.at(1).status, Status::failed);
 }
 
 Outcome launched_with(const Words& environment, const std::string& more = "") {

@@ -78,7 +78,7 @@ TEST_F(Cli, RunPrintsResultsLogsProgressAndSavesTheSameJson) {
                                "benchmarks: [{workload: gemm, size: [16, 24, 160], max_time: 0.01}]");
   ASSERT_EQ(run.status, 0) << run.err;
   EXPECT_EQ(run.out, folder.read("r.json"));
-  EXPECT_CONTAINS(run.err, "[2/2] cpu gemm/m=24,n=24,k=24,dtype=fp32: ");
+  EXPECT_CONTAINS(run.err, "[2/2] cpu gemm 24x24x24 fp32: ");
   EXPECT_EQ(run.err.find_first_of("\r\x1b"), std::string::npos);
   EXPECT_FALSE(contains(run.out, folder.path()));
 
@@ -275,7 +275,9 @@ TEST_F(Cli, TheGateMeasuresASuspectAgainAndCheckAgrees) {
   EXPECT_CONTAINS(run.out, "FAILED: 1 slower");
   EXPECT_EQ(saved().results.size(), 3U);
   EXPECT_EQ(std::ranges::count_if(io::split(run.err, '\n'),
-                                  [](const std::string& line) { return line.ends_with("started for cases"); }),
+                                  [](const std::string& line) {
+                                    return line.starts_with("debug: worker ") && line.ends_with(" started");
+                                  }),
             3);
 
   EXPECT_EQ(gpubench("check --baseline @old/a.json @r.json --format junit -o @j.xml --threshold 10%").status, 1);

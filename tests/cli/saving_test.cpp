@@ -2,7 +2,10 @@
 #include <gtest/gtest.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <csignal>
+#include <map>
+#include <set>
 
 #include "results/result_file.hpp"
 #include "tests/support/paths.hpp"
@@ -152,6 +155,36 @@ TEST_F(Saving, ContainersThatShareAFolderKeepTheirOwnResults) {
       for name in a b c d; do grep -q "\"label\": \"$name\"" $name.json || exit 1; done
     done)");
   EXPECT_EQ(outcome.status, 0) << outcome.err;
+}
+
+TEST_F(Saving, AFolderGetsANewFileForEachRun) {
+  const auto files = [&] {
+    std::map<std::string, std::string> all;
+    for (const auto& entry : std::filesystem::directory_iterator(folder.path("a/b")))
+      all[entry.path()] = folder.read(entry.path());
+    return all;
+  };
+  const Outcome three = shell("run --repeat 3 -o a/b/ --label nightly --format json");
+  ASSERT_EQ(three.status, 0) << three.err;
+  const auto first = files();
+  ASSERT_EQ(first.size(), 3U);
+  EXPECT_EQ(three.out, first.rbegin()->second);
+  std::set<std::vector<double>> samples;
+  for (const auto& [name, text] : first) {
+    EXPECT_TRUE(saved(name).complete && saved(name).label == "nightly" && saved(name).results.size() == 1);
+    samples.insert(saved(name).results.at(0).time.value().samples_s);
+  }
+  EXPECT_EQ(samples.size(), 3U);
+
+  EXPECT_EQ(shell("run -o a/b && run -o a/b/ --baseline a/b/ --threshold 1000").status, 0);
+  EXPECT_EQ(files().size(), 5U);
+  EXPECT_TRUE(std::ranges::includes(files(), first));
+
+  folder.write("notes", "what I paid");
+  for (const std::string wrong : {"--repeat 2", "--repeat 0 -o c/", "--repeat 1.5 -o c/", "--repeat 2 -o c.json",
+                                  "--repeat 2 -o notes", "-o notes/"})
+    EXPECT_EQ(shell("run " + wrong).status, 2) << wrong;
+  EXPECT_EQ(folder.read("notes"), "what I paid");
 }
 
 }  // namespace

@@ -22,13 +22,13 @@ class RealNccl : public ::testing::Test {
 class TeamOfOne final : public Team {
  public:
   int rank() const override { return 0; }
-  const std::vector<int>& members() const override { return members_; }
+  const std::vector<int>& global_ranks() const override { return global_ranks_; }
   std::string name_of(int /*rank*/) const override { return "cuda:0"; }
   std::vector<std::string> gather(const std::string& mine) override { return {mine}; }
   HostLink* host_link() override { return nullptr; }
 
  private:
-  std::vector<int> members_{0};
+  std::vector<int> global_ranks_{0};
 };
 
 TEST_F(RealNccl, HasEverySymbolAndTellsItsVersions) {

@@ -69,7 +69,7 @@ TEST(StoredMachines, TheSlowCloudA100HasASoundCardAndASlowHost) {
   EXPECT_FALSE(doctor::has_fault(doctor::diagnose(file)));
 }
 
-TEST(StoredMachines, AMigSliceIsNamedAndNeverHeldAgainstTheWholeCard) {
+TEST(StoredMachines, AMigSliceIsNamedAndNeverComparedWithTheWholeCard) {
   EXPECT_EQ(findings(machine("mig_slice")), "warning slice");
   EXPECT_EQ(first_finding(machine("mig_slice")).cost_percent, 87);
 }

@@ -162,7 +162,7 @@ TEST_F(MeasureTest, AWrongAnswerOrNanFailsAndNamesTheOp) {
   expect_failure(run(), "nan");
 }
 
-TEST_F(MeasureTest, AWrongPlanGivesWayToTheNext) {
+TEST_F(MeasureTest, AWrongPlanFallsBackToTheNext) {
   script = {.victim = "C", .damage = [](float value) { return -value; }, .damaged_plans = 1, .plans = 2};
   const Result result = run();
   EXPECT_EQ(result.status, Status::ok);

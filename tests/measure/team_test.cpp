@@ -1,4 +1,4 @@
-// Teams in lock step, with a scripted clock for each member.
+// Teams in lock step, with a scripted clock for each rank.
 #include <gtest/gtest.h>
 
 #include <array>
@@ -13,12 +13,11 @@
 namespace gpubench::testing {
 namespace {
 
-constexpr int kMembers = 3;
+constexpr int kRanks = 3;
 
-// Each member makes a term, and all get the sum.
+// Each rank makes a term, and all get the sum.
 Job summing_job(int rank, bool communicates = true) {
-  Job job{
-      .work = {.examples = communicates ? kMembers : 1}, .headline = metric::examples_per_s, .shared = communicates};
+  Job job{.work = {.examples = communicates ? kRanks : 1}, .headline = metric::examples_per_s, .shared = communicates};
   const graph::Builder step(job.graph, "step");
   const TensorId term = step.filled("term", DType::f32, {1000}, graph::seeded_unit_variance(rank, "term"));
   job.steps = {{step.routine()}};
@@ -30,18 +29,18 @@ Job summing_job(int rank, bool communicates = true) {
 
 class TeamTest : public ::testing::Test {
  protected:
-  // Every member's result must agree on these, so any one will do.
+  // Every rank's result must agree on these, so any one will do.
   Result run(const std::function<Job(int rank)>& job_for = {}) {
     const Case benchmark = case_of("gemm size=8 max_time=1");
-    std::array<Result, kMembers> results;
-    const auto member = [&](Team& team) {
+    std::array<Result, kRanks> results;
+    const auto body = [&](Team& team) {
       Script& script = scripts.at(team.rank());
       const auto backend = faulty_backend(script);
       const measure::MeasureHooks hooks{.now = [&] { return script.now; }, .team = &team};
       results.at(team.rank()) = job_for ? measure::measure(benchmark, job_for(team.rank()), *backend, hooks)
                                         : measure::measure(benchmark, *backend, hooks);
     };
-    run_as_team(kMembers, member, tamper);
+    run_as_team(kRanks, body, tamper);
     for (const Result& result : results) {
       EXPECT_EQ(result.status, results[0].status);
       EXPECT_EQ(result.reason, results[0].reason);
@@ -54,7 +53,7 @@ class TeamTest : public ::testing::Test {
     for (Script& script : scripts) script.routine_s = [] { return 0.1; };
   }
 
-  std::array<Script, kMembers> scripts;
+  std::array<Script, kRanks> scripts;
   Tamper tamper;
 };
 
@@ -67,7 +66,7 @@ TEST_F(TeamTest, TheSlowestSetsTheTimeAndIsMarked) {
   EXPECT_NEAR(result.metrics.at("tflops") / quick, 0.5, 1e-9);
   EXPECT_NEAR(result.metrics.at("total_tflops") / quick, 2.5, 1e-9);
   EXPECT_EQ(result.metrics.at("slowest_rank"), 1);
-  ASSERT_EQ(result.ranks.size(), kMembers);
+  ASSERT_EQ(result.ranks.size(), kRanks);
   for (const RankResult& rank : result.ranks) {
     EXPECT_EQ(rank.outlier, rank.rank == 1);
     EXPECT_NEAR(rank.metrics.at("tflops") / quick, rank.rank == 1 ? 0.5 : 1, 1e-9);
@@ -75,33 +74,33 @@ TEST_F(TeamTest, TheSlowestSetsTheTimeAndIsMarked) {
   }
 }
 
-TEST_F(TeamTest, OneMembersSkipIsEveryonesAndNamesIt) {
+TEST_F(TeamTest, OneRanksSkipIsEveryonesAndNamesIt) {
   const Result result = run([](int rank) {
     Job job = summing_job(rank);
     if (rank == 2) graph::Builder(job.graph, "unused").persistent("huge", DType::f32, {std::int64_t{1} << 46});
     return job;
   });
   EXPECT_EQ(result.status, Status::skipped);
-  EXPECT_CONTAINS(result.reason, "member 2: does not fit");
+  EXPECT_CONTAINS(result.reason, "rank 2: does not fit");
 }
 
-TEST_F(TeamTest, OneMembersWrongAnswerFailsAllOrIsRetriedByAll) {
+TEST_F(TeamTest, OneRanksWrongAnswerFailsAllOrIsRetriedByAll) {
   scripts[1].victim = "term";
   scripts[1].damage = [](float value) { return value + 1; };
   const Result failed = run([](int rank) { return summing_job(rank); });
   EXPECT_EQ(failed.status, Status::failed);
-  EXPECT_CONTAINS(failed.reason, "member 1: wrong answer from Fill term");
+  EXPECT_CONTAINS(failed.reason, "rank 1: wrong answer from Fill term");
 
   scripts[1].plans = 2;
   scripts[1].damaged_plans = 1;
   const Result retried = run([](int rank) { return summing_job(rank); });
   ASSERT_EQ(retried.status, Status::ok) << retried.reason;
-  EXPECT_CONTAINS(retried.warnings.at(0).text, "member 1: Fill term");
+  EXPECT_CONTAINS(retried.warnings.at(0).text, "rank 1: Fill term");
 }
 
-TEST_F(TeamTest, OneMembersUntimedWorkFailsAll) {
+TEST_F(TeamTest, OneRanksUntimedWorkFailsAll) {
   scripts[2].share_between_marks = 0.5;
-  EXPECT_CONTAINS(run().reason, "member 2: the timing cannot be trusted");
+  EXPECT_CONTAINS(run().reason, "rank 2: the timing cannot be trusted");
 }
 
 TEST_F(TeamTest, ACorruptLinkIsNamed) {
@@ -110,7 +109,7 @@ TEST_F(TeamTest, ACorruptLinkIsNamed) {
   };
   const Result result = run([](int rank) { return summing_job(rank); });
   EXPECT_EQ(result.status, Status::failed);
-  EXPECT_CONTAINS(result.reason, "the link from member 2 to member 1 corrupts data: 1 of 65536 words");
+  EXPECT_CONTAINS(result.reason, "the link from rank 2 to rank 1 corrupts data: 1 of 65536 words");
 }
 
 TEST_F(TeamTest, AWrongSumFailsThoughAllAgreeOnIt) {
@@ -125,12 +124,12 @@ TEST_F(TeamTest, ReplicasThatDifferInOneBitFail) {
     if (from == -1 && to == 2) bytes[400] ^= std::byte{1};
   };
   EXPECT_CONTAINS(run([](int rank) { return summing_job(rank); }).reason,
-                  "member 1 and member 2 ended with different values of sum");
+                  "rank 1 and rank 2 ended with different values of sum");
 }
 
-TEST_F(TeamTest, ScalingIsHeldAgainstTheWorkDoneAlone) {
-  std::array<bool, kMembers> communicating{};
-  for (int rank = 0; rank < kMembers; ++rank) {
+TEST_F(TeamTest, ScalingIsComparedWithTheWorkDoneAlone) {
+  std::array<bool, kRanks> communicating{};
+  for (int rank = 0; rank < kRanks; ++rank) {
     scripts.at(rank).routine_s = [&, rank] { return communicating.at(rank) ? 0.25 : rank == 2 ? 0.2 : 0.1; };
     // The first timed run of the team's job comes after its verification, and after all runs of the job alone.
     scripts.at(rank).after_routine = [&, rank](const Graph& graph, Program&, RoutineId) {

@@ -160,7 +160,7 @@ TEST(TeamFiles, IdsMayRepeatOnlyAmongRanksInOrder) {
   EXPECT_THROW(results::parse_result_file(results::to_json_text(file), "f"), BadInput);
 }
 
-TEST(TeamFiles, MembersThatAreNotAmongTheDevicesHarmNoOutput) {
+TEST(TeamFiles, RanksThatAreNotAmongTheDevicesHarmNoOutput) {
   results::ResultFile file = trained_on({"tesla-p40", "tesla-p40"});
   file.results[0].ranks[1].rank = 99;
   file.results[0].metrics["slowest_rank"] = -1e300;

@@ -1,10 +1,6 @@
 #include "runner/runner.hpp"
 
 #include <gtest/gtest.h>
-#include <sys/socket.h>
-
-#include <array>
-#include <nlohmann/json.hpp>
 
 #include "gpubench/errors.hpp"
 #include "runner/hide_folders.hpp"
@@ -15,25 +11,6 @@
 
 namespace gpubench::testing {
 namespace {
-
-TEST(Channel, KeepsMessagesApartAndTellsSilenceFromTheEnd) {
-  std::array<int, 2> ends{};
-  ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
-  runner::Channel reader{io::Descriptor(ends[0])};
-  const io::Json first = {{"path", "caf\xE9\n"}};
-  const io::Json second = std::string(40'000, 'x');
-  {
-    runner::Channel writer{io::Descriptor(ends[1])};
-    EXPECT_FALSE(reader.receive(0));
-    EXPECT_FALSE(reader.closed());
-    writer.send(first);
-    writer.send(second);
-  }
-  EXPECT_TRUE(*reader.receive() == first);
-  EXPECT_TRUE(*reader.receive() == second);
-  EXPECT_FALSE(reader.receive());
-  EXPECT_TRUE(reader.closed());
-}
 
 TEST(Saver, FailuresAreSavedAndSkipsNeverReplaceFindings) {
   const TemporaryFolder folder;

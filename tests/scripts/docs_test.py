@@ -21,7 +21,8 @@ PROGRAM = Path(os.environ["GPUBENCH_TEST_BIN"]) / "gpubench-virtual"
 ENVIRONMENT = os.environ | {"GPUBENCH_VIRTUAL": "pascal,pascal60,volta,hopper"}
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"(?:^|[\s|])gpubench ([a-z][^#|>\n]*)")
-SHORTER = {"burn": {"--duration": "0.5s", "--memory": "1MiB"}, "doctor": {"--probes": "none"}}
+BRIEF_BURN = {"--duration": "0.5s", "--memory": "1MiB"}
+SHORTER = {"burn": BRIEF_BURN, "inspect": BRIEF_BURN | {"-d": "cuda:3"}, "doctor": {"--probes": "none"}}
 SUITE = '{"benchmarks": [{"workload": "gemm", "size": 8, "dtype": "fp16"}]}'
 
 
@@ -74,7 +75,7 @@ def problem_with(words: list[str], folder: Path, results: dict[str, Path]) -> st
     if command == "run" and "--dry-run" not in words:
         words.append("--dry-run")
     done = gpubench(folder, *words)
-    findings = (1,) if command == "doctor" else ()  # These cards are not the ones that the examples expect.
+    findings = (1,) if command in ("doctor", "inspect") else ()  # These cards are not the ones that the examples expect.
     return "" if done.returncode in (0, *findings) else f"status {done.returncode}: {done.stderr[-400:]}"
 
 

@@ -84,7 +84,7 @@ TEST(Suite, EverySweepIsItsCartesianProduct) {
   }
 }
 
-TEST(Suite, DefaultsReachTheWorkloadsThatHaveTheKeyAndGiveWayToAnEntry) {
+TEST(Suite, DefaultsReachTheWorkloadsThatHaveTheKeyAndAnEntryOverridesThem) {
   const suite::Suite suite = suite::parse_suite(R"(
 defaults: {dtype: bf16, max_time: 250ms, threshold: 10%}
 benchmarks:

@@ -33,7 +33,7 @@ class Mail {
     std::deque<std::string>& queue = queues_[{lane, from, to}];
     const auto settled = [&] { return !queue.empty() || ended_.contains(from); };
     if (!changed_.wait_for(lock, std::chrono::minutes(2), settled) || queue.empty()) {
-      throw TeamBroken("member " + std::to_string(to) + " waited in vain for member " + std::to_string(from));
+      throw TeamBroken("rank " + std::to_string(to) + " waited in vain for rank " + std::to_string(from));
     }
     std::string bytes = std::move(queue.front());
     queue.pop_front();
@@ -58,16 +58,16 @@ std::string text_of(std::span<const std::byte> bytes) {
 }
 
 // Buffers are touched as late as the contract allows, so that a missing wait shows.
-class ThreadMember final : public Team, public HostLink {
+class ThreadRank final : public Team, public HostLink {
  public:
-  ThreadMember(Mail& mail, int rank, int size, const Tamper& tamper)
-      : mail_(mail), rank_(rank), members_(size), tamper_(tamper) {
-    std::iota(members_.begin(), members_.end(), 0);
+  ThreadRank(Mail& mail, int rank, int size, const Tamper& tamper)
+      : mail_(mail), rank_(rank), global_ranks_(size), tamper_(tamper) {
+    std::iota(global_ranks_.begin(), global_ranks_.end(), 0);
   }
 
   int rank() const override { return rank_; }
-  const std::vector<int>& members() const override { return members_; }
-  std::string name_of(int rank) const override { return "member " + std::to_string(rank); }
+  const std::vector<int>& global_ranks() const override { return global_ranks_; }
+  std::string name_of(int rank) const override { return "rank " + std::to_string(rank); }
   std::vector<std::string> gather(const std::string& mine) override { return exchange(Lane::control, mine); }
   HostLink* host_link() override { return this; }
 
@@ -103,16 +103,16 @@ class ThreadMember final : public Team, public HostLink {
 
  private:
   std::vector<std::string> exchange(Lane lane, const std::string& mine) {
-    for (const int other : members_) mail_.send(lane, rank_, other, mine);
+    for (const int other : global_ranks_) mail_.send(lane, rank_, other, mine);
     std::vector<std::string> all;
-    all.reserve(members_.size());
-    for (const int other : members_) all.push_back(mail_.receive(lane, other, rank_));
+    all.reserve(global_ranks_.size());
+    for (const int other : global_ranks_) all.push_back(mail_.receive(lane, other, rank_));
     return all;
   }
 
   Mail& mail_;
   int rank_;
-  std::vector<int> members_;
+  std::vector<int> global_ranks_;
   const Tamper& tamper_;
   std::vector<std::function<void()>> pending_;
 };
@@ -125,8 +125,8 @@ void run_as_team(int size, const std::function<void(Team&)>& body, const Tamper&
   threads.reserve(size);
   for (int rank = 0; rank < size; ++rank) {
     threads.emplace_back([&, rank] {
-      ThreadMember member(mail, rank, size, tamper);
-      EXPECT_NO_THROW(body(member));
+      ThreadRank team(mail, rank, size, tamper);
+      EXPECT_NO_THROW(body(team));
       mail.end(rank);
     });
   }

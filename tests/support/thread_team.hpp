@@ -1,4 +1,4 @@
-// A team whose members are threads of the test.
+// A team whose ranks are threads of the test.
 #pragma once
 
 #include <functional>
@@ -8,10 +8,10 @@
 
 namespace gpubench::testing {
 
-// Sees whatever a member receives, and may change it. `from` is -1 for a sum.
+// Sees whatever a rank receives, and may change it. `from` is -1 for a sum.
 using Tamper = std::function<void(int from, int to, std::span<std::byte> bytes)>;
 
-// Calls `body` on `size` threads, named "member N". One that waits for a member that has ended gets TeamBroken, which
+// Calls `body` on `size` threads, named "rank N". One that waits for a rank that has ended gets TeamBroken, which
 // fails the test, as does any other exception.
 void run_as_team(int size, const std::function<void(Team&)>& body, const Tamper& tamper = {});
 

@@ -11,7 +11,7 @@
 #include "results/rates.hpp"
 #include "results/result_file.hpp"
 #include "results/user_metric.hpp"
-#include "runner/local_runner.hpp"
+#include "runner/runner.hpp"
 #include "suite/suite.hpp"
 #include "tests/support/paths.hpp"
 #include "tests/support/process.hpp"
@@ -86,10 +86,11 @@ TEST(ExternalCase, DifferentCommandsHaveDifferentIdsAndNoFolders) {
 }
 
 TEST(ExternalCase, APatternLosesItsFoldersEvenIfNothingRuns) {
-  runner::LocalRunner runner({{.id = "cpu"}}, {.allow_external = false});
+  process::LocalTransport workers;
+  runner::Runner runner(workers, {{.id = "cpu"}}, {.allow_external = false});
   for (const char* why_not : {"", "not here"}) {
     const runner::Task task{
-        .benchmark = case_of("command: [x], pattern: '/home/a/log: (.*)'"), .places = {0}, .why_not = why_not};
+        .benchmark = case_of("command: [x], pattern: '/home/a/log: (.*)'"), .ranks = {0}, .why_not = why_not};
     const Result result = runner.run(task, {}).at(0);
     EXPECT_EQ(result.status, Status::skipped);
     EXPECT_EQ(result.params.text("pattern"), "log: (.*)");

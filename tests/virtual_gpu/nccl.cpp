@@ -92,9 +92,9 @@ ncclResult_t check_setup() {
 ncclResult_t check_members(const Traffic& traffic) {
   std::set<int> cards;
   for (int rank = 0; rank < traffic.ranks(); ++rank) {
-    const Meeting::Member member = traffic.meeting().member(rank);
-    if (member.ranks != traffic.ranks()) return misuse(ncclInvalidUsage, "the ranks disagree on how many they are");
-    if (!cards.insert(member.card).second) return misuse(ncclInvalidUsage, "two ranks are on one card");
+    const Meeting::RankInfo info = traffic.meeting().info(rank);
+    if (info.ranks != traffic.ranks()) return misuse(ncclInvalidUsage, "the ranks disagree on how many they are");
+    if (!cards.insert(info.card).second) return misuse(ncclInvalidUsage, "two ranks are on one card");
   }
   return ncclSuccess;
 }

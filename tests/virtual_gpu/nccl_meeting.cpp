@@ -17,16 +17,16 @@ namespace gpubench::virtual_gpu {
 
 // It starts as zeros. The messages follow it in the file, which is sparse.
 struct Meeting::Room {
-  struct Seat {
+  struct Slot {
     sem_t bell;
     std::atomic<bool> claimed, present;
-    Member member;
+    RankInfo info;
   };
   struct Mailbox {
     std::atomic<bool> full;
     std::size_t bytes;
   };
-  std::array<Seat, kMostRanks> seats;
+  std::array<Slot, kMostRanks> slots;
   std::array<std::array<Mailbox, kMostRanks>, kMostRanks> mailboxes;  // [from][to]
 
   static Room* in(int file) {
@@ -54,24 +54,24 @@ std::string Meeting::announce() {
   const int file = memfd_create("virtual-nccl", MFD_CLOEXEC);
   require(ftruncate(file, sizeof(Room)) == 0, "cannot make shared memory");
   Room* const room = Room::in(file);
-  for (Room::Seat& seat : room->seats) sem_init(&seat.bell, 1, 0);
+  for (Room::Slot& slot : room->slots) sem_init(&slot.bell, 1, 0);
   munmap(room, sizeof(Room));
   return announced.emplace(fmt::format("/proc/{}/fd/{}", getpid(), file), file).first->first;
 }
 
-Meeting::Meeting(const std::string& address, int rank, Member as)
+Meeting::Meeting(const std::string& address, int rank, RankInfo as)
     : rank_(rank), file_(open(address.c_str(), O_RDWR | O_CLOEXEC)), room_(Room::in(file_)) {
-  Room::Seat& seat = room_->seats.at(rank);
-  if (seat.claimed.exchange(true)) {
+  Room::Slot& slot = room_->slots.at(rank);
+  if (slot.claimed.exchange(true)) {
     munmap(room_, sizeof(Room));
     close(file_);
     throw std::system_error(EEXIST, std::generic_category(), "another process has this rank");
   }
-  seat.member = as;
-  seat.present = true;
+  slot.info = as;
+  slot.present = true;
   for (int other = 0; other < kMostRanks; ++other) wake(other);
   for (int other = 0; other < as.ranks;) {
-    if (wait_briefly([&] { return room_->seats[other].present.load(); })) ++other;
+    if (wait_briefly([&] { return room_->slots[other].present.load(); })) ++other;
   }
   if (const auto ours = announced.extract(address)) close(ours.mapped());
 }
@@ -81,7 +81,7 @@ Meeting::~Meeting() {
   close(file_);
 }
 
-Meeting::Member Meeting::member(int rank) const { return room_->seats.at(rank).member; }
+Meeting::RankInfo Meeting::info(int rank) const { return room_->slots.at(rank).info; }
 
 void Meeting::post(int to, const std::string& message) {
   require(pwrite(file_, message.data(), message.size(), message_offset(rank_, to)) == std::ssize(message),
@@ -111,11 +111,11 @@ bool Meeting::wait_briefly(const std::function<bool()>& condition) {
       std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch() + kBrief).count();
   const timespec deadline{until / std::nano::den, until % std::nano::den};
   while (!condition()) {
-    if (sem_timedwait(&room_->seats[rank_].bell, &deadline) != 0) return false;
+    if (sem_timedwait(&room_->slots[rank_].bell, &deadline) != 0) return false;
   }
   return true;
 }
 
-void Meeting::wake(int rank) { sem_post(&room_->seats[rank].bell); }
+void Meeting::wake(int rank) { sem_post(&room_->slots[rank].bell); }
 
 }  // namespace gpubench::virtual_gpu

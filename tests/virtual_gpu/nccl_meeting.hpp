@@ -11,7 +11,7 @@ class Meeting {
  public:
   static constexpr int kMostRanks = 8;
 
-  struct Member {
+  struct RankInfo {
     int ranks = 0;  // How many it expects.
     int card = 0;   // In PCI order.
   };
@@ -20,12 +20,12 @@ class Meeting {
   static std::string announce();
 
   // Returns once all have come. Throws std::system_error for a wrong address or a rank that is taken.
-  Meeting(const std::string& address, int rank, Member as);
+  Meeting(const std::string& address, int rank, RankInfo as);
   Meeting(const Meeting&) = delete;
   Meeting& operator=(const Meeting&) = delete;
   ~Meeting();
 
-  Member member(int rank) const;
+  RankInfo info(int rank) const;
 
   // A mailbox holds one message at a time.
   void post(int to, const std::string& message);

@@ -72,7 +72,7 @@ bool NcclCall::carries(int from, int to, int own_rank) const {
 }
 
 Traffic::Traffic(Device& device, const std::string& address, int rank, int ranks)
-    : device_(device), rank_(rank), ranks_(ranks), meeting_(address, rank, {ranks, device.card.place}) {}
+    : device_(device), rank_(rank), ranks_(ranks), meeting_(address, rank, {ranks, device.card.pci_index}) {}
 
 // A rank also posts to itself, which spares collectives a special case.
 NcclGroup Traffic::plan(std::vector<NcclCall> calls, bool captured) {
@@ -176,6 +176,6 @@ void Traffic::wait_for(const std::function<bool()>& condition) {
   if (!meeting_.wait_briefly([&] { return error_.empty() && condition(); })) throw Stalled{};
 }
 
-const Card& Traffic::card_of(int rank) const { return machine().devices.at(meeting_.member(rank).card).card; }
+const Card& Traffic::card_of(int rank) const { return machine().devices.at(meeting_.info(rank).card).card; }
 
 }  // namespace gpubench::virtual_gpu

@@ -101,7 +101,7 @@ int slowdown_celsius(const Device* device) { return !names_thresholds(device) ? 
 int celsius_of(const Device* device) {
   if (device->has_developed(Fault::overheat)) return slowdown_celsius(device);
   if (is_p100(device) && is_loaded(device)) return 80;
-  return is_throttled(device) ? 85 : 50 + device->card.place;
+  return is_throttled(device) ? 85 : 50 + device->card.pci_index;
 }
 
 Status nvmlDeviceGetTemperature(const Device* device, unsigned /*sensor*/, unsigned* celsius) {

@@ -26,6 +26,14 @@ benchmarks:
   - {workload: gemm, size: 128, dtype: [fp32, fp16]}
 )";
 
+constexpr const char* kQuick = R"(
+defaults: {max_time: 1, timeout: 60}
+benchmarks:
+  - {workload: gemm, size: 64, dtype: [fp32, fp16]}
+  - {workload: bandwidth, kind: read, size: 1MiB}
+)";
+constexpr const char* kSmoke = "benchmarks: [{workload: gemm, size: 64, dtype: fp32, max_time: 0.01}]";
+
 const Symbols* installed_library(const std::string& soname) {
   const std::string major = std::to_string(CUDART_VERSION / 1000);
   const auto unless = [](Fault fault, const Symbols& symbols) { return profile().has(fault) ? nullptr : &symbols; };
@@ -71,7 +79,7 @@ fs::path place_in_tree(const Card& card) {
   const fs::path bridge = fmt::format("devices/pci0000:{:02x}", card.socket() * 0x80);
   const auto shared =
       card.has(Fault::board) ? std::optional(8 + *card.number(Fault::board)) : card.number(Fault::pcie_switch);
-  const std::string port = fmt::format("0000:01:{:02x}.0", card.place);
+  const std::string port = fmt::format("0000:01:{:02x}.0", card.pci_index);
   if (!shared) return bridge / port / card.pci_address();
   return bridge / fmt::format("0000:00:{:02x}.0", *shared) / fmt::format("0000:02:{:02x}.0", *shared) / port /
          card.pci_address();
@@ -126,7 +134,7 @@ Platform virtual_platform() {
   return {.open_library = open_library,
           .now = [] { return machine().now(); },
           .system_root = system_root(),
-          .suites = {{"card-probes", kCardProbes}}};
+          .suites = {{"card-probes", kCardProbes}, {"quick", kQuick}, {"smoke", kSmoke}}};
 }
 
 }  // namespace gpubench::virtual_gpu

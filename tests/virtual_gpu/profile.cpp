@@ -102,7 +102,7 @@ std::optional<std::int64_t> Card::number(Fault fault) const {
 }
 
 bool Card::link_has(Fault fault, const Card& peer, std::int64_t earlier_transfers) const {
-  return number(fault) == peer.place && earlier_transfers >= number(Fault::good_transfers).value_or(0);
+  return number(fault) == peer.pci_index && earlier_transfers >= number(Fault::good_transfers).value_or(0);
 }
 
 std::string Card::pci_address() const { return fmt::format("0000:{:02x}:00.0", pci_bus); }
@@ -120,7 +120,7 @@ Profile parse_profile(std::string_view text) {
   std::istringstream cards{std::string(text)};
   for (std::string card; std::getline(cards, card, ',');) {
     parsed.cards.push_back(parse_card(card));
-    parsed.cards.back().place = static_cast<int>(parsed.cards.size()) - 1;
+    parsed.cards.back().pci_index = static_cast<int>(parsed.cards.size()) - 1;
     parsed.cards.back().pci_bus = 0x1A * static_cast<int>(parsed.cards.size());
   }
   return parsed;

@@ -89,7 +89,7 @@ struct Card {
   int compute_capability = 0;
   int pci_bus = 0;
   std::map<Fault, std::int64_t> faults;
-  int place = 0;  // In PCI order.
+  int pci_index = 0;
 
   static constexpr int kSms = 2;
   static constexpr int kCacheBytes = 64 << 10;

@@ -22,7 +22,7 @@
 namespace gpubench::testing {
 namespace {
 
-// Three members get unequal shares of its heads and its MLP, and every matrix has a bias.
+// Three ranks get unequal shares of its heads and its MLP, and every matrix has a bias.
 constexpr const char* kUnevenConfig = R"({"hidden_size": 64, "intermediate_size": 160, "num_hidden_layers": 4,
     "num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 16, "vocab_size": 300, "attention_bias": true,
     "mlp_bias": true})";
@@ -30,10 +30,10 @@ constexpr const char* kUnevenConfig = R"({"hidden_size": 64, "intermediate_size"
 constexpr const char* kBlockConfig = R"({"hidden_size": 256, "intermediate_size": 768, "num_hidden_layers": 3,
     "num_attention_heads": 6, "num_key_value_heads": 6, "head_dim": 128, "vocab_size": 200, "tie_word_embeddings": true})";
 
-Result measured(const std::string& words, int members) {
+Result measured(const std::string& words, int world_size) {
   const Case benchmark = case_of(words + " max_time=0.001");
   Result first;
-  run_as_team(members, [&](Team& team) {
+  run_as_team(world_size, [&](Team& team) {
     const Platform platform = system::native_platform();
     const Result result =
         measure::measure(benchmark, *cpu::open_backend(platform), {.now = platform.now, .team = &team});
@@ -76,14 +76,14 @@ Trace step_through(const Job& job, Program& program, const Trace* leader) {
   return trace;
 }
 
-// Of the last member, which has the head however the model is split.
-Trace traced(const std::string& words, int members, const Trace* leader = nullptr) {
+// Of the last rank, which has the head however the model is split.
+Trace traced(const std::string& words, int world_size, const Trace* leader = nullptr) {
   const Case benchmark = case_of(words);
   Trace last;
-  run_as_team(members, [&](Team& team) {
+  run_as_team(world_size, [&](Team& team) {
     const auto backend = cpu::open_backend(system::native_platform());
     const Target target{.device = backend->device(),
-                        .ranks = std::vector<RankInfo>(members, {backend->device(), std::int64_t{1} << 30}),
+                        .ranks = std::vector<RankInfo>(world_size, {backend->device(), std::int64_t{1} << 30}),
                         .rank = team.rank()};
     const Job job = find_workload("llm")->build(benchmark, target);
     const auto program = backend->compile(job.graph, {.team = &team});
@@ -92,7 +92,7 @@ Trace traced(const std::string& words, int members, const Trace* leader = nullpt
       for (const RoutineId routine : sequence) program->run(routine);
     }
     const Trace trace = step_through(job, *program, leader);
-    if (team.rank() == members - 1) last = trace;
+    if (team.rank() == world_size - 1) last = trace;
   });
   return last;
 }
@@ -174,12 +174,12 @@ TEST(Split, EveryFamilyGivesItsTokensSplitByLayer) {
 // With no batch norm, the mean of the shards' gradients is the gradient of the whole batch.
 TEST(DataParallel, ShardsTrainAsPyTorchDoesOnTheWholeBatch) {
   const auto goldens = nlohmann::json::parse(std::ifstream(data_path("goldens.json"))).at("train");
-  for (const auto& [name, members] : {std::pair{"vae-b8", 2}, std::pair{"vae-b33", 3}}) {
+  for (const auto& [name, world_size] : {std::pair{"vae-b8", 2}, std::pair{"vae-b33", 3}}) {
     const auto golden = *std::ranges::find(goldens, name, [](const nlohmann::json& each) { return each["name"]; });
     const int batch = golden["args"]["batch"];
-    const Result result = measured(
-        fmt::format("train model=vae parallel=data batch={} seed={}", batch / members, golden["args"]["seed"].dump()),
-        members);
+    const Result result = measured(fmt::format("train model=vae parallel=data batch={} seed={}", batch / world_size,
+                                               golden["args"]["seed"].dump()),
+                                   world_size);
     ASSERT_EQ(result.status, Status::ok) << result.reason;
     EXPECT_EQ(result.work.examples, batch);
     for (std::size_t step = 0; step < 3; ++step) {

@@ -56,7 +56,7 @@ Nccl::Nccl(const Platform& platform, const DeviceInfo& card) : api_(platform) {
 
 void Nccl::keep(NcclApi::Comm communicator, const Team& team) {
   communicator_ = communicator;
-  members_ = team.members();
+  global_ranks_ = team.global_ranks();
 }
 
 // ncclCommDestroy would wait for the other members, which may be gone or at other work.

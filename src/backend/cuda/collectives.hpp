@@ -27,7 +27,7 @@ class Nccl {
 
   const NcclApi& api() const { return api_; }
   NcclApi::Comm communicator() const { return communicator_; }
-  bool connects(const Team& team) const { return communicator_ != nullptr && members_ == team.members(); }
+  bool connects(const Team& team) const { return communicator_ != nullptr && global_ranks_ == team.global_ranks(); }
   void keep(NcclApi::Comm communicator, const Team& team);
   // Ends the communicator's work and frees it. No CUDA graph may hold it, or NCCL waits for ever.
   void discard();
@@ -35,7 +35,7 @@ class Nccl {
  private:
   NcclApi api_;
   NcclApi::Comm communicator_ = nullptr;
-  std::vector<int> members_;
+  std::vector<int> global_ranks_;
 };
 
 // One program's traffic with its team. Any call may throw TeamBroken.

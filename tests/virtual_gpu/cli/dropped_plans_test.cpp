@@ -22,7 +22,7 @@ void expect_dropped(const Result& result, Cause cause, bool library, std::string
   EXPECT_NE(dropped.detail, "");
 }
 
-TEST(DroppedPlans, AWrongOrRefusedAlgorithmGivesWayToTheNext) {
+TEST(DroppedPlans, AWrongOrRefusedAlgorithmFallsBackToTheNext) {
   for (const std::string& command : {kRacedGemm, kRacedConv}) {
     expect_dropped(report_on("volta+wrong-algorithm", command).only(), Cause::wrong_answer, true, "wrong answer");
     expect_dropped(report_on("volta+refuse-engine", command).only(), Cause::refused, true, "refused");

@@ -80,7 +80,7 @@ TEST(Answers, FourCardsThatAllDoNothingPassNothing) {
   EXPECT_EQ(statuses(report_on(cards, "burn --duration 1s")), "failed failed failed failed");
 }
 
-TEST(Fallbacks, ARefusedOrLossyGraphGivesWayToPlainLaunches) {
+TEST(Fallbacks, ARefusedOrLossyGraphFallsBackToPlainLaunches) {
   expect_fallback("hopper+refuse-capture", kModel, "plain launches");
   expect_fallback("hopper+lossy-graph", kModel, "plain launches");
 }
@@ -249,7 +249,7 @@ TEST(Machines, ACardThatIsNotInTheTableRunsAndGetsNoVerdict) {
   EXPECT_CONTAINS(run.out, "cannot tell whether");
 }
 
-TEST(Machines, AMigSliceIsLabelledAndHeldAgainstItsOwnShare) {
+TEST(Machines, AMigSliceIsLabelledAndComparedWithItsOwnShare) {
   const Reported whole = report_on("hopper", kGemm);
   const Reported slice = report_on("hopper+mig+memory=1024", kGemm);
   const auto peak = [](const Result& result) {

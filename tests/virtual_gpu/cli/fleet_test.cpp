@@ -27,7 +27,7 @@ TEST(Teams, GpusSweepsTheNumberOfCards) {
   EXPECT_EQ(results[3].reason, "needs 4 cards and has 3");
 }
 
-TEST(Teams, AMemberThatCrashesFaultsOrHangsIsNamedAndCostsOneCase) {
+TEST(Teams, ARankThatCrashesFaultsOrHangsIsNamedAndCostsOneCase) {
   const TemporaryFolder folder;
   const std::string command =
       "run llm split=layer phase=prefill prompt=19,18 dtype=fp32 timeout=3 model=" +
@@ -44,7 +44,7 @@ TEST(Teams, AMemberThatCrashesFaultsOrHangsIsNamedAndCostsOneCase) {
   }
 }
 
-TEST(Teams, AnOverheatedMemberIsNamedAndLoadedNoMore) {
+TEST(Teams, AnOverheatedRankIsNamedAndLoadedNoMore) {
   const Reported run = report_on("pascal,volta+overheat=1", "run allreduce size=1KiB,2KiB gpus=2,1");
   ASSERT_EQ(run.file.results.size(), 4U) << run.err;
   EXPECT_TRUE(run.file.results[0].reason.starts_with("cuda:1, while ")) << run.err;
@@ -53,14 +53,14 @@ TEST(Teams, AnOverheatedMemberIsNamedAndLoadedNoMore) {
   EXPECT_CONTAINS(run.file.results[2].reason, "cuda:1: not run, as the card had overheated");
 }
 
-TEST(Teams, SkipATypeThatOneMemberLacks) {
+TEST(Teams, SkipATypeThatOneRankLacks) {
   const Reported run = report_on("ada,pascal", "run train model=vae parallel=data batch=2 dtype=bf16");
   EXPECT_EQ(run.only().status, Status::skipped);
   EXPECT_CONTAINS(run.only().reason, "cuda:1");
   EXPECT_CONTAINS(run.only().reason, "bf16");
 }
 
-TEST(Concurrent, EachCardIsHeldAgainstItselfAlone) {
+TEST(Concurrent, EachCardIsComparedWithItselfAlone) {
   const Reported run = report_on(kMixed, "run gemm size=32 dtype=fp16 -d all --concurrent");
   EXPECT_EQ(run.status, 0) << run.err;
   const std::vector<Result>& results = run.file.results;
@@ -120,6 +120,23 @@ TEST_F(Ranks, OneThatHangsOrFaultsEndsTheJob) {
     // A rank that dies may take the report of its last stage with it.
     const std::string stage = fault == "crash" ? "" : "verifying";
     EXPECT_TRUE(run.file.results[1].reason.starts_with("rank 1 (cuda:1 on host 0), while " + stage)) << run.err;
+  }
+}
+
+TEST_F(Ranks, GatherDoctorsFindingsIntoOneFile) {
+  const TemporaryFolder folder;
+  for (const auto& [profile, faulty] : {std::pair{"hopper,pascal+xid=48", "rank 1 (cuda:1 on host 0)"},
+                                        {"hopper+xid=48,pascal", "rank 0 (cuda:0 on host 0)"}}) {
+    const Outcome job = run_program(
+        under_mpirun(2,
+                     io::split("gpubench-virtual doctor --probes none --format json -o " + folder.path("d.json"), ' ')),
+        {{std::string("GPUBENCH_VIRTUAL=") + profile}});
+    EXPECT_EQ(job.status, 1) << job.err;
+    EXPECT_EQ(job.out, folder.read("d.json"));
+    const results::ResultFile file = results::load_result_file(folder.path("d.json"));
+    EXPECT_TRUE(file.complete);
+    ASSERT_EQ(file.diagnosis.findings.size(), 1U);
+    EXPECT_EQ(file.diagnosis.findings[0].device, faulty);
   }
 }
 

@@ -1,4 +1,4 @@
-// The CUDA backend's collectives, where members differ in ways that no workload brings about at will.
+// The CUDA backend's collectives, where ranks differ in ways that no workload brings about at will.
 #include <gtest/gtest.h>
 
 #include "backend/cuda/cuda_backend.hpp"
@@ -28,7 +28,7 @@ struct Exchange {
   std::unique_ptr<Program> program;
   const Team& team;
 
-  Exchange(Backend& backend, Team& members) : team(members) {
+  Exchange(Backend& backend, Team& ranks) : team(ranks) {
     const TensorId product = step.temporary_like(x, "product"), twice = step.temporary_like(x, "twice");
     const int rank = team.rank(), last = team.size() - 1;
     step.emit(Matmul{.a = x, .b = identity, .out = product});
@@ -38,7 +38,7 @@ struct Exchange {
     step.emit(Join{});
     step.emit(Transfer{rank == 0 ? x : TensorId{}, rank != 0 ? told : TensorId{}, 0});
     if (last > 0) step.emit(Transfer{rank == last ? x : TensorId{}, rank == 0 ? sent : TensorId{}, last, 0});
-    program = backend.compile(graph, {.team = &members});
+    program = backend.compile(graph, {.team = &ranks});
 
     std::vector<float> ones(kSide * kSide);
     for (std::int64_t i = 0; i < kSide; ++i) ones[i * kSide + i] = 1;
@@ -101,7 +101,7 @@ TEST(Collectives, ACardThatRefusesCaptureTakesAllToPlainLaunches) {
   });
 }
 
-TEST(Collectives, StayMatchedWhenOneMemberRejectsAPlan) {
+TEST(Collectives, StayMatchedWhenOneRankRejectsAPlan) {
   on_exchanges(kMixed, [](Exchange& exchange) {
     for (const float scale : {1.0F, 2.0F}) exchange.run_and_check(scale);
     if (exchange.team.rank() == 2) {
@@ -114,7 +114,7 @@ TEST(Collectives, StayMatchedWhenOneMemberRejectsAPlan) {
   });
 }
 
-TEST(Collectives, KeepTheirCommunicatorUnlessAMemberHasLostIt) {
+TEST(Collectives, KeepTheirCommunicatorUnlessARankHasLostIt) {
   on_each_card("volta,volta", [](Team& team) {
     std::unique_ptr<Backend> backend = open_card(team);
     const Memory& memory = machine().current().memory;
@@ -152,7 +152,7 @@ TEST(Collectives, AnAsynchronousErrorEndsEveryKindOfWait) {
   }
 }
 
-TEST(Collectives, AProgramCanEndWhileItWaitsForAMemberThatIsGone) {
+TEST(Collectives, AProgramCanEndWhileItWaitsForARankThatIsGone) {
   on_exchanges("volta,volta", [](Exchange& exchange) {
     for (const float scale : {1.0F, 2.0F}) exchange.run_and_check(scale);
     if (exchange.team.rank() == 0) exchange.queue(3);
@@ -169,11 +169,11 @@ TEST(Collectives, LeaveRoomForNcclAndCompileWithoutTheOthers) {
   on_each_card("volta+memory=16,volta", [](Team& team) {
     if (team.rank() != 0) return;
     const std::unique_ptr<Backend> backend = open_card(team);
-    const auto compile = [&](std::int64_t bytes, Team* members) {
+    const auto compile = [&](std::int64_t bytes, Team* ranks) {
       Graph graph;
       const graph::Builder step(graph, "step");
       step.emit(Transfer{step.persistent("x", DType::f32, {bytes / 4}), {}, 0});
-      backend->compile(graph, {.team = members});
+      backend->compile(graph, {.team = ranks});
     };
     const std::int64_t all = backend->available_bytes();
     EXPECT_NO_THROW(compile(all, nullptr));

@@ -30,12 +30,12 @@ struct Table {
 
 class ForkedTeam final : public Team {
  public:
-  ForkedTeam(Table& table, int rank, int size) : table_(table), rank_(rank), members_(size) {
-    std::iota(members_.begin(), members_.end(), 0);
+  ForkedTeam(Table& table, int rank, int size) : table_(table), rank_(rank), global_ranks_(size) {
+    std::iota(global_ranks_.begin(), global_ranks_.end(), 0);
   }
 
   int rank() const override { return rank_; }
-  const std::vector<int>& members() const override { return members_; }
+  const std::vector<int>& global_ranks() const override { return global_ranks_; }
   std::string name_of(int rank) const override { return "cuda:" + std::to_string(rank); }
   HostLink* host_link() override { return nullptr; }
 
@@ -44,8 +44,8 @@ class ForkedTeam final : public Team {
     note.size = mine.copy(note.text.data(), note.text.size());
     pthread_barrier_wait(&table_.barrier);
     std::vector<std::string> all;
-    all.reserve(members_.size());
-    for (const int rank : members_) all.emplace_back(table_.notes[rank].text.data(), table_.notes[rank].size);
+    all.reserve(global_ranks_.size());
+    for (const int rank : global_ranks_) all.emplace_back(table_.notes[rank].text.data(), table_.notes[rank].size);
     pthread_barrier_wait(&table_.barrier);
     return all;
   }
@@ -53,7 +53,7 @@ class ForkedTeam final : public Team {
  private:
   Table& table_;
   int rank_;
-  std::vector<int> members_;
+  std::vector<int> global_ranks_;
 };
 
 [[noreturn]] void play(ForkedTeam team, const std::string& profile_text, const std::function<void(Team&)>& body) {

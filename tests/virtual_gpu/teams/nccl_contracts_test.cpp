@@ -35,10 +35,10 @@ ncclUniqueId shared_id(Team& team) {
 }
 
 // A communicator, a stream and four floats on the card, which start as the rank plus one.
-struct Member {
+struct Rank {
   static constexpr std::size_t kCount = 4;
 
-  explicit Member(Team& team) : rank(team.rank()) {
+  explicit Rank(Team& team) : rank(team.rank()) {
     EXPECT_EQ(ncclCommInitRank(&comm, team.size(), shared_id(team), rank), ncclSuccess);
     cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
     cudaMalloc(reinterpret_cast<void**>(&data), kCount * sizeof(float));
@@ -82,15 +82,15 @@ struct Member {
   float* data = nullptr;
 };
 
-void on_members(const std::string& profile_text, const std::function<void(Member&)>& body) {
+void on_ranks(const std::string& profile_text, const std::function<void(Rank&)>& body) {
   on_each_card(profile_text, [&](Team& team) {
-    Member member(team);
-    body(member);
+    Rank rank(team);
+    body(rank);
   });
 }
 
 TEST(NcclDouble, SumsAveragesBroadcastsAndSends) {
-  on_members("pascal,volta,ada,hopper", [](Member& me) {
+  on_ranks("pascal,volta,ada,hopper", [](Rank& me) {
     me.sum(1);
     ncclAllReduce(me.data + 1, me.data + 1, 1, ncclFloat32, ncclAvg, me.comm, me.stream);
     ncclBroadcast(me.data + 2, me.data + 2, 1, ncclFloat32, 2, me.comm, me.stream);
@@ -101,7 +101,7 @@ TEST(NcclDouble, SumsAveragesBroadcastsAndSends) {
 }
 
 TEST(NcclDouble, RoundsEachPartialSumInTheOrderOfARing) {
-  on_members("volta,volta,volta", [](Member& me) {
+  on_ranks("volta,volta,volta", [](Rank& me) {
     constexpr std::uint16_t kOne = 0x3C00, k2048 = 0x6800, k2050 = 0x6801;  // In fp16, where 2048 + 1 is 2048.
     const std::vector<std::uint16_t> terms(3, me.rank == 0 ? k2048 : kOne);
     cudaMemcpyAsync(me.data, terms.data(), 6, cudaMemcpyHostToDevice, me.stream);
@@ -112,26 +112,26 @@ TEST(NcclDouble, RoundsEachPartialSumInTheOrderOfARing) {
 }
 
 TEST(NcclDouble, RanksThatIssueDifferentThingsGetAnError) {
-  const auto expect_mismatch = [](const std::function<void(Member&)>& issue) {
-    on_members("volta,volta", [&](Member& me) {
+  const auto expect_mismatch = [](const std::function<void(Rank&)>& issue) {
+    on_ranks("volta,volta", [&](Rank& me) {
       issue(me);
       EXPECT_EQ(me.outcome(), ncclInvalidUsage);
       EXPECT_CONTAINS(ncclGetLastError(me.comm), "issued");
     });
   };
-  expect_mismatch([](Member& me) { me.sum(1 + me.rank); });
-  expect_mismatch([](Member& me) { me.sum(2, me.rank == 0 ? ncclFloat16 : ncclBfloat16); });
-  expect_mismatch([](Member& me) { me.sum(2, ncclFloat32, me.rank == 0 ? ncclSum : ncclAvg); });
-  expect_mismatch([](Member& me) {
+  expect_mismatch([](Rank& me) { me.sum(1 + me.rank); });
+  expect_mismatch([](Rank& me) { me.sum(2, me.rank == 0 ? ncclFloat16 : ncclBfloat16); });
+  expect_mismatch([](Rank& me) { me.sum(2, ncclFloat32, me.rank == 0 ? ncclSum : ncclAvg); });
+  expect_mismatch([](Rank& me) {
     if (me.rank == 0) ncclGroupStart();
     for (const std::size_t count : {1, 2}) me.sum(count);
     if (me.rank == 0) ncclGroupEnd();
   });
-  expect_mismatch([](Member& me) {
+  expect_mismatch([](Rank& me) {
     me.sum();
     me.rank == 0 ? void(cudaGraphLaunch(me.captured_sum(), me.stream)) : void(me.sum());
   });
-  expect_mismatch([](Member& me) {
+  expect_mismatch([](Rank& me) {
     me.sum();
     if (me.rank == 0) me.captured_sum();
     cudaGraphLaunch(me.captured_sum(), me.stream);
@@ -147,7 +147,7 @@ TEST(NcclDouble, TwoRanksCannotShareACard) {
 }
 
 TEST(NcclDouble, ChecksItsArguments) {
-  on_members("volta,volta", [](Member& me) {
+  on_ranks("volta,volta", [](Rank& me) {
     std::array<float, 4> on_host{};
     EXPECT_EQ(ncclAllReduce(on_host.data(), me.data, 4, ncclFloat32, ncclSum, me.comm, me.stream), ncclInvalidArgument);
     EXPECT_EQ(ncclAllReduce(me.data, me.data + 1, 2, ncclFloat32, ncclSum, me.comm, me.stream), ncclInvalidArgument);
@@ -164,7 +164,7 @@ TEST(NcclDouble, ChecksItsArguments) {
 }
 
 TEST(NcclDouble, NothingIsQueuedUntilTheGroupEnds) {
-  on_members("volta,volta", [](Member& me) {
+  on_ranks("volta,volta", [](Rank& me) {
     ncclGroupStart();
     me.sum();
     EXPECT_EQ(me.values()[0], me.rank + 1);
@@ -175,7 +175,7 @@ TEST(NcclDouble, NothingIsQueuedUntilTheGroupEnds) {
 }
 
 TEST(NcclDouble, AGraphNeedsAUsedRouteAndMustGoBeforeItsCommunicator) {
-  on_members("volta,volta", [](Member& me) {
+  on_ranks("volta,volta", [](Rank& me) {
     EXPECT_EQ(me.captured_sum(), nullptr);
     me.sum();
     cudaGraphExec_t graph = me.captured_sum();
@@ -188,7 +188,7 @@ TEST(NcclDouble, AGraphNeedsAUsedRouteAndMustGoBeforeItsCommunicator) {
 }
 
 TEST(NcclDouble, AHungLinkGivesNoErrorAndEndsOnlyByAnAbort) {
-  on_members("volta+hung-link=1+good-transfers=1,volta", [](Member& me) {
+  on_ranks("volta+hung-link=1+good-transfers=1,volta", [](Rank& me) {
     me.sum();
     EXPECT_EQ(me.outcome(), ncclSuccess);
     me.sum();
@@ -202,9 +202,9 @@ TEST(NcclDouble, AHungLinkGivesNoErrorAndEndsOnlyByAnAbort) {
 }
 
 TEST(NcclDouble, ACorruptLinkSpoilsOnlyWhatItCarries) {
-  on_members("volta,volta,volta+corrupt-link=0", [](Member& me) {
+  on_ranks("volta,volta,volta+corrupt-link=0", [](Rank& me) {
     me.sum();
-    EXPECT_EQ(me.values() == std::vector<float>(Member::kCount, 6), me.rank != 0);
+    EXPECT_EQ(me.values() == std::vector<float>(Rank::kCount, 6), me.rank != 0);
   });
 }
 

@@ -6,18 +6,18 @@
 #include <memory>
 #include <vector>
 
-#include "runner/case_worker.hpp"
+#include "process/parent.hpp"
 #include "system/mpi.hpp"
 
-namespace gpubench::runner {
+namespace gpubench::process {
 
 // A team's calls wait without a deadline: another thread of the rank keeps the watch, and ends the process.
 class MpiTeams {
  public:
   explicit MpiTeams(const system::Mpi& mpi) : mpi_(mpi) {}
 
-  // Each member calls this for the same teams, in the same order.
-  std::unique_ptr<Team> join(TeamSpec team_spec);
+  // Each rank calls this for the same teams, in the same order.
+  std::unique_ptr<Team> join(TeamSpec spec);
   // Whether this rank is waiting for others. For any thread.
   bool waiting() const { return waiting_.load(std::memory_order_relaxed); }
 
@@ -27,4 +27,4 @@ class MpiTeams {
   std::atomic<bool> waiting_ = false;
 };
 
-}  // namespace gpubench::runner
+}  // namespace gpubench::process

@@ -1,11 +1,11 @@
-#include "runner/mpi_team.hpp"
+#include "process/mpi_team.hpp"
 
 #include <algorithm>
 #include <deque>
 #include <thread>
 #include <utility>
 
-namespace gpubench::runner {
+namespace gpubench::process {
 namespace {
 
 class Waiting {
@@ -88,10 +88,10 @@ class MpiLink final : public HostLink {
   std::deque<system::mpi::Request> under_way_;
 };
 
-class MpiTeam final : public LinedUpTeam {
+class MpiTeam final : public BasicTeam {
  public:
-  MpiTeam(TeamSpec team_spec, const system::Mpi& mpi, system::mpi::Comm comm, std::atomic<bool>& waiting)
-      : LinedUpTeam(std::move(team_spec)), mpi_(mpi), comm_(comm), waiting_(waiting), link_(mpi, comm, waiting) {}
+  MpiTeam(TeamSpec spec, const system::Mpi& mpi, system::mpi::Comm comm, std::atomic<bool>& waiting)
+      : BasicTeam(std::move(spec)), mpi_(mpi), comm_(comm), waiting_(waiting), link_(mpi, comm, waiting) {}
 
   std::vector<std::string> gather(const std::string& mine) override {
     const Waiting waiting(waiting_);
@@ -108,13 +108,13 @@ class MpiTeam final : public LinedUpTeam {
 
 }  // namespace
 
-std::unique_ptr<Team> MpiTeams::join(TeamSpec team_spec) {
-  system::mpi::Comm& comm = communicators_[team_spec.members];
+std::unique_ptr<Team> MpiTeams::join(TeamSpec spec) {
+  system::mpi::Comm& comm = communicators_[spec.global_ranks];
   if (comm == nullptr) {
     const Waiting waiting(waiting_);
-    comm = mpi_.subset(team_spec.members);
+    comm = mpi_.subset(spec.global_ranks);
   }
-  return std::make_unique<MpiTeam>(std::move(team_spec), mpi_, comm, waiting_);
+  return std::make_unique<MpiTeam>(std::move(spec), mpi_, comm, waiting_);
 }
 
-}  // namespace gpubench::runner
+}  // namespace gpubench::process

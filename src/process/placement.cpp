@@ -1,4 +1,4 @@
-#include "runner/placement.hpp"
+#include "process/placement.hpp"
 
 #include <fmt/format.h>
 
@@ -10,7 +10,7 @@
 #include "gpubench/errors.hpp"
 #include "io/text.hpp"
 
-namespace gpubench::runner {
+namespace gpubench::process {
 namespace {
 
 std::string card_key(const RankView& view, const DeviceInfo& card) {
@@ -28,9 +28,6 @@ void require_alike(const std::vector<RankView>& views) {
   for (std::size_t rank = 0; rank < views.size(); ++rank) {
     const RankView& view = views[rank];
     if (view.devices.empty()) throw UnusableDevice(fmt::format("rank {}: {}", rank, view.problem));
-    if (view.build != views[0].build)
-      throw UnusableDevice(
-          fmt::format("rank {} runs gpubench {}, but rank 0 runs {}", rank, view.build, views[0].build));
     const bool on_gpus = views[0].devices[0].is_gpu();
     if (std::ranges::count(view.devices, !on_gpus, &DeviceInfo::is_gpu) == 0) continue;
     throw UnusableDevice(
@@ -69,7 +66,14 @@ DeviceInfo share_of_cpu(std::span<const RankView> views, const RankView& view) {
 
 }  // namespace
 
-std::vector<DeviceInfo> place_ranks(const std::vector<RankView>& views) {
+void require_same_build(const std::vector<std::string>& builds) {
+  for (std::size_t rank = 0; rank < builds.size(); ++rank) {
+    if (builds[rank] != builds[0])
+      throw UnusableDevice(fmt::format("rank {} runs gpubench {}, but rank 0 runs {}", rank, builds[rank], builds[0]));
+  }
+}
+
+std::vector<DeviceInfo> assign_devices(const std::vector<RankView>& views) {
   require_alike(views);
   std::vector<DeviceInfo> devices;
   std::map<int, int> hosts;
@@ -90,4 +94,15 @@ std::vector<DeviceInfo> place_ranks(const std::vector<RankView>& views) {
   return devices;
 }
 
-}  // namespace gpubench::runner
+std::vector<DeviceInfo> presumed_devices(const system::Launcher& launcher, const RankView& mine) {
+  std::vector<RankView> views(static_cast<std::size_t>(launcher.ranks), mine);
+  for (int rank = 0; rank < launcher.ranks; ++rank) {
+    RankView& view = views[rank];
+    view.first_on_host = rank - rank % std::max(launcher.ranks_on_host, 1);
+    // A rank that is shown one card may well have neighbours that are shown others.
+    if (view.devices.size() == 1 && !view.visible_cards.empty()) view.devices[0].pci_address = std::to_string(rank);
+  }
+  return assign_devices(views);
+}
+
+}  // namespace gpubench::process
