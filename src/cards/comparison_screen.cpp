@@ -86,7 +86,7 @@ class ComparisonScreen {
     }
     lines.insert(lines.end(), comparison_.differences.begin(), comparison_.differences.end());
     std::vector<std::string> marks;
-    if (!measured_.empty()) marks.push_back(fmt::format("{} is from your files", some_of(measured_)));
+    if (!measured_.empty()) marks.push_back(fmt::format("your files give {}", some_of(measured_)));
     if (bases_.contains(Basis::published))
       marks.emplace_back(measured_.empty() ? "plain figures are published" : "other plain figures are published");
     if (bases_.contains(Basis::estimated)) marks.emplace_back("~ is estimated");
