@@ -14,5 +14,7 @@ function(join_sources variable name)
   endforeach()
   set(unit ${PROJECT_BINARY_DIR}/unity/${name}.cpp)
   file(CONFIGURE OUTPUT ${unit} CONTENT "${includes}")
+  # GCC takes an included source for a header, in which a member of a local type would be a fault.
+  set_source_files_properties(${unit} PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   set(${variable} ${unit} PARENT_SCOPE)
 endfunction()

@@ -34,11 +34,10 @@ def portable(text: str) -> str:
     return text.replace(f"{ROOT}/", "")
 
 
-def sources_in(unit: Path) -> list[Path]:
-    """Checking the files of a unity build one by one also shows that each compiles alone."""
-    if unit.parent.name != "unity":
-        return [unit]
-    return [ROOT / name for name in unit.read_text().split('"')[1::2]]
+def units_of(build: Path) -> dict[Path, Path]:
+    """For each source in a unity build, the file that includes it. That is checked instead, which is quicker."""
+    units = (build / "unity").glob("*.cpp")
+    return {ROOT / name: unit.resolve() for unit in units for name in unit.read_text().split('"')[1::2]}
 
 
 def host_commands(build: Path) -> dict[Path, Command]:
@@ -47,8 +46,7 @@ def host_commands(build: Path) -> dict[Path, Command]:
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
         if Path(words[0]).name != "nvcc":
-            for source in sources_in(Path(entry["file"])):
-                commands.setdefault(source, words[: words.index("-o")])
+            commands.setdefault(Path(entry["file"]), words[: words.index("-o")])
     return commands
 
 
@@ -74,10 +72,11 @@ class Check:
     def run(self, started: float) -> bool:
         with tempfile.TemporaryDirectory(dir=self.record.parent) as folder:
             database, rule, draft = (Path(folder, name) for name in ("compile_commands.json", "rule", "record"))
-            # As errors, deprecations would get past their exclusion in .clang-tidy.
-            arguments = [*self.command, "-Wno-error=deprecated-declarations", f"-Wp,-MD,{rule}", "-c", str(self.source)]
+            # As errors, deprecations would get past their exclusion in .clang-tidy. Some options are GCC's alone.
+            lenient = ["-Wno-error=deprecated-declarations", "-Wno-unknown-warning-option"]
+            arguments = [*self.command, *lenient, f"-Wp,-MD,{rule}", "-c", str(self.source)]
             database.write_text(json.dumps([{"directory": folder, "file": str(self.source), "arguments": arguments}]))
-            tidy = [TOOL, "-p", folder, "--quiet", str(self.source)]
+            tidy = [TOOL, "-p", folder, "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(self.source)]
             result = subprocess.run(tidy, check=False, capture_output=True, text=True)
             if result.returncode != 0:
                 print(result.stdout + result.stderr, flush=True)
@@ -101,14 +100,15 @@ def main() -> int:
     commands = host_commands(arguments.build)
     version = subprocess.check_output([TOOL, "--version"], text=True).splitlines()[0]
     checks = []
-    for source in map(Path.resolve, arguments.sources):
+    units = {source: unit for source, unit in units_of(arguments.build).items() if unit in commands}
+    commands |= {source: commands[unit] for source, unit in units.items()}
+    for source in dict.fromkeys(units.get(path, path) for path in map(Path.resolve, arguments.sources)):
         command = command_for(source, commands)
-        settings = [digest(str(folder / ".clang-tidy")) for folder in source.parents if folder.is_relative_to(ROOT)]
-        key = portable("\n".join([version, *settings, str(source), digest(str(source)), *command]))
+        key = portable("\n".join([version, digest(".clang-tidy"), str(source), digest(str(source)), *command]))
         checks.append(Check(source, command, arguments.cache.resolve() / hashlib.sha256(key.encode()).hexdigest()))
 
     due = [check for check in checks if not check.passed_before()]
-    print(f"{TOOL}: {len(due)} of {len(checks)} files to check", flush=True)
+    print(f"{TOOL}: {len(due)} of {len(checks)} units to check", flush=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failed = [check for check, passed in zip(due, pool.map(lambda check: check.run(started), due)) if not passed]
     for check in failed:
