@@ -221,7 +221,7 @@ Reading nccl_reading(const Output& run, const NcclTable& table, const Views& row
   if (!has(run.after("Out of bounds values"), "OK"))
     reading.stop("it stopped before its last size, or its output is cut off");
   if (names.size() == 1) reading.fail("one GPU has no bus bandwidth; run it with -g 2 or more");
-  if (row.size() < table.columns.size()) return reading;
+  if (row.empty() || row.size() < table.columns.size()) return reading;
   // A number that was split in two moves the columns after it.
   const double algbw = figure_in(table.cell(row, "algbw")).value_or(0),
                time_us = figure_in(table.cell(row, "time")).value_or(0);
