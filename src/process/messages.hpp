@@ -69,7 +69,7 @@ struct Stop {};  // Asks the worker to end its request early.
 
 struct Heartbeat {
   std::string stage = "preparing";
-  std::string advice;  // For a timeout in this stage.
+  std::string advice;  // Appended to the text of a timeout in this stage.
 };
 struct RunningPlan {
   std::optional<PlanId> plan;  // To blame if the device faults or hangs now.

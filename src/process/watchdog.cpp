@@ -33,7 +33,7 @@ std::string stall_text(const std::vector<RankState*>& stalled, double timeout_s)
   std::string advice;
   for (const RankState* rank : stalled) {
     by_stage[rank->heartbeat.stage].push_back(rank->name);
-    if (!rank->heartbeat.advice.empty()) advice = "; " + rank->heartbeat.advice;
+    if (!rank->heartbeat.advice.empty()) advice = rank->heartbeat.advice;
   }
   std::vector<std::string> parts;
   for (const auto& [stage, names] : by_stage) parts.push_back(fmt::format("{}, while {}", names_text(names), stage));

@@ -87,7 +87,7 @@ TEST(Supervisor, ASilentRankIsKilledAndKeepsItsLastReport) {
 }
 
 TEST(Watchdog, BlamesThoseThatOthersWaitFor) {
-  const Heartbeat link{"checking a link", "try this"};
+  const Heartbeat link{"checking a link", "; try this"};
   std::vector<RankState> ranks = {{0, "a", link}, {1, "b", link}, {2, "c", link}};
   const auto blamed = [&] { return stall_text(timed_out(ranks, true, 4, 3), 3); };
   EXPECT_EQ(blamed(), "a, b and c, while checking a link: no progress for 3 s (timeout); try this");
