@@ -178,7 +178,10 @@ FinishedRun run_once(const Request& request, results::ResultFile header, const s
     io::log_info("Saved " + path.string());
   }
   const bool failed = std::ranges::count(session.file().results, Status::failed, &Result::status) > 0;
-  return {session.file(), report, saved && !failed && (!report || report->passed)};
+  FinishedRun finished{.file = session.file(), .passed = saved && !failed && (!report || report->passed)};
+  // A report points into the file that it judged, and the session's ends here.
+  if (report) finished.report = gate::check_run(finished.file, request.baselines, request.limits);
+  return finished;
 }
 
 int measure_and_print(Request& request, results::ResultFile header, process::Transport& transport) {
