@@ -47,7 +47,7 @@ struct Corner {
 };
 
 // With experts, the grid's z counts their tiles.
-__device__ ExpertShift block_shift(const MmqArgs& args) {
+[[maybe_unused]] __device__ ExpertShift block_shift(const MmqArgs& args) {
   return args.experts.tiles ? shift_of(args.experts, args.experts.tiles[blockIdx.z].expert) : ExpertShift{};
 }
 

@@ -77,11 +77,12 @@ Key<std::string> text_parameter(std::string name, std::string help, Parameter::K
 // The first choice is the default.
 template <class T = std::string>
 Key<T> choice_parameter(std::string name, std::vector<std::string> choices, std::string help) {
-  return {{.name = std::move(name),
-           .kind = Parameter::Kind::choice,
-           .fallback = choices.front(),
-           .help = std::move(help),
-           .choices = std::move(choices)}};
+  Parameter parameter{.name = std::move(name),
+                      .kind = Parameter::Kind::choice,
+                      .fallback = choices.front(),
+                      .help = std::move(help),
+                      .choices = std::move(choices)};
+  return {std::move(parameter)};
 }
 
 // Every workload has these. One may declare its own, with another default.

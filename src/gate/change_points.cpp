@@ -189,7 +189,8 @@ double noise_between_neighbours(const std::vector<double>& values) {
 
 double sigmas_for(double probability) {
   double z = 0;
-  for (double step = 8; step > 1e-3; step /= 2) {
+  for (int halvings = 0; halvings < 13; ++halvings) {
+    const double step = std::ldexp(8.0, -halvings);
     if (std::erfc((z + step) / std::numbers::sqrt2) / 2 > probability) z += step;
   }
   return z;

@@ -158,7 +158,7 @@ TEST_F(LlamaCpp, TimesBothPhasesOfOneSequenceAndOfSeveral) {
     const Result &ours = file.results[pair.gpubench.value()], &theirs = file.results[pair.llama_cpp];
     ASSERT_EQ(theirs.status, Status::ok) << theirs.reason;
     EXPECT_EQ(theirs.work.tokens, ours.work.tokens);
-    EXPECT_TRUE(theirs.metrics.contains(results::kGpubenchRatio));
+    EXPECT_TRUE(theirs.metrics.contains(metric::gpubench_ratio));
     EXPECT_EQ(results::condition_of(theirs, "threads"), "1");
     EXPECT_EQ(results::condition_of(theirs, "fa"), "1");
     EXPECT_NE(results::condition_of(theirs, "version"), "");

@@ -1,4 +1,5 @@
 // The workload `external`, through the binary and on the CPU, with shell scripts for programs.
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 #include <unistd.h>
 

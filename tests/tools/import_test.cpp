@@ -1,6 +1,7 @@
 // The readers of other tools' output, and what the other commands make of their results.
 #include "tools/import.hpp"
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <nlohmann/json.hpp>

@@ -24,10 +24,21 @@ enum nvmlPageRetirementCause_t : unsigned {
   NVML_PAGE_RETIREMENT_CAUSE_DOUBLE_BIT_ECC_ERROR = 1
 };
 enum nvmlComputeMode_t : unsigned { NVML_COMPUTEMODE_DEFAULT = 0, NVML_COMPUTEMODE_PROHIBITED = 2 };
-enum nvmlGpuVirtualizationMode_t : unsigned { NVML_GPU_VIRTUALIZATION_MODE_VGPU = 2 };
-enum nvmlIntNvLinkDeviceType_t : unsigned { NVML_NVLINK_DEVICE_TYPE_SWITCH = 2 };
-enum nvmlGpuTopologyLevel_t : unsigned { NVML_TOPOLOGY_SINGLE = 10, NVML_TOPOLOGY_SYSTEM = 50 };
-enum nvmlValueType_t : unsigned { NVML_VALUE_TYPE_UNSIGNED_INT = 1, NVML_VALUE_TYPE_SIGNED_INT = 5 };
+enum nvmlGpuVirtualizationMode_t : unsigned {
+  NVML_GPU_VIRTUALIZATION_MODE_NONE = 0,
+  NVML_GPU_VIRTUALIZATION_MODE_VGPU = 2
+};
+enum nvmlIntNvLinkDeviceType_t : unsigned { NVML_NVLINK_DEVICE_TYPE_GPU = 0, NVML_NVLINK_DEVICE_TYPE_SWITCH = 2 };
+enum nvmlGpuTopologyLevel_t : unsigned {
+  NVML_TOPOLOGY_INTERNAL = 0,
+  NVML_TOPOLOGY_SINGLE = 10,
+  NVML_TOPOLOGY_SYSTEM = 50
+};
+enum nvmlValueType_t : unsigned {
+  NVML_VALUE_TYPE_DOUBLE = 0,
+  NVML_VALUE_TYPE_UNSIGNED_INT = 1,
+  NVML_VALUE_TYPE_SIGNED_INT = 5
+};
 
 struct nvmlTemperature_t {
   unsigned version;

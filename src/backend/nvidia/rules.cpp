@@ -76,8 +76,9 @@ Verdict identity(const Subject& subject) {
   const std::vector<const cards::Card*> claimed = cards::cards_with_driver_name(device.name),
                                         by_id = subject.cards_by_pci_id();
   if (claimed.empty()) throw NotChecked{"it is not in the card table, which is no fault"};
-  const cards::Card& row =
-      **std::ranges::min_element(claimed, {}, [&](const cards::Card* it) { return departures(device, *it).size(); });
+  // A card whose memory a workshop has changed is worth a warning, though the table knows the modification.
+  const cards::Card& row = **std::ranges::min_element(
+      claimed, {}, [&](const cards::Card* it) { return std::pair(it->modified, departures(device, *it).size()); });
   std::vector<std::string> found = departures(device, row);
   const bool other_id = !by_id.empty() && std::ranges::none_of(by_id, [&](const cards::Card* it) {
     return model_of(*it) == cards::model_of(row);

@@ -59,6 +59,14 @@ TEST_F(Racing, PlansOfAReplayedRoutineAreRankedWithoutLaunchGaps) {
   }
 }
 
+TEST_F(Racing, APlanThatUnderstatesTheCardWarnsOnlyIfItIsTheOnlyOne) {
+  const Plan slow{
+      .name = "slow", .launch = [](const Bindings& at) { queue(at, kLaunchSeconds); }, .warning = "is slow"};
+  graph::Builder(graph_, "step").emit(EmptyLaunch{});
+  EXPECT_EQ(compile({slow})->warnings(), std::vector<std::string>{"is slow"});
+  EXPECT_TRUE(compile({{"tiled", slow.launch}, slow})->warnings().empty());
+}
+
 TEST_F(Racing, AttentionRacesAtItsMeanDepthAndRunsAtItsOwn) {
   const graph::Builder step(graph_, "decode", true);
   const Attention op{.q = step.persistent("q", DType::f32, {1, 64}),
