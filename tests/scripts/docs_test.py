@@ -75,7 +75,8 @@ def problem_with(words: list[str], folder: Path, results: dict[str, Path]) -> st
     if command == "run" and "--dry-run" not in words:
         words.append("--dry-run")
     done = gpubench(folder, *words)
-    findings = (1,) if command in ("doctor", "inspect") else ()  # These cards are not the ones that the examples expect.
+    # These cards are not the ones that the examples expect.
+    findings = (1,) if command in ("doctor", "inspect") else ()
     return "" if done.returncode in (0, *findings) else f"status {done.returncode}: {done.stderr[-400:]}"
 
 
