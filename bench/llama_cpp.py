@@ -2,6 +2,7 @@
 """Times gpubench and llama.cpp's llama-bench on the same GGUF files, taking turns, and prints the ratios.
 
 The exit status is 1 if a case failed on either side. OMP_NUM_THREADS sets the CPU threads of both.
+On a software Vulkan driver such as lavapipe, the ratios show overhead, not a card's speed.
 """
 
 import argparse
@@ -33,6 +34,7 @@ CPU_TARGETS = {
     ("prefill", 256): 1.0,
 }
 GPU_TARGETS = {("decode", None): 1.2, ("prefill", 512): 1.0, ("prefill", 8192): 1.0}
+VULKAN_TARGET = 1.0
 
 
 def gpubench_case(model: Path, phase: str, tokens: int) -> Params:
@@ -43,14 +45,26 @@ def gpubench_case(model: Path, phase: str, tokens: int) -> Params:
 
 def time_llama_bench(binary: Path, device: Params, model: Path, phase: str, tokens: int) -> Figure:
     lengths = ["-p", "0", "-n", str(tokens)] if phase == "decode" else ["-p", str(tokens), "-n", "0"]
-    if device["id"] == "cpu":
+    by_vulkan = device["id"].startswith("vulkan:")
+    if by_vulkan:
+        placement = ["-ngl", "999", "-dev", "Vulkan0"]  # The only one that main leaves visible.
+    elif device["id"] == "cpu":
         placement = ["-ngl", "0", "-t", str(device["threads"])]
     else:
         placement = ["-ngl", "999", "-sm", "none", "-mg", device["id"].removeprefix("cuda:")]
     finished = run_process([str(binary.absolute()), "-m", str(model), *lengths, *placement, "-o", "jsonl"])
     if not finished.stdout:
         return Figure(reason=finished.complaint)
-    return Figure(seconds=statistics.median(json.loads(finished.stdout)["samples_ns"]) * 1e-9)
+    record = json.loads(finished.stdout)
+    if by_vulkan and ("Vulkan" not in record["backends"] or device["name"] not in record["gpu_info"]):
+        return Figure(reason=f"it ran on '{record['gpu_info']}' by {record['backends']}, not on {device['name']}")
+    return Figure(seconds=statistics.median(record["samples_ns"]) * 1e-9)
+
+
+def target_of(device: str, phase: str, tokens: int) -> float | None:
+    if device.startswith("vulkan:"):
+        return VULKAN_TARGET
+    return (CPU_TARGETS if device == "cpu" else GPU_TARGETS).get((phase, None if phase == "decode" else tokens))
 
 
 def compare(arguments: argparse.Namespace, model: Path, phase: str, tokens: int) -> tuple[Figure, Figure, Params]:
@@ -74,7 +88,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("models", type=Path, nargs="+", metavar="GGUF")
     parser.add_argument("--gpubench", type=Path, required=True, metavar="BIN")
     parser.add_argument("--llama-bench", type=Path, required=True, metavar="BIN")
-    parser.add_argument("--device", default="cpu", help="cuda:N or cpu (default: cpu)")
+    parser.add_argument("-d", "--device", default="cpu", help="cuda:N, vulkan:N or cpu (default: cpu)")
     parser.add_argument("--phase", choices=["decode", "prefill"], default="decode")
     parser.add_argument(
         "--tokens", type=counts, default=[128], metavar="N,...", help="generated, or in the prompt (default: 128)"
@@ -88,12 +102,13 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # So that cuda:N is the same card on both sides.
-    targets = CPU_TARGETS if arguments.device == "cpu" else GPU_TARGETS
+    if arguments.device.startswith("vulkan:"):  # Unless it is named, llama.cpp passes over a software driver.
+        os.environ.setdefault("GGML_VK_VISIBLE_DEVICES", arguments.device.removeprefix("vulkan:"))
     failed = False
     print_row("case", "gpubench", "peer", "ratio", "target", "")
     for model, tokens in itertools.product(arguments.models, arguments.tokens):
         name = f"{arguments.phase} {tokens} {model.name}"
-        target = targets.get((arguments.phase, None if arguments.phase == "decode" else tokens))
+        target = target_of(arguments.device, arguments.phase, tokens)
         ours, theirs, device = compare(arguments, model, arguments.phase, tokens)
         if ours.seconds and theirs.seconds:
             rates = f"{tokens / ours.seconds:.1f} tok/s", f"{tokens / theirs.seconds:.1f} tok/s"

@@ -11,7 +11,7 @@ from pathlib import Path
 import gguf
 import numpy as np
 
-WIDTH, LAYERS, VOCABULARY = 1024, 8, 32000
+WIDTH = 1024
 MLP, HEADS, KV_HEADS, HEAD_DIM = 2816, 16, 4, 64
 EXPERTS, CHOSEN, EXPERT_MLP = 64, 8, 512
 DELTA_HEADS, DELTA_DIM, TAPS = 16, 128, 4
@@ -61,15 +61,15 @@ class Model:
         self.matrix(f"{layer}.ffn_down{suffix}", *experts, WIDTH, width)
 
 
-def add_settings(file: gguf.GGUFWriter, architecture: str) -> None:
+def add_settings(file: gguf.GGUFWriter, architecture: str, layers: int, vocabulary: int) -> None:
     file.add_tokenizer_model("no_vocab")
     file.add_layer_norm_rms_eps(1e-5)
     file.add_rope_freq_base(10000.0)
     settings = {
         "context_length": 4096,
         "embedding_length": WIDTH,
-        "block_count": LAYERS,
-        "vocab_size": VOCABULARY,
+        "block_count": layers,
+        "vocab_size": vocabulary,
         "feed_forward_length": MLP,
         "attention.head_count": HEADS,
         "attention.head_count_kv": KV_HEADS,
@@ -93,13 +93,15 @@ def add_settings(file: gguf.GGUFWriter, architecture: str) -> None:
         file.add_uint32(f"{architecture}.{key}", value)
 
 
-def write(path: Path, architecture: str, kind: gguf.GGMLQuantizationType, ggml: ctypes.CDLL) -> None:
+def write(
+    path: Path, architecture: str, kind: gguf.GGMLQuantizationType, ggml: ctypes.CDLL, layers: int, vocabulary: int
+) -> None:
     model, hybrid = Model(path, architecture, kind, ggml), architecture == "qwen35"
-    add_settings(model.file, architecture)
-    model.matrix("token_embd", VOCABULARY, WIDTH)
-    model.matrix("output", VOCABULARY, WIDTH)
+    add_settings(model.file, architecture, layers, vocabulary)
+    model.matrix("token_embd", vocabulary, WIDTH)
+    model.matrix("output", vocabulary, WIDTH)
     model.gain("output_norm")
-    for index in range(LAYERS):
+    for index in range(layers):
         layer = f"blk.{index}"
         model.gain(f"{layer}.attn_norm")
         model.gain(f"{layer}.post_attention_norm" if hybrid else f"{layer}.ffn_norm")
@@ -123,11 +125,14 @@ def main() -> None:
     parser.add_argument("architecture", choices=["llama", "qwen3moe", "qwen35"])
     parser.add_argument("types", nargs="+", choices=[kind.name.lower() for kind in gguf.GGMLQuantizationType])
     parser.add_argument("--ggml", type=Path, required=True, metavar="LIB", help="llama.cpp's libggml-base.so")
+    parser.add_argument("--layers", type=int, default=8, help="(default: 8)")
+    parser.add_argument("--vocabulary", type=int, default=32000, help="(default: 32000)")
     arguments = parser.parse_args()
     ggml = ctypes.CDLL(str(arguments.ggml.absolute()))
     for name in arguments.types:
         path = Path(f"{arguments.architecture}-{name}.gguf")
-        write(path, arguments.architecture, gguf.GGMLQuantizationType[name.upper()], ggml)
+        kind = gguf.GGMLQuantizationType[name.upper()]
+        write(path, arguments.architecture, kind, ggml, arguments.layers, arguments.vocabulary)
         print(path)
 
 

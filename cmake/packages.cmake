@@ -6,8 +6,8 @@ endif()
 set(CPACK_GENERATOR TGZ)
 set(CPACK_PACKAGE_FILE_NAME gpubench-${PROJECT_VERSION}-${variant}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_PACKAGE_CONTACT "The gpubench project")
-set(CPACK_PACKAGE_DESCRIPTION "Tells how fast an NVIDIA GPU is, whether that is normal, and if not, why.
-To run on a card it needs NVIDIA's driver, cuBLAS and cuDNN, from any source.")
+set(CPACK_PACKAGE_DESCRIPTION "Tells how fast a GPU is, whether that is normal, and if not, why.
+To run on a card it needs NVIDIA's driver, cuBLAS and cuDNN, from any source, or a Vulkan driver.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
@@ -21,6 +21,11 @@ if(GPUBENCH_CUDA)
   find_file(NVTX_HEADER nvtx3/nvToolsExt.h HINTS ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
   list(APPEND CPACK_GPUBENCH_COMPILED_IN ${CUDA_cudart_static_LIBRARY} ${NVTX_HEADER})
   set(CPACK_GPUBENCH_CUDA_BIN ${CUDAToolkit_BIN_DIR})
+endif()
+if(GPUBENCH_VULKAN)
+  list(APPEND CPACK_GPUBENCH_COMPILED_IN ${VULKAN_INCLUDE_DIR}/vulkan/vulkan_core.h ${VMA_INCLUDE_DIR}/vk_mem_alloc.h)
+  set(CPACK_GPUBENCH_VULKAN_SDK ${VULKAN_SDK})
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libvulkan1, mesa-vulkan-drivers")
 endif()
 
 set(CPACK_DEBIAN_PACKAGE_SECTION utils)

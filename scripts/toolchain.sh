@@ -6,6 +6,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/gpubench
 conda_prefix=$cache/env
 environment=$root/environment.yml
 with_cuda=ON
+with_vulkan=${GPUBENCH_VULKAN:-auto} # auto is ON, unless the SDK cannot be downloaded.
 build_dir=${GPUBENCH_BUILD_DIR:-$root/build}
 # Paths are hashed relative to the checkout, so that another clone finds the same objects.
 export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
@@ -24,6 +25,22 @@ query_cards() { { nvidia-smi --query-gpu="$1" --format=csv,noheader 2>/dev/null 
 has_nvidia_card() {
   [[ -n $(query_cards compute_cap) || -e ${system_root:-}/dev/nvidiactl ]] ||
     grep -qsx 0x10de "${system_root:-}"/sys/bus/pci/devices/*/vendor
+}
+
+# NVIDIA's, AMD's or Intel's display controller or accelerator, with or without a driver; or whatever has a render node,
+# such as Apple's GPU. A server's BMC is neither.
+has_gpu() {
+  local device
+  ! has_nvidia_card && ! compgen -G "${system_root:-}/dev/dri/renderD*" >/dev/null || return 0
+  for device in "${system_root:-}"/sys/bus/pci/devices/*; do
+    ! grep -qsxE '0x(1002|8086)' "$device/vendor" || ! grep -qsE '^0x(03|12)' "$device/class" || return 0
+  done
+  return 1
+}
+
+has_vulkan_loader() {
+  [[ $(PATH=$PATH:${system_root:-}/sbin ldconfig -p 2>/dev/null) == *libvulkan.so.1* ]] ||
+    [[ -n ${VK_DRIVER_FILES:-}${VK_ICD_FILENAMES:-} ]]
 }
 
 # ---- Debian's packages ----
@@ -106,9 +123,10 @@ use_system() {
   install_packages "${debian_packages[@]}"
 }
 
-# ---- The conda toolchain: environment.yml, which needs no privileges ----
+# ---- conda's environments, which need no privileges ----
 
-conda_tool() { command -v micromamba || command -v mamba || command -v conda || command -v "$cache/bin/micromamba"; }
+conda_on_path() { command -v micromamba || command -v mamba || command -v conda; }
+conda_tool() { conda_on_path || command -v "$cache/bin/micromamba"; }
 
 fetch_micromamba() {
   local machine url
@@ -124,41 +142,76 @@ fetch_micromamba() {
 
 # Packages need these texts, which conda leaves in a download cache that may be emptied.
 keep_licenses() {
-  local record unpacked
-  for record in "$conda_prefix"/conda-meta/*.json; do
+  local prefix=$1 record unpacked
+  for record in "$prefix"/conda-meta/*.json; do
     [[ -f $record ]] || continue
     unpacked=$(sed -n 's/^ *"extracted_package_dir": "\(.*\)",\?$/\1/p' "$record")
     [[ -d $unpacked/info/licenses ]] || continue
-    mkdir -p "$conda_prefix/conda-licenses"
-    cp -RLT "$unpacked/info/licenses" "$conda_prefix/conda-licenses/$(basename "$record" .json)"
+    mkdir -p "$prefix/conda-licenses"
+    cp -RLT "$unpacked/info/licenses" "$prefix/conda-licenses/$(basename "$record" .json)"
   done
 }
 
-# The copy of environment.yml is written last, so an interrupted installation starts again.
-install_environment() (
+# Usage: copy_licenses PREFIX FOLDER PACKAGE...
+copy_licenses() {
+  local package
+  mkdir -p "$2"
+  for package in "${@:3}"; do cp -RT "$1/conda-licenses/$package"-[0-9]* "$2/$package"; done
+}
+
+is_installed() { cmp -s "$1" "$2/environment.yml"; }
+
+# Usage: create_environment FILE FOLDER NOTICE. The copy of the file is written last, so an interrupted installation
+# starts again.
+create_environment() (
+  local file=$1 folder=$2
+  ! is_installed "$file" "$folder" || exit 0 # Without waiting for the download of another.
   mkdir -p "$cache"
   exec 9>"$cache/env.lock"
   flock 9
-  ! cmp -s "$environment" "$conda_prefix/environment.yml" || exit 0
+  ! is_installed "$file" "$folder" || exit 0
   conda_tool >/dev/null || fetch_micromamba
-  if [[ $with_cuda == ON ]]; then
-    say "Downloading the toolchain in environment.yml from conda-forge: CUDA 12.9, cuBLAS, cuDNN, NCCL, GCC and a few"
-    say "C++ libraries. That is 1.8 GB, once, and takes 4.5 GB in $conda_prefix"
-  else
-    say "Downloading GCC and a few C++ libraries from conda-forge, once, into $conda_prefix"
-  fi
-  rm -rf "$conda_prefix"
+  say "$3 in $folder"
+  rm -rf "$folder"
   # The override lets it install whatever the driver's age: gpubench explains an old driver better than a solver does.
   CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true CONDA_OVERRIDE_CUDA=12.9 \
-    "$(conda_tool)" env create --prefix "$conda_prefix" --file "$environment" >&2 ||
+    "$(conda_tool)" env create --prefix "$folder" --file "$file" >&2 ||
     die "could not create the environment; check the network and the free space in $cache"
-  keep_licenses
-  cp "$environment" "$conda_prefix/environment.yml"
+  keep_licenses "$folder"
+  cp "$file" "$folder/environment.yml"
 )
+
+vulkan_prefix=$cache/vulkan
+vulkan_test_prefix=$cache/vulkan-tests
+llama_cpp_prefix=$cache/llama-cpp
+
+install_vulkan_sdk() {
+  create_environment "$root/environments/vulkan.yml" "$vulkan_prefix" \
+    "Downloading glslc and Vulkan's headers from conda-forge, once. They take 90 MB"
+}
+
+install_vulkan_test_driver() {
+  create_environment "$root/environments/vulkan-tests.yml" "$vulkan_test_prefix" \
+    "Downloading Vulkan's loader, validation layers and lavapipe from conda-forge, once. They take 310 MB"
+}
+
+install_llama_cpp() {
+  create_environment "$root/environments/llama-cpp.yml" "$llama_cpp_prefix" \
+    "Downloading llama.cpp from conda-forge, once. It takes 1 GB"
+}
+
+# ---- The conda toolchain: environment.yml ----
+
+install_environment() {
+  local notice="Downloading the toolchain in environment.yml from conda-forge: CUDA 12.9, cuBLAS, cuDNN, NCCL, GCC and a few
+C++ libraries. That is 1.8 GB, once, and takes 4.5 GB"
+  [[ $with_cuda == ON ]] || notice="Downloading GCC and a few C++ libraries from conda-forge, once. They take 1.2 GB"
+  create_environment "$environment" "$conda_prefix" "$notice"
+}
 
 # The same without CUDA and the tests' libraries, unless the whole is there already.
 choose_environment() {
-  [[ $with_cuda == OFF ]] && ! cmp -s "$environment" "$conda_prefix/environment.yml" || return 0
+  [[ $with_cuda == OFF ]] && ! is_installed "$environment" "$conda_prefix" || return 0
   mkdir -p "$cache"
   grep -vE '^ *- (cuda-|libcublas|cudnn|nccl|cutlass|gtest|libboost)' "$environment" >"$cache/environment-cpu.yml"
   conda_prefix=$cache/env-cpu environment=$cache/environment-cpu.yml
@@ -178,6 +231,33 @@ use_conda() {
     "-DCMAKE_CUDA_COMPILER=$conda_prefix/bin/nvcc" "-DCMAKE_CUDA_HOST_COMPILER=$compiler-g++")
 }
 
+# ---- Vulkan, for either toolchain ----
+
+# For the scripts whose work would be incomplete without it.
+require_vulkan() { [[ $with_vulkan != auto ]] || with_vulkan=ON; }
+
+# Neither prefix joins PATH or CMAKE_PREFIX_PATH, so none of their libraries reaches the program.
+use_vulkan() {
+  local sdk=${VULKAN_SDK:-} test_prefix=
+  [[ $with_vulkan =~ ^(auto|ON|OFF)$ ]] || die "GPUBENCH_VULKAN is '$with_vulkan'; it must be ON or OFF"
+  if [[ $with_vulkan != OFF && -z $sdk ]]; then
+    if install_vulkan_sdk; then
+      sdk=$vulkan_prefix
+    else
+      [[ $with_vulkan == auto ]] || die "set VULKAN_SDK to an SDK of your own, or GPUBENCH_VULKAN=OFF to do without"
+      say "warning: this builds without Vulkan. Set VULKAN_SDK to an SDK of your own, or GPUBENCH_VULKAN=OFF not to try."
+      with_vulkan=OFF
+    fi
+  fi
+  require_vulkan
+  # Whichever script runs, so that the next one need not configure again.
+  ! is_installed "$root/environments/vulkan-tests.yml" "$vulkan_test_prefix" || test_prefix=$vulkan_test_prefix
+  [[ $with_vulkan == ON ]] || sdk='' test_prefix=''
+  # CMake would keep what it found in an earlier SDK.
+  cmake_options+=("-DGPUBENCH_VULKAN=$with_vulkan" "-DVULKAN_SDK=$sdk" "-DGPUBENCH_VULKAN_TEST_PREFIX:PATH=$test_prefix"
+    -UGLSLC -UVULKAN_INCLUDE_DIR -UVMA_INCLUDE_DIR)
+}
+
 # ---- Building ----
 
 choose_toolchain() {
@@ -185,7 +265,9 @@ choose_toolchain() {
   case ${GPUBENCH_TOOLCHAIN:-} in
     conda | system) echo "$GPUBENCH_TOOLCHAIN" ;;
     "")
-      if conda_tool >/dev/null; then echo conda && return; fi
+      if conda_on_path >/dev/null; then echo conda && return; fi
+      # A micromamba that was downloaded for Vulkan alone must not bring the whole toolchain after it.
+      if conda_tool >/dev/null && [[ -d $cache/env || -d $cache/env-cpu ]]; then echo conda && return; fi
       obstacle=$(system_obstacle)
       if [[ -z $obstacle ]]; then echo system && return; fi
       say "Using conda-forge's toolchain, since $obstacle."
@@ -203,6 +285,7 @@ configure() {
   local toolchain settings fresh=()
   toolchain=$(choose_toolchain)
   "use_$toolchain"
+  use_vulkan
   cmake_options+=("-DGPUBENCH_CUDA=$with_cuda" "-DGPUBENCH_TESTS=$with_cuda" -DGPUBENCH_EVERY_CARD=OFF "$@")
   ! have ccache || cmake_options+=(-DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache)
   if [[ -n ${CUDAARCHS:-} ]]; then
@@ -222,8 +305,11 @@ configure() {
   echo "$settings" >"$build_dir/settings.txt"
 }
 
-# With no card, that is the CPU alone. But a whole program that was built here before is kept as it is.
+# Leaves out each backend that nothing here could use, unless an earlier build has it. Arguments are those of the run.
 choose_what_can_run() {
+  if [[ $with_vulkan == auto && -z ${VULKAN_SDK:-} && $* != *vulkan* ]] && ! has_gpu && ! has_vulkan_loader; then
+    grep -qs -e -DGPUBENCH_VULKAN=ON "$build_dir/settings.txt" || with_vulkan=OFF
+  fi
   [[ -z ${CUDAARCHS:-} ]] && ! has_nvidia_card || return 0
   if grep -qs -e -DGPUBENCH_CUDA=ON "$build_dir/settings.txt"; then
     CUDAARCHS=$(sed -n 's/.*-DCMAKE_CUDA_ARCHITECTURES=\([^ ]*\).*/\1/p' "$build_dir/settings.txt")

@@ -29,7 +29,28 @@ expect "$can_run" $'without CUDA. scripts/build makes the whole program.\n<OFF >
 expect "CUDAARCHS=86; $can_run" "<ON 86>"
 # shellcheck disable=SC2016
 expect 'choose_what_can_run; choose_environment; grep -cE "cuda-|cudnn|gxx" "$environment"; echo "${conda_prefix##*/}"' $'\n1\nenv-cpu'
-mkdir -p "$machine/build" "$machine/sys/bus/pci/devices/0"
+mkdir -p "$machine/build" "$machine/sys/bus/pci/devices/0" "$machine/dev/dri"
+
+# A run builds Vulkan only where something could use it.
+# shellcheck disable=SC2016
+vulkan_after() { expect "$1"'; echo "<$with_vulkan>"' "<$2>"; }
+pci_device() { echo "$1" >"$machine/sys/bus/pci/devices/0/vendor" && echo "$2" >"$machine/sys/bus/pci/devices/0/class"; }
+vulkan_after "choose_what_can_run quick" OFF
+vulkan_after "choose_what_can_run quick --device=vulkan:0" auto
+vulkan_after "with_vulkan=ON; choose_what_can_run" ON
+vulkan_after "ldconfig() { echo libvulkan.so.1; }; choose_what_can_run" auto
+pci_device 0x1002 0x038000 # An MI50.
+vulkan_after choose_what_can_run auto
+pci_device 0x8086 0x020000 # A network card.
+vulkan_after choose_what_can_run OFF
+pci_device 0x1a03 0x030000 # A BMC.
+vulkan_after choose_what_can_run OFF
+touch "$machine/dev/dri/renderD128"
+vulkan_after choose_what_can_run auto
+rm "$machine/dev/dri/renderD128"
+echo -DGPUBENCH_VULKAN=ON >"$machine/build/settings.txt"
+vulkan_after choose_what_can_run auto
+
 echo "conda -DGPUBENCH_CUDA=ON -DCMAKE_CUDA_ARCHITECTURES=75-real " >"$machine/build/settings.txt"
 expect "$can_run" "<ON 75-real>"
 rm "$machine/build/settings.txt"
@@ -60,10 +81,21 @@ expect 'GPUBENCH_TOOLCHAIN=sytem choose_toolchain' "must be conda or system"
 stand_in curl 'exit 6'
 expect install_environment "could not download micromamba"
 # shellcheck disable=SC2016
+options='use_vulkan; echo "${cmake_options[*]}"'
+expect "$options" $'not to try.\n-DGPUBENCH_VULKAN=OFF'
+expect "require_vulkan; $options" "error: set VULKAN_SDK"
+expect "VULKAN_SDK=/mine; $options" "-DGPUBENCH_VULKAN=ON -DVULKAN_SDK=/mine "
+expect "with_vulkan=no; $options" "must be ON or OFF"
+# shellcheck disable=SC2016
 stand_in downloaded 'mkdir -p "$4"; echo created'
 # shellcheck disable=SC2016
 stand_in curl 'cp "$HOME/bin/downloaded" "$5"'
+expect "with_vulkan=OFF; $options" "-DGPUBENCH_VULKAN=OFF -DVULKAN_SDK= "
+[[ ! -e $machine/.cache/gpubench/bin/micromamba ]] || { echo "conda was fetched with Vulkan off"; exit 1; }
+expect "$options" "=ON -DVULKAN_SDK=$machine/.cache/gpubench/vulkan -DGPUBENCH_VULKAN_TEST_PREFIX:PATH= "
+expect "install_vulkan_test_driver; $options" "TEST_PREFIX:PATH=$machine/.cache/gpubench/vulkan-tests "
+stand_in cmake 'echo cmake version 3.25.1'
+expect choose_toolchain system # Vulkan's SDK is no reason to change it.
 expect install_environment created
 expect '{ echo -n "<"; install_environment; echo ">"; } 2>&1' "<>"
-stand_in cmake 'echo cmake version 3.25.1'
 expect choose_toolchain conda
