@@ -43,7 +43,9 @@ class Sensors {
   // Those that compute and draw nothing. Ours is one, once it has opened the card.
   virtual std::optional<int> compute_processes() const { return {}; }
   virtual std::optional<std::int64_t> uncorrected_ecc_errors() const { return {}; }  // Since the driver was loaded.
-  virtual bool lost() const { return false; }                                        // It has fallen off the bus.
+  // The host's memory that all programs have mapped for the card. It grows when device memory spills.
+  virtual std::optional<std::int64_t> host_memory_bytes() const { return {}; }
+  virtual bool lost() const { return false; }  // It has fallen off the bus.
 
   // Further facts for `doctor`, by the names that its rules read. Settings are read once, while the card is idle.
   // Health is read before the probes and after them, when it also holds the driver's events in between.
@@ -117,11 +119,15 @@ class Driver {
   virtual void add_topology(const Platform& /*platform*/, Topology& /*topology*/) const {}
   // What `doctor` checks beyond the rules that hold for any card, or null.
   virtual const rules::Vendor* vendor_rules() const { return nullptr; }
+  // The same for one card, where the driver serves several vendors.
+  virtual const rules::Vendor* rules_for(const DeviceInfo& /*device*/) const { return vendor_rules(); }
 
   // The environment's choice among the cards, or "".
   virtual std::string visible_devices() const { return ""; }
   // Sets the environment so that a child program numbers these from 0, and sees no others unless `with_others`.
-  virtual void set_visible_devices(const std::vector<DeviceInfo>& /*devices*/, bool /*with_others*/) const {}
+  // A worker calls it. Throws UnusableDevice.
+  virtual void set_visible_devices(const Platform& /*platform*/, const std::vector<DeviceInfo>& /*devices*/,
+                                   bool /*with_others*/) const {}
 };
 
 }  // namespace gpubench

@@ -54,6 +54,7 @@ struct Telemetry {
   std::optional<int> pcie_generation, pcie_width, other_processes;
   std::vector<Throttle> throttling;
   std::vector<SensorReading> series;
+  std::optional<std::int64_t> host_memory_bytes;  // The most that the card had mapped, beyond that when it was opened.
 };
 
 // Where the time of one iteration goes: all the ops with one signature.
@@ -65,7 +66,7 @@ struct ProfileEntry {
 };
 
 struct Warning {
-  enum class Kind : std::uint8_t { other, not_verified, noisy, cpu_wait, throttled, shared_device, cached };
+  enum class Kind : std::uint8_t { other, not_verified, noisy, cpu_wait, throttled, shared_device, cached, spilled };
 
   Warning(std::string message = "", Kind of = Kind::other) : text(std::move(message)), kind(of) {}
   Warning(const char* message) : text(message) {}
@@ -113,6 +114,7 @@ struct Result {
   Params conditions;              // What that program says about its run, beyond the params.
   std::vector<DroppedPlan> dropped_plans;
   bool fp16_sums = false;  // A plan that was timed adds up its products in fp16.
+  std::string api;         // Through which it ran on a GPU.
 
   void skip(Cause why, std::string text) { end_early(Status::skipped, why, std::move(text)); }
   void fail(Cause why, std::string text) { end_early(Status::failed, why, std::move(text)); }

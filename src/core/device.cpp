@@ -1,5 +1,7 @@
 #include "gpubench/device.hpp"
 
+#include <cctype>
+
 namespace gpubench {
 
 std::optional<DeviceId> DeviceId::parse(std::string_view text) {
@@ -10,6 +12,18 @@ std::optional<DeviceId> DeviceId::parse(std::string_view text) {
   if (digits.empty() || digits.size() > kMostDigits || digits.find_first_not_of("0123456789") != std::string::npos)
     return std::nullopt;
   return DeviceId{std::string(text.substr(0, colon)), std::stoi(digits)};
+}
+
+std::string DeviceInfo::api() const {
+  std::string name = scheme();
+  if (name == "cpu" || name == "gpu" || name == "pci") return "";
+  if (name == "vulkan") return "Vulkan";
+  for (char& letter : name) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  return name;
+}
+
+bool DeviceInfo::is_twin_of(const DeviceInfo& other) const {
+  return !pci_address.empty() && pci_address == other.pci_address && host == other.host && scheme() != other.scheme();
 }
 
 }  // namespace gpubench

@@ -56,11 +56,11 @@ std::string visible_devices() {
   return all;
 }
 
-void set_visible_devices(const std::vector<DeviceInfo>& devices, bool with_others) {
+void set_visible_devices(const Platform& platform, const std::vector<DeviceInfo>& devices, bool with_others) {
   for (const Driver* driver : drivers()) {
     std::vector<DeviceInfo> own = devices;
     std::erase_if(own, [&](const DeviceInfo& device) { return !driver->owns(device); });
-    driver->set_visible_devices(own, with_others);
+    driver->set_visible_devices(platform, own, with_others);
   }
 }
 

@@ -31,6 +31,6 @@ std::shared_ptr<Sensors> open_sensors(const Platform& platform, const DeviceInfo
 
 // Driver's functions of these names, over all drivers.
 std::string visible_devices();
-void set_visible_devices(const std::vector<DeviceInfo>& devices, bool with_others);
+void set_visible_devices(const Platform& platform, const std::vector<DeviceInfo>& devices, bool with_others);
 
 }  // namespace gpubench::devices

@@ -20,7 +20,7 @@ constexpr auto names_of(Throttle) {
   return std::array{"power_cap", "thermal", "power_brake", "hardware_slowdown", "other"};
 }
 constexpr auto names_of(Warning::Kind) {
-  return std::array{"other", "not_verified", "noisy", "cpu_wait", "throttled", "shared_device", "cached"};
+  return std::array{"other", "not_verified", "noisy", "cpu_wait", "throttled", "shared_device", "cached", "spilled"};
 }
 constexpr auto names_of(Cause) {
   return std::array{"none",  "unsupported",    "out_of_memory", "wrong_answer", "bad_memory", "bad_timing", "bad_link",

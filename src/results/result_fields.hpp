@@ -70,6 +70,7 @@ void fields(auto& field, MaybeConst<Telemetry> auto& telemetry) {
   field("pcie_generation", telemetry.pcie_generation);
   field("pcie_width", telemetry.pcie_width);
   field("other_processes", telemetry.other_processes);
+  field("host_memory_bytes", telemetry.host_memory_bytes);
   field("throttling", telemetry.throttling);
   field("series", telemetry.series);
 }
@@ -111,6 +112,7 @@ void fields(auto& field, MaybeConst<Result> auto& result) {
   field.needed("id", result.id);
   field.needed("workload", result.workload);
   field.needed("device", result.device);
+  field("api", result.api);
   field.always("params", result.params);
   field.needed("status", result.status);
   field("cause", result.cause);
@@ -144,6 +146,8 @@ void fields(auto& field, MaybeConst<Capabilities> auto& capabilities) {
   field("int8_tensor_cores", capabilities.int8_tensor_cores);
   field("fp16_is_storage", capabilities.fp16_is_storage);
   field("peak_instruction", capabilities.peak_instruction);
+  field("own_shaders", capabilities.own_shaders);
+  field("works_alone", capabilities.works_alone);
 }
 
 void fields(auto& field, MaybeConst<DeviceInfo> auto& device) {
@@ -154,14 +158,18 @@ void fields(auto& field, MaybeConst<DeviceInfo> auto& device) {
   field("memory_bytes", device.memory_bytes);
   field("cache_bytes", device.cache_bytes);
   field("threads", device.threads);
+  field("vendor", device.vendor);
   field("compute_capability", capability);
   field("sm_count", device.sm_count);
+  field("sm_count_assumed", device.sm_count_assumed);
   field("clock_mhz", device.clock_mhz);
   field("max_clock_mhz", device.max_clock_mhz);
   field("memory_clock_mhz", device.memory_clock_mhz);
   field("bus_width_bits", device.bus_width_bits);
   field("pci_address", device.pci_address);
   field("integrated", device.integrated);
+  field("software", device.software);
+  field("hidden_memory_bytes", device.hidden_memory_bytes);
   field("mig", device.mig);
   field("peers", device.peers);
   field("rank", device.rank);

@@ -99,7 +99,7 @@ process::Finished run_command(const process::RunCase& request, process::Parent& 
   const tools::Tool* tool = tools::tool_of(benchmark);
   Watch watch(platform, tool != nullptr && tool->on_host ? std::vector<DeviceInfo>() : request.devices,
               {.max_temperature_c = request.max_temperature_c});
-  devices::set_visible_devices(request.devices, tool != nullptr && tool->needs_other_cards);
+  devices::set_visible_devices(platform, request.devices, tool != nullptr && tool->needs_other_cards);
 
   const tools::Supervisor why_stop = [&](std::string_view stage) -> std::string {
     if (parent.stop_requested() || io::interrupted() || !watch.overheating_report().empty()) return "was stopped";

@@ -80,7 +80,7 @@ TEST(DeviceChoice, OnlyADeviceThatWasAskedForIsMissed) {
 TEST(VisibleDevices, AChildsCardsAreTakenFromTheUsersOwnList) {
   const auto shown = [](const std::vector<DeviceInfo>& devices, const char* ours, bool with_others) {
     ours != nullptr ? setenv("CUDA_VISIBLE_DEVICES", ours, 1) : unsetenv("CUDA_VISIBLE_DEVICES");
-    set_visible_devices(devices, with_others);
+    set_visible_devices({}, devices, with_others);
     return visible_devices();
   };
   EXPECT_EQ(shown({{.id = "cuda:1"}, {.id = "cuda:40"}}, nullptr, false), "1,40");

@@ -99,7 +99,8 @@ std::string CudaDriverBase::visible_devices() const {
   return visible != nullptr ? visible : "";
 }
 
-void CudaDriverBase::set_visible_devices(const std::vector<DeviceInfo>& devices, bool with_others) const {
+void CudaDriverBase::set_visible_devices(const Platform& /*platform*/, const std::vector<DeviceInfo>& devices,
+                                         bool with_others) const {
   constexpr std::size_t kMostCards = 32;  // CUDA reads the list up to the first card that is not there.
   const char* ours = std::getenv(kVisibleDevices);
   std::vector<std::string> all, shown;

@@ -16,7 +16,8 @@ class CudaDriverBase : public Driver {
   void add_topology(const Platform& platform, Topology& topology) const final;
   const rules::Vendor* vendor_rules() const final;
   std::string visible_devices() const final;
-  void set_visible_devices(const std::vector<DeviceInfo>& devices, bool with_others) const final;
+  void set_visible_devices(const Platform& platform, const std::vector<DeviceInfo>& devices,
+                           bool with_others) const final;
 
  private:
   // What the CUDA runtime finds, to which `survey` adds what NVML and the card table know.
