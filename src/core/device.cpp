@@ -15,11 +15,11 @@ std::optional<DeviceId> DeviceId::parse(std::string_view text) {
 }
 
 std::string DeviceInfo::api() const {
-  std::string name = scheme();
-  if (name == "cpu" || name == "gpu" || name == "pci") return "";
-  if (name == "vulkan") return "Vulkan";
-  for (char& letter : name) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
-  return name;
+  std::string spelled = scheme();
+  if (spelled == "cpu" || spelled == "gpu" || spelled == "pci") return "";
+  if (spelled == "vulkan") return "Vulkan";
+  for (char& letter : spelled) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  return spelled;
 }
 
 bool DeviceInfo::is_twin_of(const DeviceInfo& other) const {
