@@ -7,6 +7,7 @@
 #include "gpubench/workload.hpp"
 #include "graph/builder.hpp"
 #include "workloads/parameters.hpp"
+#include "workloads/team_case.hpp"
 
 namespace gpubench::workloads::p2p {
 namespace {
@@ -39,6 +40,7 @@ struct End {
 std::vector<End> ends_in(const Fleet& fleet) {
   std::vector<End> ends;
   for (int rank = 0; rank < std::ssize(fleet.devices); ++rank) {
+    require_teamwork(fleet.devices[rank]);
     if (fleet.mpi) {
       ends.push_back({rank, rank});
     } else if (fleet.devices[rank].is_gpu()) {

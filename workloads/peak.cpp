@@ -71,7 +71,9 @@ Job build(const Case& benchmark, const Target& target) {
   const DeviceInfo& device = target.device;
   const LoopUnit unit{params[kGemmDtype], params[kUnit] == "tensor", params[kAccumulate] == "fp16"};
   if (device.is_gpu() && unit.tensor_cores && !device.capabilities.tensor_cores) {
-    throw Unsupported("this card has no tensor cores; unit=vector takes fp32, fp64, fp16 and int8");
+    throw Unsupported(fmt::format("{}; unit=vector takes fp32, fp64, fp16 and int8",
+                                  device.capabilities.own_shaders ? "its driver offers no cooperative matrices"
+                                                                  : "this card has no tensor cores"));
   }
 
   Job job{.headline = metric::tflops, .compute_unit = compute_unit(unit, device)};

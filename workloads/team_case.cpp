@@ -2,11 +2,20 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <numeric>
+#include <span>
 
 #include "gpubench/errors.hpp"
+#include "results/engines.hpp"
 
 namespace gpubench::workloads {
+
+void require_teamwork(const DeviceInfo& device) {
+  if (!device.capabilities.works_alone) return;
+  throw Unsupported(fmt::format("{} cannot work with other devices: gpubench has no collectives or peer copies for {}",
+                                device.id, device.api()));
+}
 
 std::vector<Case> on_first_gpus(const Case& benchmark, const Fleet& fleet) {
   const std::int64_t available = std::ssize(fleet.devices);
@@ -17,6 +26,11 @@ std::vector<Case> on_first_gpus(const Case& benchmark, const Fleet& fleet) {
                           ? fmt::format("needs {0} ranks and has {1}; start it with `mpirun -n {0}`", wanted, available)
                           : fmt::format("needs {} cards and has {}", wanted, available));
   }
+  const auto team = std::span(fleet.devices).first(static_cast<std::size_t>(wanted));
+  // llama.cpp moves its own data, between the cards of one API.
+  const bool needs_no_collectives = results::is_llama_cpp(benchmark.params) &&
+                                    std::ranges::count(team, team.front().scheme(), &DeviceInfo::scheme) == wanted;
+  if (wanted > 1 && !needs_no_collectives) std::ranges::for_each(team, require_teamwork);
   Case spread = benchmark;
   spread.params.set(kGpus, wanted);
   spread.ranks.resize(static_cast<std::size_t>(wanted));

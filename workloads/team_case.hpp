@@ -11,6 +11,9 @@ namespace gpubench::workloads {
 inline const auto kGpus =
     integer_parameter("gpus", {}, "Cards or MPI ranks that work together; all of them if not given", 1 << 16);
 
+// Throws Unsupported if the device can only work alone.
+void require_teamwork(const DeviceInfo& device);
+
 // A Workload::spread: the first `gpus` devices take the case, or all of them.
 std::vector<Case> on_first_gpus(const Case& benchmark, const Fleet& fleet);
 

@@ -13,6 +13,7 @@
 #include "io/text.hpp"
 #include "io/units.hpp"
 #include "measure/audit.hpp"
+#include "results/wording.hpp"
 
 namespace gpubench::burn {
 namespace {
@@ -81,8 +82,7 @@ class Burner {
                       io::human_bytes(static_cast<double>(available))),
           Cause::out_of_memory);
     }
-    const std::int64_t budget =
-        wanted.value_or(device_.is_gpu() ? available : std::min(kCpuMemoryBytes, available / 2));
+    const std::int64_t budget = wanted.value_or(is_card() ? available : std::min(kCpuMemoryBytes, available / 2));
     sense();
     products_.emplace(backend, case_.params.precision(), budget);
     parent_.send(process::Heartbeat{});
@@ -151,6 +151,7 @@ class Burner {
     last_report_ = Clock::now();
   }
 
+  bool is_card() const { return device_.is_gpu() && !device_.software; }
   double elapsed_s() const { return now_() - started_s_; }
   std::int64_t errors() const { return products_->errors() + memory_->errors(); }
 
@@ -169,7 +170,8 @@ class Burner {
     if (memory_->tested_bytes() < 2 * device_.cache_bytes) {
       result.warnings.emplace_back("the tested block is small beside the cache, so memory was hardly tested");
     }
-    if (device_.is_gpu() && !result.telemetry->temperature_c) {
+    results::warn_of_spilling(result, 0);
+    if (is_card() && !result.telemetry->temperature_c) {
       result.warnings.emplace_back(
           "the card's temperature cannot be read, so nothing guards it but its own throttling");
     }
@@ -247,7 +249,7 @@ process::Finished run(const Case& benchmark, const DeviceInfo& info, devices::Op
 }
 
 Result untested(const Case& benchmark, const DeviceInfo& device) {
-  Result result{.id = benchmark.id, .workload = benchmark.workload, .device = device.id};
+  Result result{.id = benchmark.id, .workload = benchmark.workload, .device = device.id, .api = device.api()};
   for (const char* name : {"dtype", "max_time"}) result.params.set(name, *benchmark.params.find(name));
   result.skip(Cause::error, "no work was completed");
   return result;

@@ -20,7 +20,7 @@ constexpr std::int64_t kPieceBytes = std::int64_t{256} << 20;  // Short kernels,
 
 std::int64_t product_size(const DeviceInfo& device, DType type, std::int64_t memory_bytes) {
   constexpr std::int64_t kMatrices = 5, kSmallest = 16;
-  std::int64_t size = device.is_gpu() ? 8192 : 2048;
+  std::int64_t size = device.software ? 512 : device.is_gpu() ? 8192 : 2048;
   while (size > kSmallest && kMatrices * size * size * size_of(type) > memory_bytes / 8) size /= 2;
   return size;
 }

@@ -13,9 +13,11 @@ bool is_older_than(const Card& card, int capability) {
 }
 
 std::string on_running(const Card& card) {
-  if (is_runnable(card)) return "";
-  return card.spec_only ? "Not runnable here: gpubench has no backend for it, so its row is for comparison only."
-                        : "Not runnable here: gpubench needs CUDA 12, which does not support it.";
+  if (!is_runnable(card))
+    return "Not runnable here: gpubench has no backend for it, so its row is for comparison only.";
+  if (!card.spec_only && !is_older_than(card, 50)) return "";
+  return fmt::format("gpubench runs on it through Vulkan{}, with its own shaders and no vendor's library.",
+                     card.vendor == "Apple" ? " under Asahi Linux" : "");
 }
 
 std::string on_dies(const Card& card) {
@@ -80,7 +82,12 @@ std::string on_licence(const Card& card) {
 
 }  // namespace
 
-bool is_runnable(const Card& card) { return !card.spec_only && !is_older_than(card, 50); }
+bool is_runnable(const Card& card) {
+  // Linux has no Vulkan driver for the later Macs, nor for AMD's CDNA chips.
+  if (card.vendor == "Apple") return card.architecture == "M1" || card.architecture == "M2";
+  if (card.vendor == "AMD") return !card.architecture.starts_with("CDNA");
+  return !card.spec_only || card.vendor == "Intel";
+}
 
 std::string why_too_old(int pci_device_id) {
   const std::vector<const Card*> rows = cards_with_pci_id(fmt::format("{:04x}", pci_device_id));
@@ -88,7 +95,7 @@ std::string why_too_old(int pci_device_id) {
   const Card& card = *rows.front();
   return fmt::format(
       "a {} has compute capability {}.{}, which ends at CUDA 11, driver R470 and cuDNN 8, and gpubench needs CUDA 12. "
-      "A newer driver will not help, as it drops this card; use a Maxwell card (M40, GTX 900) or newer",
+      "A newer driver will not help, as it drops this card; with R470 and libvulkan1 it runs as -d vulkan:N",
       card.name, card.compute_capability / 10, card.compute_capability % 10);
 }
 

@@ -27,7 +27,7 @@ inline bool lists(const std::vector<std::string>& names, std::string_view name) 
 // Figures are per GPU, except tdp_w, which is per board.
 struct Card {
   std::string id, name, vendor;
-  bool spec_only = false;  // gpubench cannot run on it.
+  bool spec_only = false;  // CUDA does not drive it.
   bool commonest = false;  // Of the variants of its model.
   std::vector<std::string> driver_names, pci_device_ids;
   int compute_capability = 0;  // 61 for 6.1

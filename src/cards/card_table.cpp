@@ -358,10 +358,10 @@ std::vector<const Card*> cards_with_driver_name(std::string_view name) {
   return matches;
 }
 
-std::vector<const Card*> cards_with_pci_id(std::string_view id) {
+std::vector<const Card*> cards_with_pci_id(std::string_view id, std::string_view vendor) {
   std::vector<const Card*> rows;
   for (const Card& row : builtin_cards().cards) {
-    if (row.vendor == "NVIDIA" && lists(row.pci_device_ids, id)) rows.push_back(&row);
+    if (row.vendor == vendor && lists(row.pci_device_ids, id)) rows.push_back(&row);
   }
   return rows;
 }

@@ -36,7 +36,7 @@ std::string_view rate_variant_for(std::string_view name);
 
 // The rows whose cards the driver calls `name`, whatever the device that claims the name really is.
 std::vector<const Card*> cards_with_driver_name(std::string_view name);
-// The rows of NVIDIA's cards with this PCI device id, such as "102d".
-std::vector<const Card*> cards_with_pci_id(std::string_view id);
+// The rows of a vendor's cards with this PCI device id, such as "102d".
+std::vector<const Card*> cards_with_pci_id(std::string_view id, std::string_view vendor = "NVIDIA");
 
 }  // namespace gpubench::cards

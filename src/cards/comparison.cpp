@@ -250,6 +250,41 @@ std::vector<std::string> differences_of(const std::vector<Column>& columns) {
   return differences;
 }
 
+// Another program's figures are its own, whichever API gpubench knew the card by.
+bool ran_own_shaders(const Column& column) {
+  if (column.device == nullptr || !column.device->capabilities.own_shaders) return false;
+  return std::ranges::any_of(column.candidate->file->results, [&](const Result& result) {
+    return results::is_listed_under(result, *column.device) && result.tool.empty();
+  });
+}
+
+// Marks the columns that it is about.
+std::string caution_on_apis(std::vector<Column>& columns) {
+  constexpr std::size_t kMostListed = 4;
+  std::vector<std::string> ours;
+  std::set<std::string> others;
+  std::string api;
+  for (const Column& column : columns) {
+    if (ran_own_shaders(column)) {
+      ours.push_back(column.name);
+      api = column.device->api();
+    } else if (column.device == nullptr) {
+      others.insert("the card table's are of other programs, on NVIDIA's cards mostly through CUDA");
+    } else if (column.device->api().empty() || column.device->capabilities.own_shaders) {
+      if (column.device->is_gpu()) others.insert("other figures are another program's");
+    } else {
+      others.insert(fmt::format("other runs went through {}, with the vendor's libraries", column.device->api()));
+    }
+  }
+  if (ours.empty() || others.empty()) return "";
+  for (Column& column : columns) column.api_differs = ran_own_shaders(column);
+  return fmt::format(
+      "The API differs: the figures of {} are of gpubench's own {} shaders, while {}. So this compares software as "
+      "well as cards.",
+      ours.size() > kMostListed ? io::counted(ours.size(), "run") : io::joined(ours), api,
+      io::joined({others.begin(), others.end()}, ", and "));
+}
+
 std::vector<Column*> columns_named(Comparison& comparison, const CardTable& table, const std::string& name) {
   const auto where = [&](const auto& fits) {
     std::vector<Column*> found;
@@ -367,6 +402,9 @@ Comparison compare(std::span<const Candidate> candidates, const CardTable& table
   }
   comparison.rows = builder.take_rows();
   comparison.differences = differences_of(comparison.columns);
+  comparison.api_caution = caution_on_apis(comparison.columns);
+  if (!comparison.api_caution.empty())
+    comparison.differences.insert(comparison.differences.begin(), comparison.api_caution);
   return comparison;
 }
 

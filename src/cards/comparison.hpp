@@ -42,6 +42,7 @@ struct Comparison {
     const Card* card = nullptr;          // Also for a measured device that is in the table, but not for several.
     std::optional<double> price;         // Of the whole board, or rig.
     std::map<const Card*, double> board_prices;  // Of a rig, as they are given.
+    bool api_differs = false;                    // It ran gpubench's own shaders, and another column did not.
 
     std::string device_name() const;
     double memory_bytes() const;  // 0 if not known.
@@ -69,6 +70,7 @@ struct Comparison {
   std::vector<Column> columns;
   std::vector<Row> rows;
   std::vector<std::string> differences;  // Between the set-ups of the measured columns.
+  std::string api_caution;               // One of those, or "": some columns ran gpubench's own shaders.
 
   // False if it holds several columns, all measured, and no case is in two of them.
   bool has_common_ground() const;

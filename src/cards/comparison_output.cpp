@@ -96,6 +96,8 @@ std::string note_of(const Column& column, const Cell& cell) {
   std::vector<std::string> parts = {makers_of(column, cell), remarks_of(cell)};
   if (!parts[0].empty())
     parts[0] += fmt::format(" ({})", results::team_name(results::team_of(*column.candidate->file, *cell.result)));
+  if (column.api_differs && cell.figure && cell.result->tool.empty())
+    parts.push_back(fmt::format("by gpubench's own {} shaders", column.device->api()));
   std::erase(parts, "");
   return io::joined(parts, "; ");
 }
@@ -125,6 +127,7 @@ io::Json cell_json(const Column& column, const Cell& cell, const Economy& econom
 io::Json column_json(const Column& column) {
   io::Json json{{"name", column.name}, {"device", column.device_name()}};
   if (column.card != nullptr) json["card"] = column.card->id;
+  if (column.device != nullptr && !column.device->api().empty()) json["api"] = column.device->api();
   put(json, "price", column.price);
   if (column.memory_bytes() == 0) return json;
   json["memory_bytes"] = io::json_number(column.memory_bytes());

@@ -21,6 +21,8 @@ constexpr double kSmallestBuffer = 256 << 20;
 constexpr double kAllowance = 0.85;
 // A range that is wide for lack of rows must not make half speed normal.
 constexpr double kLeastShare = 0.65;
+// Our shaders may lose some of the bandwidth, and the estimates are fitted to NVIDIA's cards under CUDA.
+constexpr double kLeastShareWithShaders = 0.5;
 
 struct Yardstick {
   std::string_view what, estimated_case;
@@ -68,6 +70,8 @@ double share_of_clock(const Result& result, const Card& card) {
 }
 
 std::string likely_cause(const Result& result, const Card& card) {
+  if (std::ranges::count(result.warnings, Warning::Kind::spilled, &Warning::kind) > 0)
+    return " Its memory had spilled into the host's.";
   if (!result.telemetry) return "";
   const Telemetry& seen = *result.telemetry;
   if (seen.other_processes.value_or(0) > 0) return " Another process was using it.";
@@ -90,6 +94,8 @@ const Result* fastest(std::span<const Result> results, const DeviceInfo& device,
 // Why the table cannot judge this device, or "".
 std::string obstacle(const DeviceInfo& device, const Card* card, std::span<const Result> results) {
   if (device.mig) return "it is a MIG slice";
+  if (device.capabilities.own_shaders && device.integrated)
+    return "it shares the host's memory, and gpubench's own shaders may limit its rates";
   if (card == nullptr) {
     const bool claims_a_row = !cards_with_driver_name(device.name).empty();
     return claims_a_row ? "its SM count or memory differs from the card table's for that name"
@@ -107,6 +113,7 @@ std::string obstacle(const DeviceInfo& device, const Card* card, std::span<const
 
 Normality judge_normality(const DeviceInfo& device, std::span<const Result> all) {
   if (!device.is_gpu()) return {};
+  const bool own_shaders = device.capabilities.own_shaders;
   const std::vector<Result> results = results::own_results(device, all);
   const std::string name = results::rank_name(device);
   const Card* card = builtin_cards().find(identify_card(device));
@@ -123,19 +130,24 @@ Normality judge_normality(const DeviceInfo& device, std::span<const Result> all)
   for (const Yardstick& yardstick : kYardsticks) {
     const Result* result = fastest(results, device, *card, yardstick.estimated_case);
     const std::optional<Figure> expected = estimator.estimate(estimated_case(yardstick.estimated_case), *card);
-    if (result == nullptr || !expected) continue;
-    const Normality::Evidence& seen = normality.evidence.emplace_back(Normality::Evidence{
-        .what = std::string(yardstick.what),
-        .unit = result->headline.unit,
-        .rate = results::headline_of(*result),
-        .expected = expected->value,
-        .floor = std::max(expected->low * kAllowance, expected->value * kLeastShare) * share_of_clock(*result, *card)});
+    if (result == nullptr || !expected || (own_shaders && result->workload != "bandwidth")) continue;
+    const double floor = own_shaders ? expected->value * kLeastShareWithShaders
+                                     : std::max(expected->low * kAllowance, expected->value * kLeastShare);
+    const Normality::Evidence& seen =
+        normality.evidence.emplace_back(Normality::Evidence{.what = std::string(yardstick.what),
+                                                            .unit = result->headline.unit,
+                                                            .rate = results::headline_of(*result),
+                                                            .expected = expected->value,
+                                                            .floor = floor * share_of_clock(*result, *card)});
     (seen.rate >= seen.floor ? fine : slow)
         .push_back(fmt::format("{} {} {} (about {} expected)", seen.what, results::rate_text(seen.rate), seen.unit,
                                results::rate_text(seen.expected)));
     if (seen.rate < seen.floor && cause.empty()) cause = likely_cause(*result, *card);
   }
-  if (normality.evidence.empty()) return no_verdict("no large GEMM or bandwidth case ran (the quick suite has them)");
+  if (normality.evidence.empty()) {
+    return no_verdict(own_shaders ? "only bandwidth is judged, and no large case of it ran (the quick suite has them)"
+                                  : "no large GEMM or bandwidth case ran (the quick suite has them)");
+  }
 
   normality.verdict = slow.empty() ? Normality::Verdict::normal : Normality::Verdict::slow;
   normality.line = slow.empty() ? fmt::format("{} is normal for the {}: {}.", name, card->name, io::joined(fine))
@@ -143,6 +155,12 @@ Normality judge_normality(const DeviceInfo& device, std::span<const Result> all)
                                       "{} is slower than normal for the {}: {}.{} `gpubench doctor` looks for "
                                       "the cause.",
                                       name, card->name, io::joined(slow), cause);
+  if (own_shaders) {
+    normality.line += fmt::format(
+        " Only bandwidth is judged, by a wide margin: this ran gpubench's own {} shaders, and the expected rates "
+        "come from CUDA programs.",
+        device.api());
+  }
   return normality;
 }
 
@@ -150,7 +168,7 @@ std::vector<Normality> judge_cards(const results::ResultFile& file, const Device
   std::vector<Normality> judged;
   std::map<std::pair<std::string, Normality::Verdict>, std::pair<std::size_t, std::size_t>> alike;  // First, and count.
   for (const DeviceInfo* device : results::devices_behind(file, subject)) {
-    if (!device->is_gpu() || results::own_results(*device, file.results).empty()) continue;
+    if (!device->is_gpu() || device->software || results::own_results(*device, file.results).empty()) continue;
     Normality normality = judge_normality(*device, file.results);
     const bool is_slow = normality.verdict == Normality::Verdict::slow;
     if (is_slow || ++alike.try_emplace({device->name, normality.verdict}, judged.size(), 0).first->second.second == 1)

@@ -24,7 +24,7 @@ struct Normality {
 };
 
 // Looks at this device's results of a large GEMM (each side at least 4096; fp32, fp16 or bf16, summed in fp32) and
-// of a copy or read of at least 256 MiB.
+// of a copy or read of at least 256 MiB. Where gpubench's own shaders may limit a GEMM, only at the latter.
 Normality judge_normality(const DeviceInfo& device, std::span<const Result> results);
 
 // For each card that the subject stands for and that ran a case by itself. Of the MPI ranks that have the same card,

@@ -14,6 +14,7 @@ constexpr double kMemoryOverclock = 1.25;
 
 const Card* row_of(const DeviceInfo& device) {
   if (!device.is_gpu() || device.mig) return nullptr;
+  if (device.capabilities.own_shaders) return builtin_cards().find(device.card);  // Its driver has recognised it.
   for (const Card* card : cards_with_driver_name(device.name)) {
     // ECC and the driver take up to an eighth of the nominal memory.
     const double memory_share = static_cast<double>(device.memory_bytes) / (card->memory_gib * (1 << 30));
@@ -89,6 +90,24 @@ std::optional<Peak> compute_peak(const DeviceInfo& device, const Architecture& a
               .certain = highest_clock_is_known(device, card) && rate_is_certain(unit, architecture, card)};
 }
 
+// From the row alone. Neither the clocks nor the cache are known, so a rate above the ceiling only warns.
+std::optional<Peak> listed_peak(const DeviceInfo& device, const Card& card, std::string_view unit) {
+  constexpr double kBoost = 1.3;
+  constexpr double kPackedRate = 4;  // Few rows have the rates of packed fp16 and of integer dot products.
+  if (unit == "memory") {
+    return Peak{.unit = "memory", .rated = card.bandwidth_gbs, .ceiling = card.bandwidth_gbs * kMemoryOverclock};
+  }
+  const bool is_packed = unit != "fp32" && !unit.starts_with("fp64");
+  if (unit == "fp64_fma") unit = "fp64";
+  if (unit == "fp16_acc16" && card.peak(unit) == 0) unit = "fp16";
+  if (is_packed && unit != "int8" && card.peak(unit) == 0 && !device.capabilities.tensor_cores) unit = "fp32";
+  const double rated = card.peak(unit);
+  if (rated <= 0 || card.restricted) return std::nullopt;
+  return Peak{.unit = std::string(unit),
+              .rated = rated,
+              .ceiling = kBoost * std::max(rated, is_packed ? kPackedRate * card.peak("fp32") : 0)};
+}
+
 }  // namespace
 
 std::string identify_card(const DeviceInfo& device) {
@@ -98,9 +117,10 @@ std::string identify_card(const DeviceInfo& device) {
 
 std::optional<Peak> peak_of(const DeviceInfo& device, std::string_view unit) {
   if (!device.is_gpu()) return std::nullopt;
+  const Card* card = row_of(device);
+  if (device.capabilities.own_shaders) return card != nullptr ? listed_peak(device, *card, unit) : std::nullopt;
   const Architecture* architecture = find_architecture(device.compute_capability);
   if (architecture == nullptr) return std::nullopt;
-  const Card* card = row_of(device);
   return unit == "memory" ? memory_peak(device, card) : compute_peak(device, *architecture, card, unit);
 }
 

@@ -10,7 +10,8 @@
 
 namespace gpubench::cards {
 
-// The id of the row whose name, compute capability, SM count and memory the device has, or "".
+// The id of the row whose name, compute capability, SM count and memory the device has, or "". For a Vulkan
+// device, the one that recognise_card gave it.
 std::string identify_card(const DeviceInfo& device);
 
 // `unit` is "memory" or a Job::compute_unit. Nothing for a CPU, or where no figure can be had. "fp64" means the

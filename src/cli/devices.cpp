@@ -3,6 +3,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 #include "cli/command.hpp"
 #include "devices/topology.hpp"
 #include "io/files.hpp"
@@ -10,6 +12,7 @@
 #include "io/units.hpp"
 #include "results/result_json.hpp"
 #include "results/table.hpp"
+#include "results/wording.hpp"
 #include "runner/machine.hpp"
 
 namespace gpubench::cli {
@@ -27,6 +30,7 @@ io::Json as_json(const devices::Machine& machine) {
   for (const auto& [info, problem, named_only] : of_all_drivers(machine, &Survey::devices)) {
     io::Json& device = devices.emplace_back(results::encode(info));
     device["usable"] = problem.empty();
+    if (info.is_gpu()) device["default"] = problem.empty() && devices::is_default(machine, info);
     if (!problem.empty()) device["problem"] = problem;
   }
   io::Json libraries = io::Json::array();
@@ -48,24 +52,40 @@ std::string details_of(const DeviceInfo& device) {
   std::vector<std::string> facts;
   if (device.threads > 0) facts.push_back(io::counted(static_cast<std::size_t>(device.threads), "thread"));
   if (!device.architecture().empty()) facts.push_back(device.architecture());
-  if (device.sm_count > 0) facts.push_back(fmt::format("{} SMs", device.sm_count));
+  if (const std::string units = results::units_text(device); !units.empty()) facts.push_back(units);
   if (device.mig) facts.emplace_back("a MIG slice");
-  if (device.integrated) facts.emplace_back("shares the host's memory");
+  if (device.integrated) facts.push_back(results::kind_text(device));
   if (!device.pci_address.empty()) facts.push_back(fmt::format("PCI {}", device.pci_address));
   return io::joined(facts);
+}
+
+// Each once, however many APIs drive it.
+std::vector<DeviceInfo> cards_of(const devices::Machine& machine) {
+  std::vector<DeviceInfo> cards;
+  for (const Survey::Device& gpu : machine.gpus()) {
+    const auto is_twin = [&](const DeviceInfo& card) { return card.is_twin_of(gpu.info); };
+    if (!gpu.info.software && std::ranges::none_of(cards, is_twin)) cards.push_back(gpu.info);
+  }
+  return cards;
 }
 
 std::string as_text(const devices::Machine& machine, const std::string& format) {
   results::Table devices{{{"Device"}, {"Name"}, {"Card"}, {"Memory", results::Align::right}, {"Usable"}, {"Details"}}};
   for (const auto& [info, problem, named_only] : of_all_drivers(machine, &Survey::devices)) {
+    const bool must_be_named = info.is_gpu() && !devices::is_default(machine, info);
     devices.rows.push_back({{info.id, info.name, info.card,
                              info.memory_bytes > 0 ? io::human_bytes(static_cast<double>(info.memory_bytes)) : "",
-                             problem.empty() ? "yes" : "no", details_of(info)}});
+                             !problem.empty() ? "no"
+                             : must_be_named  ? "if named"
+                                              : "yes",
+                             details_of(info)}});
     if (!problem.empty()) devices.rows.back().notes = {problem};
+    if (!info.software)
+      std::ranges::move(texts_of(results::warnings_about(info)), std::back_inserter(devices.rows.back().notes));
   }
   results::drop_empty_columns(devices);
   std::string text = results::render(devices, format);
-  if (machine.gpus().empty()) text += results::render_line(fmt::format("No GPU: {}", machine.problem()), format);
+  if (cards_of(machine).empty()) text += results::render_line(fmt::format("No GPU: {}", machine.problem()), format);
 
   results::Table libraries{{{"Library"}, {"Version"}, {"Found at"}}};
   if (!machine.host.driver.empty()) libraries.rows.push_back({{"driver", machine.host.driver}});
@@ -78,9 +98,7 @@ std::string as_text(const devices::Machine& machine, const std::string& format) 
 }
 
 std::string with_topology(const devices::Machine& machine, const Platform& platform, const std::string& format) {
-  std::vector<DeviceInfo> gpus;
-
-  for (const Survey::Device& gpu : machine.gpus()) gpus.push_back(gpu.info);
+  const std::vector<DeviceInfo> gpus = cards_of(machine);
   const Topology topology = devices::read_topology(platform, gpus);
   if (format == "json") {
     io::Json json = as_json(machine);

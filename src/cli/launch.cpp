@@ -45,7 +45,7 @@ int mpi_ranks() { return system::find_launcher().value_or(system::Launcher{.rank
 int launch(const Platform& platform, const Launch& how,
            const std::function<int(results::ResultFile, process::Transport&)>& lead) {
   if (mpi_rank() != 0) io::set_verbosity(io::Verbosity::quiet);
-  const devices::Machine machine = runner::inspect_machine(platform, how.choice.look());
+  const devices::Machine machine = runner::inspect_machine(platform, how.choice.look(), how.choice);
   if (mpi_ranks() < (how.collectives ? 1 : 2)) {
     process::LocalTransport workers;
     return lead(devices::new_result_file(machine, devices::select_devices(machine, how.choice)), workers);
@@ -72,7 +72,7 @@ int launch(const Platform& platform, const Launch& how,
 }
 
 Fleet presumed_fleet(const Platform& platform, const devices::DeviceChoice& choice) {
-  const devices::Machine machine = runner::inspect_machine(platform, choice.look());
+  const devices::Machine machine = runner::inspect_machine(platform, choice.look(), choice);
   const std::optional<system::Launcher> launcher = system::find_launcher();
   if (!launcher) return {devices::select_devices(machine, choice)};
   return {process::presumed_devices(*launcher, rank_view(platform, machine, {choice})), true};

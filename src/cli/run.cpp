@@ -43,8 +43,9 @@ suite::Suite suite_of(const std::vector<std::string>& words) {
 bool runs_concurrently(const Arguments& arguments, const Fleet& fleet) {
   if (!arguments.has("--concurrent")) return false;
   if (fleet.mpi) io::log_warning("--concurrent adds nothing under MPI, where the ranks run each case at once");
-  if (!fleet.mpi && fleet.devices.size() == 1) io::log_warning("--concurrent adds nothing on one device");
-  return !fleet.mpi && fleet.devices.size() > 1;
+  const bool several = runner::turns_of(fleet.devices).front().size() > 1;
+  if (!fleet.mpi && !several) io::log_warning("--concurrent adds nothing on one device");
+  return !fleet.mpi && several;
 }
 
 gate::GateReport gate(runner::Session& session, runner::Runner& runner, const std::vector<runner::Task>& tasks,
@@ -145,8 +146,8 @@ Request request_of(const Arguments& arguments) {
 }
 
 std::vector<runner::Task> tasks_of(Request& request, const Fleet& fleet) {
-  if (!request.suite)
-    request.suite = suite_of({std::ranges::any_of(fleet.devices, &DeviceInfo::is_gpu) ? "standard" : "smoke"});
+  const auto is_card = [](const DeviceInfo& device) { return device.is_gpu() && !device.software; };
+  if (!request.suite) request.suite = suite_of({std::ranges::any_of(fleet.devices, is_card) ? "standard" : "smoke"});
   for (const DeviceInfo& device : fleet.devices) {
     if (!request.baselines.empty())  // Throws before the run, not after it.
       gate::baselines_for(device, request.baselines, request.limits.allow_different_card);
@@ -211,16 +212,28 @@ int measure_and_print(Request& request, results::ResultFile header, process::Tra
   return shown.passed ? status : kExitFailure;
 }
 
+// A rank that does not lead reads the baselines only to choose its device as rank 0 does, which reports their faults.
+int follow(const Arguments& arguments, const Platform& platform, Launch how) {
+  try {
+    how.choice.first_driver_only =
+        gate::hold_only_the_cpu(gate::load_baselines(gate::baseline_paths(arguments.texts("--baseline"))));
+  } catch (const BadInput& error) {
+    io::log_debug(error.what());
+  }
+  return launch(platform, how, nullptr);
+}
+
 int run(const Arguments& arguments, const Platform& platform) {
-  const Launch how{.choice = devices::DeviceChoice::parse(arguments.text("--device")), .collectives = true};
-  if (mpi_rank() != 0) return arguments.has("--dry-run") ? kExitSuccess : launch(platform, how, nullptr);
+  Launch how{.choice = devices::DeviceChoice::parse(arguments.text("--device")), .collectives = true};
+  if (mpi_rank() != 0) return arguments.has("--dry-run") ? kExitSuccess : follow(arguments, platform, how);
   Request request = request_of(arguments);
+  how.choice.first_driver_only = gate::hold_only_the_cpu(request.baselines);
   if (!arguments.has("--dry-run")) {
     return launch(platform, how, [&](results::ResultFile header, process::Transport& transport) {
       return measure_and_print(request, std::move(header), transport);
     });
   }
-  const Fleet fleet = presumed_fleet(platform, request.choice);
+  const Fleet fleet = presumed_fleet(platform, how.choice);
   io::print(runner::dry_run(tasks_of(request, fleet), fleet.devices, request.options, arguments.text("--format")));
   if (!fleet.mpi) devices::require_named(request.choice, fleet.devices);
   return kExitSuccess;

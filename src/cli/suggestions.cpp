@@ -49,7 +49,10 @@ Suggestions values_of(const Option& option) {
   const std::string& kind = is_positional(option) ? option.names : option.value;
   Suggestions found;
   add(found, option.choices);
-  if (kind == "DEVICES") add(found, {"all", "cpu", devices::example_id(0)});
+  if (kind == "DEVICES") {
+    add(found, {"all", "cpu"});
+    add(found, devices::first_ids());
+  }
   if (kind == "SUITE") add(found, suite::builtin_suite_names());
   if (kind == "SUITE" || kind == "WORKLOAD") {
     for (const Workload& workload : all_workloads()) found.words.push_back({workload.name, workload.summary});

@@ -1,10 +1,11 @@
 #include "devices/machine.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <ctime>
 
-#include "io/text.hpp"
 #include "results/build_info.hpp"
 
 namespace gpubench::devices {
@@ -16,12 +17,20 @@ std::vector<Survey::Device> Machine::gpus() const {
   return all;
 }
 
-std::string Machine::problem() const {
-  std::vector<std::string> problems;
-  for (const Survey& survey : surveys) {
-    if (!survey.problem.empty()) problems.push_back(survey.problem);
+// A later driver's problem is no news to a machine without its cards, and each of those tells its own.
+std::string Machine::problem() const { return surveys.front().problem; }
+
+void Machine::point_to_twins() {
+  const std::vector<Survey::Device> all = gpus();
+  for (Survey& survey : surveys) {
+    for (Survey::Device& device : survey.devices) {
+      const auto twin = std::ranges::find_if(all, [&](const Survey::Device& other) {
+        return other.problem.empty() && other.info.is_twin_of(device.info);
+      });
+      if (device.problem.empty() || twin == all.end()) continue;
+      device.problem += fmt::format(". -d {} runs this card through {}", twin->info.id, twin->info.api());
+    }
   }
-  return io::joined(problems, ". ");
 }
 
 std::string utc_now() {

@@ -15,7 +15,9 @@ struct Machine {
 
   const DeviceInfo& cpu() const { return surveys.back().devices.front().info; }
   std::vector<Survey::Device> gpus() const;  // Usable or not.
-  std::string problem() const;               // Why the drivers can open no GPU.
+  std::string problem() const;               // Why the first driver can open no GPU.
+  // Adds to the problem of each unusable card the id under which another driver can run it.
+  void point_to_twins();
 };
 
 // A file with all but its results: the time, build, host and devices.

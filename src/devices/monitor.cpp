@@ -43,6 +43,7 @@ void Monitor::take_reading() {
   if (!recording_) return;
   const SensorReading reading{now_() - recording_->started_s, sensors_->sm_clock_mhz(), sensors_->memory_clock_mhz(),
                               sensors_->power_w(), celsius};
+  recording_->most_host_bytes = std::max(recording_->most_host_bytes, sensors_->host_memory_bytes());
   recording_->log.add({reading, sensors_->throttling(), sensors_->pcie_generation(), sensors_->pcie_width()});
 }
 
@@ -67,6 +68,8 @@ std::optional<Telemetry> Monitor::peek() {
   }
   if (!telemetry.sm_clock_mhz && !telemetry.power_w && !telemetry.temperature_c) return std::nullopt;
   telemetry.power_limit_w = sensors_->power_limit_w();
+  if (first_host_bytes_ && recording_->most_host_bytes)
+    telemetry.host_memory_bytes = std::max<std::int64_t>(*recording_->most_host_bytes - *first_host_bytes_, 0);
   // By count, since a container sees the host's process ids. A list without even ours is one that is hidden.
   recording_->processes = std::max(recording_->processes, sensors_->compute_processes());
   if (recording_->processes > 0) telemetry.other_processes = *recording_->processes - 1;

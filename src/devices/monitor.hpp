@@ -48,6 +48,7 @@ class Monitor {
     double started_s = 0;
     std::optional<double> first_energy_j;
     std::optional<int> processes;
+    std::optional<std::int64_t> most_host_bytes;
   };
   void watch(const std::stop_token& stop);
   void take_reading();
@@ -56,6 +57,7 @@ class Monitor {
   std::shared_ptr<const Sensors> sensors_;
   std::function<double()> now_;
   MonitorOptions options_;
+  std::optional<std::int64_t> first_host_bytes_ = sensors_->host_memory_bytes();
   std::atomic<bool> overheated_ = false;
   mutable std::mutex mutex_;
   double hottest_c_ = 0, limit_c_ = 0;  // Once overheated.

@@ -33,7 +33,8 @@ const Driver* find_driver(const DeviceInfo& device) {
 const rules::Vendor& vendor_of(const DeviceInfo& device) {
   static const rules::Vendor unknown;
   const Driver* driver = find_driver(device);
-  return driver != nullptr && driver->vendor_rules() != nullptr ? *driver->vendor_rules() : unknown;
+  const rules::Vendor* vendor = driver != nullptr ? driver->rules_for(device) : nullptr;
+  return vendor != nullptr ? *vendor : unknown;
 }
 
 OpenDevice open_device(const Platform& platform, const DeviceInfo& device, const MonitorOptions& options, int sharers) {

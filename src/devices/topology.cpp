@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "devices/registry.hpp"
+#include "system/pci_cards.hpp"
 #include "system/system_files.hpp"
 
 namespace gpubench::devices {
@@ -49,12 +50,14 @@ Topology read_topology(const Platform& platform, const std::vector<DeviceInfo>& 
   Topology topology;
   std::vector<Ancestry> ancestries;
   for (const DeviceInfo& gpu : gpus) {
-    const fs::path folder = system::system_path(platform, "sys/bus/pci/devices") / gpu.pci_address;
-    ancestries.push_back(ancestry_of(folder));
+    const fs::path folder = system::pci_folder(platform, gpu.pci_address);
+    const fs::path link = system::pcie_link_folder(platform, gpu.pci_address);
+    Ancestry& ancestry = ancestries.emplace_back(ancestry_of(folder));
+    if (link != folder && ancestry.size() > 2) ancestry.resize(ancestry.size() - 2);  // Its own switch is part of it.
     topology.cards.push_back({.device = gpu,
                               .numa_node = integer_within(folder / "numa_node", 0, kMostNodes),
-                              .pcie_width = integer_within(folder / "current_link_width", 1, kMostLanes),
-                              .max_pcie_width = integer_within(folder / "max_link_width", 1, kMostLanes)});
+                              .pcie_width = integer_within(link / "current_link_width", 1, kMostLanes),
+                              .max_pcie_width = integer_within(link / "max_link_width", 1, kMostLanes)});
   }
   topology.links.assign(gpus.size(), std::vector<Topology::Link>(gpus.size()));
   for (std::size_t from = 0; from < gpus.size(); ++from) {

@@ -79,9 +79,11 @@ Description describe_host(const results::ResultFile& file) {
 }
 
 Description describe_card(const results::ResultFile& file, const DeviceInfo& device) {
-  Description description{{"name", device.name},
-                          {"sm_count", device.sm_count > 0 ? std::to_string(device.sm_count) : ""},
-                          {"memory", bytes_text(device.memory_bytes)}};
+  Description description{
+      {"name", device.name},
+      {"api", device.api()},
+      {"sm_count", device.sm_count > 0 && !device.sm_count_assumed ? std::to_string(device.sm_count) : ""},
+      {"memory", bytes_text(device.memory_bytes)}};
   for (const Result& result : file.results) {
     const Value* kind = result.params.find("kind");
     if (result.device != device.id || kind == nullptr || to_text(*kind) != "h2d" || !result.telemetry) continue;

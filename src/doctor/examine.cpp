@@ -67,7 +67,7 @@ void probe_cards(results::ResultFile& file, const Platform& platform, const Exam
   for (const DeviceInfo& device : file.devices) {
     if (!device.is_gpu() || file.diagnosis.facts[device.id].has("problem")) continue;
     try {
-      run_probes(file, device, card_probes(platform), examination);
+      run_probes(file, device, card_probes(platform, device), examination);
     } catch (const UnusableDevice& error) {
       file.diagnosis.facts[device.id].set("problem", runner::without_folders(error.what()));
     }
@@ -99,7 +99,7 @@ results::ResultFile describe(const Platform& platform, const devices::Machine& m
 results::ResultFile examine(const Platform& platform, const Examination& examination) {
   std::vector<Case> on_host = examination.probe_host ? host_probes() : std::vector<Case>{};
   if (!examination.data_dir.empty()) std::ranges::move(disk_probes(examination.data_dir), std::back_inserter(on_host));
-  const devices::Machine machine = runner::inspect_machine(platform, examination.devices.look());
+  const devices::Machine machine = runner::inspect_machine(platform, examination.devices.look(), examination.devices);
   results::ResultFile file = describe(platform, machine, examination);
   auto& facts = file.diagnosis.facts;
 

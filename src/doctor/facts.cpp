@@ -14,6 +14,7 @@
 #include "rules/facts.hpp"
 #include "rules/rules.hpp"
 #include "system/host.hpp"
+#include "system/pci_cards.hpp"
 #include "system/system_files.hpp"
 
 namespace gpubench::doctor {
@@ -129,11 +130,12 @@ Params bus_facts(const Platform& platform, const DeviceInfo& card) {
   if (card.pci_address.empty()) return facts;
   for (const system::PciGpu& gpu : system::pci_gpus(platform)) {
     if (gpu.address != card.pci_address) continue;
-    const fs::path device = system::system_path(platform, "sys/bus/pci/devices") / gpu.address;
+    const fs::path device = system::pci_folder(platform, gpu.address);
     facts.set("pci_device_id", fmt::format("{:04x}", gpu.device_id));
     facts.set("kernel_driver", gpu.driver.empty() ? "none" : gpu.driver);
     // The link leads into the tree of devices, where the slot's bridge is the parent. 255 stands for "unknown".
-    if (const auto lanes = system::leading_integer(system::file_text(device / "../max_link_width"));
+    const fs::path slot = system::pcie_link_folder(platform, gpu.address) / "..";
+    if (const auto lanes = system::leading_integer(system::file_text(slot / "max_link_width"));
         lanes > 0 && lanes <= 32) {
       facts.set("slot_pcie_width", *lanes);
     }

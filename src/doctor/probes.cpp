@@ -22,6 +22,13 @@ benchmarks:
   - {workload: gemm, size: 4096, dtype: fp32}
   - {workload: gemm, size: 8192, dtype: fp16}
 )";
+// Those would take a software driver an hour.
+constexpr const char* kSoftwareProbes = R"(
+defaults: {max_time: 0.5, timeout: 60}
+benchmarks:
+  - {workload: bandwidth, kind: copy, size: 16MiB}
+  - {workload: gemm, size: 256, dtype: [fp32, fp16]}
+)";
 constexpr int kWarmingRuns = 8;
 
 void add(std::vector<Case>& cases, const char* workload, const suite::Settings& settings) {
@@ -32,7 +39,8 @@ void add(std::vector<Case>& cases, const char* workload, const suite::Settings& 
 
 }  // namespace
 
-std::vector<Case> card_probes(const Platform& platform) {
+std::vector<Case> card_probes(const Platform& platform, const DeviceInfo& device) {
+  if (device.software) return suite::parse_suite(kSoftwareProbes, "card-probes").cases;
   const auto replaced = platform.suites.find("card-probes");
   std::vector<Case> cases =
       suite::parse_suite(replaced != platform.suites.end() ? replaced->second : kCardProbes, "card-probes").cases;

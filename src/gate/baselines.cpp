@@ -36,8 +36,20 @@ std::set<std::string> files_under(const std::string& folder, const std::string& 
 
 // Newer drivers put "NVIDIA" before names that had none.
 std::string model_of(const DeviceInfo& device) {
-  const std::string name = io::loose_name(device.name);
+  // A software driver adds its compiler's version.
+  const std::string name = io::loose_name(device.software ? device.name.substr(0, device.name.find('(')) : device.name);
   return name.starts_with("nvidia") ? name.substr(6) : name;
+}
+
+// The CPU and an imported card have none, and are told apart by their names.
+bool have_same_api(const DeviceInfo& a, const DeviceInfo& b) {
+  return a.api() == b.api() || a.api().empty() || b.api().empty();
+}
+
+bool have_same_model(const DeviceInfo& a, const DeviceInfo& b) {
+  // Mesa's releases spell one card in several ways.
+  if (a.capabilities.own_shaders && !a.card.empty() && a.card == b.card) return true;
+  return a.name == b.name || model_of(a) == model_of(b);
 }
 
 }  // namespace
@@ -61,13 +73,21 @@ std::vector<results::ResultFile> load_baselines(const std::vector<std::string>& 
   return files;
 }
 
+bool hold_only_the_cpu(const std::vector<results::ResultFile>& baselines) {
+  const auto has_gpu = [](const results::ResultFile& file) {
+    return std::ranges::any_of(file.devices, &DeviceInfo::is_gpu);
+  };
+  return !baselines.empty() && std::ranges::none_of(baselines, has_gpu);
+}
+
 std::string_view date_of(const results::ResultFile& file) {
   return file.started.empty() ? "an unknown date" : std::string_view(file.started).substr(0, 10);
 }
 
 std::string card_text(const DeviceInfo& device) {
   if (device.memory_bytes == 0) return device.name;
-  return fmt::format("{} with {}", device.name, io::human_bytes(static_cast<double>(device.memory_bytes)));
+  return fmt::format("{} with {}{}", device.name, io::human_bytes(static_cast<double>(device.memory_bytes)),
+                     device.capabilities.own_shaders ? ", through " + device.api() : "");
 }
 
 bool is_same_memory(std::int64_t a, std::int64_t b) {
@@ -76,7 +96,7 @@ bool is_same_memory(std::int64_t a, std::int64_t b) {
 }
 
 bool is_same_card(const DeviceInfo& a, const DeviceInfo& b) {
-  if (a.is_gpu() != b.is_gpu() || (a.name != b.name && model_of(a) != model_of(b)) || a.mig != b.mig) return false;
+  if (a.is_gpu() != b.is_gpu() || !have_same_api(a, b) || !have_same_model(a, b) || a.mig != b.mig) return false;
   if ((!a.card.empty() && !b.card.empty() && a.card != b.card) || (a.mig && a.sm_count != b.sm_count)) return false;
   return is_same_memory(a.memory_bytes, b.memory_bytes);
 }
@@ -99,6 +119,13 @@ CardRuns baselines_for(const DeviceInfo& device, const std::vector<results::Resu
   }
   if (!same.empty()) return same;
   if (all.empty()) throw BadInput("the baselines name no device");
+  const DeviceInfo& first = *all.front().device;
+  std::erase_if(all, [&](const CardRun& run) { return !have_same_api(device, *run.device); });
+  if (all.empty()) {
+    throw BadInput(
+        fmt::format("{} runs through {} and the baselines through {}, which are never compared; add a baseline for it",
+                    device.id, device.api(), first.api()));
+  }
   if (allow_different_card) return all;
   // The first release could not read the card's name from many logs, which are imported under it now.
   std::ranges::copy_if(all, std::back_inserter(same),

@@ -1,4 +1,4 @@
-// The earlier runs that a device is held against. Runners come in pools, so cards match by model and memory.
+// The earlier runs that a device is held against. Runners come in pools, so cards match by model, memory and API.
 #pragma once
 
 #include <cstdint>
@@ -15,6 +15,7 @@ namespace gpubench::gate {
 std::vector<std::string> baseline_paths(const std::vector<std::string>& given, const std::string& current = "");
 // Oldest first.
 std::vector<results::ResultFile> load_baselines(const std::vector<std::string>& paths);
+bool hold_only_the_cpu(const std::vector<results::ResultFile>& baselines);  // False if there are none.
 
 // One device's part of a file.
 struct CardRun {
@@ -34,7 +35,7 @@ bool is_same_card(const DeviceInfo& a, const DeviceInfo& b);
 // In the same order, which decides who sends to whom and who holds which layers.
 bool is_same_team(const results::Devices& a, const results::Devices& b);
 
-// Those of the same card. If there is none: all of them with `allow_different_card`, and otherwise BadInput.
+// Those of the same card. If there is none: all of its API with `allow_different_card`, and otherwise BadInput.
 CardRuns baselines_for(const DeviceInfo& device, const std::vector<results::ResultFile>& files,
                        bool allow_different_card);
 

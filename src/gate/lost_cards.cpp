@@ -36,7 +36,10 @@ std::optional<results::Devices> further_cards(const results::ResultFile& baselin
   }
   if (!present.empty()) return std::nullopt;
   std::erase_if(further, [&](const DeviceInfo* device) {
-    return !file.named_devices.empty() && std::ranges::count(file.named_devices, device->id) == 0;
+    if (!file.named_devices.empty()) return std::ranges::count(file.named_devices, device->id) == 0;
+    // The default takes one API's cards, and never a software driver.
+    const auto has_another_api = [&](const DeviceInfo& one) { return one.is_gpu() && one.api() != device->api(); };
+    return device->software || (!device->api().empty() && std::ranges::any_of(file.devices, has_another_api));
   });
   return further;
 }

@@ -71,7 +71,7 @@ std::vector<DeviceInfo> burn_cards(results::ResultFile& file, const Options& opt
 
 // `quick` would take a processor a quarter of an hour.
 void run_suite(results::ResultFile& file, const DeviceInfo& device, const Platform& platform, const Options& options) {
-  const std::string name = device.is_gpu() ? "quick" : "smoke";
+  const std::string name = device.is_gpu() && !device.software ? "quick" : "smoke";
   io::log_info(fmt::format("Step 3 of 3: the {} suite on {}.", name, device.id));
   const suite::Suite suite = platform.suites.contains(name)
                                  ? suite::parse_suite(platform.suites.at(name), name + ".yaml")

@@ -10,6 +10,7 @@
 
 #include "graph/cost.hpp"
 #include "measure/audit.hpp"
+#include "results/wording.hpp"
 
 namespace gpubench::measure {
 namespace {
@@ -141,10 +142,13 @@ void add_rates(Result& result, const Job& job, const Timing& time, const Limits&
   add_plain_rates(result, job.work, time.median_s);
   compare_with_peaks(result, job, time.median_s, limits);
   if (limits.fp16_is_storage) {
-    result.warnings.emplace_back("fp16 is only a storage type on this card: the arithmetic is fp32");
+    result.warnings.emplace_back("fp16 is only a storage type here: the arithmetic is fp32");
   }
   warn_of_spread(result, time);
   warn_of_telemetry(result);
+  std::int64_t on_host = 0;
+  for (const Tensor& tensor : job.graph.tensors) on_host += tensor.storage == Storage::host ? tensor.bytes() : 0;
+  results::warn_of_spilling(result, on_host);
 }
 
 }  // namespace gpubench::measure

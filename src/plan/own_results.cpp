@@ -87,7 +87,8 @@ std::vector<std::string> OwnResults::add(const cards::Candidate& file, cards::Ca
                           .test = *test,
                           .figure = {results::headline_of(result), low, high,
                                      result.tool.empty() ? cards::Basis::measured : cards::Basis::unverified,
-                                     fmt::format("{} in {}", results::case_title(result), file.name())}});
+                                     fmt::format("{} in {}{}", results::case_title(result), file.name(),
+                                                 device.capabilities.own_shaders ? ", through " + device.api() : "")}});
     }
     if (!id.empty() && !cards::lists(ids, id)) ids.push_back(id);
   }

@@ -127,6 +127,7 @@ std::string summary_of(const ReportData& data) {
     parts.emplace_back("charts show a machine's latest run, and the trend all");
   std::erase(parts, "");
   std::string summary = html::note(io::joined(parts, " \u00b7 "));
+  if (!data.comparison.api_caution.empty()) summary += html::text("p", "", data.comparison.api_caution);
   if (counts[Status::failed] > 0) {
     summary += html::text("p", "bad", io::counted(counts[Status::failed], "case") + " failed: see the warnings.");
   }

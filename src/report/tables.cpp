@@ -34,12 +34,11 @@ std::string setup_of(const Run& run) {
 }  // namespace
 
 std::vector<std::string> description_of(const DeviceInfo& device) {
-  return {device.mig ? "MIG slice" : "",
-          size_text(device.memory_bytes),
-          device.bus_width_bits > 0 ? fmt::format("{}-bit bus", device.bus_width_bits) : "",
-          count_text(device.sm_count, "SM"),
-          count_text(device.threads, "thread"),
-          device.architecture()};
+  return {
+      device.mig ? "MIG slice" : "",  results::kind_text(device),
+      size_text(device.memory_bytes), device.bus_width_bits > 0 ? fmt::format("{}-bit bus", device.bus_width_bits) : "",
+      results::units_text(device),    count_text(device.threads, "thread"),
+      device.architecture()};
 }
 
 std::string warnings_section(const ReportData& data) {

@@ -30,6 +30,13 @@ void add_rank_columns(Table& table, const ResultFile& file) {
     std::ranges::move(rank_cells(file.results[i]), std::back_inserter(table.rows[i].cells));
 }
 
+// Last, so that no older column moves.
+void add_api_column(Table& table, const ResultFile& file) {
+  if (std::ranges::all_of(file.results, [](const Result& result) { return result.api.empty(); })) return;
+  table.columns.push_back({"api"});
+  for (std::size_t i = 0; i < file.results.size(); ++i) table.rows[i].cells.push_back(file.results[i].api);
+}
+
 // The same first columns in every file, and then whichever other metrics and parameters there are.
 Table csv_table(const ResultFile& file) {
   std::vector<std::string> metrics = {metric::tflops, metric::gbps, metric::examples_per_s, metric::tokens_per_s,
@@ -91,6 +98,7 @@ Table csv_table(const ResultFile& file) {
     table.rows.push_back({std::move(cells)});
   }
   add_rank_columns(table, file);
+  add_api_column(table, file);
   return table;
 }
 

@@ -57,9 +57,44 @@ std::string case_title(const Result& result) {
 std::string device_title(const DeviceInfo& device) {
   std::string title = fmt::format("{}: {}", device.id, device.name);
   if (device.mig) title += " (a MIG slice)";
+  if (const std::string kind = kind_text(device); !kind.empty()) title += ", " + kind;
   if (device.threads > 0) title += fmt::format(", {}", io::counted(static_cast<std::size_t>(device.threads), "thread"));
   if (device.memory_bytes > 0) title += fmt::format(", {}", io::human_bytes(static_cast<double>(device.memory_bytes)));
   return title;
+}
+
+std::string kind_text(const DeviceInfo& device) {
+  return device.software ? "a software driver" : device.integrated ? "an integrated GPU" : "";
+}
+
+std::string units_text(const DeviceInfo& device) {
+  if (device.sm_count <= 0 || device.sm_count_assumed) return "";
+  const bool has_sms = device.vendor.empty() || device.vendor == "NVIDIA";
+  return io::counted(device.sm_count, has_sms ? "SM" : device.vendor == "Intel" ? "Xe core" : "compute unit");
+}
+
+std::vector<Warning> warnings_about(const DeviceInfo& device) {
+  std::vector<Warning> warnings;
+  if (device.software) warnings.emplace_back("this is a software driver: the processor did the work, and no card");
+  if (device.hidden_memory_bytes > 0) {
+    warnings.emplace_back(
+        fmt::format("{} shows only {} of the card's {}; its firmware (VBIOS) or the driver may be at fault",
+                    device.api(), io::human_bytes(static_cast<double>(device.memory_bytes)),
+                    io::human_bytes(static_cast<double>(device.memory_bytes + device.hidden_memory_bytes))));
+  }
+  return warnings;
+}
+
+void warn_of_spilling(Result& result, std::int64_t host_tensor_bytes) {
+  constexpr std::int64_t kOwnBuffersBytes = std::int64_t{384} << 20;  // Staging, commands, and a desktop's changes.
+  if (!result.telemetry) return;
+  const std::int64_t spilled = result.telemetry->host_memory_bytes.value_or(0) - host_tensor_bytes;
+  if (spilled <= kOwnBuffersBytes) return;
+  result.warnings.emplace_back(
+      fmt::format("about {} of device memory has spilled into host memory, which is far slower; free some of the "
+                  "card's memory, or set RADV_PERFTEST=nogttspill",
+                  io::human_bytes(static_cast<double>(spilled))),
+      Warning::Kind::spilled);
 }
 
 std::string throttling_text(const Telemetry& telemetry) {

@@ -18,6 +18,14 @@ std::string case_title(const Case& benchmark);
 std::string case_title(const Result& result);
 // "ID: Tesla P40, 23.9 GiB"
 std::string device_title(const DeviceInfo& device);
+// "a software driver", "an integrated GPU", or "".
+std::string kind_text(const DeviceInfo& device);
+// "30 SMs", "60 compute units", or "" if they are not known.
+std::string units_text(const DeviceInfo& device);
+// What must be said of every figure from the device.
+std::vector<Warning> warnings_about(const DeviceInfo& device);
+// Warns if the card has mapped much more of the host's memory than the case put there on purpose.
+void warn_of_spilling(Result& result, std::int64_t host_tensor_bytes);
 
 // "power_cap, thermal"
 std::string throttling_text(const Telemetry& telemetry);

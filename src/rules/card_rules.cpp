@@ -56,15 +56,17 @@ Verdict throttling(const Subject& subject) {
     const double clock = seen->sm_clock_mhz.value_or(subject.device.clock_mhz);
     const double lost = shortfall_percent(clock, subject.device.clock_mhz);
     const bool mild = cause.name == Throttle::thermal && lost < 25;
-    return Finding{.severity = mild ? Severity::warning : Severity::fault,
-                   .summary = cause.summary,
-                   .evidence = fmt::format(
-                       "under load it ran at {:.0f} MHz against a rated {:.0f}{}", clock, subject.device.clock_mhz,
-                       seen->temperature_c ? fmt::format(", at {:.0f} C", *seen->temperature_c) : ""),
-                   .cost = lost > 0 ? about_percent(lost, "the card's speed, and more in a long job")
-                                    : "its boost now, and more in a long job",
-                   .cost_percent = lost,
-                   .remedy = cause.remedy};
+    return Finding{
+        .severity = mild ? Severity::warning : Severity::fault,
+        .summary = cause.summary,
+        .evidence = fmt::format(
+            "under load it ran at {:.0f} MHz{}{}", clock,
+            subject.device.clock_mhz > 0 ? fmt::format(" against a rated {:.0f}", subject.device.clock_mhz) : "",
+            seen->temperature_c ? fmt::format(", at {:.0f} C", *seen->temperature_c) : ""),
+        .cost = lost > 0 ? about_percent(lost, "the card's speed, and more in a long job")
+                         : "its boost now, and more in a long job",
+        .cost_percent = lost,
+        .remedy = cause.remedy};
   }
   if (std::ranges::none_of(subject.probes(),
                            [](const Result* probe) { return probe->status == Status::ok && probe->telemetry; })) {

@@ -47,10 +47,6 @@ Verdict hold_against(const Result& probe, const Yardstick& yardstick) {
                  .remedy = yardstick.remedy};
 }
 
-int card_count(const Subject& subject) {
-  return static_cast<int>(std::ranges::count_if(subject.file.devices, &DeviceInfo::is_gpu));
-}
-
 Verdict virtualisation(const Subject& subject) {
   const std::string& layers = subject.file.host.virtualisation;
   if (layers.empty()) throw NotChecked{"this processor does not tell of a hypervisor"};
@@ -96,7 +92,7 @@ Verdict cpu_limit(const Subject& subject) {
   constexpr double kPerCard = 4;
   const std::optional<double> limit = subject.number("cpu_limit");
   if (!limit) return Passed{"no cgroup limits it"};
-  const double wanted = kPerCard * card_count(subject);
+  const double wanted = kPerCard * card_count(subject.file);
   const std::string evidence = fmt::format("a cgroup allows {:.3g} processors' time", *limit);
   if (*limit >= wanted) return Passed{evidence};
   return Finding{.severity = Severity::warning,
@@ -212,7 +208,13 @@ Verdict disk_random(const Subject& subject) {
                        "copy the data to a local SSD, pack it into large files, or use more loader processes"});
 }
 
+void require_vendors_launches(const Subject& subject) {
+  if (subject.device.capabilities.own_shaders)
+    throw NotChecked{fmt::format("gpubench's own use of {} may be what limits launches", subject.device.api())};
+}
+
 Verdict launch_latency(const Subject& subject) {
+  require_vendors_launches(subject);
   return hold_against(
       subject.probe("latency", {"kind=launch"}),
       {5, 15, "Launching a kernel is slow", "small batches and of generating tokens",
@@ -221,6 +223,7 @@ Verdict launch_latency(const Subject& subject) {
 
 // A graph hides a slow host, which an ordinary PyTorch job feels in full.
 Verdict host_bound(const Subject& subject) {
+  require_vendors_launches(subject);
   const double replayed = results::headline_of(subject.probe("train", {"graph=true"})),
                plain = results::headline_of(subject.probe("train", {"graph=false"}));
   const std::string evidence =

@@ -138,7 +138,7 @@ Verdict numa(const Subject& subject) {
 
 Verdict iommu(const Subject& subject) {
   const std::string mode = subject.needed_text("iommu");
-  const auto cards = std::ranges::count_if(subject.file.devices, &DeviceInfo::is_gpu);
+  const int cards = card_count(subject.file);
   if (mode != "translating") return Passed{mode};
   if (cards < 2 || subject.file.host.virtualisation.starts_with("vm"))
     return Passed{"it translates addresses, which matters only between cards"};

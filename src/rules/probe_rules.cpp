@@ -25,9 +25,11 @@ Verdict speed(const Subject& subject) {
                                 results::rate_text(seen.expected)));
     if (seen.rate < seen.floor) lost = std::max(lost, shortfall_percent(seen.rate, seen.expected));
   }
+  if (subject.device.capabilities.own_shaders)
+    rates.back() += "; arithmetic is not judged, as gpubench's own shaders may limit it";
   if (normality.verdict == cards::Normality::Verdict::normal) return Passed{io::joined(rates)};
   return Finding{
-      .severity = lost >= 50 ? Severity::fault : Severity::warning,
+      .severity = lost >= 50 && !subject.device.capabilities.own_shaders ? Severity::fault : Severity::warning,
       .summary = "The card is slower than others of its model",
       .evidence = io::joined(rates),
       .cost = about_percent(lost, "the card's speed"),
@@ -49,14 +51,21 @@ Verdict judge_expectation(const Subject& subject) {
   const std::vector<const cards::Card*> present = unopened ? subject.cards_by_pci_id() : std::vector{subject.card()};
   if (device.is_gpu() && unopened && present.empty())
     throw NotChecked{"the card cannot be opened, and the table lacks its PCI id"};
+  if (device.capabilities.own_shaders && !device.software &&
+      (present.front() == nullptr || (device.integrated && device.sm_count_assumed)))
+    throw NotChecked{fmt::format("{} does not tell enough to find it in the card table", device.api())};
   const auto match = std::ranges::find_first_of(present, wanted);
   if (match != present.end() && !subject.is("vgpu"))
-    return Passed{
-        fmt::format("{} the {}'s", unopened ? "its PCI id is" : "its name, SMs and memory are", (*match)->name)};
+    return Passed{fmt::format("{} the {}'s",
+                              unopened                          ? "its PCI id is"
+                              : device.capabilities.own_shaders ? "what its driver reports is"
+                                                                : "its name, SMs and memory are",
+                              (*match)->name)};
 
   std::vector<std::string> paid_for(wanted.size());
   std::ranges::transform(wanted, paid_for.begin(), [](const cards::Card* row) {
-    return fmt::format("{} ({} SMs, {:g} GiB)", row->name, row->sm_count, row->memory_gib);
+    return fmt::format("{} ({} {}, {:g} GiB)", row->name, row->sm_count, row->spec_only ? "compute units" : "SMs",
+                       row->memory_gib);
   });
   const std::string seen = !device.is_gpu() ? "no card"
                            : unopened       ? names_of(present)
@@ -69,7 +78,25 @@ Verdict judge_expectation(const Subject& subject) {
                  .remedy = device.is_gpu() ? "save this with -o, and show it to the seller or provider"
                                            : "check the card's seating and power cables, and turn on Above 4G Decoding "
                                              "in the firmware; a container or VM must be given the card",
-                 .blame = device.is_gpu() && !device.mig && !subject.is("vgpu") ? Blame::identity : Blame::host};
+                 .blame = device.is_gpu() && !device.software && !device.mig && !subject.is("vgpu") ? Blame::identity
+                                                                                                    : Blame::host};
+}
+
+Verdict judge_usable(const Subject& subject) {
+  const DeviceInfo& device = subject.device;
+  const std::optional<std::string> problem = subject.text("problem");
+  if (!problem) return Passed{device.api() + " lists it"};
+  const std::vector<const cards::Card*> rows =
+      device.sm_count == 0 ? subject.cards_by_pci_id() : std::vector<const cards::Card*>{};
+  return Finding{
+      .severity = Severity::fault,
+      .summary = "The card cannot be used",
+      .evidence = fmt::format("{} cannot open the {}{}", device.api(), rows.empty() ? device.name : names_of(rows),
+                              device.pci_address.empty() ? "" : " at " + device.pci_address),
+      .cost = "the whole card",
+      .cost_percent = 100,
+      .remedy = *problem,
+      .blame = device.sm_count == 0 ? Blame::host : Blame::unclear};
 }
 
 Verdict judge_probes(const Subject& subject) {

@@ -9,6 +9,7 @@
 #include "cards/peaks.hpp"
 #include "io/text.hpp"
 #include "io/units.hpp"
+#include "results/wording.hpp"
 
 namespace gpubench::rules {
 namespace {
@@ -67,7 +68,16 @@ const Result& Subject::probe(std::string_view workload, std::initializer_list<st
 const cards::Card* Subject::card() const { return cards::builtin_cards().find(cards::identify_card(device)); }
 
 std::vector<const cards::Card*> Subject::cards_by_pci_id() const {
-  return cards::cards_with_pci_id(text("pci_device_id").value_or(""));
+  return cards::cards_with_pci_id(text("pci_device_id").value_or(""), device.vendor.empty() ? "NVIDIA" : device.vendor);
+}
+
+int card_count(const results::ResultFile& file) {
+  int count = 0;
+  for (auto device = file.devices.begin(); device != file.devices.end(); ++device) {
+    const auto is_twin = [&](const DeviceInfo& earlier) { return earlier.is_twin_of(*device); };
+    if (device->is_gpu() && !device->software && std::none_of(file.devices.begin(), device, is_twin)) ++count;
+  }
+  return count;
 }
 
 std::string names_of(const std::vector<const cards::Card*>& rows) {
@@ -77,7 +87,9 @@ std::string names_of(const std::vector<const cards::Card*>& rows) {
 }
 
 std::string hardware_of(const DeviceInfo& device) {
-  return fmt::format("{} SMs and {}", device.sm_count, io::human_bytes(static_cast<double>(device.memory_bytes)));
+  const std::string units = results::units_text(device);
+  return fmt::format("{}{}{}", units, units.empty() ? "" : " and ",
+                     io::human_bytes(static_cast<double>(device.memory_bytes)));
 }
 
 double shortfall_percent(double seen, double expected) {

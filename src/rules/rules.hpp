@@ -89,9 +89,12 @@ std::span<const Rule> feeding_rules();  // Whether the host keeps up with it.
 // For the machine.
 std::span<const Rule> host_rules();
 
+Verdict judge_usable(const Subject& subject);  // By the driver's own account of the cause and the remedy.
 Verdict judge_probes(const Subject& subject);
 Verdict judge_expectation(const Subject& subject);
 
+// Each once, however many APIs drive it.
+int card_count(const results::ResultFile& file);
 // "Tesla P40 or Tesla P4"
 std::string names_of(const std::vector<const cards::Card*>& rows);
 // "30 SMs and 23.9 GiB"

@@ -123,7 +123,8 @@ Result unmeasured(const Case& benchmark, const DeviceInfo& device, Status status
           .params = benchmark.params,
           .status = status,
           .cause = why.cause,
-          .reason = why.why};
+          .reason = why.why,
+          .api = device.api()};
 }
 
 }  // namespace gpubench::runner

@@ -17,6 +17,7 @@
 #include "results/result_json.hpp"
 #include "results/table.hpp"
 #include "results/wording.hpp"
+#include "runner/external.hpp"
 #include "runner/llama_cpp.hpp"
 #include "runner/scratch_models.hpp"
 #include "tools/external_case.hpp"
@@ -71,6 +72,7 @@ void plan_rank(Planned& planned, const Target& target) {
 void plan_command(Planned& planned) {
   constexpr double kUsualRunS = 60;
   const Case& benchmark = *planned.benchmark;
+  require_confinable(benchmark, *planned.device);
   planned.command = tools::shown_command(benchmark, planned.device->is_gpu());
   tools::command_of(benchmark, planned.device->is_gpu());  // Throws if it is not installed.
   planned.seconds = benchmark.params.number("repeats") * std::min(kUsualRunS, benchmark.params.number("timeout"));

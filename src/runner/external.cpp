@@ -12,6 +12,7 @@
 #include "io/text.hpp"
 #include "measure/rates.hpp"
 #include "results/engines.hpp"
+#include "runner/case_server.hpp"
 #include "runner/llama_cpp.hpp"
 #include "tools/external_case.hpp"
 #include "tools/external_run.hpp"
@@ -79,10 +80,19 @@ void refuse_external(const std::vector<Case>& cases, const io::IdFilter& filter)
                   io::joined(commands, "\n")));
 }
 
+void require_confinable(const Case& benchmark, const DeviceInfo& device) {
+  const tools::Tool* tool = tools::tool_of(benchmark);
+  if (device.scheme() != "vulkan" || (tool != nullptr && tool->on_host)) return;
+  throw Unsupported(
+      "gpubench cannot keep another program to one Vulkan device. llm with engine=llama.cpp works; or use -d cpu, and "
+      "choose the card in the program's own arguments");
+}
+
 void prepare_command(process::RunCase& request, bool allow_external, ScratchModels& models) {
   const Case& benchmark = request.benchmark;
   if (tools::is_external(benchmark)) {
     if (!allow_external) throw Unsupported("it starts another program: pass --allow-external");
+    require_confinable(benchmark, request.devices.front());
     io::log_debug("starting " + tools::shown_command(benchmark, request.devices.front().is_gpu()));
     return;
   }
@@ -99,7 +109,11 @@ process::Finished run_command(const process::RunCase& request, process::Parent& 
   const tools::Tool* tool = tools::tool_of(benchmark);
   Watch watch(platform, tool != nullptr && tool->on_host ? std::vector<DeviceInfo>() : request.devices,
               {.max_temperature_c = request.max_temperature_c});
-  devices::set_visible_devices(platform, request.devices, tool != nullptr && tool->needs_other_cards);
+  try {
+    devices::set_visible_devices(platform, request.devices, tool != nullptr && tool->needs_other_cards);
+  } catch (const UnusableDevice& gone) {
+    return {unmeasured(benchmark, request.devices.front(), Status::failed, {Cause::device_lost, gone.what()})};
+  }
 
   const tools::Supervisor why_stop = [&](std::string_view stage) -> std::string {
     if (parent.stop_requested() || io::interrupted() || !watch.overheating_report().empty()) return "was stopped";

@@ -14,6 +14,9 @@ namespace gpubench::runner {
 // Without --allow-external. Throws BadInput, showing the commands, if a case that passes the filter is external.
 void refuse_external(const std::vector<Case>& cases, const io::IdFilter& filter);
 
+// Throws Unsupported if an external case cannot be kept from the cards that were not chosen.
+void require_confinable(const Case& benchmark, const DeviceInfo& device);
+
 // Before the worker starts. Throws Unsupported if the command cannot or may not run.
 void prepare_command(process::RunCase& request, bool allow_external, ScratchModels& models);
 

@@ -7,7 +7,9 @@
 
 namespace gpubench::runner {
 
-devices::Machine inspect_machine(const Platform& platform, devices::Look look);
+// Asks no further driver once it has the devices that are named.
+devices::Machine inspect_machine(const Platform& platform, devices::Look look,
+                                 const devices::DeviceChoice& choice = {});
 
 // The worker's part.
 Survey survey(const Platform& platform, const process::SurveyDriver& request);

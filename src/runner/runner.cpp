@@ -9,6 +9,7 @@
 #include "io/interrupt.hpp"
 #include "io/log.hpp"
 #include "io/text.hpp"
+#include "results/other_tools.hpp"
 #include "results/teams.hpp"
 #include "results/wording.hpp"
 #include "runner/case_server.hpp"
@@ -81,7 +82,8 @@ std::optional<Failure> Runner::open(const Task& task) {
   for (const RankState& state : outcome.ranks) {
     Rank& rank = ranks_[state.rank];
     if (const auto* opened = state.ended_with<process::Opened>()) {
-      if (!std::exchange(rank.was_opened, true) && rank.device.is_gpu() && !opened->has_temperature)
+      if (!std::exchange(rank.was_opened, true) && rank.device.is_gpu() && !rank.device.software &&
+          !opened->has_temperature)
         io::log_warning(state.name + ": its temperature cannot be read, so --max-temp cannot guard it");
     } else {
       const auto* lost = state.ended_with<Failure>();
@@ -155,6 +157,11 @@ Runner::Attempt Runner::attempt_of(const Task& task, const RankState& state) con
   }
   if (state.started_late) result.warnings.emplace_back("it was sampled anew, when the others may have stopped");
   result.device = device(state.rank).id;
+  // An `external` program chooses its own API.
+  const bool used_device = !on_host(task) && benchmark.workload != results::kExternalWorkload;
+  result.api = used_device ? device(state.rank).api() : "";
+  if (used_device && result.status == Status::ok)
+    std::ranges::move(results::warnings_about(device(state.rank)), std::back_inserter(result.warnings));
   if (!task.is_team()) set_rank(result, device(state.rank));
   hide_folders(result, benchmark);
   return attempt;
@@ -174,8 +181,11 @@ std::vector<Runner::Attempt> Runner::supervise(const Task& task, const Exclusion
     // A command's one worker stands for all of its ranks.
     for (const int rank : call.ranks.size() < task.ranks.size() ? task.ranks : std::vector{state.rank}) {
       ranks_[rank].was_opened = ranks_[rank].was_opened || kind_of(task.benchmark) == Workload::Kind::command;
-      if (attempt.result.cause == Cause::overheated)
-        ranks_[rank].given_up = {Cause::overheated, "the card had overheated (poor cooling)"};
+      if (attempt.result.cause != Cause::overheated) continue;
+      for (Rank& same : ranks_) {
+        if (&same == &ranks_[rank] || same.device.is_twin_of(device(rank)))
+          same.given_up = {Cause::overheated, "the card had overheated (poor cooling)"};
+      }
     }
   }
   if (!call.team) return attempts;

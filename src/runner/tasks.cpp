@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <numeric>
 #include <set>
 
@@ -82,7 +83,7 @@ std::vector<Task> plan_tasks(const std::vector<Case>& cases, const Fleet& fleet,
     bool wanted = filter.passes(task.benchmark.id);
     const bool loads_device = !find_workload(task.benchmark.workload)->on_host;
     if (concurrent && runs_on_each(task) && loads_device && kind_of(task.benchmark) == Workload::Kind::graph) {
-      Task together{with(task.benchmark, "concurrent", true), all_ranks(fleet), task.benchmark.id};
+      Task together{with(task.benchmark, "concurrent", true), turns_of(fleet.devices).front(), task.benchmark.id};
       if (filter.passes(together.benchmark.id)) {
         at_once.push_back(std::move(together));
         wanted = true;  // It is compared with the rates alone.
@@ -102,6 +103,17 @@ std::vector<Task> plan_tasks(const std::vector<Case>& cases, const Fleet& fleet,
   }
   tasks.insert(tasks.end(), at_once.begin(), at_once.end());
   return tasks;
+}
+
+std::vector<std::vector<int>> turns_of(const std::vector<DeviceInfo>& devices) {
+  std::vector<std::vector<int>> turns(1);
+  for (int rank = 0; rank < std::ssize(devices); ++rank) {
+    const auto is_twin = [&](const DeviceInfo& earlier) { return earlier.is_twin_of(devices[rank]); };
+    const std::size_t turn = std::any_of(devices.begin(), devices.begin() + rank, is_twin) ? 1 : 0;
+    if (turn == turns.size()) turns.emplace_back();
+    turns[turn].push_back(rank);
+  }
+  return turns;
 }
 
 std::size_t result_count(const std::vector<Task>& tasks) {

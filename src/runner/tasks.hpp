@@ -30,6 +30,9 @@ Workload::Kind kind_of(const Case& benchmark);
 std::vector<Task> plan_tasks(const std::vector<Case>& cases, const Fleet& fleet, bool concurrent,
                              const io::IdFilter& filter);
 
+// The devices' ranks, in groups that may be loaded at once: a card that two APIs drive is once in each of two.
+std::vector<std::vector<int>> turns_of(const std::vector<DeviceInfo>& devices);
+
 std::size_t result_count(const std::vector<Task>& tasks);
 
 }  // namespace gpubench::runner

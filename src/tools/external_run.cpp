@@ -101,7 +101,7 @@ void check_device(Reading& reading, const Tool& tool, const DeviceInfo& device) 
   if (reading.on_cpu && device.is_gpu()) {
     reading.status = Status::skipped;
     reading.reason = fmt::format("{} ran on the processor and not on {}; it needs a build for {}", tool.name, device.id,
-                                 api_name(device));
+                                 device.api());
     return;
   }
   const std::string theirs = io::loose_name(reading.device), ours = io::loose_name(device.name);
@@ -118,7 +118,7 @@ struct Attempt {
 Attempt attempt(const Case& benchmark, const DeviceInfo& device, const std::function<std::string()>& supervise) {
   const Tool* tool = tool_of(benchmark);
   Words words = command_of(benchmark, device.is_gpu());
-  std::ranges::replace(words, kApi, api_name(device));
+  std::ranges::replace(words, kApi, device.api());
   const Scratch scratch;
   if (tool != nullptr && !tool->script.empty()) io::write_file(scratch.path() / "script.py", tool->script);
   const bool moves = tool != nullptr && tool->runs_in_its_folder && !benchmark.params.has("command");

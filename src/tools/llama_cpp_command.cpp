@@ -101,7 +101,10 @@ LlamaCppCommand::LlamaCppCommand(const Params& params, const std::vector<DeviceI
       cards(devices.front().is_gpu() ? devices.size() : 0),
       threads(devices.front().threads) {
   require_timeable(params);
-  api = api_name(devices.front());
+  api = devices.front().is_gpu() ? devices.front().api() : "CPU";
+  for (const DeviceInfo& device : devices) {
+    if (device.scheme() == "vulkan") card_names.push_back(device.name);
+  }
   program = llama_bench.empty() ? llama_bench_on_path() : fs::path(llama_bench);
   if (is_batched()) program = batched_bench_beside(program);
 }

@@ -37,6 +37,8 @@ struct LlamaCppCommand {
   std::int64_t batch = 1, tokens = 0, depth = 0;
   std::string cache_type, split_mode;
   std::string api;  // Of the devices.
+  // What it must list them as, where they are chosen by an order that its own Vulkan loader may not share.
+  std::vector<std::string> card_names;
   std::size_t cards = 0;
   int threads = 0;  // On the CPU.
 };

@@ -89,6 +89,11 @@ class LlamaCppRun {
     } else if (command_.cards > 0 && !has(list, fmt::format(" {}{}:", command_.api, command_.cards - 1))) {
       fail_without_api();
     }
+    for (std::size_t card = 0; card < command_.card_names.size(); ++card) {
+      const std::string entry = fmt::format("{}{}: {}", command_.api, card, command_.card_names[card]);
+      if (!has(list, entry + " ("))
+        fail(fmt::format("does not list '{}', so it might use another card; it needs the same Vulkan drivers", entry));
+    }
   }
 
   Reading sample(const std::string& model, std::int64_t repetitions) {

@@ -292,10 +292,4 @@ void fill_result(Result& result, const Reading& reading) {
         Timing{.median_s = results::median(samples), .ci95_s = results::median_interval(samples), .samples_s = samples};
 }
 
-std::string api_name(const DeviceInfo& device) {
-  std::string name = device.scheme();
-  for (char& letter : name) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
-  return name;
-}
-
 }  // namespace gpubench::tools

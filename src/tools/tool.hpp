@@ -18,10 +18,8 @@ using Words = std::vector<std::string>;
 
 // In a command, this stands for an empty folder that lasts for one run.
 inline constexpr std::string_view kScratch = "{scratch}";
-// A whole argument that stands for api_name.
+// A whole argument that stands for DeviceInfo::api.
 inline constexpr const char* kApi = "{api}";
-// What other programs call the API that drives the device: its scheme in capitals.
-std::string api_name(const DeviceInfo& device);
 
 // One figure of a tool. An output can name its host, its user and their folders anywhere, so of its text only plain
 // names get in here, and a reason never quotes it.

@@ -113,7 +113,9 @@ TEST(Cards, TellsABuyerWhatToKnow) {
   EXPECT_CONTAINS(gpubench({"cards", "p40", "--verbose"}).out, "github.com");
   EXPECT_CONTAINS(gpubench({"cards", "k80"}).out, "2 GPUs share the board's advertised 24 GB");
   EXPECT_CONTAINS(gpubench({"cards", "rtx", "3090"}).out, "data centres");
-  EXPECT_CONTAINS(gpubench({"cards", "m1"}).out, "Not runnable here");
+  EXPECT_CONTAINS(gpubench({"cards", "m4"}).out, "Not runnable here");
+  for (const char* name : {"m1", "mi50", "b580", "k80"})
+    EXPECT_CONTAINS(gpubench({"cards", name}).out, "runs on it through Vulkan") << name;
   EXPECT_CONTAINS(gpubench({"cards", "v100"}).err, "commonest");
   expect_bad_input({"cards", "tpu"}, "tpu-v4, tpu-v5e");
 }

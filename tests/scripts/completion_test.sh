@@ -51,6 +51,7 @@ expect bash 'run --format=m' markdown
 expect bash 'run -o mod' model.gguf
 expect bash 'run --label mod' ''
 expect bash 'run -d cuda:' 0
+expect bash 'run -d vulkan:' 0
 expect bash 'run --label "my box" --dry-run gemm dt' dtype=
 expect bash 'run gemm dtype=fp16 dt' ''
 expect bash 'run gemm dtype=b' bf16

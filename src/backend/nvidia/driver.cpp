@@ -20,6 +20,7 @@ namespace gpubench::nvidia {
 namespace {
 
 constexpr const char* kVisibleDevices = "CUDA_VISIBLE_DEVICES";
+constexpr const char* kVendor = "NVIDIA";
 
 std::string state_of(const Nvml& nvml) {
   const std::optional<nvmlReturn_t> status = nvml.start_status();
@@ -54,6 +55,7 @@ void add_cards_unseen_by_cuda(Survey& survey, const Platform& platform) {
     if (std::ranges::any_of(survey.devices, same)) continue;
     const DeviceInfo info{.id = "pci:" + gpu.address,
                           .name = fmt::format("NVIDIA device {:04x}", gpu.device_id),
+                          .vendor = kVendor,
                           .pci_address = gpu.address};
     survey.devices.push_back({info, problem_of(gpu, survey)});
   }
@@ -69,6 +71,7 @@ Survey CudaDriverBase::survey(const Platform& platform) const {
   for (Survey::Device& device : found.devices) {
     if (const auto card = nvml.card(device.info.pci_address))
       device.info.max_clock_mhz = card->read(GPUBENCH_NVML(nvmlDeviceGetMaxClockInfo), NVML_CLOCK_SM).value_or(0);
+    device.info.vendor = kVendor;
     device.info.card = cards::identify_card(device.info);
   }
   return found;

@@ -21,7 +21,7 @@ using namespace rules;
 std::string driver_for(const std::vector<const cards::Card*>& rows) {
   const int capability = rows.empty() ? 0 : rows.front()->compute_capability;
   if (capability == 0) return "NVIDIA's driver, release 525 or newer (580 is the last for cards before Turing)";
-  if (capability < 50) return "NVIDIA's driver, release 470, the last for this card; gpubench cannot run on it";
+  if (capability < 50) return "NVIDIA's driver, release 470, the last for this card, with which it runs through Vulkan";
   if (capability < 75)
     return "NVIDIA's driver, release 580 (the last for this card), with the proprietary kernel module";
   return capability < 100 ? "NVIDIA's driver, release 580 or newer"

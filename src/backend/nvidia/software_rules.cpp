@@ -33,6 +33,13 @@ constexpr NotableVariable kNotableVariables[] = {
 
 bool has_card(const Subject& subject) { return std::ranges::any_of(subject.file.devices, &DeviceInfo::is_gpu); }
 
+// A K80's driver is too old for CUDA, which is no fault where the card runs through Vulkan.
+void require_cuda_in_use(const Subject& subject) {
+  const auto is_cudas = [](const DeviceInfo& device) { return device.is_gpu() && device.scheme() != "vulkan"; };
+  if (has_card(subject) && std::ranges::none_of(subject.file.devices, is_cudas))
+    throw NotChecked{"no card is examined through CUDA"};
+}
+
 void require_driver(const Subject& subject) {
   if (!subject.text("driver_cuda") && subject.file.host.driver.empty())
     throw NotChecked{"no NVIDIA driver is installed"};
@@ -40,6 +47,7 @@ void require_driver(const Subject& subject) {
 
 // Within one major version of CUDA, an older driver runs a newer runtime.
 Verdict driver(const Subject& subject) {
+  require_cuda_in_use(subject);
   require_driver(subject);
   const std::optional<double> offered = subject.number("driver_cuda"), needed = subject.number("runtime_cuda");
   Finding finding{.severity = Severity::fault,
@@ -78,6 +86,7 @@ Verdict kernel_module(const Subject& subject) {
 }
 
 Verdict libraries(const Subject& subject) {
+  require_cuda_in_use(subject);
   if (!has_card(subject)) throw NotChecked{"there is no card that needs them"};
   std::vector<std::string> present, missing, remedies;
   for (const std::string name : {"cublaslt", "cudnn"}) {
@@ -103,6 +112,7 @@ Verdict libraries(const Subject& subject) {
 }
 
 Verdict environment(const Subject& subject) {
+  require_cuda_in_use(subject);
   std::vector<std::string> effects, names;
   double cost = 0;
   for (const std::string& setting : io::split(subject.needed_text("environment"), ' ')) {
