@@ -48,8 +48,14 @@ std::vector<Lifetime> lifetimes_in(const Graph& graph, const Routine& routine) {
   return lifetimes;
 }
 
+// The first offset from this one on at which so many bytes lie within one block.
+std::int64_t within_block(std::int64_t offset, std::int64_t bytes, std::int64_t block_bytes) {
+  if (block_bytes == 0 || offset % block_bytes + bytes <= block_bytes) return offset;
+  return (offset / block_bytes + 1) * block_bytes;
+}
+
 // Largest first, each into the lowest gap among those that it meets. Returns the bytes spanned.
-std::int64_t pack(std::vector<Lifetime>& lifetimes) {
+std::int64_t pack(std::vector<Lifetime>& lifetimes, std::int64_t block_bytes) {
   std::ranges::stable_sort(lifetimes, std::greater<>(), &Lifetime::bytes);
   std::vector<const Lifetime*> by_offset;
   std::int64_t end = 0;
@@ -57,7 +63,7 @@ std::int64_t pack(std::vector<Lifetime>& lifetimes) {
     for (const Lifetime* placed : by_offset) {
       if (!life.overlaps(*placed)) continue;
       if (life.offset + life.bytes <= placed->offset) break;
-      life.offset = std::max(life.offset, placed->offset + placed->bytes);
+      life.offset = within_block(std::max(life.offset, placed->offset + placed->bytes), life.bytes, block_bytes);
     }
     by_offset.insert(std::ranges::upper_bound(by_offset, life.offset, {}, &Lifetime::offset), &life);
     end = std::max(end, life.offset + life.bytes);
@@ -67,21 +73,21 @@ std::int64_t pack(std::vector<Lifetime>& lifetimes) {
 
 }  // namespace
 
-MemoryPlan plan_memory(const Graph& graph) {
+MemoryPlan plan_memory(const Graph& graph, std::int64_t block_bytes) {
   MemoryPlan plan{.offsets = std::vector<std::int64_t>(graph.tensors.size())};
   for (std::size_t index = 0; index < graph.tensors.size(); ++index) {
     const Tensor& tensor = graph.tensors[index];
     if (tensor.storage == Storage::temporary) continue;
     std::int64_t& end = plan.bytes_of(tensor.storage);
-    plan.offsets[index] = end;
-    end += aligned_size(tensor.bytes());
+    plan.offsets[index] = within_block(end, aligned_size(tensor.bytes()), block_bytes);
+    end = plan.offsets[index] + aligned_size(tensor.bytes());
   }
 
-  const std::int64_t persistent_bytes = plan.device_bytes;
+  const std::int64_t persistent_bytes = within_block(plan.device_bytes, block_bytes, block_bytes);
   std::vector<bool> placed(graph.tensors.size());
   for (const Routine& routine : graph.routines) {
     std::vector<Lifetime> lifetimes = lifetimes_in(graph, routine);
-    plan.device_bytes = std::max(plan.device_bytes, persistent_bytes + pack(lifetimes));
+    plan.device_bytes = std::max(plan.device_bytes, persistent_bytes + pack(lifetimes, block_bytes));
     for (const Lifetime& life : lifetimes) {
       if (placed[life.tensor]) throw std::logic_error(graph.tensors[life.tensor].name + " is in two routines");
       placed[life.tensor] = true;

@@ -26,7 +26,8 @@ struct MemoryPlan {
 };
 
 // Temporaries that are never live together share memory. A temporary belongs to one routine.
-MemoryPlan plan_memory(const Graph& graph);
+// With `block_bytes`, which no tensor exceeds, none lies across a multiple of that, so an arena can be cut there.
+MemoryPlan plan_memory(const Graph& graph, std::int64_t block_bytes = 0);
 
 // Throws Unsupported, with both figures, if `needed` is more than `available`.
 void require_memory(std::int64_t needed, std::int64_t available);

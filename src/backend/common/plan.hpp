@@ -23,7 +23,7 @@ struct Plan {
   bool library = false;      // Set where a library's algorithm does the product, and not a kernel of ours.
   bool last_resort = false;  // Too slow to be worth timing: used only when the other plans have failed.
   Numerics numerics;
-  std::string warning;  // For the result, if this plan is the only one and understates the card.
+  std::string warning;  // For the result, if this plan is chosen and understates the card.
 };
 
 // A library or the device declined a plan. Another plan may do.

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "backend/common/plan.hpp"
@@ -41,6 +42,17 @@ class TunedProgram : public Program {
   }
 
   std::vector<DroppedPlan> refused_plans() const override { return refused_; }
+
+  std::vector<std::string> warnings() const override {
+    std::vector<std::string> all;
+    for (RoutineId routine = 0; routine < graph_.routines.size(); ++routine) {
+      for (OpRef op{routine, 0}; op.index < graph_.routines[routine].ops.size(); ++op.index) {
+        const std::string& warning = schedule_[op].plans[schedule_[op].chosen()].warning;
+        if (!warning.empty() && std::ranges::count(all, warning) == 0) all.push_back(warning);
+      }
+    }
+    return all;
+  }
 
  protected:
   TunedProgram(const Graph& graph, Schedule<Plan> schedule, PlanObserver observer)

@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "backend/common/host_memory.hpp"
 #include "backend/cuda/arithmetic.hpp"
 #include "backend/cuda/collectives.hpp"
 #include "backend/cuda/cublaslt.hpp"
@@ -14,22 +15,13 @@
 #include "backend/cuda/survey.hpp"
 #include "backend/cuda/tensor_memory.hpp"
 #include "gpubench/errors.hpp"
-#include "io/units.hpp"
 #include "kernels/empty.hpp"
-#include "system/host.hpp"
 
 namespace gpubench::cuda {
 namespace {
 
 // For kernels that load later, CUDA graphs, and a desktop on the same card.
 std::int64_t device_margin(const DeviceInfo& card) { return std::min<std::int64_t>(512 << 20, card.memory_bytes / 16); }
-
-// Neither pinned memory nor an integrated GPU's can be swapped, so taking all of it would freeze the host.
-std::optional<std::int64_t> spare_host_bytes(const Platform& platform) {
-  const std::int64_t available = system::available_memory_bytes(platform);
-  if (available == 0) return std::nullopt;
-  return available - std::min(std::int64_t{2} << 30, available / 4);
-}
 
 // One thread drives it: the one that opened it.
 class CudaBackend final : public Backend {
@@ -46,7 +38,7 @@ class CudaBackend final : public Backend {
 
   std::int64_t available_bytes() const override {
     // There, CUDA's figure leaves out the page cache, which the kernel would give up.
-    if (const auto spare = card_.integrated ? spare_host_bytes(platform_) : std::nullopt) return *spare;
+    if (const auto spare = card_.integrated ? common::spare_host_bytes(platform_) : std::nullopt) return *spare;
     check(cudaSetDevice(index_), "cudaSetDevice");
     std::size_t free = 0, total = 0;
     check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
@@ -59,7 +51,7 @@ class CudaBackend final : public Backend {
         options.separate_tensors ? plan_separate_tensors(graph) : graph::plan_memory(graph);
     const std::int64_t tensor_bytes = memory.device_bytes + (card_.integrated ? memory.host_bytes : 0);
     graph::require_memory(tensor_bytes, available_bytes());
-    require_pinned(memory.host_bytes);
+    common::require_pinned(platform_, memory.host_bytes);
 
     GraphLowering context(*this, graph, options.team);
     Schedule schedule = make_schedule(context);
@@ -114,13 +106,6 @@ class CudaBackend final : public Backend {
     Team* team_;
     std::unique_ptr<Collectives> collectives_;
   };
-
-  void require_pinned(std::int64_t bytes) const {
-    const std::optional<std::int64_t> spare = bytes > 0 ? spare_host_bytes(platform_) : std::nullopt;
-    if (!spare || bytes <= *spare) return;
-    throw Unsupported(fmt::format("needs {} of pinned host memory, and {} can be spared; try a smaller size",
-                                  io::human_bytes(bytes), io::human_bytes(*spare)));
-  }
 
   Platform platform_;
   int index_;

@@ -123,14 +123,8 @@ class CudaProgram final : public common::TunedProgram<Plan> {
   }
 
   std::vector<std::string> warnings() const override {
-    std::vector<std::string> all = warnings_;
-    for (RoutineId routine = 0; routine < graph_.routines.size(); ++routine) {
-      for (std::size_t index = 0; index < graph_.routines[routine].ops.size(); ++index) {
-        const Step& step = schedule_[OpRef{routine, index}];
-        const std::string& warning = step.plans.back().warning;
-        if (step.plans.size() == 1 && !warning.empty() && std::ranges::count(all, warning) == 0) all.push_back(warning);
-      }
-    }
+    std::vector<std::string> all = TunedProgram::warnings();
+    all.insert(all.begin(), warnings_.begin(), warnings_.end());
     return all;
   }
 

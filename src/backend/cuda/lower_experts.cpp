@@ -211,7 +211,7 @@ Plans lower(Lowering& context, const ExpertLinear& op) {
   }
   plans.push_back(grouped_matvec_plan(shared, numerics));
   plans.back().last_resort = plans.size() > before + 1 && per_expert > 8 * kernels::kMatVecRows;
-  if (per_expert > kernels::kMatVecRows)
+  if (plans.size() == 1 && per_expert > kernels::kMatVecRows)
     plans.back().warning = "gpubench has no tiled product for these experts on this card, so the rate understates it";
   return plans;
 }

@@ -89,6 +89,9 @@ void read_features(const InstanceApi& api, PhysicalDevice& device) {
   need(v12.storageBuffer8BitAccess, "storageBuffer8BitAccess");
   need((device.properties11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0,
        "subgroup arithmetic");
+  need(device.properties11.subgroupSize >= 4, "subgroups of 4");
+  need(device.most_threads() >= 256, "workgroups of 256");
+  need(device.properties.limits.maxComputeSharedMemorySize >= 32 << 10, "32 KiB of shared memory");
 
   device.features = {.fp16 = v12.shaderFloat16 != 0,
                      .fp64 = all.features.shaderFloat64 != 0,
@@ -148,6 +151,11 @@ std::uint32_t PhysicalDevice::largest_local_heap() const {
     return (heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0 ? heap.size : 0;
   };
   return std::ranges::max_element(heaps, {}, local_size) - heaps.begin();
+}
+
+int PhysicalDevice::most_threads() const {
+  const VkPhysicalDeviceLimits& limits = properties.limits;
+  return static_cast<int>(std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]));
 }
 
 Instance::Instance(const Platform& platform) {
