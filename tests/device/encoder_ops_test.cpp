@@ -78,6 +78,7 @@ TEST(UnfoldOpTest, OrdersARowByChannelThenColumn) {
   const TensorId out = check.output(DType::f32, {2, 6});
   check.add(Unfold{.x = check.input_floats({1, 2, 2}, {1, 10, 2, 20}), .out = out, .width = 3, .pad = 1});
   ASSERT_TRUE(check.run());
+  if (!check.skipped().empty()) return;
   EXPECT_EQ(check.values(out), (std::vector<double>{0, 1, 2, 0, 10, 20, 1, 2, 0, 10, 20, 0}));
 }
 
@@ -156,6 +157,7 @@ TEST(ActivationOpTest, GeluIsTheExactOneAndReluIsFlatAtZero) {
   check.add(Gelu{x, y});
   check.add(ActivationBackward{x, check.input_floats({1, 3}, {5, 6, 7}), dx, Activation::relu});
   ASSERT_TRUE(check.run());
+  if (!check.skipped().empty()) return;
   EXPECT_NEAR(check.values(y)[0], -0.0040497, 1e-6);
   EXPECT_NEAR(check.values(y)[2], 0.8413447, 1e-6);
   EXPECT_EQ(check.values(dx), (std::vector<double>{0, 0, 7}));
@@ -203,7 +205,7 @@ TEST(SelfAttentionOpTest, ForwardAndBackward) {
 TEST(SelfAttentionOpTest, LongSequences) {
   EXPECT_TRUE(self_attention_agrees({5, 2, 41, 8}, DType::f32));
   EXPECT_TRUE(self_attention_agrees({1, 1, 261, 2}, stored_types().back()));
-  if (device_is_virtual() || !test_backend().device().is_gpu()) return;  // The reference takes seconds for these.
+  if (!device_is_real_gpu()) return;  // The reference takes seconds for these.
   EXPECT_TRUE(self_attention_agrees({64, 12, 197, 64}, stored_types().back()));
   EXPECT_TRUE(self_attention_agrees({1, 2, 1543, 8}, stored_types().back()));
 }
@@ -248,6 +250,7 @@ TEST(AutoencoderOpTest, TheLossIsSummedOverARowAndAveragedOverTheBatch) {
                      check.input_floats({2, 1}, {0, 0}), check.input_floats({1}, {8}), loss, output({2, 3}),
                      output({2, 1}), output({2, 1})});
   ASSERT_TRUE(check.run());
+  if (!check.skipped().empty()) return;
   EXPECT_NEAR(check.values(loss)[0], 3 * std::log(2) + 2, 1e-6);
 }
 

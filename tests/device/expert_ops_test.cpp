@@ -176,7 +176,7 @@ TEST(ExpertLinearOpTest, AllTokensChooseTheSameExperts) {
 }
 
 TEST(ExpertLinearOpTest, AtTheSizesOfRealModels) {
-  if (!test_backend().device().is_gpu() || device_is_virtual()) GTEST_SKIP() << "needs a real GPU";
+  if (!device_is_real_gpu()) GTEST_SKIP() << "needs a real GPU";
   for (const DType type : {DType::f16, DType::q4_k}) {
     for (const std::int64_t tokens : {1, 16, 512}) {
       const ExpertCase common{.tokens = tokens, .experts = 32, .chosen = 8, .matrices = {type}};

@@ -13,11 +13,12 @@ namespace {
 class FlashAttentionOpTest : public ::testing::Test {
  protected:
   void SetUp() override {
-    if (capability() < 75) GTEST_SKIP() << "fused attention needs a GPU of compute capability 7.5";
+    if (capability() < 75 && !device_is_vulkan())
+      GTEST_SKIP() << "fused attention needs a GPU of compute capability 7.5";
   }
   static int capability() { return test_backend().device().compute_capability; }
   // Where there is one. The two types share all but one instruction, so the cases take turns.
-  static DType bf16() { return capability() >= 80 ? DType::bf16 : DType::f16; }
+  static DType bf16() { return capability() >= 80 || device_is_vulkan() ? DType::bf16 : DType::f16; }
 };
 
 struct CacheCase {
@@ -127,7 +128,7 @@ TEST_F(FlashAttentionOpTest, AnEncoderWithLargeScoresOfEitherSign) {
 }
 
 TEST_F(FlashAttentionOpTest, AtTheSizesOfRealModels) {
-  if (device_is_virtual()) GTEST_SKIP() << "needs a real GPU";
+  if (!device_is_real_gpu()) GTEST_SKIP() << "needs a real GPU";
   EXPECT_TRUE(agrees({bf16(), {32256}, 512, 32, 8, 128}));
   EXPECT_TRUE(agrees({DType::f16, {32767}, 1, 8, 1, 256}));  // The most splits.
   EXPECT_TRUE(agrees({DType::f16, {100}, 512, 32, 32, 96}));

@@ -15,8 +15,6 @@ namespace {
 
 constexpr std::array kRealTypes{DType::f32, DType::f16, DType::bf16};
 
-bool on_real_gpu() { return test_backend().device().is_gpu() && !device_is_virtual(); }
-
 // Every device must run every op here, so a skip is a failure.
 ::testing::AssertionResult passes(OpCheck& check) {
   ::testing::AssertionResult result = check.run();
@@ -205,7 +203,7 @@ TEST(AttentionOpTest, WithoutPositionsEveryQuerySeesTheWholeCache) {
 }
 
 TEST(AttentionOpTest, AtTheSizesOfRealModels) {
-  if (!on_real_gpu()) GTEST_SKIP() << "needs a real GPU";
+  if (!device_is_real_gpu()) GTEST_SKIP() << "needs a real GPU";
   EXPECT_TRUE(passes(AttentionCase{DType::f16, {8191}, 1, 32, 8, 128}));
   EXPECT_TRUE(passes(AttentionCase{DType::f16, std::vector<std::int32_t>(256, 130), 1, 32, 8, 128}));
   EXPECT_TRUE(passes(AttentionCase{DType::f16, {0}, 1, 20, 20, 64, 1499, true}));

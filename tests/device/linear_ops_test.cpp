@@ -313,7 +313,7 @@ TEST(LinearOpTest, QuantizingKeepsANan) {
 }
 
 TEST(LinearOpTest, AtTheSizesOfRealModels) {
-  if (!test_backend().device().is_gpu() || device_is_virtual()) GTEST_SKIP() << "needs a real GPU";
+  if (!device_is_real_gpu()) GTEST_SKIP() << "needs a real GPU";
   for (const DType type : {DType::f16, DType::q4_0, DType::q4_k, DType::q6_k}) {
     for (const std::int64_t rows : {1, 8, 16, 512}) {
       const LinearCase common{.rows = rows, .k = 4096, .x_type = DType::f16, .f32_out = false, .generated = true};

@@ -161,7 +161,7 @@ TEST_F(LlamaModelTest, SixteenBitTypesStayNearFp32) {
        std::vector<Words>{{"dtype=fp16"}, {"dtype=bf16"}, {"weights=fp16"}, {"dtype=fp16", "weights=bf16"}}) {
     SCOPED_TRACE(types.back());
     const DeviceInfo& device = test_backend().device();
-    if (types[0] == "dtype=bf16" && device.is_gpu() && device.compute_capability < 80) continue;
+    if (types[0] == "dtype=bf16" && device.scheme() == "cuda" && device.compute_capability < 80) continue;
     const Generated run(words_for(golden, types));
     const Tokens tokens = run.continuation();
     for (std::size_t i = 0; i < tokens.size(); ++i) {

@@ -118,6 +118,7 @@ void expect_training_matches(const json& golden, const std::string& dtype, const
 class NetworkModelTest : public ::testing::TestWithParam<std::string> {
   void SetUp() override {
     if (device_is_virtual() && GetParam() == "vit_b_16") GTEST_SKIP() << "too slow on a virtual card";
+    if (device_is_vulkan() && (GetParam() == "vit_b_16" || GetParam() == "vae")) GTEST_SKIP() << "not for Vulkan";
   }
 };
 

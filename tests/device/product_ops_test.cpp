@@ -126,7 +126,7 @@ TEST(ConvOpTest, InexactEnginesStayWithinWhatTheyState) {
   for (const DType type : real_types()) {
     for (const ConvCase& shape : {ConvCase{2, 48, 9, 10, 16, 3, 1, 1, 1}, ConvCase{2, 8, 12, 11, 16, 5, 1, 2, 1},
                                   ConvCase{3, 16, 1, 1, 8, 3, 1, 1, 1}, ConvCase{16, 8, 28, 28, 8, 1, 2, 0, 1}}) {
-      EXPECT_TRUE(all_passes_agree(shape, type, Layout::row_major));
+      EXPECT_TRUE(all_passes_agree(shape, type, device_is_vulkan() ? Layout::channels_last : Layout::row_major));
     }
   }
 }

@@ -41,8 +41,9 @@ TEST(StressOpTest, ProductLoopsAreExactOnEveryUnitThatTheCardHas) {
                           .unit = unit,
                           .repeats = 5});
     const Support by_age = capability >= since ? Support::required : Support::refused;
-    // What a CPU has depends on its instruction set.
-    EXPECT_TRUE(check.run(capability == 0 && since == 50 ? Support::optional : by_age));
+    // What a CPU has depends on its instruction set, and what Vulkan has on its driver.
+    const bool depends = device_is_vulkan() ? since <= 75 : capability == 0 && since == 50;
+    EXPECT_TRUE(check.run(depends ? Support::optional : device_is_vulkan() ? Support::refused : by_age));
   }
 }
 

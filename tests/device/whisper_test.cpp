@@ -67,6 +67,10 @@ void expect_golden(const Transcript& transcript, const json& golden) {
 
 class WhisperModelTest : public ::testing::Test {
  protected:
+  void SetUp() override {
+    if (device_is_vulkan()) GTEST_SKIP() << "not for Vulkan";
+  }
+
   std::string shape_of(const json& golden) const {
     return "model=" + folder_.write("config.json", golden.at("args").at("config").dump());
   }

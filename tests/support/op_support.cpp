@@ -1,11 +1,15 @@
 #include "tests/support/op_support.hpp"
 
 #include <algorithm>
+#include <type_traits>
 
 namespace gpubench::testing {
 namespace {
 
 Support only_if(bool has) { return has ? Support::required : Support::refused; }
+
+template <class T, class... Others>
+constexpr bool kIsOneOf = (std::is_same_v<T, Others> || ...);
 
 class SupportTable {
  public:
@@ -57,12 +61,45 @@ class SupportTable {
   const Graph& graph_;
 };
 
+// Vulkan has the ops of the convolutional networks and the language models, on channels-last images.
+class VulkanSupportTable {
+ public:
+  explicit VulkanSupportTable(const Graph& graph) : graph_(graph) {}
+
+  template <class AnyOp>
+  Support operator()(const AnyOp& op) const {
+    if constexpr (kIsOneOf<AnyOp, Conv, BatchNorm, BatchNormBackward, MaxPool, AveragePool>) {
+      if (graph_[op.x].layout != Layout::channels_last) return Support::refused;
+    } else if constexpr (kIsOneOf<AnyOp, MaxPoolBackward, AveragePoolBackward>) {
+      if (graph_[op.dx].layout != Layout::channels_last) return Support::refused;
+    }
+    if constexpr (std::is_same_v<AnyOp, Conv>) return only_if(op.math == Math::full);
+    return only_if(!kIsOneOf<AnyOp, Unfold, AddPositions, AddPositionsBackward, LayerNorm, LayerNormBackward, Gelu,
+                             ActivationBackward, SelfAttention, SelfAttentionBackward, FirstRows, FirstRowsBackward,
+                             Reparameterize, ReparameterizeBackward, ElboLoss>);
+  }
+
+  Support operator()(const Fill& op) const { return only_if(graph_[op.out].dtype != DType::f8); }
+
+  Support operator()(const Matmul& op) const {
+    const DType type = graph_[op.a].dtype;
+    if (op.math == Math::tf32 || type == DType::f8) return Support::refused;
+    return op.math == Math::fp16_sum || type == DType::f64 || type == DType::i8 ? Support::optional : Support::required;
+  }
+
+ private:
+  const Graph& graph_;
+};
+
 }  // namespace
 
 Support expected_support(const DeviceInfo& device, const Graph& graph) {
   Support least = Support::required;
   for (const Routine& routine : graph.routines) {
-    for (const Op& op : routine.ops) least = std::max(least, std::visit(SupportTable(device, graph), op));
+    for (const Op& op : routine.ops) {
+      least = std::max(least, device.scheme() == "vulkan" ? std::visit(VulkanSupportTable(graph), op)
+                                                          : std::visit(SupportTable(device, graph), op));
+    }
   }
   return least;
 }

@@ -11,7 +11,7 @@ namespace gpubench::testing {
 
 enum class Support : std::uint8_t {
   required,
-  optional,  // On a CPU, where it depends on the instruction set.
+  optional,  // Where it depends on a CPU's instruction set, or on a Vulkan driver.
   refused,   // Running it would measure other arithmetic than was asked for.
 };
 

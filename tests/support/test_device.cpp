@@ -29,5 +29,10 @@ int run_device_tests(int argc, char** argv, const Platform& platform) {
 Backend& test_backend() { return *current_backend; }
 const Platform& test_platform() { return *current_platform; }
 bool device_is_virtual() { return test_backend().device().name.starts_with("Virtual"); }
+bool device_is_vulkan() { return test_backend().device().scheme() == "vulkan"; }
+
+bool device_is_real_gpu() {
+  return test_backend().device().is_gpu() && !test_backend().device().software && !device_is_virtual();
+}
 
 }  // namespace gpubench::testing

@@ -44,7 +44,7 @@ struct PhysicalDevice {
   int compute_units = 0;    // Or SMs. 0 if the driver does not say.
 
   std::uint32_t largest_local_heap() const;  // Its index.
-  int most_threads() const;                 // In a workgroup.
+  int most_threads() const;                  // In a workgroup.
 };
 
 class Instance {

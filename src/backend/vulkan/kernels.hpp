@@ -1,10 +1,10 @@
 // Each shader as a struct of its constants, with a struct of its arguments inside.
 #pragma once
 
-#include <cstring>
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -19,8 +19,7 @@ using Address = std::uint64_t;
 struct Word {
   Word() = default;
   template <class T>
-    requires std::is_integral_v<T> || std::is_enum_v<T>
-  Word(T number) : value(static_cast<std::uint32_t>(number)) {
+  requires std::is_integral_v<T> || std::is_enum_v<T> Word(T number) : value(static_cast<std::uint32_t>(number)) {
     if (static_cast<std::uint64_t>(number) != value) throw Unsupported("a size is beyond the shaders' 32-bit indices");
   }
   std::uint32_t value = 0;

@@ -91,13 +91,12 @@ void LinearSteps::multiply_rows(const Bindings& at, const Part& part, const Outp
   at.dispatch(shaders::Matvec{.threads = method_.threads,
                               .weight_type = type_of(part),
                               .x_type = takes_int8(part) ? DType::i8 : real_type_,
-                              .out_type = out.type,
                               .width = k_ % 8 == 0 ? 8 : 1,
                               .rows = method_.rows,
                               .tokens = method_.tokens,
-                              .activation = out.activation,
-                              .glu = gates_in_matvec_ ? op_.linear.glu : Glu::none},
-              {.weights = weights_of(at, part),
+                              .has_partners = gates_in_matvec_},
+              {.activation = out.activation,
+               .weights = weights_of(at, part),
                .partners = weights_of(at, partners),
                .x = input_of(at, part),
                .x_scales = at.workspace + scales_,
@@ -111,7 +110,9 @@ void LinearSteps::multiply_rows(const Bindings& at, const Part& part, const Outp
                .k = k_,
                .row_bytes = row_bytes(type_of(part), k_),
                .out_pitch = out.pitch,
-               .chosen = slots_per_x_row_},
+               .chosen = slots_per_x_row_,
+               .glu = op_.linear.glu,
+               .out_type = out.type},
               divide_up(rows_, method_.tokens) * divide_up(part.columns, columns_in_group),
               {.variant = takes_int8(part) ? "_quantized" : "", .alongside = part.first_column > 0});
 }
@@ -127,11 +128,9 @@ void LinearSteps::multiply_tiles(const Bindings& at, const Part& part, const Out
                    .out_type = out.type,
                    .bias_type = DType::f32,
                    .a_aligned = aligned,
-                   .b_aligned = aligned,
-                   .has_bias = static_cast<bool>(op_.linear.bias),
-                   .has_add = out.add != 0,
-                   .activation = out.activation},
-                  {.a = input_of(at, part),
+                   .b_aligned = aligned},
+                  {.activation = out.activation,
+                   .a = input_of(at, part),
                    .b = weights_of(at, part),
                    .to = out.address,
                    .bias = bias_of(at, part),
@@ -156,11 +155,13 @@ void LinearSteps::finish(const Bindings& at, Address sums) const {
   }
   const DType type = graph_[linear.out].dtype;
   if (op_.weights)
-    return sum_parts(at, {sums, at(linear.out), type, rows_ / chosen_, columns_, chosen_, at(op_.weights), at(linear.add)});
+    return sum_parts(at,
+                     {sums, at(linear.out), type, rows_ / chosen_, columns_, chosen_, at(op_.weights), at(linear.add)});
   const std::int64_t count = rows_ * columns_ / 2, width = width_for({columns_ / 2});
-  at.dispatch(shaders::Elementwise{
-                  .mode = shaders::kGlu, .width = width, .a_type = DType::f32, .out_type = type, .glu = linear.glu},
-              {.a = sums, .to = at(linear.out), .count = count, .columns = columns_ / 2}, groups_for(count, width));
+  at.dispatch(
+      shaders::Elementwise{
+          .mode = shaders::kGlu, .width = width, .a_type = DType::f32, .out_type = type, .glu = linear.glu},
+      {.a = sums, .to = at(linear.out), .count = count, .columns = columns_ / 2}, groups_for(count, width));
 }
 
 void LinearSteps::operator()(const Bindings& at) const {
@@ -174,7 +175,8 @@ void LinearSteps::operator()(const Bindings& at) const {
   }
   for (const Part& part : std::span(parts_).first(gates_in_matvec_ ? 1 : parts_.size())) {
     Output out{at.workspace + sums_.value_or(0), DType::f32, columns_};
-    if (!sums_) out = {at(linear.out), graph_[linear.out].dtype, graph_[linear.out].columns(), at(linear.add), linear.activation};
+    if (!sums_)
+      out = {at(linear.out), graph_[linear.out].dtype, graph_[linear.out].columns(), at(linear.add), linear.activation};
     const std::int64_t offset = part.first_column * size_of(out.type);
     out.address += offset;
     if (out.add != 0) out.add += offset;

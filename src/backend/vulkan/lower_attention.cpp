@@ -11,7 +11,8 @@ namespace {
 Plan attention_plan(const Lowering& context, const Attention& op, std::int64_t threads, std::int64_t rows) {
   constexpr std::int64_t kMostSplits = 64;
   const graph::AttentionSize size = graph::size_of(context.graph, op);
-  const std::int64_t tiles = size.sequences * size.kv_heads * divide_up(size.queries * size.heads / size.kv_heads, rows);
+  const std::int64_t tiles =
+      size.sequences * size.kv_heads * divide_up(size.queries * size.heads / size.kv_heads, rows);
   const std::int64_t most_keys = op.positions ? std::min(op.max_position + size.queries, size.capacity) : size.capacity;
   const std::int64_t splits =
       std::min({divide_up(context.enough_groups(), tiles), divide_up(most_keys, 2 * threads), kMostSplits});
@@ -55,7 +56,8 @@ Plans lower(const Lowering& context, const Attention& op) {
   const graph::AttentionSize size = graph::size_of(context.graph, op);
   if (size.head_dim > kMostHeadDim) throw Unsupported(fmt::format("Vulkan takes heads of up to {}", kMostHeadDim));
   const std::int64_t threads = size.head_dim > 256 ? 128 : 64;
-  const auto sharing = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(size.queries * size.heads / size.kv_heads));
+  const auto sharing =
+      static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(size.queries * size.heads / size.kv_heads));
   const std::int64_t most_rows = size.head_dim > 256 ? 8 : 16;
   return {attention_plan(context, op, threads, std::min(sharing, most_rows)),
           attention_plan(context, op, 2 * threads, std::min(sharing, most_rows / 2))};

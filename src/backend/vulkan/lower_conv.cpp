@@ -15,19 +15,18 @@ class DenseConv {
     const std::int64_t pixels = size_.batch * size_.out_height * size_.out_width;
     if (op_.pass == ConvPass::forward) return {pixels, size_.filters, window};
     if (op_.pass == ConvPass::filter) return {size_.filters, window, pixels};
-    return {size_.batch * every_stride(size_.height, row_phase) * every_stride(size_.width, column_phase), size_.channels,
+    return {size_.batch * every_stride(size_.height, row_phase) * every_stride(size_.width, column_phase),
+            size_.channels,
             every_stride(size_.kernel_height, (row_phase + op_.pad) % op_.stride) *
                 every_stride(size_.kernel_width, (column_phase + op_.pad) % op_.stride) * size_.filters};
   }
 
   void forward(const Bindings& at, const Tiling& tiling) const {
-    shaders::Product product = kernel(tiling, shaders::kConvForward, size_.channels, product_size().k);
-    product.has_bias = static_cast<bool>(op_.bias);
-    product.has_add = static_cast<bool>(op_.add);
     shaders::Product::Arguments what = arguments(at(op_.x), at(op_.w), at(op_.y), product_size());
     what.bias = at(op_.bias);
     what.add = at(op_.add);
-    tiling.dispatch(at, product, what);
+    what.activation = op_.activation;
+    tiling.dispatch(at, kernel(tiling, shaders::kConvForward, size_.channels, product_size().k), what);
   }
 
   void data(const Bindings& at, const Tiling& tiling) const {
@@ -73,7 +72,6 @@ class DenseConv {
             .b_transposed = b_transposed,
             .a_aligned = is_aligned(tiling.unit, a_transposed, a_run),
             .b_aligned = is_aligned(tiling.unit, b_transposed, b_run),
-            .activation = op_.activation,
             .kernel_height = size_.kernel_height,
             .kernel_width = size_.kernel_width,
             .stride = op_.stride,

@@ -36,7 +36,6 @@ Plans lower(const Lowering& context, const Fill& op) {
   const bool channels_last = part.tensor.layout == Layout::channels_last;
   if (type == DType::f8) throw Unsupported("Vulkan has no fp8 here");
   if (is_quantized(type) || size_of(type) == 8) {
-    if (channels_last) throw Unsupported(fmt::format("Vulkan has no {} images here", name_of(type)));
     const HostWork fill = [&graph = context.graph, op](Program& program) { fill_from_host(program, graph, op); };
     return {{"fill on the host", [fill](const Bindings& at) { at.commands->push_back({fill}); }}};
   }
@@ -77,7 +76,8 @@ Plans lower(const Lowering& /*context*/, const Join& /*op*/) {
 }
 
 Plans lower(const Lowering& /*context*/, const EmptyLaunch& /*op*/) {
-  return {{"empty", [](const Bindings& at) { at.dispatch(shaders::Words{.threads = 1, .mode = shaders::kEmpty}, {}, 1); }}};
+  return {
+      {"empty", [](const Bindings& at) { at.dispatch(shaders::Words{.threads = 1, .mode = shaders::kEmpty}, {}, 1); }}};
 }
 
 Plans lower(const Lowering& context, const Checksum& op) {
@@ -98,12 +98,13 @@ Plans lower(const Lowering& context, const Add& op) {
                                     .a_type = context.type_of(op.a),
                                     .b_type = context.type_of(op.b),
                                     .out_type = context.type_of(op.out)};
-  return {{"add", [=](const Bindings& at) {
-             at.dispatch(
-                 kernel,
-                 {.a = at(op.a), .b = at(op.b), .to = at(op.out), .count = count, .columns = count, .factor = op.factor},
-                 groups_for(count, width));
-           }}};
+  return {
+      {"add", [=](const Bindings& at) {
+         at.dispatch(
+             kernel,
+             {.a = at(op.a), .b = at(op.b), .to = at(op.out), .count = count, .columns = count, .factor = op.factor},
+             groups_for(count, width));
+       }}};
 }
 
 void find_non_finite(const Bindings& at, Address values, const Tensor& tensor, Address flag) {

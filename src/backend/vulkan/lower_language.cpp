@@ -12,10 +12,8 @@ Plans row_plans(const Lowering& context, const char* name, const Embed& op, std:
   const Tensor& out = context[op.out];
   const std::int64_t count = out.elements(), columns = out.columns(), width = width_for({columns});
   const DType type = context.type_of(op.table);
-  const shaders::GetRows kernel{.width = width,
-                                .table_type = type,
-                                .position_type = context.type_of(op.position_table),
-                                .out_type = out.dtype};
+  const shaders::GetRows kernel{
+      .width = width, .table_type = type, .position_type = context.type_of(op.position_table), .out_type = out.dtype};
   return {{name, [=, token_pitch = op.tokens ? context[op.tokens].columns() : 0](const Bindings& at) {
              at.dispatch(kernel,
                          {.table = at(op.table),

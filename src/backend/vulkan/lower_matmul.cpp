@@ -16,13 +16,11 @@ Plans lower(const Lowering& context, const Matmul& op) {
         .a_transposed = op.a_transposed,
         .b_transposed = op.b_transposed,
         .a_aligned = is_aligned(tiling.unit, op.a_transposed, op.a_transposed ? size.m : size.k),
-        .b_aligned = is_aligned(tiling.unit, op.b_transposed, op.b_transposed ? size.n : size.k),
-        .has_bias = static_cast<bool>(op.bias),
-        .has_add = static_cast<bool>(op.add),
-        .activation = op.activation};
+        .b_aligned = is_aligned(tiling.unit, op.b_transposed, op.b_transposed ? size.n : size.k)};
     const auto launch = [=](const Bindings& at) {
       tiling.dispatch(at, kernel,
-                      {.a = at(op.a),
+                      {.activation = op.activation,
+                       .a = at(op.a),
                        .b = at(op.b),
                        .to = at(op.out),
                        .bias = at(op.bias),

@@ -25,7 +25,8 @@ Plans channel_plans(const Lowering& context, const char* name, int mode, TensorI
     what.rows = rows;
     what.parts = parts;
     const auto run_stage = [&](int stage, std::int64_t stage_lanes, std::int64_t groups) {
-      const bool activates = stage == shaders::kApply || (stage == shaders::kPartialSums && mode != shaders::kNormForward);
+      const bool activates =
+          stage == shaders::kApply || (stage == shaders::kPartialSums && mode != shaders::kNormForward);
       what.lanes = stage_lanes;
       at.dispatch(shaders::ChannelNorm{.mode = mode,
                                        .stage = stage,
@@ -46,7 +47,8 @@ Plans pool_plans(const Lowering& context, const char* name, int mode, TensorId x
   const Shape in = context[x].shape, out = context[y].shape.size() == 4 ? context[y].shape : Shape(4, 1);
   const bool forward = mode == shaders::kMaxPool || mode == shaders::kAveragePool;
   const std::int64_t count = context[forward ? y : x].elements(), width = width_for({in[1]});
-  const shaders::Pool kernel{.mode = mode, .width = width, .type = context.type_of(x), .pooled_type = context.type_of(y)};
+  const shaders::Pool kernel{
+      .mode = mode, .width = width, .type = context.type_of(x), .pooled_type = context.type_of(y)};
   return {{name, [=](const Bindings& at) {
              at.dispatch(kernel,
                          {.x = at(x),

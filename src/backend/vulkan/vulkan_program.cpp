@@ -164,7 +164,8 @@ class VulkanProgram final : public common::TunedProgram<Plan> {
     const Step& step = schedule_[op];
     const Prepared& prepared = prepared_.at(&step);
     const auto known = seconds_.find({step.choice.get(), step.chosen()});
-    if (known != seconds_.end() || prepared.on_host) return record(prepared.commands, prepared.on_host ? 0 : known->second);
+    if (known != seconds_.end() || prepared.on_host)
+      return record(prepared.commands, prepared.on_host ? 0 : known->second);
     run_timed(step, step.chosen());
   }
 
@@ -179,8 +180,8 @@ class VulkanProgram final : public common::TunedProgram<Plan> {
   // The time tells how finely the plan's work must be cut into submissions from now on.
   double run_timed(const Step& step, std::size_t plan) {
     const Prepared& prepared = prepared_.at(&step);
-    const auto [known, is_new] = seconds_.try_emplace({step.choice.get(), plan},
-                                                      longest_seconds(graph::cost_of(graph_, graph_[prepared.op])));
+    const auto [known, is_new] =
+        seconds_.try_emplace({step.choice.get(), plan}, longest_seconds(graph::cost_of(graph_, graph_[prepared.op])));
     // Some drivers finish compiling at a pipeline's first dispatch, even if that is empty.
     for (const Command& command : prepared.commands) {
       if (const auto* dispatch = std::get_if<Dispatch>(&command.work); dispatch != nullptr && is_new)
@@ -198,9 +199,9 @@ class VulkanProgram final : public common::TunedProgram<Plan> {
     constexpr double kShortestCommandSeconds = 2e-6;
     const auto slices = static_cast<std::int64_t>(std::max(std::ceil(seconds / kSubmissionSeconds), 1.0));
     // Any one command may take nearly all the time.
-    const double slice_seconds = std::max(
-        seconds / static_cast<double>(slices > 1 ? slices : std::max<std::int64_t>(std::ssize(commands), 1)),
-        kShortestCommandSeconds);
+    const double slice_seconds =
+        std::max(seconds / static_cast<double>(slices > 1 ? slices : std::max<std::int64_t>(std::ssize(commands), 1)),
+                 kShortestCommandSeconds);
     const auto in_slices = [&](std::int64_t count, std::int64_t fewest, std::int64_t most, const auto& body) {
       const std::int64_t size = std::min(round_up(divide_up(count, slices), fewest), most);
       for (std::int64_t first = 0; first < count; first += size) {
@@ -233,7 +234,8 @@ class VulkanProgram final : public common::TunedProgram<Plan> {
     const DeviceApi& api = device_.api();
     VkCommandBuffer commands = queue_.commands();
     api.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, device_.pipeline(dispatch.kernel));
-    api.vkCmdPushConstants(commands, device_.layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof arguments, arguments.data());
+    api.vkCmdPushConstants(commands, device_.layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof arguments,
+                           arguments.data());
     api.vkCmdDispatch(commands, groups, 1, 1);
   }
 

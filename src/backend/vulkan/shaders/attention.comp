@@ -25,11 +25,9 @@ mat2x4 load_key(uint row, uint quad) {
 
 // `query` counts the heads of all rows of q.
 void finish(uint query, uint quad, vec4 sum, float largest, float total) {
-  if (sinks != 0) {
-    const float sink = load(sinks, kF32, query % heads), both = max(largest, sink), shrink = exp(largest - both);
-    sum *= shrink;
-    total = total * shrink + exp(sink - both);
-  }
+  const float sink = load_or(largest, sinks, query % heads, q), both = max(largest, sink), shrink = exp(largest - both);
+  sum *= shrink;
+  total = total * shrink + (sinks != 0 ? exp(sink - both) : 0);
   store_in_row(to, type, query * head_dim, 4 * quad, head_dim, sum / total);
 }
 
@@ -72,7 +70,7 @@ void main() {
   const uint sharing = heads / kv_heads, count = queries * sharing, tiles = divide_up(count, rows);
   const uint split = group_index() % splits, first = (tiles - 1 - group_index() / splits % tiles) * rows;
   const uint cache = group_index() / splits / tiles, sequence = cache / kv_heads;
-  const uint start = positions != 0 ? load_integer(positions, sequence) : 0;
+  const uint start = load_integer_or(0, positions, sequence, q);
   // Past the last query the last is done again, and not written.
 #define TOKEN(r) (min(first + (r), count - 1) / sharing)
 #define QUERY(r) ((sequence * queries + TOKEN(r)) * heads + cache % kv_heads * sharing + min(first + (r), count - 1) % sharing)

@@ -87,6 +87,16 @@ void store(Address base, uint dtype, uint index, float value) {
   if (dtype == kI8) Bits8(base + index).value = uint8_t(uint(int(value)) & 255);
 }
 
+// Lavapipe does a load that is the same for all lanes even in a branch that none takes. So such a load of an optional
+// operand has no branch: without the operand it reads the first word of a `spare` one, and gives `absent`.
+uint load_integer_or(uint absent, Address base, uint index, Address spare) {
+  const uint bits = read32(base != 0 ? base + 4 * index : spare & ~3ul, 0);
+  return base != 0 ? bits : absent;
+}
+float load_or(float absent, Address base, uint index, Address spare) {
+  return uintBitsToFloat(load_integer_or(floatBitsToUint(absent), base, index, spare));
+}
+
 // `count` is 4, for aligned elements, or 1. The others are then zeros.
 vec4 load(Address base, uint dtype, uint index, uint count) {
   if (count == 1) return vec4(load(base, dtype, index), 0, 0, 0);

@@ -123,12 +123,12 @@ SHADER(Product, "product")
   CONSTANT(1, mode) CONSTANT(2, a_type) CONSTANT(3, b_type) CONSTANT(4, out_type) CONSTANT(5, bias_type)
   FLAG(6, a_transposed) FLAG(7, b_transposed)
   FLAG(8, a_aligned) FLAG(9, b_aligned)  // It can be read several elements at a time.
-  FLAG(10, has_bias) FLAG(11, has_add) CONSTANT(12, activation)
-  CONSTANT(13, kernel_height) CONSTANT(14, kernel_width) CONSTANT(15, stride) CONSTANT(16, pad)
+  CONSTANT(10, kernel_height) CONSTANT(11, kernel_width) CONSTANT(12, stride) CONSTANT(13, pad)
   // A workgroup is grid_m x grid_n threads with tile_m x tile_n sums each, or subgroups with that many matrices.
-  CONSTANT(17, grid_m) CONSTANT(18, grid_n) CONSTANT(19, tile_m) CONSTANT(20, tile_n)
-  CONSTANT(21, matrix_m) CONSTANT(22, matrix_n) CONSTANT(23, matrix_k)
+  CONSTANT(14, grid_m) CONSTANT(15, grid_n) CONSTANT(16, tile_m) CONSTANT(17, tile_n)
+  CONSTANT(18, matrix_m) CONSTANT(19, matrix_n) CONSTANT(20, matrix_k)
 ARGUMENTS
+  uint activation;
   Address a, b, to, bias, add;
   Address a_scales;  // Of quantized activations.
   Address slots;     // For each expert, a count and then room for m slots.
@@ -140,12 +140,13 @@ END
 
 #if defined(__cplusplus) || defined(MATVEC)
 SHADER(Matvec, "matvec")
-  CONSTANT(1, weight_type) CONSTANT(2, x_type) CONSTANT(3, out_type) CONSTANT(4, width)
-  CONSTANT(5, rows) CONSTANT(6, tokens)  // Of the weights and of x, for one workgroup.
-  CONSTANT(7, activation) CONSTANT(8, glu)
+  CONSTANT(1, weight_type) CONSTANT(2, x_type) CONSTANT(3, width)
+  CONSTANT(4, rows) CONSTANT(5, tokens)  // Of the weights and of x, for one workgroup.
+  FLAG(6, has_partners)
 ARGUMENTS
+  uint activation;
   Address weights, partners, x, x_scales, bias, partner_bias, add, to, ids;
-  uint m, n, k, row_bytes, out_pitch, chosen;
+  uint m, n, k, row_bytes, out_pitch, chosen, glu, out_type;
 END
 #endif
 

@@ -8,7 +8,7 @@
 #include "functions.glsl"
 #include "quantized.glsl"
 
-const uint kColumns = glu != 0 ? rows / 2 : rows, kSums = tokens * rows;
+const uint kColumns = has_partners ? rows / 2 : rows, kSums = tokens * rows;
 float sums[kSums];
 uint weight_rows[rows];  // In bytes.
 uint x_rows[tokens];     // In elements.
@@ -61,7 +61,7 @@ void add_real(uint at_k) {
 }
 
 float total_of(uint index, Address biases, uint column) {
-  float total = biases != 0 ? load(biases, kF32, column) : 0;
+  float total = load_or(0, biases, column, x);
   for (uint i = 0; i < gl_NumSubgroups; ++i) total += subgroup_sums[i * kSums + index];
   return total;
 }
@@ -69,7 +69,7 @@ float total_of(uint index, Address biases, uint column) {
 void main() {
   const uint token_tiles = divide_up(m, tokens);
   const uint first_token = group_index() % token_tiles * tokens, first_column = group_index() / token_tiles * kColumns;
-  const uint expert_row = ids != 0 ? load_integer(ids, first_token) * n : 0;
+  const uint expert_row = load_integer_or(0, ids, first_token, x) * n;
   // Past the end the last row is read again, and its sums are not written.
   UNROLL for (uint r = 0; r < rows; ++r) weight_rows[r] = (expert_row + min(first_column + r % kColumns, n - 1)) * row_bytes;
   UNROLL for (uint t = 0; t < tokens; ++t) x_rows[t] = min(first_token + t, m - 1) / chosen * k;
@@ -91,7 +91,7 @@ void main() {
     if (token >= m || column >= n) continue;
     const uint sum = i / kColumns * rows + i % kColumns, index = token * out_pitch + column;
     float value = total_of(sum, bias, expert_row + column);
-    if (glu != 0) value = gated(glu, value, total_of(sum + kColumns, partner_bias, expert_row + column));
+    if (has_partners) value = gated(glu, value, total_of(sum + kColumns, partner_bias, expert_row + column));
     if (add != 0) value += load(add, out_type, index);
     store(to, out_type, index, activated(activation, value));
   }

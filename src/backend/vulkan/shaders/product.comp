@@ -29,8 +29,8 @@ void write_sum(uint row, uint column, SUM sum) {
   write32(to, 4 * index, sum);
 #else
   float value = float(sum);
-  if (has_add) value += load(add, out_type, index);
-  if (has_bias) value += load(bias, bias_type, first_b_row + column);
+  if (add != 0) value += load(add, out_type, index);
+  if (bias != 0) value += load(bias, bias_type, first_b_row + column);
   store(to, out_type, index, activated(activation, value));
 #endif
 }
@@ -51,7 +51,7 @@ uint own_column(uint j) { return (gl_SubgroupID % grid_n * tile_n + j) * matrix_
 
 void multiply_tiles() {
   const uint pitch = kPitch * kCellsPerPack, cells = matrix_k * kCellsPerPack / kPack;
-  UNROLL for (uint cell = 0; cell < kPacks * kCellsPerPack; cell += cells) {
+  [[dont_unroll]] for (uint cell = 0; cell < kPacks * kCellsPerPack; cell += cells) {
     coopmat<Element, gl_ScopeSubgroup, matrix_k, matrix_n, gl_MatrixUseB> right[tile_n];
     UNROLL for (uint j = 0; j < tile_n; ++j)
       coopMatLoad(right[j], tiles, (kRows + own_column(j)) * pitch + cell, pitch, gl_CooperativeMatrixLayoutColumnMajor);
@@ -66,8 +66,12 @@ void multiply_tiles() {
 // Which lane holds which element of a matrix is the driver's secret, so each passes through shared memory.
 void write_sums() {
   const uint size = matrix_m * matrix_n, own = gl_SubgroupID * size;
-  UNROLL for (uint i = 0; i < tile_m * tile_n; ++i) {
-    coopMatStore(sums[i], finished, own, matrix_n, gl_CooperativeMatrixLayoutRowMajor);
+  [[dont_unroll]] for (uint i = 0; i < tile_m * tile_n; ++i) {
+    Sums chosen_sums = sums[0];  // An index that varies would move them all from registers to memory.
+    UNROLL for (uint j = 1; j < tile_m * tile_n; ++j) {
+      if (j == i) chosen_sums = sums[j];
+    }
+    coopMatStore(chosen_sums, finished, own, matrix_n, gl_CooperativeMatrixLayoutRowMajor);
     subgroupBarrier();
     [[dont_unroll]] for (uint e = gl_SubgroupInvocationID; e < size; e += gl_SubgroupSize)
       write_sum(first_row + own_row(i / tile_n) + e / matrix_n, first_column + own_column(i % tile_n) + e % matrix_n, finished[own + e]);
@@ -132,13 +136,17 @@ void multiply_tiles() {
 #endif
 
 void write_sums() {
-  UNROLL for (uint i = 0; i < tile_m * tile_n; ++i) {
+  [[dont_unroll]] for (uint i = 0; i < tile_m; ++i) {
+    UNROLL for (uint j = 0; j < tile_n; ++j) {
 #if ELEMENT_BYTES == 2
-    const SUM sum = sums[i].x + sums[i].y;
+      const SUM sum = sums[j].x + sums[j].y;
 #else
-    const SUM sum = sums[i];
+      const SUM sum = sums[j];
 #endif
-    write_sum(first_row + own_row(i / tile_n), first_column + own_column(i % tile_n), sum);
+      write_sum(first_row + own_row(i), first_column + own_column(j), sum);
+    }
+    // The next row moves up, as an index that varies would move the sums from registers to memory.
+    UNROLL for (uint j = tile_n; j < tile_m * tile_n; ++j) sums[j - tile_n] = sums[j];
   }
 }
 

@@ -89,10 +89,10 @@ void read_tiles(uint tile_k) {
       held[4 * slot] = read_elements(base, element_index(piece.of_b, origin, at_k), size, kPack * size);
     } else {
       uvec4 pack = uvec4(0);
-      UNROLL for (uint i = 0; i < kPack; ++i) {
+      [[dont_unroll]] for (uint i = 0; i < kPack; ++i) {
         const uvec4 one = read_elements(base, element_index(piece.of_b, origin, at_k + i), size, size);
-        pack[i * size / 4] |= one.x << i * size % 4 * 8;
-        if (kPack == 2) pack[i % 2 * 2 + 1] = one.y;
+        const uvec4 placed = kPack == 2 ? one.xyxy : uvec4(one.x << i * size % 4 * 8);
+        pack |= mix(uvec4(0), placed, equal(kPack == 2 ? uvec4(0, 0, 1, 1) : uvec4(0, 1, 2, 3), uvec4(kPack == 2 ? i : i * size / 4)));
       }
       held[4 * slot] = pack;
     }
