@@ -109,6 +109,7 @@ TEST_F(VulkanTest, TheBarriersReachTheCommandBuffer) {
 }
 
 TEST_F(VulkanTest, ValidationCatchesAMissingBarrier) {
+  loader.clock_factor = 1e-3F;  // Both copies are then in one submission.
   const TensorId on_host = graph.add_tensor({.name = "host", .shape = {64}, .storage = Storage::host});
   step.emit(Copy{setup.filled("source", DType::f32, {64}, {}), on_host});
   step.emit(Copy{on_host, step.persistent("back", DType::f32, {64})});
@@ -118,7 +119,7 @@ TEST_F(VulkanTest, ValidationCatchesAMissingBarrier) {
   loader.drops_barriers = loader.expects_errors = true;
   program.run(step.routine());
   program.finish();
-  EXPECT_GT(std::ranges::count(loader.error_ids, "SYNC-HAZARD-READ-AFTER-WRITE"), 0);
+  EXPECT_EQ(loader.error_ids, std::vector<std::string>{"SYNC-HAZARD-READ-AFTER-WRITE"});
 }
 
 TEST_F(VulkanTest, ValidationCatchesAnOverrun) {
@@ -239,7 +240,7 @@ TEST(VulkanTilesTest, LargeTilesOnEveryUnit) {
 
 TEST(VulkanTilesTest, LargeTilesOfConvolutionsAndQuantizedWeights) {
   OpCheck check;
-  const auto images = [&](Shape shape) { return check.input(DType::f16, std::move(shape), {}, Layout::channels_last); };
+  const auto images = [&](Shape shape) { return check.input(DType::f16, std::move(shape), {.scale = 0.1}, Layout::channels_last); };
   const TensorId x = images({4, 120, 11, 12}), w = images({120, 120, 3, 3}), y = images({4, 120, 6, 6});
   for (const ConvPass pass : {ConvPass::forward, ConvPass::data, ConvPass::filter})
     check.add(Conv{x, w, y, pass, 2, 1});

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "backend/vulkan/allocator.hpp"
 #include "backend/vulkan/barriers.hpp"
 #include "backend/vulkan/queue.hpp"
 
@@ -28,7 +29,7 @@ class TensorMemory {
  public:
   // `staging` is in the host's memory, and has kStagingBytes.
   static constexpr std::int64_t kStagingBytes = 16 << 20;
-  TensorMemory(const Graph& graph, const Device& device, Queue& queue, const Buffer& staging, Placement placement);
+  TensorMemory(const Graph& graph, const Device& device, const Allocator& allocator, Queue& queue, const Buffer& staging, Placement placement);
 
   const std::vector<Extent>& extents() const { return placement_.extents; }
   Address address(TensorId tensor) const;  // 0 for an empty id.

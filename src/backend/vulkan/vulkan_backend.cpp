@@ -21,14 +21,14 @@ class VulkanBackend final : public Backend {
   std::int64_t available_bytes() const override {
     // For pipelines, command buffers and a desktop. A driver that runs short moves memory to the host without a word.
     const std::int64_t margin = std::min<std::int64_t>(512 << 20, device().memory_bytes / 16);
-    const std::int64_t free = std::max<std::int64_t>(context_.device.free_bytes() - margin, 0);
+    const std::int64_t free = std::max<std::int64_t>(context_.allocator.free_bytes() - margin, 0);
     return device().integrated ? std::min(free, common::spare_host_bytes(platform_).value_or(free)) : free;
   }
 
   std::unique_ptr<Program> compile(const Graph& graph, const CompileOptions& options) override {
     const Lowering lowering{graph, context_.card, context_.device.physical()};
     Schedule schedule(graph, [&](const auto& op) { return lower(lowering, op); });
-    const std::int64_t available = available_bytes(), largest = context_.device.largest_buffer_bytes();
+    const std::int64_t available = available_bytes(), largest = context_.allocator.largest_buffer_bytes();
     if (!options.separate_tensors) graph::require_memory(graph::plan_memory(graph).device_bytes, available);
     Placement placement = place_tensors(graph, largest, options.separate_tensors);
     const std::int64_t host_bytes = placement.bytes_in(Place::host);

@@ -16,11 +16,13 @@ struct Context {
   Context(const Instance& instance, const PhysicalDevice& physical, DeviceInfo info)
       : card(std::move(info)),
         device(instance, physical),
-        staging(device.allocate(TensorMemory::kStagingBytes, Place::host)),
+        allocator(instance, device),
+ staging(allocator.allocate(TensorMemory::kStagingBytes, Place::host)),
         queue(device) {}
 
   DeviceInfo card;
   Device device;
+  Allocator allocator;
   Buffer staging;
   Queue queue;
 };

@@ -31,7 +31,7 @@ void finish(uint query, uint quad, vec4 sum, float largest, float total) {
   store_in_row(to, type, query * head_dim, 4 * quad, head_dim, sum / total);
 }
 
-uint partial_index(uint query, uint split, uint quad) { return 4 * ((query * splits + split) * (kQuads + 1) + quad); }
+uint partial_index(uint query, uint split, uint quad) { return 4 * ((query * splits + below(split, splits)) * (kQuads + 1) + quad); }
 
 void combine() {
   const uint query = group_index(), quad = thread_index();

@@ -87,8 +87,9 @@ void store(Address base, uint dtype, uint index, float value) {
   if (dtype == kI8) Bits8(base + index).value = uint8_t(uint(int(value)) & 255);
 }
 
-// Lavapipe does a load that is the same for all lanes even in a branch that none takes. So such a load of an optional
-// operand has no branch: without the operand it reads the first word of a `spare` one, and gives `absent`.
+// Lavapipe does a load that is the same for all lanes even in a branch that none takes, or in the turn that ends a loop.
+// So the index of such a load is kept below its end, and an absent operand reads a `spare` one and gives `absent`.
+uint below(uint index, uint end) { return min(index, end - 1); }
 uint load_integer_or(uint absent, Address base, uint index, Address spare) {
   const uint bits = read32(base != 0 ? base + 4 * index : spare & ~3ul, 0);
   return base != 0 ? bits : absent;

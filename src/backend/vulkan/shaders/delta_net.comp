@@ -23,7 +23,8 @@ void main() {
   vec4 values[kQuads];
   UNROLL for (uint i = 0; i < kQuads; ++i) values[i] = resumes ? load_in_row(state, kF32, own, 4 * i, key_dim) : vec4(0);
 
-  [[dont_unroll]] for (uint row = sequence * tokens; row < (sequence + 1) * tokens; ++row) {
+  [[dont_unroll]] for (uint token = 0; token < tokens; ++token) {
+    const uint row = sequence * tokens + below(token, tokens);
     const uint first = row * (2 * key_width + value_width), q_first = first + head % key_heads * key_dim;
     vec2 squares = vec2(0);
     barrier();

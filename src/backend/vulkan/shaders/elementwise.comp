@@ -24,7 +24,7 @@ void main() {
   } else {
     result = b != 0 ? load(b, b_type, index, width) : vec4(0);
     for (uint part = row * parts; part < (row + 1) * parts; ++part)
-      result += load_or(1, weights, part, a) * load(a, a_type, part * columns + column, width);
+      result += load_or(1, weights, below(part, (row + 1) * parts), a) * load(a, a_type, part * columns + column, width);
   }
   store(to, out_type, index, width, result);
 }

@@ -43,17 +43,17 @@ float softplus(float value) {
   return max(value, 0) + 2 * z * series;
 }
 
-// The cosine and sine of an angle from 0 to 2^24. Its share of a turn is exact, in 64-bit fixed point.
+// The cosine and sine of an angle within 2^24 of zero. Its share of a turn is exact, in 64-bit fixed point.
 vec2 cosine_and_sine(float angle) {
   const uint64_t turns_per_radian = 0x28BE60DB9391054Aul;
   const uint bits = floatBitsToUint(angle), down = 150 - (bits >> 23 & 255);
   const uint64_t turn = uint64_t(bits & 0x7FFFFF | 0x800000) * (turns_per_radian >> min(down, 63));
   const uint quadrant = uint((turn + (1ul << 61)) >> 62);
   const float reduced = float(int64_t(turn - (uint64_t(quadrant) << 62))) * (6.283185307 / 18446744073709551616.0);
-  const float r = angle < 0.75 ? angle : reduced;
+  const float r = abs(angle) < 0.75 ? abs(angle) : reduced;
   const float r2 = r * r;
   const float sine = r + r * r2 * (-1.0 / 6 + r2 * (1.0 / 120 + r2 * (-1.0 / 5040 + r2 / 362880)));
   const float cosine = 1 + r2 * (-0.5 + r2 * (1.0 / 24 + r2 * (-1.0 / 720 + r2 * (1.0 / 40320 - r2 / 3628800))));
   const vec2 pair = (quadrant & 1) != 0 ? vec2(-sine, cosine) : vec2(cosine, sine);
-  return (quadrant & 2) != 0 ? -pair : pair;
+  return ((quadrant & 2) != 0 ? -pair : pair) * vec2(1, angle < 0 ? -1 : 1);
 }

@@ -60,8 +60,8 @@ void add_real(uint at_k) {
   }
 }
 
-float total_of(uint index, Address biases, uint column) {
-  float total = load_or(0, biases, column, x);
+float total_of(uint index, Address biases, uint expert_row, uint column) {
+  float total = load_or(0, biases, expert_row + below(column, n), x);
   for (uint i = 0; i < gl_NumSubgroups; ++i) total += subgroup_sums[i * kSums + index];
   return total;
 }
@@ -90,8 +90,8 @@ void main() {
     const uint token = first_token + i / kColumns, column = first_column + i % kColumns;
     if (token >= m || column >= n) continue;
     const uint sum = i / kColumns * rows + i % kColumns, index = token * out_pitch + column;
-    float value = total_of(sum, bias, expert_row + column);
-    if (has_partners) value = gated(glu, value, total_of(sum + kColumns, partner_bias, expert_row + column));
+    float value = total_of(sum, bias, expert_row, column);
+    if (has_partners) value = gated(glu, value, total_of(sum + kColumns, partner_bias, expert_row, column));
     if (add != 0) value += load(add, out_type, index);
     store(to, out_type, index, activated(activation, value));
   }
