@@ -18,14 +18,20 @@ function(add_vulkan_test name driver)
   endif()
 endfunction()
 
-set(lavapipe ${prefix}/share/vulkan/icd.d/lvp_icd.${CMAKE_SYSTEM_PROCESSOR}.json)
-add_vulkan_test(vulkan-ops ${lavapipe} COMMAND test_vulkan --gtest_filter=-*ModelTest* ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=256)
-add_vulkan_test(vulkan-models ${lavapipe} COMMAND test_vulkan --gtest_filter=*ModelTest* ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=256)
-# Lavapipe's matrices work only with 8 lanes. With 4 it stands for a K80, which has no optional arithmetic but fp64.
-add_vulkan_test(vulkan-4-lanes ${lavapipe} COMMAND test_vulkan --gtest_filter=*OpTest*
-  ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=128 GPUBENCH_TEST_VULKAN_HIDE=matrices,dot_product,fp16)
-add_vulkan_test(vulkan-16-lanes ${lavapipe} COMMAND test_vulkan --gtest_filter=*OpTest*
-  ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=512 GPUBENCH_TEST_VULKAN_HIDE=matrices)
+# Lavapipe spends the time compiling, so it does not optimise. Its cache does not tell one width from another.
+function(add_lavapipe_test name lanes filter)
+  math(EXPR bits "32 * ${lanes}")
+  add_vulkan_test(${name} ${prefix}/share/vulkan/icd.d/lvp_icd.${CMAKE_SYSTEM_PROCESSOR}.json
+    COMMAND test_vulkan --gtest_filter=${filter}
+    ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=${bits} GALLIVM_PERF=nopt MESA_SHADER_CACHE_DIR=${prefix}/cache-${lanes}-lanes ${ARGN})
+  set_tests_properties(${name} PROPERTIES COST 300) # They are long, so they start first.
+endfunction()
+add_lavapipe_test(vulkan-ops 8 -*ModelTest*)
+# That one is about the seeded weights, which are the same on every device.
+add_lavapipe_test(vulkan-models 8 *ModelTest*-*.SeededRoutersSpread*)
+# Its matrices work only with 8 lanes. With 4 it stands for a K80, which has no optional arithmetic but fp64.
+add_lavapipe_test(vulkan-4-lanes 4 *OpTest* GPUBENCH_TEST_VULKAN_HIDE=matrices,dot_product,fp16)
+add_lavapipe_test(vulkan-16-lanes 16 *OpTest* GPUBENCH_TEST_VULKAN_HIDE=matrices)
 
 foreach(family vega20 navi21 gfx1100)
   add_vulkan_test(vulkan-spills-${family} /usr/share/vulkan/icd.d/radeon_icd.${CMAKE_SYSTEM_PROCESSOR}.json

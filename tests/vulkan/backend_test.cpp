@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "backend/vulkan/tensor_memory.hpp"
 #include "devices/registry.hpp"
@@ -217,6 +218,27 @@ TEST(VulkanPlacementTest, NoBlockIsTooLargeAndTensorsThatLiveTogetherLieApart) {
     }
   }
   EXPECT_THROW(vulkan::place_tensors(job.graph, 1 << 20, false), Unsupported);
+}
+
+TEST(VulkanCommandTest, RunRatesWhatItCanAndSkipsTheRestWithAReason) {
+  const TemporaryFolder folder;
+  const std::string suite = folder.write("suite.yaml", R"(
+defaults: {max_time: 0.05}
+benchmarks:
+  - {workload: gemm, size: 48, dtype: [fp32, tf32]}
+  - {workload: bandwidth, kind: [copy, h2d], size: 1MiB}
+  - {workload: infer, model: vae, batch: 2}
+)");
+  const Outcome outcome = run_program({"gpubench", "run", suite, "-d", "vulkan:0", "-o", folder.path("out.json")});
+  ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  const nlohmann::json file = nlohmann::json::parse(folder.read("out.json"));
+  std::string statuses;
+  for (const nlohmann::json& result : file.at("results")) {
+    statuses += result.at("status").get<std::string>() + ' ';
+    EXPECT_EQ(result.at("api"), "Vulkan");
+    EXPECT_NE(result.contains("reason"), result.at("status") == "ok");
+  }
+  EXPECT_EQ(statuses, "ok skipped ok ok skipped ");
 }
 
 // Small products race only small tiles. These sizes keep the large ones, in several bands, with ragged edges.

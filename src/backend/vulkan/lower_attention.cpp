@@ -58,9 +58,9 @@ Plans lower(const Lowering& context, const Attention& op) {
   const std::int64_t threads = size.head_dim > 256 ? 128 : 64;
   const auto sharing =
       static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(size.queries * size.heads / size.kv_heads));
-  const std::int64_t most_rows = size.head_dim > 256 ? 8 : 16;
-  return {attention_plan(context, op, threads, std::min(sharing, most_rows)),
-          attention_plan(context, op, 2 * threads, std::min(sharing, most_rows / 2))};
+  const std::int64_t rows = std::min<std::int64_t>(sharing, 8);  // Twice as many take all of a card's registers.
+  return {attention_plan(context, op, threads, rows),
+          attention_plan(context, op, 2 * threads, rows)};
 }
 
 }  // namespace gpubench::vulkan
