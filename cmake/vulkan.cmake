@@ -22,10 +22,17 @@ macro(add_spirv shader variant)
   string(TOUPPER ${shader} section)
   set(macros ${section} ${ARGN})
   list(TRANSFORM macros PREPEND -D)
-  add_custom_command(OUTPUT ${spirv_folder}/${shader}${variant}.inc DEPENDS ${shader_folder}/${shader}.comp ${shader_includes}
-    COMMAND ${GLSLC} --target-env=vulkan1.2 -Werror -mfmt=c ${macros} ${shader_folder}/${shader}.comp
-            -o ${spirv_folder}/${shader}${variant}.inc VERBATIM)
-  list(APPEND spirv_files ${spirv_folder}/${shader}${variant}.inc)
+  set(module ${spirv_folder}/${shader}${variant})
+  set(glslc ${GLSLC} --target-env=vulkan1.2 -Werror)
+  set(source ${shader_folder}/${shader}.comp)
+  set(commands COMMAND ${glslc} -mfmt=c ${macros} ${source} -o ${module}.inc)
+  if("${shader}" MATCHES "_loop$")
+    set(commands COMMAND ${glslc} -S ${macros} ${source} -o ${module}.spvasm
+      COMMAND ${CMAKE_COMMAND} -DFILE=${module}.spvasm -P ${PROJECT_SOURCE_DIR}/cmake/exact_fma.cmake
+      COMMAND ${glslc} -mfmt=c ${module}.spvasm -o ${module}.inc)
+  endif()
+  add_custom_command(OUTPUT ${module}.inc DEPENDS ${source} ${shader_includes} ${commands} VERBATIM)
+  list(APPEND spirv_files ${module}.inc)
   string(APPEND spirv_arrays "const std::uint32_t ${shader}${variant}[] =\n#include \"spirv/${shader}${variant}.inc\"\n;\n")
   string(APPEND spirv_entries "      {\"${shader}${variant}\", ${shader}${variant}},\n")
 endmacro()

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "backend/vulkan/spirv.hpp"
 #include "backend/vulkan/tensor_memory.hpp"
 #include "devices/registry.hpp"
 #include "graph/describe.hpp"
@@ -241,6 +242,29 @@ benchmarks:
   EXPECT_EQ(statuses, "ok skipped ok ok skipped ");
 }
 
+TEST(VulkanRoundingTest, Fp16IsRoundedToTheNearestEvenWhateverTheDriverDoes) {
+  OpCheck check;
+  const TensorId out = check.output(DType::f16, {8});
+  check.add(Convert{check.input_floats({8}, {2049, 2051, -2049.5F, 65519, 0x1p-25F, 0x3p-25F, 0x1.ffep-15F, 0}), out});
+  ASSERT_TRUE(check.run());
+  EXPECT_EQ(check.values(out), (std::vector<double>{2048, 2052, -2050, 65504, 0, 0x1p-23, 0x1p-14, 0}));
+}
+
+// Or a driver could add up the products outside the loop, and `peak` would verify and be too high.
+TEST(VulkanPeakTest, EveryFmaOfTheLoopIsExact) {
+  constexpr std::uint32_t kExtInst = 12, kFma = 50, kDecorate = 71, kNoContraction = 42, kHeaderWords = 5;
+  for (const char* module : {"product_loop_fp64", "product_loop_fp32", "product_loop_fp16"}) {
+    std::set<std::uint32_t> fmas, exact;
+    for (auto words = vulkan::spirv_of(module).subspan(kHeaderWords); !words.empty();
+         words = words.subspan(words[0] >> 16)) {
+      if ((words[0] & 0xFFFF) == kExtInst && words[4] == kFma) fmas.insert(words[2]);
+      if ((words[0] & 0xFFFF) == kDecorate && words[2] == kNoContraction) exact.insert(words[1]);
+    }
+    EXPECT_FALSE(fmas.empty());
+    EXPECT_EQ(fmas, exact) << module;
+  }
+}
+
 // Small products race only small tiles. These sizes keep the large ones, in several bands, with ragged edges.
 TEST(VulkanTilesTest, LargeTilesOnEveryUnit) {
   struct Types {
@@ -262,7 +286,9 @@ TEST(VulkanTilesTest, LargeTilesOnEveryUnit) {
 
 TEST(VulkanTilesTest, LargeTilesOfConvolutionsAndQuantizedWeights) {
   OpCheck check;
-  const auto images = [&](Shape shape) { return check.input(DType::f16, std::move(shape), {.scale = 0.1}, Layout::channels_last); };
+  const auto images = [&](Shape shape) {
+    return check.input(DType::f16, std::move(shape), {.scale = 0.1}, Layout::channels_last);
+  };
   const TensorId x = images({4, 120, 11, 12}), w = images({120, 120, 3, 3}), y = images({4, 120, 6, 6});
   for (const ConvPass pass : {ConvPass::forward, ConvPass::data, ConvPass::filter})
     check.add(Conv{x, w, y, pass, 2, 1});

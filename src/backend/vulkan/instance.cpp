@@ -46,6 +46,8 @@ void read_properties(const InstanceApi& api, PhysicalDevice& device) {
   VkPhysicalDeviceShaderCoreProperties2AMD amd{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD};
   VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
+  VkPhysicalDeviceShaderIntegerDotProductProperties dot{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES};
   device.properties11.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES;
   device.properties12.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES;
   chain(all, device.properties11);
@@ -54,7 +56,9 @@ void read_properties(const InstanceApi& api, PhysicalDevice& device) {
   if (on_the_bus) chain(all, bus);
   if (device.extensions.contains(VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) chain(all, amd);
   if (device.extensions.contains(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) chain(all, nvidia);
+  if (device.extensions.contains(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME)) chain(all, dot);
   api.vkGetPhysicalDeviceProperties2(device.handle, &all);
+  device.features.fast_dot_product = dot.integerDotProduct4x8BitPackedSignedAccelerated != 0;
   device.properties11.pNext = device.properties12.pNext = nullptr;
   if (on_the_bus) {
     device.pci_address =
@@ -93,10 +97,9 @@ void read_features(const InstanceApi& api, PhysicalDevice& device) {
   need(device.most_threads() >= 256, "workgroups of 256");
   need(device.properties.limits.maxComputeSharedMemorySize >= 32 << 10, "32 KiB of shared memory");
 
-  device.features = {.fp16 = v12.shaderFloat16 != 0,
-                     .fp64 = all.features.shaderFloat64 != 0,
-                     .int8 = v12.shaderInt8 != 0,
-                     .dot_product = dot.shaderIntegerDotProduct != 0};
+  device.features.fp16 = v12.shaderFloat16 != 0;
+  device.features.fp64 = all.features.shaderFloat64 != 0;
+  device.features.dot_product = dot.shaderIntegerDotProduct != 0;
   if (matrix.cooperativeMatrix && subgroups.computeFullSubgroups && v12.vulkanMemoryModel &&
       v12.vulkanMemoryModelDeviceScope && v12.shaderFloat16 && v12.shaderInt8) {
     device.features.matrices = matrix_shapes(api, device.handle);

@@ -21,8 +21,9 @@ struct MatrixShape {
 
 // What plans may use beyond what every usable device has.
 struct Features {
-  bool fp16 = false, fp64 = false, int8 = false;  // Arithmetic in these types.
-  bool dot_product = false;                       // Of four packed 8-bit integers.
+  bool fp16 = false, fp64 = false;  // Arithmetic in these types.
+  bool dot_product = false;         // Of four packed 8-bit integers.
+  bool fast_dot_product = false;    // The card has an instruction for it.
   std::vector<MatrixShape> matrices;
 
   std::optional<MatrixShape> matrix(DType input, DType sum) const;

@@ -59,8 +59,7 @@ Plans lower(const Lowering& context, const Attention& op) {
   const auto sharing =
       static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(size.queries * size.heads / size.kv_heads));
   const std::int64_t rows = std::min<std::int64_t>(sharing, 8);  // Twice as many take all of a card's registers.
-  return {attention_plan(context, op, threads, rows),
-          attention_plan(context, op, 2 * threads, rows)};
+  return {attention_plan(context, op, threads, rows), attention_plan(context, op, 2 * threads, rows)};
 }
 
 }  // namespace gpubench::vulkan

@@ -118,7 +118,7 @@ Plans dense_conv_plans(const Lowering& context, const Conv& op) {
     plans.push_back({.name = tiling.name(),
                      .launch = launch,
                      .workspace_bytes = parts * size.m * size.n * 4,
-                     .warning = arithmetic_warning(context.type_of(op.x))});
+                     .warning = arithmetic_warning(context, tiling.unit, context.type_of(op.x))});
   }
   return plans;
 }

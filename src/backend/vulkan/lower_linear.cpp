@@ -45,8 +45,8 @@ class LinearPlans {
       for (const Tiling& tiling : tilings(context_, unit, rows, n_, most))
         add(tiling.name(), {unit == Unit::quantized, tiling}, numerics);
     };
-    const bool matrices = fits_fp16_ && has_unit(context_, Unit::matrix_fp16);
-    if (matrices) add_unit(Unit::matrix_fp16, 3, {.rounded_operands = true});
+    if (fits_fp16_) add_unit(Unit::matrix_fp16, 3, {.rounded_operands = true});
+    const bool matrices = fits_fp16_ && has_unit(context_, Unit::matrix_fp16) && matrices_lead(context_);
     if (takes_int8()) add_unit(Unit::quantized, 2, {.int8_block = 32});
     // Weights that are stored in 16 bits keep the arithmetic that the case names.
     const bool out_in_fp16 = !op_.linear.out || context_.type_of(op_.linear.out) == DType::f16;
@@ -66,7 +66,9 @@ class LinearPlans {
                       .launch = steps,
                       .workspace_bytes = steps.workspace_bytes(),
                       .numerics = numerics,
-                      .warning = method.tiling ? arithmetic_warning(context_.type_of(op_.linear.x)) : ""});
+                      .warning = method.tiling
+                                     ? arithmetic_warning(context_, method.tiling->unit, context_.type_of(op_.linear.x))
+                                     : ""});
   }
 
   const Lowering& context_;

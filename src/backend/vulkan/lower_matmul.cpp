@@ -34,7 +34,7 @@ Plans lower(const Lowering& context, const Matmul& op) {
     plans.push_back({.name = tiling.name(),
                      .launch = launch,
                      .numerics = {.fp16_sums = op.math == Math::fp16_sum},
-                     .warning = arithmetic_warning(type)});
+                     .warning = arithmetic_warning(context, tiling.unit, type)});
   }
   return plans;
 }

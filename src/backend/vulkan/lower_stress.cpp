@@ -46,10 +46,13 @@ Plans lower(const Lowering& context, const ProductLoop& op) {
   shaders::PeakLoop kernel{.threads = 64, .depth = op.unit.depth()};
   if (const std::optional<MatrixShape> matrix = matrix_of(context, *unit))
     kernel = {context.physical.properties11.subgroupSize, op.unit.depth(), matrix->m, matrix->n, matrix->k};
-  return {{name_of(*unit), [=, tiles = context[op.out].shape[0]](const Bindings& at) {
-             at.dispatch(kernel, {.a = at(op.a), .b = at(op.b), .to = at(op.out), .repeats = op.repeats}, tiles,
-                         options_for(*unit));
-           }}};
+  const auto launch = [=, tiles = context[op.out].shape[0]](const Bindings& at) {
+    at.dispatch(kernel, {.a = at(op.a), .b = at(op.b), .to = at(op.out), .repeats = op.repeats}, tiles,
+                options_for(*unit));
+  };
+  return {{.name = name_of(*unit),
+           .launch = launch,
+           .warning = arithmetic_warning(context, *unit, storage_of(op.unit.precision))}};
 }
 
 Plans lower(const Lowering& context, const TestMemory& op) {

@@ -47,10 +47,11 @@ Placement place_tensors(const Graph& graph, std::int64_t largest_buffer_bytes, b
   return placement;
 }
 
-TensorMemory::TensorMemory(const Graph& graph, const Device& device, const Allocator& allocator, Queue& queue, const Buffer& staging,
-                           Placement placement)
+TensorMemory::TensorMemory(const Graph& graph, const Device& device, const Allocator& allocator, Queue& queue,
+                           const Buffer& staging, Placement placement)
     : graph_(graph), device_(device), queue_(queue), staging_(staging), placement_(std::move(placement)) {
-  for (const Placement::Block& block : placement_.blocks) buffers_.push_back(allocator.allocate(block.bytes, block.place));
+  for (const Placement::Block& block : placement_.blocks)
+    buffers_.push_back(allocator.allocate(block.bytes, block.place));
 }
 
 Address TensorMemory::address(TensorId tensor) const {

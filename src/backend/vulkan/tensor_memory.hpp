@@ -29,7 +29,8 @@ class TensorMemory {
  public:
   // `staging` is in the host's memory, and has kStagingBytes.
   static constexpr std::int64_t kStagingBytes = 16 << 20;
-  TensorMemory(const Graph& graph, const Device& device, const Allocator& allocator, Queue& queue, const Buffer& staging, Placement placement);
+  TensorMemory(const Graph& graph, const Device& device, const Allocator& allocator, Queue& queue,
+               const Buffer& staging, Placement placement);
 
   const std::vector<Extent>& extents() const { return placement_.extents; }
   Address address(TensorId tensor) const;  // 0 for an empty id.

@@ -110,7 +110,8 @@ std::vector<Tiling> tilings(const Lowering& context, DType type, Math math, std:
   std::vector<Tiling> all;
   if (type == DType::f16 || type == DType::i8) all = tilings(context, matrices, m, n);
   // Some drivers only emulate their matrices.
-  for (const Tiling& tiling : tilings(context, plain, m, n, all.empty() ? 3 : 1)) all.push_back(tiling);
+  for (const Tiling& tiling : tilings(context, plain, m, n, !all.empty() && matrices_lead(context) ? 1 : 3))
+    all.push_back(tiling);
   if (all.empty()) throw Unsupported(fmt::format("this card's Vulkan driver has no {}", name_of(plain)));
   return all;
 }
@@ -120,7 +121,15 @@ bool is_aligned(Unit unit, bool transposed, std::int64_t run) {
   return transposed ? (pack == 4 || pack == 8) && run % 4 == 0 : run % pack == 0;
 }
 
-std::string arithmetic_warning(DType type) {
+// llama.cpp finds them slower than plain arithmetic on Arc A.
+bool matrices_lead(const Lowering& context) {
+  constexpr std::uint32_t kIntel = 0x8086;
+  return context.physical.properties.vendorID != kIntel;
+}
+
+std::string arithmetic_warning(const Lowering& context, Unit unit, DType type) {
+  if (unit == Unit::int8 && !context.has().fast_dot_product)
+    return "this card has no instruction for int8 dot products, so its driver emulates them";
   return type == DType::bf16 ? "with Vulkan, bf16 is only a storage type: the arithmetic is fp32" : "";
 }
 

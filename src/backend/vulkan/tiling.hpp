@@ -49,7 +49,10 @@ std::vector<Tiling> tilings(const Lowering& context, DType type, Math math, std:
 // Whether the shader can read an operand several elements at a time, if so many lie side by side in memory.
 bool is_aligned(Unit unit, bool transposed, std::int64_t run);
 
-// For a plan's `warning`: empty, unless the type's name promises arithmetic that no shader has.
-std::string arithmetic_warning(DType type);
+// Whether a card's matrices leave the other units so little chance that one plan of each is enough for a race.
+bool matrices_lead(const Lowering& context);
+
+// For a plan's `warning`: empty, unless the type's name promises arithmetic that this unit does not have.
+std::string arithmetic_warning(const Lowering& context, Unit unit, DType type);
 
 }  // namespace gpubench::vulkan

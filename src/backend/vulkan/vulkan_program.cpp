@@ -59,6 +59,7 @@ class VulkanProgram final : public common::TunedProgram<Plan> {
   void poison(TensorId tensor) override {
     queue_.barrier();
     tensors_.set_every_bit(tensor);
+    queue_.barrier();  // A race ends with this, between an op's barrier and its dispatches.
     queue_.account(longest_seconds({.bytes = static_cast<double>(graph_[tensor].bytes())}));
   }
 

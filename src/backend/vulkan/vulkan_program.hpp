@@ -17,7 +17,7 @@ struct Context {
       : card(std::move(info)),
         device(instance, physical),
         allocator(instance, device),
- staging(allocator.allocate(TensorMemory::kStagingBytes, Place::host)),
+        staging(allocator.allocate(TensorMemory::kStagingBytes, Place::host)),
         queue(device) {}
 
   DeviceInfo card;

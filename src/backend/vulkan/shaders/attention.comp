@@ -6,6 +6,8 @@
 #include "reduce.glsl"
 
 const uint kQuads = (head_dim + 7) / 8 * 2, kSlices = threads >= kQuads ? threads / kQuads : 1;
+// How many loads a thread has in flight. With many rows it has arithmetic to hide them behind, and no registers to spare.
+const uint kKeyLoads = rows > 4 ? 1 : kQuads % 8 == 0 ? 4 : 1, kValueLoads = rows > 4 ? 2 : 4;
 shared vec4 scaled_queries[rows * kQuads];
 shared float probabilities[threads * rows];
 shared uint cache_rows[threads];
@@ -95,10 +97,13 @@ void main() {
     const uint key = keys + thread_index(), cache_row = cache * capacity + key % capacity;
     float scores[rows];
     UNROLL for (uint r = 0; r < rows; ++r) scores[r] = 0;
-    [[dont_unroll]] for (uint i = 0; i < kQuads && key < end; i += 2) {
-      const mat2x4 features = load_key(cache_row, i);
-      UNROLL for (uint r = 0; r < rows; ++r)
-        scores[r] += dot(scaled_queries[r * kQuads + i], features[0]) + dot(scaled_queries[r * kQuads + i + 1], features[1]);
+    [[dont_unroll]] for (uint next = 0; next < kQuads && key < end; next += 2 * kKeyLoads) {
+      mat2x4 features[kKeyLoads];
+      UNROLL for (uint j = 0; j < kKeyLoads; ++j) features[j] = load_key(cache_row, next + 2 * j);
+      UNROLL for (uint j = 0; j < kKeyLoads * rows; ++j) {
+        const uint r = j % rows, at = r * kQuads + next + j / rows * 2;
+        scores[r] += dot(scaled_queries[at], features[j / rows][0]) + dot(scaled_queries[at + 1], features[j / rows][1]);
+      }
     }
     bool seen[rows];
     UNROLL for (uint r = 0; r < rows; ++r) {
@@ -118,9 +123,15 @@ void main() {
     }
     cache_rows[thread_index()] = cache_row;
     barrier();
-    [[dont_unroll]] for (uint i = slice; i < min(threads, end - keys) && slice < kSlices; i += kSlices) {
-      const vec4 features = load_cached(v_cache, cache_rows[i], quad);
-      UNROLL for (uint r = 0; r < rows; ++r) sums[r] += probabilities[i * rows + r] * features;
+    const uint present = min(threads, end - keys);
+    [[dont_unroll]] for (uint next = slice; next < present && slice < kSlices; next += kValueLoads * kSlices) {
+      vec4 features[kValueLoads];
+      UNROLL for (uint j = 0; j < kValueLoads; ++j) features[j] = load_cached(v_cache, cache_rows[below(next + j * kSlices, present)], quad);
+      UNROLL for (uint j = 0; j < kValueLoads; ++j) {
+        const uint i = below(next + j * kSlices, present);
+        if (i != next + j * kSlices) features[j] = vec4(0);
+        UNROLL for (uint r = 0; r < rows; ++r) sums[r] += probabilities[i * rows + r] * features[j];
+      }
     }
   }
 

@@ -37,9 +37,6 @@ layout(buffer_reference, buffer_reference_align = 2) buffer Bits16 { uint16_t va
 layout(buffer_reference, buffer_reference_align = 4) buffer Bits32 { uint value; };
 layout(buffer_reference, buffer_reference_align = 8) buffer Bits64 { uvec2 value; };
 layout(buffer_reference, buffer_reference_align = 16) buffer Bits128 { uvec4 value; };
-// packHalf2x16 may truncate, where a conversion to these rounds.
-layout(buffer_reference, buffer_reference_align = 2) buffer Half { float16_t value; };
-layout(buffer_reference, buffer_reference_align = 8) buffer Half4 { f16vec4 value; };
 
 // Offsets are in bytes.
 uint read8(Address base, uint offset) { return uint(Bits8(base + offset).value); }
@@ -66,9 +63,13 @@ uint packed_bytes(ivec4 values) {
   return low.x | low.y << 8 | low.z << 16 | low.w << 24;
 }
 
-uint bf16_bits(float value) {
-  const uint bits = floatBitsToUint(value);
-  return (bits & 0x7FFFFFFF) > 0x7F800000 ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+// Rounded to the nearest, where Vulkan's own conversions may truncate, as they do on Turing.
+uint narrow(uint dtype, float value) {
+  const uint bits = floatBitsToUint(value), size = bits & 0x7FFFFFFF;
+  if (size > 0x7F800000) return 0x7FFF;
+  if (dtype == kBf16) return bits + 0x7FFF + (bits >> 16 & 1) >> 16;
+  const uint normal = min(size - 0x38000000 + 0xFFF + (size >> 13 & 1) >> 13, 0x7C00);
+  return bits >> 16 & 0x8000 | (size < 0x38800000 ? uint(roundEven(abs(value) * 16777216)) : normal);
 }
 
 // From here on, indices count elements, of a real type or of i8.
@@ -82,8 +83,7 @@ float load(Address base, uint dtype, uint index) {
 
 void store(Address base, uint dtype, uint index, float value) {
   if (dtype == kF32) write32(base, 4 * index, floatBitsToUint(value));
-  if (dtype == kF16) Half(base + 2 * index).value = float16_t(value);
-  if (dtype == kBf16) Bits16(base + 2 * index).value = uint16_t(bf16_bits(value));
+  if (dtype == kF16 || dtype == kBf16) Bits16(base + 2 * index).value = uint16_t(narrow(dtype, value));
   if (dtype == kI8) Bits8(base + index).value = uint8_t(uint(int(value)) & 255);
 }
 
@@ -110,11 +110,9 @@ void store(Address base, uint dtype, uint index, uint count, vec4 values) {
     store(base, dtype, index, values.x);
   } else if (dtype == kF32) {
     write128(base, 4 * index, floatBitsToUint(values));
-  } else if (dtype == kF16) {
-    Half4(base + 2 * index).value = f16vec4(values);
-  } else if (dtype == kBf16) {
-    Bits64(base + 2 * index).value =
-        uvec2(bf16_bits(values.x) | bf16_bits(values.y) << 16, bf16_bits(values.z) | bf16_bits(values.w) << 16);
+  } else if (dtype != kI8) {
+    Bits64(base + 2 * index).value = uvec2(narrow(dtype, values.x) | narrow(dtype, values.y) << 16,
+                                           narrow(dtype, values.z) | narrow(dtype, values.w) << 16);
   } else {
     write32(base, index, packed_bytes(ivec4(values)));
   }

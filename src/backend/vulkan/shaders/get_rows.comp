@@ -25,7 +25,8 @@ void main() {
     const Group group = read_group(table, table_type, source * row_bytes, columns, column / 32);
     const Run run = decode(group, table_type, column / 32, column / 16 % 2);
     values = dequantized(run, table_type, column / 4 % 4);
-    if (table_type == kMxfp4 && group.scales.x < 2) values = subnormally_scaled(signed_bytes(run.codes[column / 4 % 4]), group.scales.x);
+    const uint exponent = mxfp4_exponent(group, column / 32);
+    if (table_type == kMxfp4 && exponent < 2) values = subnormally_scaled(signed_bytes(run.codes[column / 4 % 4]), exponent);
   } else {
     values = load(table, table_type, source * columns + column, width);
   }

@@ -159,7 +159,7 @@ void main() {
   find_origins();
   // One more turn than there are tiles, so that the code which reads them stands once.
   [[dont_unroll]] for (uint next = first_k; next < end_k + kDepth; next += kDepth) {
-    if (next < end_k) read_tiles(next);
+    read_tiles(next);  // Also past the end, where it gives zeros: in a branch, RADV would wait for the loads.
     if (next > first_k) multiply_tiles();
     if (next >= end_k) break;
     barrier();

@@ -21,6 +21,9 @@ void write_sum(uint index, int sum) { write32(to, 4 * (group_index() * kTile * k
 
 #ifdef MATRICES
 
+// RDNA3's matrices are a little off even for small integers.
+int nearest(SUM sum) { return ELEMENT_BYTES == 2 ? int(roundEven(float(sum))) : int(sum); }
+
 #if ELEMENT_BYTES == 2
 #define Element float16_t
 #else
@@ -53,13 +56,13 @@ void main() {
     UNROLL for (uint j = 0; j < kAcross; ++j) coopMatStore(sums[j], finished, row * kTile + j * matrix_n, kTile, gl_CooperativeMatrixLayoutRowMajor);
   }
   barrier();
-  for (uint i = thread_index(); i < kTile * kTile; i += threads) write_sum(i, int(finished[i]));
+  for (uint i = thread_index(); i < kTile * kTile; i += threads) write_sum(i, nearest(finished[i]));
 }
 
 #else
 
-// `precise` forbids adding up the products once, outside the loop. Integers have no such word, so each repeat adds to a
-// what the compiler cannot know to be zero.
+// The build marks each fma as exact (cmake/exact_fma.cmake), which forbids adding up the products once, outside the loop.
+// Integers have no such mark, so each repeat adds to a what the compiler cannot know to be zero.
 #ifdef DOT_PRODUCT
 #define Operand int
 #define OPERAND(base, row, step) int(load_integer(base, 2 * (row) + (step)))
@@ -77,7 +80,7 @@ const uint kOperands = ELEMENT_BYTES == 2 ? 8 : 16, kUnroll = 8;
 void main() {
   const uint row = thread_index() / 2, first = thread_index() % 2 * 16;
   Operand left[2], right[2 * kOperands];
-  precise Operand sums[kOperands];
+  Operand sums[kOperands];
   UNROLL for (uint i = 0; i < 2 * kOperands; ++i) {
 #if ELEMENT_BYTES == 2  // Two columns at once.
     const uint index = 2 * (first + i / 2 * 2) + i % 2;

@@ -68,6 +68,9 @@ uvec4 read_elements(Address base, uint index, uint element_bytes, uint bytes) {
   return uvec4(bytes == 4 ? read32(base, offset) : bytes == 2 ? read16(base, offset) : read8(base, offset), 0, 0, 0);
 }
 
+// Past the last row or column of quantized weights the first is read: those sums are not written, or have zeros for a.
+uint run_of(Piece piece, uint tile_k) { return tile_k + 16 * piece.pack < end_k ? tile_k / 16 + piece.pack : 0; }
+
 void read_tiles(uint tile_k) {
   UNROLL for (uint slot = 0; slot < kHeld; ++slot) {
     const Piece piece = piece_of(slot);
@@ -75,9 +78,8 @@ void read_tiles(uint tile_k) {
     const Address base = piece.of_b ? b : a;
     const uint size = bytes_of(piece.of_b ? b_type : a_type), at_k = tile_k + piece.pack * kPack;
     if (piece.of_b && kQuantizedB) {
-      // Past the last row or column it reads the first: those sums are not written, or have zeros for a.
-      const uint run_k = tile_k + 16 * piece.pack, row = origin.z != kOutside ? origin.z : 0;
-      held_groups[slot - kPiecesPerThreadA] = read_group(b, b_type, row * b_row_bytes, k, run_k < end_k ? run_k / 32 : 0);
+      const uint row = origin.z != kOutside ? origin.z : 0;
+      held_groups[slot - kPiecesPerThreadA] = read_group(b, b_type, row * b_row_bytes, k, run_of(piece, tile_k) / 2);
     } else if (piece.transposes) {
       UNROLL for (uint i = 0; i < kPack; ++i) {
         const uvec4 four = read_elements(base, element_index(piece.of_b, origin, at_k + i), size, 4 * size);
@@ -108,6 +110,11 @@ void read_tiles(uint tile_k) {
 // Four elements as they are stored, as the arithmetic takes them.
 uvec4 converted(uint dtype, uvec4 bits) { return ELEMENT_BYTES == 4 && dtype != kF32 ? floatBitsToUint(widen(dtype, bits.xy)) : bits; }
 
+#if ELEMENT_BYTES == 2
+// The conversion may truncate, so it is left nothing to round but subnormals.
+f16vec4 rounded(vec4 values) { return f16vec4(uintBitsToFloat(floatBitsToUint(values) + 0x1000 & ~0x1FFFu)); }
+#endif
+
 void share_run(Piece piece, Run run) {
   const uint row = kRows + piece.row;
 #ifdef QUANTIZED
@@ -117,7 +124,7 @@ void share_run(Piece piece, Run run) {
   UNROLL for (uint i = 0; i < 4; ++i) put(row, i, floatBitsToUint(dequantized(run, b_type, i)));
 #elif ELEMENT_BYTES == 2
   UNROLL for (uint i = 0; i < 2; ++i) {
-    const f16vec4 first = f16vec4(dequantized(run, b_type, 2 * i)), second = f16vec4(dequantized(run, b_type, 2 * i + 1));
+    const f16vec4 first = rounded(dequantized(run, b_type, 2 * i)), second = rounded(dequantized(run, b_type, 2 * i + 1));
     put(row, 2 * piece.pack + i,
         uvec4(packFloat2x16(first.xy), packFloat2x16(first.zw), packFloat2x16(second.xy), packFloat2x16(second.zw)));
   }
@@ -130,8 +137,8 @@ void share_tiles(uint tile_k) {
     if (!piece.exists) continue;
     const uint dtype = piece.of_b ? b_type : a_type, row = (piece.of_b ? kRows : 0) + piece.row;
     if (piece.of_b && kQuantizedB) {
-      const uint run_k = tile_k + 16 * piece.pack;
-      share_run(piece, decode(held_groups[slot - kPiecesPerThreadA], b_type, run_k / 32, run_k / 16 % 2));
+      const uint run = run_of(piece, tile_k);
+      share_run(piece, decode(held_groups[slot - kPiecesPerThreadA], b_type, run / 2, run % 2));
     } else if (piece.transposes) {
       UNROLL for (uint r = 0; r < 4; ++r) {
         uvec4 pack;

@@ -14,6 +14,11 @@ struct Run {
 bool has_offset(uint dtype) { return dtype == kQ4_1 || dtype == kQ5_1 || dtype == kQ2_K || dtype == kQ4_K || dtype == kQ5_K; }
 bool scales_each_run(uint dtype) { return dtype == kQ2_K || dtype == kQ3_K || dtype == kQ6_K; }
 
+// A narrower load would be waited for at once, to widen it.
+uint word_around(Address matrix, uint offset) { return read32(matrix, offset & ~3u); }
+uint half_of(uint word, uint index) { return word >> index % 2 * 16; }
+uint mxfp4_exponent(Group group, uint g) { return group.scales.x >> g % 4 * 8 & 255; }
+
 // Group `g` of the row of `weights_in_row` that starts `row` bytes into the matrix.
 Group read_group(Address matrix, uint dtype, uint row, uint weights_in_row, uint g) {
   const uint groups = weights_in_row / 32, blocks = weights_in_row / 256, block = g / 8, j = g % 8;
@@ -21,16 +26,16 @@ Group read_group(Address matrix, uint dtype, uint row, uint weights_in_row, uint
   uint low = 0, high = 0;  // Where the 32 bytes of each lie, in the types that spread a group over so many.
   if (dtype == kQ8_0) {
     low = 32 * g;
-    group.scales.x = read16(matrix, row + 32 * groups + 2 * g);
+    group.scales.x = word_around(matrix, row + 32 * groups + 2 * g);
   } else if (dtype == kQ2_K) {
     low = 64 * block + j / 4 * 32;
-    group.scales.xy = uvec2(read32(matrix, row + 80 * blocks + 4 * block), read16(matrix, row + 64 * blocks + 2 * g));
+    group.scales.xy = uvec2(read32(matrix, row + 80 * blocks + 4 * block), word_around(matrix, row + 64 * blocks + 2 * g));
   } else if (dtype == kQ3_K) {
     low = 64 * block + j / 4 * 32;
     high = 64 * blocks + 32 * block;
     const uint packed_scales = row + 96 * blocks + 12 * block;
-    group.scales.xyz = uvec3(read16(matrix, row + 108 * blocks + 2 * block), read16(matrix, packed_scales + j % 4 * 2),
-                             read16(matrix, packed_scales + 8 + j % 2 * 2));
+    group.scales.xyz = uvec3(word_around(matrix, row + 108 * blocks + 2 * block), word_around(matrix, packed_scales + j % 4 * 2),
+                             word_around(matrix, packed_scales + 8 + j % 2 * 2));
   } else if (dtype == kQ4_K || dtype == kQ5_K) {
     const uint first = block * (dtype == kQ4_K ? 144 : 176);
     low = first + (dtype == kQ4_K ? 16 : 48) + j / 2 * 32;
@@ -39,7 +44,7 @@ Group read_group(Address matrix, uint dtype, uint row, uint weights_in_row, uint
   } else if (dtype == kQ6_K) {
     low = 128 * block + j / 4 * 64 + j % 2 * 32;
     high = 128 * blocks + 64 * block + j / 4 * 32;
-    group.scales.xy = uvec2(read16(matrix, row + 208 * blocks + 2 * block), read16(matrix, row + 192 * blocks + 2 * g));
+    group.scales.xy = uvec2(word_around(matrix, row + 208 * blocks + 2 * block), word_around(matrix, row + 192 * blocks + 2 * g));
   } else {
     group.low[0] = read128(matrix, row + 16 * g);
     const bool five_bits = dtype == kQ5_0 || dtype == kQ5_1;
@@ -48,9 +53,9 @@ Group read_group(Address matrix, uint dtype, uint row, uint weights_in_row, uint
     if (dtype == kIq4_Xs) {
       group.scales.xy = read64(matrix, last_plane + 8 * block);
     } else if (dtype == kMxfp4) {
-      group.scales.x = read8(matrix, last_plane + g);
+      group.scales.x = word_around(matrix, last_plane + g);
     } else {
-      group.scales.x = has_offset(dtype) ? read32(matrix, last_plane + 4 * g) : read16(matrix, last_plane + 2 * g);
+      group.scales.x = has_offset(dtype) ? read32(matrix, last_plane + 4 * g) : word_around(matrix, last_plane + 2 * g);
     }
     return group;
   }
@@ -81,7 +86,12 @@ uvec4 look_up(uvec4 book, uvec4 n) { return uvec4(look_up(book, n.x), look_up(bo
 Run decode(Group group, uint dtype, uint g, uint part) {
   const uint j = g % 8;
   const uvec4 low = part == 0 ? group.low[0] : group.low[1], high = part == 0 ? group.high[0] : group.high[1];
-  const uvec4 nibbles = bits_of_each(group.low[0], 4 * part, 15), s = group.scales;
+  const uvec4 nibbles = bits_of_each(group.low[0], 4 * part, 15);
+  uvec4 s = group.scales;
+  if (dtype == kQ8_0 || dtype == kQ4_0 || dtype == kQ5_0 || dtype == kIq4_Nl) s.x = half_of(s.x, g);
+  if (dtype == kQ3_K || dtype == kQ6_K) s.x = half_of(s.x, g / 8);
+  if (scales_each_run(dtype)) s.yz = uvec2(half_of(s.y, g), half_of(s.z, g));
+  if (dtype == kMxfp4) s.x = mxfp4_exponent(group, g);
   const vec2 d = unpackHalf2x16(s.x);
   const uvec4 non_linear = uvec4(0xBFAD9881u, 0xF6EADDCFu, 0x26190D01u, 0x71594535u);
   switch (dtype) {
