@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(gpubench VERSION 0.1.0 DESCRIPTION "Verified GPU benchmarks" LANGUAGES C CXX)
 
 option(GPUBENCH_CUDA "Build the CUDA backend" ON)
-set(VULKAN_SDK "$ENV{VULKAN_SDK}" CACHE PATH "A prefix with glslc, Vulkan's headers and vk_mem_alloc.h")
+set(VULKAN_SDK "$ENV{VULKAN_SDK}" CACHE PATH "A prefix with glslc, spirv-as, Vulkan's headers and vk_mem_alloc.h")
 string(COMPARE NOTEQUAL "${VULKAN_SDK}" "" has_vulkan_sdk)
 option(GPUBENCH_VULKAN "Build the Vulkan backend" ${has_vulkan_sdk})
 option(GPUBENCH_EVERY_CARD "Compile for every card by default, and not for this machine's" OFF)

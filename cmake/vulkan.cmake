@@ -1,5 +1,6 @@
 # Vulkan's headers and allocator, and the shaders as SPIR-V in a generated source. The loader is never linked.
 find_program(GLSLC glslc HINTS ${VULKAN_SDK}/bin REQUIRED)
+find_program(SPIRV_AS spirv-as HINTS ${VULKAN_SDK}/bin REQUIRED)
 find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_core.h HINTS ${VULKAN_SDK}/include REQUIRED)
 find_path(VMA_INCLUDE_DIR vk_mem_alloc.h HINTS ${VULKAN_SDK}/include PATH_SUFFIXES vma REQUIRED)
 add_library(vulkan_headers INTERFACE IMPORTED)
@@ -28,8 +29,7 @@ macro(add_spirv shader variant)
   set(commands COMMAND ${glslc} -mfmt=c ${macros} ${source} -o ${module}.inc)
   if("${shader}" MATCHES "_loop$")
     set(commands COMMAND ${glslc} -S ${macros} ${source} -o ${module}.spvasm
-      COMMAND ${CMAKE_COMMAND} -DFILE=${module}.spvasm -P ${PROJECT_SOURCE_DIR}/cmake/exact_fma.cmake
-      COMMAND ${glslc} -mfmt=c ${module}.spvasm -o ${module}.inc)
+      COMMAND ${CMAKE_COMMAND} -DMODULE=${module} -DSPIRV_AS=${SPIRV_AS} -P ${PROJECT_SOURCE_DIR}/cmake/exact_fma.cmake)
   endif()
   add_custom_command(OUTPUT ${module}.inc DEPENDS ${source} ${shader_includes} ${commands} VERBATIM)
   list(APPEND spirv_files ${module}.inc)

@@ -22,6 +22,7 @@ namespace {
 // Each test opens a device of its own, once it has set the loader up.
 class VulkanTest : public ::testing::Test {
  protected:
+  VulkanTest() { loader.error_ids.clear(); }
   ~VulkanTest() override {
     program_.reset();
     backend_.reset();

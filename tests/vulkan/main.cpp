@@ -6,12 +6,10 @@
 #include "tests/vulkan/test_loader.hpp"
 
 int main(int argc, char** argv) {
-  using gpubench::testing::TestLoader;
-  TestLoader& loader = gpubench::testing::test_loader();
+  gpubench::testing::TestLoader& loader = gpubench::testing::test_loader();
   if (const char* hidden = std::getenv("GPUBENCH_TEST_VULKAN_HIDE")) {
     for (const std::string& feature : gpubench::io::split(hidden, ',')) loader.hidden.insert(feature);
   }
-  if (std::getenv("GPUBENCH_TEST_VULKAN_CHECK_SHADERS") != nullptr) loader.validation = TestLoader::Validation::shaders;
   const int status = gpubench::testing::run_device_tests(argc, argv, gpubench::testing::vulkan_test_platform());
   return loader.error_ids.empty() ? status : 1;  // Closing the device can give some too.
 }

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
-#include <cstdlib>
 #include <iostream>
 
 #include "backend/vulkan/device.hpp"
@@ -58,8 +57,7 @@ std::set<vulkan::Kernel> kernels_of_real_workloads(const vulkan::PhysicalDevice&
   list.add({"peak", "dtype=fp64,fp32,fp16,int8", "unit=vector"});
   if (!physical.features.matrices.empty()) list.add({"peak", "dtype=fp16,int8", "unit=tensor"});
   list.add({"bandwidth", "kind=copy,read,write,triad"});
-  list.add({"train", "model=resnet50,mobilenet_v2", "dtype=fp16"});
-  list.add({"conv", "dtype=fp32", "pass=forward,data,filter"});
+  list.add({"train", "model=resnet50,mobilenet_v2", "dtype=fp16,fp32"});
   list.add({"llm", "model=llama3-8b,gemma3-27b,gpt-oss-20b,qwen3.6-35b-a3b", "weights=q4_0", "phase=prefill,decode",
             "generate=2"});
 

@@ -25,8 +25,9 @@ std::vector<MatrixShape> matrix_shapes(const InstanceApi& api, VkPhysicalDevice 
     api.vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR(device, count, items);
   };
   std::vector<MatrixShape> shapes;
-  for (const auto& each :
-       enumerate(list, VkCooperativeMatrixPropertiesKHR{VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR})) {
+  const VkCooperativeMatrixPropertiesKHR blank{.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR,
+                                               .scope = VK_SCOPE_SUBGROUP_KHR};
+  for (const auto& each : enumerate(list, blank)) {
     const std::optional<DType> input = dtype_of(each.AType), sum = dtype_of(each.CType);
     if (!input || !sum || each.BType != each.AType || each.ResultType != each.CType) continue;
     if (each.scope != VK_SCOPE_SUBGROUP_KHR || each.saturatingAccumulation != VK_FALSE) continue;

@@ -9,6 +9,8 @@ class DenseConv {
   DenseConv(const Lowering& context, const Conv& op)
       : op_(op), size_(graph::size_of(context.graph, op)), type_(context.type_of(op.x)) {}
 
+  bool is_pointwise() const { return size_.kernel_height * size_.kernel_width == 1 && op_.stride == 1 && op_.pad == 0; }
+
   // Of the product. With a stride, the data pass is several, of which the first is the largest.
   graph::MatmulSize product_size(int row_phase = 0, int column_phase = 0) const {
     const std::int64_t window = size_.kernel_height * size_.kernel_width * size_.channels;
@@ -62,8 +64,7 @@ class DenseConv {
   // The runs are how many elements of a and of b lie side by side.
   shaders::Product kernel(const Tiling& tiling, int mode, std::int64_t a_run, std::int64_t b_run) const {
     const bool a_transposed = mode == shaders::kConvFilter, b_transposed = mode != shaders::kConvForward;
-    const bool pointwise = size_.kernel_height * size_.kernel_width == 1 && op_.stride == 1 && op_.pad == 0;
-    return {.mode = pointwise ? shaders::kDense : mode,
+    return {.mode = is_pointwise() ? shaders::kDense : mode,
             .a_type = type_,
             .b_type = type_,
             .out_type = type_,
@@ -104,8 +105,9 @@ class DenseConv {
 Plans dense_conv_plans(const Lowering& context, const Conv& op) {
   const DenseConv conv(context, op);
   const graph::MatmulSize size = conv.product_size();
+  const bool wide_reads = context.type_of(op.x) == DType::f32 && (op.pass != ConvPass::forward || !conv.is_pointwise());
   Plans plans;
-  for (const Tiling& tiling : tilings(context, context.type_of(op.x), op.math, size.m, size.n)) {
+  for (const Tiling& tiling : tilings(context, context.type_of(op.x), op.math, size.m, size.n, wide_reads)) {
     constexpr std::int64_t kShortestPart = 256;
     const std::int64_t k_per_split =
         round_up(divide_up(size.k, divide_up(context.enough_groups(), tiling.tiles(size.m, size.n))), kShortestPart);

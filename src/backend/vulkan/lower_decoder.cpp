@@ -130,12 +130,14 @@ Plans lower(const Lowering& context, const CausalConv& op) {
 Plans lower(const Lowering& context, const GatedDeltaNet& op) {
   const graph::DeltaNetSize size = graph::size_of(context.graph, op);
   const ColumnsAt a(context, op.a), b(context, op.b);
+  constexpr std::int64_t kThreadsForARow = 4;
   const shaders::DeltaNet kernel{.threads = kThreadsForAHead,
                                  .key_dim = size.key_dim,
                                  .type = context.type_of(op.qkv),
                                  .a_type = a.type,
                                  .b_type = b.type,
-                                 .out_type = context.type_of(op.out)};
+                                 .out_type = context.type_of(op.out),
+                                 .parts = kThreadsForARow};
   return {{"gated_delta_net", [=](const Bindings& at) {
              at.dispatch(kernel,
                          {.qkv = at(op.qkv),
@@ -152,7 +154,7 @@ Plans lower(const Lowering& context, const GatedDeltaNet& op) {
                           .value_dim = size.value_dim,
                           .a_pitch = a.pitch,
                           .b_pitch = b.pitch},
-                         size.sequences * size.heads * divide_up(size.value_dim, kThreadsForAHead));
+                         size.sequences * size.heads * divide_up(size.value_dim * kThreadsForARow, kThreadsForAHead));
            }}};
 }
 

@@ -16,6 +16,7 @@ class LinearPlans {
     for (const TensorId matrix : op.linear.weights) {
       const DType type = context.type_of(matrix);
       any_quantized_ = any_quantized_ || is_quantized(type);
+      k_quants_ = k_quants_ || (type >= DType::q2_k && type <= DType::q6_k);
       all_quantized_ = all_quantized_ && is_quantized(type);
       fits_fp16_ = fits_fp16_ && (is_quantized(type) || type == DType::f16);
       n_ = std::max(n_, context[matrix].rows() / std::max<std::int64_t>(op.experts, 1));
@@ -42,7 +43,7 @@ class LinearPlans {
 
   void add_tiles(std::int64_t rows) {
     const auto add_unit = [&](Unit unit, std::size_t most, const Numerics& numerics) {
-      for (const Tiling& tiling : tilings(context_, unit, rows, n_, most))
+      for (const Tiling& tiling : tilings(context_, unit, rows, n_, most, k_quants_ || unit == Unit::fp16))
         add(tiling.name(), {unit == Unit::quantized, tiling}, numerics);
     };
     if (fits_fp16_) add_unit(Unit::matrix_fp16, 3, {.rounded_operands = true});
@@ -73,7 +74,7 @@ class LinearPlans {
 
   const Lowering& context_;
   const ExpertLinear& op_;
-  bool any_quantized_ = false, all_quantized_ = true, fits_fp16_ = true;
+  bool any_quantized_ = false, k_quants_ = false, all_quantized_ = true, fits_fp16_ = true;
   std::int64_t n_ = 0;  // Of the widest matrix.
   Plans plans_;
 };

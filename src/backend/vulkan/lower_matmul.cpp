@@ -5,8 +5,9 @@ namespace gpubench::vulkan {
 Plans lower(const Lowering& context, const Matmul& op) {
   const graph::MatmulSize size = graph::size_of(context.graph, op);
   const DType type = context.type_of(op.a);
+  const bool wide_reads = type == DType::f32 && (op.a_transposed || op.b_transposed);
   Plans plans;
-  for (const Tiling& tiling : tilings(context, type, op.math, size.m, size.n)) {
+  for (const Tiling& tiling : tilings(context, type, op.math, size.m, size.n, wide_reads)) {
     const shaders::Product kernel{
         .mode = shaders::kDense,
         .a_type = type,

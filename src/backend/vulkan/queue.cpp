@@ -64,11 +64,10 @@ void Queue::end_buffer() {
 }
 
 void Queue::account(double seconds) {
-  if (recording_ == nullptr) {
-    if ((pending_seconds_ += seconds) >= enough_seconds_) submit();
-  } else if ((recording_->pieces.back().seconds += seconds) >= kSubmissionSeconds) {
-    end_buffer();
-  }
+  double& total = recording_ != nullptr ? recording_->pieces.back().seconds : pending_seconds_;
+  total += seconds;
+  if (recording_ == nullptr && total >= enough_seconds_) submit();
+  if (recording_ != nullptr && total >= kSubmissionSeconds) end_buffer();
 }
 
 void Queue::barrier() {

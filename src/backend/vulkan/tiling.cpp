@@ -22,12 +22,13 @@ constexpr std::array kUnits = {UnitFacts{"_fp64", "fp64 FMA", 8},
 
 const UnitFacts& facts_of(Unit unit) { return kUnits.at(static_cast<std::size_t>(unit)); }
 
-// The largest first. Each fits the registers of every card that the tests compile for, and 32 KiB of shared memory.
-std::vector<Tiling> all_tilings(const Lowering& context, Unit unit) {
+// The largest first. Each fits 128 registers, which is all that some drivers give, and 32 KiB of shared memory.
+std::vector<Tiling> all_tilings(const Lowering& context, Unit unit, bool wide_reads) {
   using Geometry = std::array<int, 4>;
   const std::optional<MatrixShape> matrix = matrix_of(context, unit);
   std::vector<Geometry> geometries = {{16, 16, 8, 8}, {16, 16, 8, 4}, {16, 16, 4, 4}, {16, 8, 4, 4}, {4, 16, 4, 2}};
   if (unit == Unit::fp64 || unit == Unit::quantized) geometries.erase(geometries.begin());
+  if (wide_reads) geometries.erase(geometries.begin());
   if (matrix) geometries = {{2, 2, 4, 4}, {2, 4, 4, 2}, {2, 2, 2, 2}, {1, 2, 1, 2}};
   const int lanes = matrix ? static_cast<int>(context.physical.properties11.subgroupSize) : 1;
   std::vector<Tiling> all;
@@ -84,10 +85,11 @@ void Tiling::dispatch(const Bindings& at, shaders::Product kernel, const shaders
   at.dispatch(kernel, arguments, batches * tiles(arguments.m.value, arguments.n.value), options);
 }
 
-std::vector<Tiling> tilings(const Lowering& context, Unit unit, std::int64_t m, std::int64_t n, std::size_t most) {
+std::vector<Tiling> tilings(const Lowering& context, Unit unit, std::int64_t m, std::int64_t n, std::size_t most,
+                            bool wide_reads) {
   if (!has_unit(context, unit)) return {};
   constexpr double kMostWaste = 1.35;
-  std::vector<Tiling> kept = all_tilings(context, unit);
+  std::vector<Tiling> kept = all_tilings(context, unit, wide_reads);
   const auto padded = [&](const Tiling& each) { return each.tiles(m, n) * each.rows() * each.columns(); };
   const auto least = static_cast<double>(padded(std::ranges::min(kept, {}, padded)));
   std::erase_if(kept, [&](const Tiling& each) { return static_cast<double>(padded(each)) > kMostWaste * least; });
@@ -97,7 +99,8 @@ std::vector<Tiling> tilings(const Lowering& context, Unit unit, std::int64_t m, 
   return kept;
 }
 
-std::vector<Tiling> tilings(const Lowering& context, DType type, Math math, std::int64_t m, std::int64_t n) {
+std::vector<Tiling> tilings(const Lowering& context, DType type, Math math, std::int64_t m, std::int64_t n,
+                            bool wide_reads) {
   if (math == Math::tf32) throw Unsupported("Vulkan has no tf32; dtype=fp32 works");
   if (type == DType::f8) throw Unsupported("Vulkan has no fp8 here");
   const Unit plain = type == DType::f64       ? Unit::fp64
@@ -110,7 +113,7 @@ std::vector<Tiling> tilings(const Lowering& context, DType type, Math math, std:
   std::vector<Tiling> all;
   if (type == DType::f16 || type == DType::i8) all = tilings(context, matrices, m, n);
   // Some drivers only emulate their matrices.
-  for (const Tiling& tiling : tilings(context, plain, m, n, !all.empty() && matrices_lead(context) ? 1 : 3))
+  for (const Tiling& tiling : tilings(context, plain, m, n, !all.empty() && matrices_lead(context) ? 1 : 3, wide_reads))
     all.push_back(tiling);
   if (all.empty()) throw Unsupported(fmt::format("this card's Vulkan driver has no {}", name_of(plain)));
   return all;

@@ -42,9 +42,12 @@ struct Tiling {
 };
 
 // Up to `most`, the largest first, that waste little on a product of this size. None if the card lacks the unit.
-std::vector<Tiling> tilings(const Lowering& context, Unit unit, std::int64_t m, std::int64_t n, std::size_t most = 3);
+// `wide_reads` is for operands that take so many registers to read that the largest tile of sums has no room.
+std::vector<Tiling> tilings(const Lowering& context, Unit unit, std::int64_t m, std::int64_t n, std::size_t most = 3,
+                            bool wide_reads = false);
 // For operands of one type that is not quantized, on each unit that may be the fastest. Throws Unsupported if none can.
-std::vector<Tiling> tilings(const Lowering& context, DType type, Math math, std::int64_t m, std::int64_t n);
+std::vector<Tiling> tilings(const Lowering& context, DType type, Math math, std::int64_t m, std::int64_t n,
+                            bool wide_reads = false);
 
 // Whether the shader can read an operand several elements at a time, if so many lie side by side in memory.
 bool is_aligned(Unit unit, bool transposed, std::int64_t run);

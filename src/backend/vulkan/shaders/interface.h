@@ -202,6 +202,7 @@ END
 #if defined(__cplusplus) || defined(DELTA_NET)
 SHADER(DeltaNet, "delta_net")
   CONSTANT(1, key_dim) CONSTANT(2, type) CONSTANT(3, a_type) CONSTANT(4, b_type) CONSTANT(5, out_type)
+  CONSTANT(6, parts)
 ARGUMENTS
   Address qkv, a, b, rate, dt_bias, state, positions, to;
   uint tokens, heads, key_heads, value_dim, a_pitch, b_pitch;

@@ -82,7 +82,7 @@ void write_sums() {
 #else
 
 #if ELEMENT_BYTES == 2
-#define Sums f16vec2  // Of the even and the odd terms.
+#define Sums uint  // Two halves: of the even and of the odd terms. As an f16vec2 they would take two registers.
 #else
 #define Sums SUM
 #endif
@@ -116,7 +116,7 @@ Sums add_products(uvec4 left, uvec4 right, Sums sum) {
 #elif ELEMENT_BYTES == 4
   UNROLL for (uint i = 0; i < 4; ++i) sum = fma(uintBitsToFloat(left[i]), uintBitsToFloat(right[i]), sum);
 #elif ELEMENT_BYTES == 2
-  UNROLL for (uint i = 0; i < 4; ++i) sum = fma(unpackFloat2x16(left[i]), unpackFloat2x16(right[i]), sum);
+  UNROLL for (uint i = 0; i < 4; ++i) sum = packFloat2x16(fma(unpackFloat2x16(left[i]), unpackFloat2x16(right[i]), unpackFloat2x16(sum)));
 #else
   sum = dot16(left, right, sum);
 #endif
@@ -139,7 +139,7 @@ void write_sums() {
   [[dont_unroll]] for (uint i = 0; i < tile_m; ++i) {
     UNROLL for (uint j = 0; j < tile_n; ++j) {
 #if ELEMENT_BYTES == 2
-      const SUM sum = sums[j].x + sums[j].y;
+      const SUM sum = unpackFloat2x16(sums[j]).x + unpackFloat2x16(sums[j]).y;
 #else
       const SUM sum = sums[j];
 #endif
