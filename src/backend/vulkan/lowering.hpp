@@ -86,7 +86,9 @@ constexpr std::int64_t groups_for(std::int64_t elements, std::int64_t width) {
 
 template <typename Other>
 Plans lower(const Lowering& /*context*/, const Other& op) {
-  graph::refuse(op);
+  if (graph::is_collective(op)) throw Unsupported("Vulkan has no collectives");
+  throw Unsupported("Vulkan runs ResNet-50, MobileNetV2 and language models, and has no shader for this model's " +
+                    std::string(graph::kind_of(op)));
 }
 
 // lower_data.cpp
