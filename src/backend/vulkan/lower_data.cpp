@@ -66,7 +66,7 @@ Plans lower(const Lowering& context, const Fill& op) {
 
 Plans lower(const Lowering& context, const Copy& op) {
   if (context[op.from].storage == Storage::host || context[op.to].storage == Storage::host)
-    return {{"vkCmdCopyBuffer", [op](const Bindings& at) { at.commands->push_back({op}); }}};
+    return {{"vkCmdCopyBuffer", [op](const Bindings& at) { at.commands->emplace_back().work = op; }}};
   return streaming_plans("copy", shaders::kCopy, op.from, op.to, context[op.from].bytes(), 0);
 }
 
