@@ -31,7 +31,8 @@ add_lavapipe_test(vulkan-ops 8 -*ModelTest*)
 add_lavapipe_test(vulkan-models 8 *ModelTest*-*.SeededRoutersSpread*)
 # Its matrices work only with 8 lanes. With 4 it stands for a K80, which has no optional arithmetic but fp64.
 add_lavapipe_test(vulkan-4-lanes 4 *OpTest* GPUBENCH_TEST_VULKAN_HIDE=matrices,dot_product,fp16)
-add_lavapipe_test(vulkan-16-lanes 16 *OpTest* GPUBENCH_TEST_VULKAN_HIDE=matrices)
+# With 16, fp64 crashes its compiler.
+add_lavapipe_test(vulkan-16-lanes 16 *OpTest* GPUBENCH_TEST_VULKAN_HIDE=matrices,fp64)
 
 foreach(family vega20 navi21 gfx1100)
   add_vulkan_test(vulkan-spills-${family} /usr/share/vulkan/icd.d/radeon_icd.${CMAKE_SYSTEM_PROCESSOR}.json
