@@ -52,11 +52,12 @@ class GgufSizer {
     const std::optional<double> layer =
         parts.size() > 2 && parts[0] == "blk" ? io::parse_number(parts[1]) : std::nullopt;
     if (layer && *layer >= model_.layers) return;
+    const double index = layer.value_or(0);
     const std::string_view role = layer ? std::string_view(parts[2]) : "";
     (role.ends_with("_exps") ? model_.experts : model_.dense) += weights;
-    if (role.ends_with("_exps")) with_experts_.insert(*layer);
-    if (role == "attn_output") with_attention_.insert(*layer);
-    if (role.starts_with("ssm_") || role.starts_with("time_mix") || role == "shortconv") recurrent_.insert(*layer);
+    if (role.ends_with("_exps")) with_experts_.insert(index);
+    if (role == "attn_output") with_attention_.insert(index);
+    if (role.starts_with("ssm_") || role.starts_with("time_mix") || role == "shortconv") recurrent_.insert(index);
   }
 
   cards::ModelSize finish(std::string name) && {
