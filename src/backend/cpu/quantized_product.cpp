@@ -113,8 +113,9 @@ class Accumulator {
 
   void end_super_block() {
     Ints below[kRows][kTiles] = {};
+    constexpr int kPairs = kCoding.bits < 8 ? kTileColumns / kCoding.group / 2 : 0;
 #pragma GCC unroll 4
-    for (int pair = 0; kCoding.bits < 8 && pair < kTileColumns / kCoding.group / 2; ++pair) {
+    for (int pair = 0; pair < kPairs; ++pair) {
       for_each_sum([&](int r, int t) {
         Words two;
         Isa::broadcast((kCoding.group == 16 ? x_[r].sums_of_16 : x_[r].sums_of_32) + 2 * pair, two);
