@@ -64,7 +64,10 @@ std::vector<LabelledLine> labelled_lines(std::string_view plain) {
     plain.remove_prefix(std::min(line.size() + 1, plain.size()));
     for (int i = 0; i < kMostPrefixes && !line.empty(); ++i) {
       std::string_view found = stamp.of(line);
-      if (found.empty() && !(found = label.of(line)).empty()) last_label = io::trimmed(found);
+      if (found.empty()) {
+        found = label.of(line);
+        if (!found.empty()) last_label = io::trimmed(found);
+      }
       if (found.empty()) break;
       line.remove_prefix(found.size());
     }

@@ -130,7 +130,7 @@ TEST(PostedLogs, PrefixesChangeNothing) {
     const std::string text = sample(file.path().filename());
     const std::string plain = results::to_json_text(imported(text));
     for (const std::string& prefix : prefixes) {
-      const std::string prefixed = prefix + replaced(text + "\n", "\n", "\n" + prefix) + "\n";
+      const std::string prefixed = fmt::format("{}{}\n", prefix, replaced(text + "\n", "\n", "\n" + prefix));
       EXPECT_EQ(results::to_json_text(imported(prefixed)), plain) << file.path() << prefix;
     }
   }

@@ -14,7 +14,7 @@ namespace gpubench::workloads {
 namespace {
 
 template <class Source>
-StoredWeight reordered(const StoredWeight& stored, Source source_of) {
+StoredWeight reordered(const StoredWeight& stored, const Source& source_of) {
   return {stored.dtype,
           [stored, source_of](std::int64_t row, std::string& scratch) { return stored.row(source_of(row), scratch); }};
 }

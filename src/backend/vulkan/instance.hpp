@@ -38,6 +38,7 @@ struct PhysicalDevice {
   std::vector<std::string> lacks;
 
   VkPhysicalDeviceVulkan11Properties properties11{};
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): a driverID of 0 is one that is not known.
   VkPhysicalDeviceVulkan12Properties properties12{};
   Features features;
   std::uint32_t queue_family = 0, timestamp_bits = 0;
