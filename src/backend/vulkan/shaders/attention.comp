@@ -6,7 +6,8 @@
 #include "reduce.glsl"
 
 const uint kQuads = (head_dim + 7) / 8 * 2, kSlices = threads >= kQuads ? threads / kQuads : 1;
-// How many loads a thread has in flight. With many rows it has arithmetic to hide them behind, and no registers to spare.
+// How many loads a thread has in flight. With many rows it has arithmetic to hide them behind, and no registers to
+// spare.
 const uint kKeyLoads = rows > 4 ? 1 : kQuads % 8 == 0 ? 4 : 1, kValueLoads = rows > 4 ? 2 : 4;
 shared vec4 scaled_queries[rows * kQuads];
 shared float probabilities[threads * rows];
@@ -33,14 +34,17 @@ void finish(uint query, uint quad, vec4 sum, float largest, float total) {
   store_in_row(to, type, query * head_dim, 4 * quad, head_dim, sum / total);
 }
 
-uint partial_index(uint query, uint split, uint quad) { return 4 * ((query * splits + below(split, splits)) * (kQuads + 1) + quad); }
+uint partial_index(uint query, uint split, uint quad) {
+  return 4 * ((query * splits + below(split, splits)) * (kQuads + 1) + quad);
+}
 
 void combine() {
   const uint query = group_index(), quad = thread_index();
   if (quad >= kQuads) return;
   float largest = kLowest, total = 0;
   vec4 sum = vec4(0);
-  for (uint split = 0; split < splits; ++split) largest = max(largest, load(partials, kF32, partial_index(query, split, kQuads)));
+  for (uint split = 0; split < splits; ++split)
+    largest = max(largest, load(partials, kF32, partial_index(query, split, kQuads)));
   for (uint split = 0; split < splits; ++split) {
     const vec2 own = load(partials, kF32, partial_index(query, split, kQuads), 4).xy;
     const float weight = own.y == 0 ? 0 : exp(own.x - largest);
@@ -75,7 +79,8 @@ void main() {
   const uint start = load_integer_or(0, positions, sequence, q);
   // Past the last query the last is done again, and not written.
 #define TOKEN(r) (min(first + (r), count - 1) / sharing)
-#define QUERY(r) ((sequence * queries + TOKEN(r)) * heads + cache % kv_heads * sharing + min(first + (r), count - 1) % sharing)
+#define QUERY(r) \
+  ((sequence * queries + TOKEN(r)) * heads + cache % kv_heads * sharing + min(first + (r), count - 1) % sharing)
 #define POSITION(r) (positions != 0 ? start + TOKEN(r) : capacity - 1)
 
   for (uint i = thread_index(); i < rows * kQuads; i += threads)
@@ -87,7 +92,7 @@ void main() {
 
   vec4 sums[rows];
   float largest[rows], totals[rows];
-  UNROLL for (uint r = 0; r < rows; ++r) {
+  [[unroll]] for (uint r = 0; r < rows; ++r) {
     sums[r] = vec4(0);
     largest[r] = kLowest;
     totals[r] = 0;
@@ -96,23 +101,24 @@ void main() {
   [[dont_unroll]] for (uint keys = begin; keys < end; keys += threads) {
     const uint key = keys + thread_index(), cache_row = cache * capacity + key % capacity;
     float scores[rows];
-    UNROLL for (uint r = 0; r < rows; ++r) scores[r] = 0;
+    [[unroll]] for (uint r = 0; r < rows; ++r) scores[r] = 0;
     [[dont_unroll]] for (uint next = 0; next < kQuads && key < end; next += 2 * kKeyLoads) {
       mat2x4 features[kKeyLoads];
-      UNROLL for (uint j = 0; j < kKeyLoads; ++j) features[j] = load_key(cache_row, next + 2 * j);
-      UNROLL for (uint j = 0; j < kKeyLoads * rows; ++j) {
+      [[unroll]] for (uint j = 0; j < kKeyLoads; ++j) features[j] = load_key(cache_row, next + 2 * j);
+      [[unroll]] for (uint j = 0; j < kKeyLoads * rows; ++j) {
         const uint r = j % rows, at = r * kQuads + next + j / rows * 2;
-        scores[r] += dot(scaled_queries[at], features[j / rows][0]) + dot(scaled_queries[at + 1], features[j / rows][1]);
+        scores[r] +=
+            dot(scaled_queries[at], features[j / rows][0]) + dot(scaled_queries[at + 1], features[j / rows][1]);
       }
     }
     bool seen[rows];
-    UNROLL for (uint r = 0; r < rows; ++r) {
+    [[unroll]] for (uint r = 0; r < rows; ++r) {
       seen[r] = key < end && key <= POSITION(r) && key >= first_key(POSITION(r));
       const float most = subgroupMax(seen[r] ? scores[r] : kLowest);
       if (subgroupElect()) subgroup_largest[gl_SubgroupID * rows + r] = most;
     }
     barrier();
-    UNROLL for (uint r = 0; r < rows; ++r) {
+    [[unroll]] for (uint r = 0; r < rows; ++r) {
       float most = largest[r];
       for (uint i = 0; i < gl_NumSubgroups; ++i) most = max(most, subgroup_largest[i * rows + r]);
       const float shrink = exp(max(largest[r] - most, -200)), probability = seen[r] ? exp(scores[r] - most) : 0;
@@ -126,16 +132,17 @@ void main() {
     const uint present = min(threads, end - keys);
     [[dont_unroll]] for (uint next = slice; next < present && slice < kSlices; next += kValueLoads * kSlices) {
       vec4 features[kValueLoads];
-      UNROLL for (uint j = 0; j < kValueLoads; ++j) features[j] = load_cached(v_cache, cache_rows[below(next + j * kSlices, present)], quad);
-      UNROLL for (uint j = 0; j < kValueLoads; ++j) {
+      [[unroll]] for (uint j = 0; j < kValueLoads; ++j) features[j] =
+          load_cached(v_cache, cache_rows[below(next + j * kSlices, present)], quad);
+      [[unroll]] for (uint j = 0; j < kValueLoads; ++j) {
         const uint i = below(next + j * kSlices, present);
         if (i != next + j * kSlices) features[j] = vec4(0);
-        UNROLL for (uint r = 0; r < rows; ++r) sums[r] += probabilities[i * rows + r] * features[j];
+        [[unroll]] for (uint r = 0; r < rows; ++r) sums[r] += probabilities[i * rows + r] * features[j];
       }
     }
   }
 
-  UNROLL for (uint r = 0; r < rows; ++r) {
+  [[unroll]] for (uint r = 0; r < rows; ++r) {
     const float total = workgroup_sum(totals[r]);
     slice_sums[thread_index()] = sums[r];
     barrier();

@@ -1,6 +1,7 @@
 // Batch norm, both ways, over channels-last images seen as a matrix [rows, channels]; and plain column sums.
-// kPartialSums gives two sums for each channel and part of the rows, kTotals adds the parts up, and kApply is elementwise.
-// Going forward, values are summed less the channel's first, so that a large mean costs the variance no digits.
+// kPartialSums gives two sums for each channel and part of the rows, kTotals adds the parts up, and kApply is
+// elementwise. Going forward, values are summed less the channel's first, so that a large mean costs the variance no
+// digits.
 #version 460
 #include "common.glsl"
 #include "functions.glsl"
@@ -9,7 +10,9 @@ const float kEpsilon = 1e-5, kMomentum = 0.1;
 shared mat2x4 thread_sums[threads];
 
 vec4 per_channel(Address vector, uint index) { return load(vector, kF32, index, width); }
-vec4 normalized(uint index, uint c) { return (load(x, type, index, width) - per_channel(saved, c)) * per_channel(saved, channels + c); }
+vec4 normalized(uint index, uint c) {
+  return (load(x, type, index, width) - per_channel(saved, c)) * per_channel(saved, channels + c);
+}
 
 // The gradient that passes back through the activation.
 vec4 passed(uint index) {
@@ -23,7 +26,8 @@ vec4 passed(uint index) {
 
 mat2x4 terms(uint row, uint c) {
   const uint index = row * channels + c;
-  if (stage == kTotals) return mat2x4(per_channel(partials, index + row * channels), per_channel(partials, index + (row + 1) * channels));
+  if (stage == kTotals)
+    return mat2x4(per_channel(partials, index + row * channels), per_channel(partials, index + (row + 1) * channels));
   if (mode == kColumnSum) return mat2x4(load(x, type, index, width), vec4(0));
   if (mode == kNormBackward) {
     const vec4 g = passed(index);
@@ -44,7 +48,8 @@ void write_totals(uint c, mat2x4 sums) {
   store(saved, kF32, c, width, mean);
   store(saved, kF32, channels + c, width, inversesqrt(variance + kEpsilon));
   store(running, kF32, c, width, mix(per_channel(running, c), mean, kMomentum));
-  store(running, kF32, channels + c, width, mix(per_channel(running, channels + c), variance * rows / (rows - 1), kMomentum));
+  store(running, kF32, channels + c, width,
+        mix(per_channel(running, channels + c), variance * rows / (rows - 1), kMomentum));
 }
 
 void apply() {
@@ -56,7 +61,8 @@ void apply() {
     store(y, type, index, width, activated(activation, value));
     return;
   }
-  const vec4 g = passed(index), through_batch = (per_channel(d_bias, c) + normalized(index, c) * per_channel(d_gain, c)) / rows;
+  const vec4 g = passed(index),
+             through_batch = (per_channel(d_bias, c) + normalized(index, c) * per_channel(d_gain, c)) / rows;
   store(dx, type, index, width, per_channel(gain, c) * per_channel(saved, channels + c) * (g - through_batch));
   if (d_add != 0) store(d_add, type, index, width, g);
 }

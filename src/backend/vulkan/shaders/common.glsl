@@ -8,14 +8,18 @@
 
 #define Address uint64_t
 #define MODE(name, number) const uint name = number;
-#define SHADER(Type, name) layout(constant_id = 0) const uint threads = 1; layout(local_size_x_id = 0) in;
+#define SHADER(Type, name)                        \
+  layout(constant_id = 0) const uint threads = 1; \
+  layout(local_size_x_id = 0) in;
 #define CONSTANT(id, name) layout(constant_id = id) const uint name = 1;
 #define FLAG(id, name) layout(constant_id = id) const bool name = false;
-#define ARGUMENTS layout(push_constant) uniform Arguments { layout(offset = 0) uint first_group;
-#define END };
+#define ARGUMENTS                           \
+  layout(push_constant) uniform Arguments { \
+    layout(offset = 0) uint first_group;
+#define END \
+  }         \
+  ;
 #include "interface.h"
-
-#define UNROLL [[unroll]]
 
 // As DType, Activation and Glu number them.
 const uint kF64 = 0, kF32 = 1, kF16 = 2, kBf16 = 3, kF8 = 4, kI8 = 5, kI32 = 6;
@@ -47,7 +51,9 @@ uvec4 read128(Address base, uint offset) { return Bits128(base + offset).value; 
 void write32(Address base, uint offset, uint bits) { Bits32(base + offset).value = bits; }
 void write128(Address base, uint offset, uvec4 bits) { Bits128(base + offset).value = bits; }
 
-uint bytes_of(uint dtype) { return dtype == kF64 ? 8 : dtype == kF32 || dtype == kI32 ? 4 : dtype == kF16 || dtype == kBf16 ? 2 : 1; }
+uint bytes_of(uint dtype) {
+  return dtype == kF64 ? 8 : dtype == kF32 || dtype == kI32 ? 4 : dtype == kF16 || dtype == kBf16 ? 2 : 1;
+}
 
 vec2 widen(uint dtype, uint pair) {
   return dtype == kF16 ? unpackHalf2x16(pair) : uintBitsToFloat(uvec2(pair << 16, pair & 0xFFFF0000u));
@@ -87,8 +93,9 @@ void store(Address base, uint dtype, uint index, float value) {
   if (dtype == kI8) Bits8(base + index).value = uint8_t(uint(int(value)) & 255);
 }
 
-// Lavapipe does a load that is the same for all lanes even in a branch that none takes, or in the turn that ends a loop.
-// So the index of such a load is kept below its end, and an absent operand reads a `spare` one and gives `absent`.
+// Lavapipe does a load that is the same for all lanes even in a branch that none takes, or in the turn that ends a
+// loop. So the index of such a load is kept below its end, and an absent operand reads a `spare` one and gives
+// `absent`.
 uint below(uint index, uint end) { return min(index, end - 1); }
 uint load_integer_or(uint absent, Address base, uint index, Address spare) {
   const uint bits = read32(base != 0 ? base + 4 * index : spare & ~3ul, 0);
@@ -129,7 +136,7 @@ mat2x4 load8(Address base, uint dtype, uint index) {
 vec4 load_in_row(Address base, uint dtype, uint first, uint column, uint row_length) {
   if (row_length % 4 == 0) return column < row_length ? load(base, dtype, first + column, 4) : vec4(0);
   vec4 values = vec4(0);
-  UNROLL for (uint i = 0; i < 4; ++i) {
+  [[unroll]] for (uint i = 0; i < 4; ++i) {
     if (column + i < row_length) values[i] = load(base, dtype, first + column + i);
   }
   return values;
@@ -140,7 +147,7 @@ void store_in_row(Address base, uint dtype, uint first, uint column, uint row_le
     if (column < row_length) store(base, dtype, first + column, 4, values);
     return;
   }
-  UNROLL for (uint i = 0; i < 4; ++i) {
+  [[unroll]] for (uint i = 0; i < 4; ++i) {
     if (column + i < row_length) store(base, dtype, first + column + i, values[i]);
   }
 }

@@ -11,7 +11,8 @@ void main() {
   for (uint i = thread_index(); i < classes; i += threads) total += exp(load(logits, type, first + i) - largest);
   total = workgroup_sum(total);
 
-  if (thread_index() == 0) store(losses, kF32, row, (log(total) + (largest - load(logits, type, first + label))) / rows);
+  if (thread_index() == 0)
+    store(losses, kF32, row, (log(total) + (largest - load(logits, type, first + label))) / rows);
   const float factor = load(loss_scale, kF32, 0) / rows;
   for (uint i = thread_index(); i < classes; i += threads) {
     const float probability = exp(load(logits, type, first + i) - largest) / total;

@@ -1,5 +1,5 @@
-// The gated delta rule. `parts` neighbouring threads keep one row of a head's state in registers through all the tokens,
-// each every so many quads of it. A workgroup shares each token's q and k.
+// The gated delta rule. `parts` neighbouring threads keep one row of a head's state in registers through all the
+// tokens, each every so many quads of it. A workgroup shares each token's q and k.
 #version 460
 #include "common.glsl"
 #include "functions.glsl"
@@ -22,7 +22,8 @@ float row_sum(uint which, vec4 terms) {
   partial_sums[which * threads + thread_index()] = dot(terms, vec4(1));
   barrier();
   float total = 0;
-  UNROLL for (uint i = 0; i < parts; ++i) total += partial_sums[which * threads + thread_index() / parts * parts + i];
+  [[unroll]] for (uint i = 0; i < parts; ++i) total +=
+      partial_sums[which * threads + thread_index() / parts * parts + i];
   return total;
 }
 
@@ -34,7 +35,8 @@ void main() {
   const uint own = (sequence * value_width + column) * key_dim;
   const bool has_row = feature < value_dim, resumes = has_row && load_integer(positions, sequence) != 0;
   vec4 values[kQuads];
-  UNROLL for (uint i = 0; i < kQuads; ++i) values[i] = resumes ? load_in_row(state, kF32, own, column_of(i), key_dim) : vec4(0);
+  [[unroll]] for (uint i = 0; i < kQuads; ++i) values[i] =
+      resumes ? load_in_row(state, kF32, own, column_of(i), key_dim) : vec4(0);
 
   [[dont_unroll]] for (uint token = 0; token < tokens; ++token) {
     const uint row = sequence * tokens + below(token, tokens);
@@ -42,7 +44,8 @@ void main() {
     const float v = has_row ? load(qkv, type, first + 2 * key_width + column) : 0;
     vec2 squares = vec2(0);
     for (uint i = thread_index(); i < kPadded; i += threads) {
-      const vec2 pair = i < key_dim ? vec2(load(qkv, type, q_first + i), load(qkv, type, q_first + key_width + i)) : vec2(0);
+      const vec2 pair =
+          i < key_dim ? vec2(load(qkv, type, q_first + i), load(qkv, type, q_first + key_width + i)) : vec2(0);
       staged[i] = pair.x;
       staged[kPadded + i] = pair.y;
       squares += pair * pair;
@@ -54,13 +57,13 @@ void main() {
     const float beta = sigmoid(load(b, b_type, row * b_pitch + head));
 
     vec4 terms = vec4(0);
-    UNROLL for (uint i = 0; i < kQuads; ++i) terms += (values[i] *= decay) * quad_of(1, i);
+    [[unroll]] for (uint i = 0; i < kQuads; ++i) terms += (values[i] *= decay) * quad_of(1, i);
     const float delta = beta * (v - k_factor * row_sum(0, terms)) * k_factor;
     terms = vec4(0);
-    UNROLL for (uint i = 0; i < kQuads; ++i) terms += (values[i] += delta * quad_of(1, i)) * quad_of(0, i);
+    [[unroll]] for (uint i = 0; i < kQuads; ++i) terms += (values[i] += delta * quad_of(1, i)) * quad_of(0, i);
     const float result = q_factor * row_sum(1, terms);
     if (has_row && thread_index() % parts == 0) store(to, out_type, row * value_width + column, result);
   }
   if (!has_row) return;
-  UNROLL for (uint i = 0; i < kQuads; ++i) store_in_row(state, kF32, own, column_of(i), key_dim, values[i]);
+  [[unroll]] for (uint i = 0; i < kQuads; ++i) store_in_row(state, kF32, own, column_of(i), key_dim, values[i]);
 }

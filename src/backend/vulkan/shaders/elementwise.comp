@@ -16,15 +16,16 @@ void main() {
   } else if (mode == kGlu) {
     const vec4 gates = load(a, a_type, index + row * columns, width);
     const vec4 partners = load(a, a_type, index + (row + 1) * columns, width);
-    UNROLL for (uint i = 0; i < 4; ++i) result[i] = gated(glu, gates[i], partners[i]);
+    [[unroll]] for (uint i = 0; i < 4; ++i) result[i] = gated(glu, gates[i], partners[i]);
   } else if (mode == kSigmoidGate) {
     const vec4 gates = per_row ? vec4(load(b, b_type, row * b_pitch)) : load(b, b_type, row * b_pitch + column, width);
     result = load(a, a_type, index, width);
-    UNROLL for (uint i = 0; i < 4; ++i) result[i] *= sigmoid(gates[i]);
+    [[unroll]] for (uint i = 0; i < 4; ++i) result[i] *= sigmoid(gates[i]);
   } else {
     result = b != 0 ? load(b, b_type, index, width) : vec4(0);
     for (uint part = row * parts; part < (row + 1) * parts; ++part)
-      result += load_or(1, weights, below(part, (row + 1) * parts), a) * load(a, a_type, part * columns + column, width);
+      result +=
+          load_or(1, weights, below(part, (row + 1) * parts), a) * load(a, a_type, part * columns + column, width);
   }
   store(to, out_type, index, width, result);
 }

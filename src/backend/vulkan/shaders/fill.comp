@@ -6,7 +6,8 @@
 void fill(uint position) {
   const uint image = channels * pixels, within = position % image;
   const uint index = position - within + within % channels * pixels + within / channels;
-  const uint64_t bits = seeded_bits(key, row_pitch != 0 ? uint64_t(index / columns) * row_pitch + index % columns : index);
+  const uint64_t bits =
+      seeded_bits(key, row_pitch != 0 ? uint64_t(index / columns) * row_pitch + index % columns : index);
   const int u = int(bits >> 40) - (1 << 23);
   const int64_t fixed_point = (binary != 0 ? (u > 0 ? 1 << 23 : 0) : u) * scale + shift;
   if (type != kI8 && type != kI32) {

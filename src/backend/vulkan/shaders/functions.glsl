@@ -11,7 +11,8 @@ float silu(float value) { return value * sigmoid(value); }
 // Abramowitz and Stegun's formula 7.1.26 for erfc, which is within 1.5e-7.
 float gelu(float value) {
   const float z = abs(value) * 0.70710678, t = 1 / (1 + 0.3275911 * z);
-  const float series = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))));
+  const float series =
+      t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))));
   const float tail = 0.5 * series * exp(-z * z);
   return value * (value < 0 ? tail : 1 - tail);
 }
@@ -29,7 +30,8 @@ vec4 activated(uint kind, vec4 v) {
 float gated(uint kind, float gate_value, float partner) {
   if (kind == kSwiglu) return silu(gate_value) * partner;
   if (kind == kGeglu) {
-    return gate_value * sigmoid(1.5957691216 * (gate_value + 0.044715 * gate_value * gate_value * gate_value)) * partner;
+    return gate_value * sigmoid(1.5957691216 * (gate_value + 0.044715 * gate_value * gate_value * gate_value)) *
+           partner;
   }
   const float limit = 7, g = gate_value > limit ? limit : gate_value;
   return g * sigmoid(1.702 * g) * ((partner > limit ? limit : partner < -limit ? -limit : partner) + 1);
@@ -39,7 +41,7 @@ float gated(uint kind, float gate_value, float partner) {
 float softplus(float value) {
   const float y = exp(-abs(value)), z = y / (2 + y);
   float series = 0;
-  UNROLL for (int n = 15; n > 0; n -= 2) series = series * z * z + 1.0 / n;
+  [[unroll]] for (int n = 15; n > 0; n -= 2) series = series * z * z + 1.0 / n;
   return max(value, 0) + 2 * z * series;
 }
 

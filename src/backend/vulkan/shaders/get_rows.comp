@@ -26,7 +26,8 @@ void main() {
     const Run run = decode(group, table_type, column / 32, column / 16 % 2);
     values = dequantized(run, table_type, column / 4 % 4);
     const uint exponent = mxfp4_exponent(group, column / 32);
-    if (table_type == kMxfp4 && exponent < 2) values = subnormally_scaled(signed_bytes(run.codes[column / 4 % 4]), exponent);
+    if (table_type == kMxfp4 && exponent < 2)
+      values = subnormally_scaled(signed_bytes(run.codes[column / 4 % 4]), exponent);
   } else {
     values = load(table, table_type, source * columns + column, width);
   }

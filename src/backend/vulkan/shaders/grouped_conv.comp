@@ -1,5 +1,6 @@
 // Grouped convolutions of channels-last images, directly: their sums are too short for tiles. `width` is 4 only for
-// depthwise ones. A thread writes that many channels of a few pixels, or one row of each filter for a part of the pixels.
+// depthwise ones. A thread writes that many channels of a few pixels, or one row of each filter for a part of the
+// pixels.
 #version 460
 #include "common.glsl"
 #include "functions.glsl"
@@ -10,7 +11,7 @@ uint weight_index(uint filter_index, uint r, uint s, uint c) {
 
 vec4 load_weights(uint filter_index, uint r, uint s, uint c) {
   vec4 values = vec4(0);
-  UNROLL for (uint i = 0; i < width; ++i) values[i] = load(w, type, weight_index(filter_index + i, r, s, c));
+  [[unroll]] for (uint i = 0; i < width; ++i) values[i] = load(w, type, weight_index(filter_index + i, r, s, c));
   return values;
 }
 
@@ -34,14 +35,14 @@ void write_images() {
   if (image >= batch) return;
 
   vec4 sums[pixels_per_thread];
-  UNROLL for (uint p = 0; p < pixels_per_thread; ++p) sums[p] = vec4(0);
+  [[unroll]] for (uint p = 0; p < pixels_per_thread; ++p) sums[p] = vec4(0);
   for (uint i = 0; i < (forward ? group_channels : group_filters); ++i) {
     const uint other = forward ? own / group_filters * group_channels + i : own / group_channels * group_filters + i;
     for (uint r = 0; r < kernel_height; ++r) {
       if (!forward && (row + pad < r || (row + pad - r) % stride != 0)) continue;
-      UNROLL for (uint s = 0; s < kernel_width; ++s) {
+      [[unroll]] for (uint s = 0; s < kernel_width; ++s) {
         const vec4 weight = forward ? load_weights(own, r, s, i) : load_weights(other, r, s, own % group_channels);
-        UNROLL for (uint p = 0; p < pixels_per_thread; ++p) {
+        [[unroll]] for (uint p = 0; p < pixels_per_thread; ++p) {
           const uint reach = first + p + pad;
           if (forward) {
             sums[p] += weight * load_x(image, row * stride + r - pad, (first + p) * stride + s - pad, other);
@@ -52,7 +53,7 @@ void write_images() {
       }
     }
   }
-  UNROLL for (uint p = 0; p < pixels_per_thread; ++p) {
+  [[unroll]] for (uint p = 0; p < pixels_per_thread; ++p) {
     if (first + p >= row_length) break;
     const uint index = ((image * height + row) * row_length + first + p) * depth + own;
     if (add != 0) sums[p] += load(add, type, index, width);
@@ -68,18 +69,19 @@ void write_filters() {
   if (part >= parts) return;
 
   vec4 sums[kernel_width];
-  UNROLL for (uint s = 0; s < kernel_width; ++s) sums[s] = vec4(0);
+  [[unroll]] for (uint s = 0; s < kernel_width; ++s) sums[s] = vec4(0);
   const uint channel = own / group_filters * group_channels + c;
   for (uint line = part; line < batch * out_height; line += parts) {
     const uint image = line / out_height, row = line % out_height;
     for (uint column = 0; column < out_width; ++column) {
       const vec4 gradient = load_y(image, row, column, own);
-      UNROLL for (uint s = 0; s < kernel_width; ++s)
-        sums[s] += gradient * load_x(image, row * stride + r - pad, column * stride + s - pad, channel);
+      [[unroll]] for (uint s = 0; s < kernel_width; ++s) sums[s] +=
+          gradient * load_x(image, row * stride + r - pad, column * stride + s - pad, channel);
     }
   }
-  UNROLL for (uint s = 0; s < kernel_width; ++s) {
-    UNROLL for (uint i = 0; i < width; ++i) store(w, kF32, weight_index(part * filters + own + i, r, s, c), sums[s][i]);
+  [[unroll]] for (uint s = 0; s < kernel_width; ++s) {
+    [[unroll]] for (uint i = 0; i < width; ++i)
+        store(w, kF32, weight_index(part * filters + own + i, r, s, c), sums[s][i]);
   }
 }
 

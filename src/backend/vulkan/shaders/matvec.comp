@@ -1,5 +1,6 @@
-// A few rows of activations times a matrix, read once and as it is stored. A workgroup takes `rows` rows of weights, half
-// of them partners if there is a gate, and its threads stride along k. With `ids`, each row of the output has an expert.
+// A few rows of activations times a matrix, read once and as it is stored. A workgroup takes `rows` rows of weights,
+// half of them partners if there is a gate, and its threads stride along k. With `ids`, each row of the output has an
+// expert.
 #version 460
 #ifdef DOT_PRODUCT
 #extension GL_EXT_integer_dot_product : require
@@ -18,27 +19,30 @@ Address matrix_of(uint r) { return r < kColumns ? weights : partners; }
 
 void add_quantized(uint g) {
   Run runs[2 * rows];
-  UNROLL for (uint r = 0; r < rows; ++r) {
+  [[unroll]] for (uint r = 0; r < rows; ++r) {
     const Group group = read_group(matrix_of(r), weight_type, weight_rows[r], k, g);
-    UNROLL for (uint part = 0; part < 2; ++part) runs[2 * r + part] = decode(group, weight_type, g, part);
+    [[unroll]] for (uint part = 0; part < 2; ++part) runs[2 * r + part] = decode(group, weight_type, g, part);
   }
-  UNROLL for (uint t = 0; t < tokens; ++t) {
+  [[unroll]] for (uint t = 0; t < tokens; ++t) {
     const uint first = x_rows[t] + 32 * g;
 #ifdef DOT_PRODUCT
     const uvec4 low = read128(x, first), high = read128(x, first + 16);
-    const vec3 scale = has_offset(weight_type) ? load(x_scales, kF32, first / 8, 4).xyz : vec3(load(x_scales, kF32, first / 8));
-    UNROLL for (uint r = 0; r < rows; ++r)
-      sums[t * rows + r] = add_group(sums[t * rows + r], weight_type, runs[2 * r], runs[2 * r + 1], low, high, scale);
+    const vec3 scale =
+        has_offset(weight_type) ? load(x_scales, kF32, first / 8, 4).xyz : vec3(load(x_scales, kF32, first / 8));
+    [[unroll]] for (uint r = 0; r < rows; ++r) sums[t * rows + r] =
+        add_group(sums[t * rows + r], weight_type, runs[2 * r], runs[2 * r + 1], low, high, scale);
 #else
-    UNROLL for (uint part = 0; part < 2; ++part) {
+    [[unroll]] for (uint part = 0; part < 2; ++part) {
       const mat2x4 low = load8(x, x_type, first + 16 * part), high = load8(x, x_type, first + 16 * part + 8);
       const vec4 values[4] = vec4[4](low[0], low[1], high[0], high[1]);
       const float total = dot(values[0] + values[1] + values[2] + values[3], vec4(1));
-      UNROLL for (uint r = 0; r < rows; ++r) {
+      [[unroll]] for (uint r = 0; r < rows; ++r) {
         const Run run = runs[2 * r + part];
         float products = 0;
-        UNROLL for (uint i = 0; i < 16; ++i) products = fma(float(signed_bytes(run.codes[i / 4])[i % 4]), values[i / 4][i % 4], products);
-        sums[t * rows + r] += has_offset(weight_type) ? run.scale * products + run.offset * total : run.scale * products;
+        [[unroll]] for (uint i = 0; i < 16; ++i) products =
+            fma(float(signed_bytes(run.codes[i / 4])[i % 4]), values[i / 4][i % 4], products);
+        sums[t * rows + r] +=
+            has_offset(weight_type) ? run.scale * products + run.offset * total : run.scale * products;
       }
     }
 #endif
@@ -48,14 +52,15 @@ void add_quantized(uint g) {
 // Here `width` is 8 or 1.
 void add_real(uint at_k) {
   mat2x4 stored[rows];
-  UNROLL for (uint r = 0; r < rows; ++r) {
+  [[unroll]] for (uint r = 0; r < rows; ++r) {
     const uint index = weight_rows[r] / bytes_of(weight_type) + at_k;
     stored[r] = width == 1 ? mat2x4(load(matrix_of(r), weight_type, index)) : load8(matrix_of(r), weight_type, index);
   }
-  UNROLL for (uint t = 0; t < tokens; ++t) {
+  [[unroll]] for (uint t = 0; t < tokens; ++t) {
     const mat2x4 values = width == 1 ? mat2x4(load(x, x_type, x_rows[t] + at_k)) : load8(x, x_type, x_rows[t] + at_k);
-    UNROLL for (uint r = 0; r < rows; ++r) {
-      UNROLL for (uint i = 0; i < width; ++i) sums[t * rows + r] = fma(stored[r][i / 4][i % 4], values[i / 4][i % 4], sums[t * rows + r]);
+    [[unroll]] for (uint r = 0; r < rows; ++r) {
+      [[unroll]] for (uint i = 0; i < width; ++i) sums[t * rows + r] =
+          fma(stored[r][i / 4][i % 4], values[i / 4][i % 4], sums[t * rows + r]);
     }
   }
 }
@@ -71,9 +76,10 @@ void main() {
   const uint first_token = group_index() % token_tiles * tokens, first_column = group_index() / token_tiles * kColumns;
   const uint expert_row = load_integer_or(0, ids, first_token, x) * n;
   // Past the end the last row is read again, and its sums are not written.
-  UNROLL for (uint r = 0; r < rows; ++r) weight_rows[r] = (expert_row + min(first_column + r % kColumns, n - 1)) * row_bytes;
-  UNROLL for (uint t = 0; t < tokens; ++t) x_rows[t] = min(first_token + t, m - 1) / chosen * k;
-  UNROLL for (uint i = 0; i < kSums; ++i) sums[i] = 0;
+  [[unroll]] for (uint r = 0; r < rows; ++r) weight_rows[r] =
+      (expert_row + min(first_column + r % kColumns, n - 1)) * row_bytes;
+  [[unroll]] for (uint t = 0; t < tokens; ++t) x_rows[t] = min(first_token + t, m - 1) / chosen * k;
+  [[unroll]] for (uint i = 0; i < kSums; ++i) sums[i] = 0;
 
   if (weight_type >= kQ8_0) {
     [[dont_unroll]] for (uint g = thread_index(); g < k / 32; g += threads) add_quantized(g);
@@ -81,9 +87,9 @@ void main() {
     [[dont_unroll]] for (uint at_k = thread_index() * width; at_k < k; at_k += threads * width) add_real(at_k);
   }
 
-  UNROLL for (uint i = 0; i < kSums; ++i) sums[i] = subgroupAdd(sums[i]);
+  [[unroll]] for (uint i = 0; i < kSums; ++i) sums[i] = subgroupAdd(sums[i]);
   if (subgroupElect()) {
-    UNROLL for (uint i = 0; i < kSums; ++i) subgroup_sums[gl_SubgroupID * kSums + i] = sums[i];
+    [[unroll]] for (uint i = 0; i < kSums; ++i) subgroup_sums[gl_SubgroupID * kSums + i] = sums[i];
   }
   barrier();
   for (uint i = thread_index(); i < tokens * kColumns; i += threads) {

@@ -40,10 +40,11 @@ void main() {
   uint checked = 0;
   for (uint pack = first + thread_index(); pack < min(first + per_group, packs); pack += threads) {
     if (mode == kCompareBits || expected_kind != 0) {
-      const uvec4 right = mode == kCompareBits ? read128(expected, 16 * pack) : pattern(expected_kind, expected_inverted, pack);
+      const uvec4 right =
+          mode == kCompareBits ? read128(expected, 16 * pack) : pattern(expected_kind, expected_inverted, pack);
       const uvec4 difference = read128(words, 16 * pack) ^ right;
       checked += 4;
-      UNROLL for (uint i = 0; i < 4; ++i) {
+      [[unroll]] for (uint i = 0; i < 4; ++i) {
         if (difference[i] == 0) continue;
         atomicAdd(found.wrong, 1);
         atomicMax(found.last_wrong, 4 * pack + i);

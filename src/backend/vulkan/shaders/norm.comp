@@ -1,6 +1,6 @@
 // A workgroup for each run of `size` elements: an RMS norm if there is a gain, a layer norm if there is a bias too, and
-// then a gate and a residual if there are any. An i8 output is blocks of 32, each with four floats in `scales`: its scale,
-// and the sum of each half times that.
+// then a gate and a residual if there are any. An i8 output is blocks of 32, each with four floats in `scales`: its
+// scale, and the sum of each half times that.
 #version 460
 #include "common.glsl"
 #include "functions.glsl"
@@ -19,13 +19,14 @@ vec4 normalized(uint i) {
 void quantize(uint start) {
   vec4 values[8];
   uvec4 largest = uvec4(0);  // As bits, among which a NaN is the largest and so spoils the scale.
-  UNROLL for (uint i = 0; i < 8; ++i) largest = max(largest, floatBitsToUint(values[i] = normalized(start + 4 * i)) & 0x7FFFFFFF);
+  [[unroll]] for (uint i = 0; i < 8; ++i) largest =
+      max(largest, floatBitsToUint(values[i] = normalized(start + 4 * i)) & 0x7FFFFFFF);
   const float peak = uintBitsToFloat(max(max(largest.x, largest.y), max(largest.z, largest.w)));
   const float per_step = peak > 1e-30 ? 127 / peak : 0;
   ivec2 totals = ivec2(0);
-  UNROLL for (uint part = 0; part < 2; ++part) {
+  [[unroll]] for (uint part = 0; part < 2; ++part) {
     uvec4 codes;
-    UNROLL for (uint i = 0; i < 4; ++i) {
+    [[unroll]] for (uint i = 0; i < 4; ++i) {
       const ivec4 steps = ivec4(roundEven(values[4 * part + i] * per_step));
       codes[i] = packed_bytes(steps);
       totals[part] += steps.x + steps.y + steps.z + steps.w;
@@ -60,7 +61,7 @@ void main() {
     vec4 values = normalized(i);
     if (gate != 0) {
       const vec4 gates = load(gate, gate_type, first / columns * gate_pitch + first % columns + i, width);
-      UNROLL for (uint j = 0; j < 4; ++j) values[j] *= silu(gates[j]);
+      [[unroll]] for (uint j = 0; j < 4; ++j) values[j] *= silu(gates[j]);
     }
     if (add != 0) values += load(add, out_type, first + i, width);
     store(to, out_type, first + i, width, values);

@@ -53,12 +53,13 @@ void multiply_tiles() {
   const uint pitch = kPitch * kCellsPerPack, cells = matrix_k * kCellsPerPack / kPack;
   [[dont_unroll]] for (uint cell = 0; cell < kPacks * kCellsPerPack; cell += cells) {
     coopmat<Element, gl_ScopeSubgroup, matrix_k, matrix_n, gl_MatrixUseB> right[tile_n];
-    UNROLL for (uint j = 0; j < tile_n; ++j)
-      coopMatLoad(right[j], tiles, (kRows + own_column(j)) * pitch + cell, pitch, gl_CooperativeMatrixLayoutColumnMajor);
-    UNROLL for (uint i = 0; i < tile_m; ++i) {
+    [[unroll]] for (uint j = 0; j < tile_n; ++j) coopMatLoad(right[j], tiles, (kRows + own_column(j)) * pitch + cell,
+                                                             pitch, gl_CooperativeMatrixLayoutColumnMajor);
+    [[unroll]] for (uint i = 0; i < tile_m; ++i) {
       coopmat<Element, gl_ScopeSubgroup, matrix_m, matrix_k, gl_MatrixUseA> left;
       coopMatLoad(left, tiles, own_row(i) * pitch + cell, pitch, gl_CooperativeMatrixLayoutRowMajor);
-      UNROLL for (uint j = 0; j < tile_n; ++j) sums[i * tile_n + j] = coopMatMulAdd(left, right[j], sums[i * tile_n + j]);
+      [[unroll]] for (uint j = 0; j < tile_n; ++j) sums[i * tile_n + j] =
+          coopMatMulAdd(left, right[j], sums[i * tile_n + j]);
     }
   }
 }
@@ -68,13 +69,14 @@ void write_sums() {
   const uint size = matrix_m * matrix_n, own = gl_SubgroupID * size;
   [[dont_unroll]] for (uint i = 0; i < tile_m * tile_n; ++i) {
     Sums chosen_sums = sums[0];  // An index that varies would move them all from registers to memory.
-    UNROLL for (uint j = 1; j < tile_m * tile_n; ++j) {
+    [[unroll]] for (uint j = 1; j < tile_m * tile_n; ++j) {
       if (j == i) chosen_sums = sums[j];
     }
     coopMatStore(chosen_sums, finished, own, matrix_n, gl_CooperativeMatrixLayoutRowMajor);
     subgroupBarrier();
     [[dont_unroll]] for (uint e = gl_SubgroupInvocationID; e < size; e += gl_SubgroupSize)
-      write_sum(first_row + own_row(i / tile_n) + e / matrix_n, first_column + own_column(i % tile_n) + e % matrix_n, finished[own + e]);
+        write_sum(first_row + own_row(i / tile_n) + e / matrix_n, first_column + own_column(i % tile_n) + e % matrix_n,
+                  finished[own + e]);
     subgroupBarrier();
   }
 }
@@ -96,15 +98,15 @@ uint own_column(uint j) { return j * grid_n + thread_index() % grid_n; }
 void multiply_tiles() {
   [[dont_unroll]] for (uint pack = 0; pack < kPacks; pack += 2) {
     Run right[2 * tile_n];
-    UNROLL for (uint j = 0; j < 2 * tile_n; ++j) {
+    [[unroll]] for (uint j = 0; j < 2 * tile_n; ++j) {
       const vec2 scale = weight_scales[(pack + j % 2) * kColumns + own_column(j / 2)];
       right[j] = Run(tiles[(kRows + own_column(j / 2)) * kPitch + pack + j % 2], scale.x, scale.y);
     }
-    UNROLL for (uint i = 0; i < tile_m; ++i) {
+    [[unroll]] for (uint i = 0; i < tile_m; ++i) {
       const uvec4 first = tiles[own_row(i) * kPitch + pack], second = tiles[own_row(i) * kPitch + pack + 1];
       const vec3 scale = activation_scales[pack / 2 * kRows + own_row(i)].xyz;
-      UNROLL for (uint j = 0; j < tile_n; ++j)
-        sums[i * tile_n + j] = add_group(sums[i * tile_n + j], b_type, right[2 * j], right[2 * j + 1], first, second, scale);
+      [[unroll]] for (uint j = 0; j < tile_n; ++j) sums[i * tile_n + j] =
+          add_group(sums[i * tile_n + j], b_type, right[2 * j], right[2 * j + 1], first, second, scale);
     }
   }
 }
@@ -114,9 +116,10 @@ Sums add_products(uvec4 left, uvec4 right, Sums sum) {
   sum = fma(packDouble2x32(left.xy), packDouble2x32(right.xy), sum);
   sum = fma(packDouble2x32(left.zw), packDouble2x32(right.zw), sum);
 #elif ELEMENT_BYTES == 4
-  UNROLL for (uint i = 0; i < 4; ++i) sum = fma(uintBitsToFloat(left[i]), uintBitsToFloat(right[i]), sum);
+  [[unroll]] for (uint i = 0; i < 4; ++i) sum = fma(uintBitsToFloat(left[i]), uintBitsToFloat(right[i]), sum);
 #elif ELEMENT_BYTES == 2
-  UNROLL for (uint i = 0; i < 4; ++i) sum = packFloat2x16(fma(unpackFloat2x16(left[i]), unpackFloat2x16(right[i]), unpackFloat2x16(sum)));
+  [[unroll]] for (uint i = 0; i < 4; ++i) sum =
+      packFloat2x16(fma(unpackFloat2x16(left[i]), unpackFloat2x16(right[i]), unpackFloat2x16(sum)));
 #else
   sum = dot16(left, right, sum);
 #endif
@@ -126,10 +129,11 @@ Sums add_products(uvec4 left, uvec4 right, Sums sum) {
 void multiply_tiles() {
   [[dont_unroll]] for (uint pack = 0; pack < kPacks; ++pack) {
     uvec4 right[tile_n];
-    UNROLL for (uint j = 0; j < tile_n; ++j) right[j] = tiles[(kRows + own_column(j)) * kPitch + pack];
-    UNROLL for (uint i = 0; i < tile_m; ++i) {
+    [[unroll]] for (uint j = 0; j < tile_n; ++j) right[j] = tiles[(kRows + own_column(j)) * kPitch + pack];
+    [[unroll]] for (uint i = 0; i < tile_m; ++i) {
       const uvec4 left = tiles[own_row(i) * kPitch + pack];
-      UNROLL for (uint j = 0; j < tile_n; ++j) sums[i * tile_n + j] = add_products(left, right[j], sums[i * tile_n + j]);
+      [[unroll]] for (uint j = 0; j < tile_n; ++j) sums[i * tile_n + j] =
+          add_products(left, right[j], sums[i * tile_n + j]);
     }
   }
 }
@@ -137,7 +141,7 @@ void multiply_tiles() {
 
 void write_sums() {
   [[dont_unroll]] for (uint i = 0; i < tile_m; ++i) {
-    UNROLL for (uint j = 0; j < tile_n; ++j) {
+    [[unroll]] for (uint j = 0; j < tile_n; ++j) {
 #if ELEMENT_BYTES == 2
       const SUM sum = unpackFloat2x16(sums[j]).x + unpackFloat2x16(sums[j]).y;
 #else
@@ -146,7 +150,7 @@ void write_sums() {
       write_sum(first_row + own_row(i), first_column + own_column(j), sum);
     }
     // The next row moves up, as an index that varies would move the sums from registers to memory.
-    UNROLL for (uint j = tile_n; j < tile_m * tile_n; ++j) sums[j - tile_n] = sums[j];
+    [[unroll]] for (uint j = tile_n; j < tile_m * tile_n; ++j) sums[j - tile_n] = sums[j];
   }
 }
 
@@ -155,7 +159,7 @@ void write_sums() {
 void main() {
   find_tile();
   if (first_row >= row_count) return;
-  UNROLL for (uint i = 0; i < tile_m * tile_n; ++i) sums[i] = Sums(0);
+  [[unroll]] for (uint i = 0; i < tile_m * tile_n; ++i) sums[i] = Sums(0);
   find_origins();
   // One more turn than there are tiles, so that the code which reads them stands once.
   [[dont_unroll]] for (uint next = first_k; next < end_k + kDepth; next += kDepth) {

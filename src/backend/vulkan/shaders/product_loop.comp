@@ -41,19 +41,22 @@ void main() {
   }
   barrier();
   coopmat<Element, gl_ScopeSubgroup, matrix_k, matrix_n, gl_MatrixUseB> right[kAcross * kSteps];
-  UNROLL for (uint i = 0; i < kAcross * kSteps; ++i)
-    coopMatLoad(right[i], inputs, (kTile + i / kSteps * matrix_n) * depth + i % kSteps * matrix_k, depth, gl_CooperativeMatrixLayoutColumnMajor);
+  [[unroll]] for (uint i = 0; i < kAcross * kSteps; ++i)
+      coopMatLoad(right[i], inputs, (kTile + i / kSteps * matrix_n) * depth + i % kSteps * matrix_k, depth,
+                  gl_CooperativeMatrixLayoutColumnMajor);
   // A row of matrices at a time, which leaves registers for the operands.
   [[dont_unroll]] for (uint row = 0; row < kTile; row += matrix_m) {
     coopmat<Element, gl_ScopeSubgroup, matrix_m, matrix_k, gl_MatrixUseA> left[kSteps];
-    UNROLL for (uint s = 0; s < kSteps; ++s) coopMatLoad(left[s], inputs, row * depth + s * matrix_k, depth, gl_CooperativeMatrixLayoutRowMajor);
+    [[unroll]] for (uint s = 0; s < kSteps; ++s)
+        coopMatLoad(left[s], inputs, row * depth + s * matrix_k, depth, gl_CooperativeMatrixLayoutRowMajor);
     Sums sums[kAcross];
-    UNROLL for (uint j = 0; j < kAcross; ++j) sums[j] = Sums(SUM(group_index() % kStarts));
+    [[unroll]] for (uint j = 0; j < kAcross; ++j) sums[j] = Sums(SUM(group_index() % kStarts));
     for (uint repeat = 0; repeat < repeats; ++repeat) {
-      UNROLL for (uint i = 0; i < kSteps * kAcross; ++i)
-        sums[i % kAcross] = coopMatMulAdd(left[i / kAcross], right[i % kAcross * kSteps + i / kAcross], sums[i % kAcross]);
+      [[unroll]] for (uint i = 0; i < kSteps * kAcross; ++i) sums[i % kAcross] =
+          coopMatMulAdd(left[i / kAcross], right[i % kAcross * kSteps + i / kAcross], sums[i % kAcross]);
     }
-    UNROLL for (uint j = 0; j < kAcross; ++j) coopMatStore(sums[j], finished, row * kTile + j * matrix_n, kTile, gl_CooperativeMatrixLayoutRowMajor);
+    [[unroll]] for (uint j = 0; j < kAcross; ++j)
+        coopMatStore(sums[j], finished, row * kTile + j * matrix_n, kTile, gl_CooperativeMatrixLayoutRowMajor);
   }
   barrier();
   for (uint i = thread_index(); i < kTile * kTile; i += threads) write_sum(i, nearest(finished[i]));
@@ -61,8 +64,8 @@ void main() {
 
 #else
 
-// The build marks each fma as exact (cmake/exact_fma.cmake), which forbids adding up the products once, outside the loop.
-// Integers have no such mark, so each repeat adds to a what the compiler cannot know to be zero.
+// The build marks each fma as exact (cmake/exact_fma.cmake), which forbids adding up the products once, outside the
+// loop. Integers have no such mark, so each repeat adds to a what the compiler cannot know to be zero.
 #ifdef DOT_PRODUCT
 #define Operand int
 #define OPERAND(base, row, step) int(load_integer(base, 2 * (row) + (step)))
@@ -81,7 +84,7 @@ void main() {
   const uint row = thread_index() / 2, first = thread_index() % 2 * 16;
   Operand left[2], right[2 * kOperands];
   Operand sums[kOperands];
-  UNROLL for (uint i = 0; i < 2 * kOperands; ++i) {
+  [[unroll]] for (uint i = 0; i < 2 * kOperands; ++i) {
 #if ELEMENT_BYTES == 2  // Two columns at once.
     const uint index = 2 * (first + i / 2 * 2) + i % 2;
     left[i % 2] = f16vec2(load(a, kI8, 2 * row + i % 2));
@@ -97,16 +100,16 @@ void main() {
 #else
 #define HIDE
 #endif
-#define REPEAT \
-  UNROLL for (uint i = 0; i < 2 * kOperands; ++i) \
-    sums[i % kOperands] = MULTIPLY_ADD(left[i / kOperands], right[i % kOperands * 2 + i / kOperands], sums[i % kOperands]); \
+#define REPEAT                                                                                          \
+  [[unroll]] for (uint i = 0; i < 2 * kOperands; ++i) sums[i % kOperands] =                             \
+      MULTIPLY_ADD(left[i / kOperands], right[i % kOperands * 2 + i / kOperands], sums[i % kOperands]); \
   HIDE;
   [[dont_unroll]] for (uint repeat = 0; repeat < repeats / kUnroll; ++repeat) {
-    UNROLL for (uint j = 0; j < kUnroll; ++j) { REPEAT }
+    [[unroll]] for (uint j = 0; j < kUnroll; ++j) { REPEAT }
   }
   [[dont_unroll]] for (uint repeat = 0; repeat < repeats % kUnroll; ++repeat) { REPEAT }
 
-  UNROLL for (uint i = 0; i < 16; ++i) {
+  [[unroll]] for (uint i = 0; i < 16; ++i) {
 #if ELEMENT_BYTES == 2
     write_sum(row * kTile + first + i, int(sums[i / 2][i % 2]));
 #else

@@ -5,7 +5,8 @@
 //   kConvData     input pixels   channels      taps x filters
 //   kConvFilter   filters        taps x chan.  output pixels
 //
-// With a stride, kConvData runs once for each `phase`: the pixels with the same remainders, and the taps that reach them.
+// With a stride, kConvData runs once for each `phase`: the pixels with the same remainders, and the taps that reach
+// them.
 
 const uint kRows = grid_m * tile_m * matrix_m, kColumns = grid_n * tile_n * matrix_n;
 const uint kOutside = ~0u;
@@ -47,7 +48,8 @@ uvec3 tap_of(uint index) {
 
 // A place before the first has wrapped around, and so is outside too.
 uint in_window(uvec3 pixel, uvec3 tap) {
-  const uvec2 at = mode == kConvData ? pixel.xy + (remainders() + pad) / stride - tap.xy : pixel.xy * stride + tap.xy - pad;
+  const uvec2 at =
+      mode == kConvData ? pixel.xy + (remainders() + pad) / stride - tap.xy : pixel.xy * stride + tap.xy - pad;
   if (at.x >= in_height || at.y >= in_width) return kOutside;
   return ((pixel.z * in_height + at.x) * in_width + at.y) * in_channels + tap.z;
 }

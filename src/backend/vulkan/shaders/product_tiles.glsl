@@ -23,7 +23,8 @@ const uint kRuns = kDepth >= 16 ? kDepth / 16 : 1;
 const bool kTransposesA = a_transposed && a_aligned, kTransposesB = b_transposed && b_aligned;
 const uint kPiecesA = kTransposesA ? kRows : kRows * kPacks;
 const uint kPiecesB = kQuantizedB ? kColumns * kRuns : kTransposesB ? kColumns : kColumns * kPacks;
-const uint kPiecesPerThreadA = (kPiecesA + threads - 1) / threads, kPiecesPerThreadB = (kPiecesB + threads - 1) / threads;
+const uint kPiecesPerThreadA = (kPiecesA + threads - 1) / threads,
+           kPiecesPerThreadB = (kPiecesB + threads - 1) / threads;
 const uint kHeld = kPiecesPerThreadA + kPiecesPerThreadB;  // A thread's pieces: those of a, and then those of b.
 
 uvec3 origins[kHeld];
@@ -53,9 +54,10 @@ Piece piece_of(uint slot) {
 }
 
 void find_origins() {
-  UNROLL for (uint slot = 0; slot < kHeld; ++slot) {
+  [[unroll]] for (uint slot = 0; slot < kHeld; ++slot) {
     const Piece piece = piece_of(slot);
-    origins[slot] = piece.exists ? origin_of(piece.of_b, (piece.of_b ? first_column : first_row) + piece.row) : uvec3(kOutside);
+    origins[slot] =
+        piece.exists ? origin_of(piece.of_b, (piece.of_b ? first_column : first_row) + piece.row) : uvec3(kOutside);
   }
 }
 
@@ -72,7 +74,7 @@ uvec4 read_elements(Address base, uint index, uint element_bytes, uint bytes) {
 uint run_of(Piece piece, uint tile_k) { return tile_k + 16 * piece.pack < end_k ? tile_k / 16 + piece.pack : 0; }
 
 void read_tiles(uint tile_k) {
-  UNROLL for (uint slot = 0; slot < kHeld; ++slot) {
+  [[unroll]] for (uint slot = 0; slot < kHeld; ++slot) {
     const Piece piece = piece_of(slot);
     const uvec3 origin = origins[slot];
     const Address base = piece.of_b ? b : a;
@@ -81,7 +83,7 @@ void read_tiles(uint tile_k) {
       const uint row = origin.z != kOutside ? origin.z : 0;
       held_groups[slot - kPiecesPerThreadA] = read_group(b, b_type, row * b_row_bytes, k, run_of(piece, tile_k) / 2);
     } else if (piece.transposes) {
-      UNROLL for (uint i = 0; i < kPack; ++i) {
+      [[unroll]] for (uint i = 0; i < kPack; ++i) {
         const uvec4 four = read_elements(base, element_index(piece.of_b, origin, at_k + i), size, 4 * size);
         if (kPack == 4) held[4 * slot + i % 4] = four;
         if (kPack == 8 && i % 2 == 0) held[4 * slot + i / 2 % 4].xy = four.xy;
@@ -94,7 +96,8 @@ void read_tiles(uint tile_k) {
       [[dont_unroll]] for (uint i = 0; i < kPack; ++i) {
         const uvec4 one = read_elements(base, element_index(piece.of_b, origin, at_k + i), size, size);
         const uvec4 placed = kPack == 2 ? one.xyxy : uvec4(one.x << i * size % 4 * 8);
-        pack |= mix(uvec4(0), placed, equal(kPack == 2 ? uvec4(0, 0, 1, 1) : uvec4(0, 1, 2, 3), uvec4(kPack == 2 ? i : i * size / 4)));
+        pack |= mix(uvec4(0), placed,
+                    equal(kPack == 2 ? uvec4(0, 0, 1, 1) : uvec4(0, 1, 2, 3), uvec4(kPack == 2 ? i : i * size / 4)));
       }
       held[4 * slot] = pack;
     }
@@ -108,7 +111,9 @@ void read_tiles(uint tile_k) {
 }
 
 // Four elements as they are stored, as the arithmetic takes them.
-uvec4 converted(uint dtype, uvec4 bits) { return ELEMENT_BYTES == 4 && dtype != kF32 ? floatBitsToUint(widen(dtype, bits.xy)) : bits; }
+uvec4 converted(uint dtype, uvec4 bits) {
+  return ELEMENT_BYTES == 4 && dtype != kF32 ? floatBitsToUint(widen(dtype, bits.xy)) : bits;
+}
 
 #if ELEMENT_BYTES == 2
 // The conversion may truncate, so it is left nothing to round but subnormals.
@@ -121,10 +126,11 @@ void share_run(Piece piece, Run run) {
   put(row, piece.pack, run.codes);
   weight_scales[piece.pack * kColumns + piece.row] = vec2(run.scale, run.offset);
 #elif ELEMENT_BYTES == 4
-  UNROLL for (uint i = 0; i < 4; ++i) put(row, i, floatBitsToUint(dequantized(run, b_type, i)));
+  [[unroll]] for (uint i = 0; i < 4; ++i) put(row, i, floatBitsToUint(dequantized(run, b_type, i)));
 #elif ELEMENT_BYTES == 2
-  UNROLL for (uint i = 0; i < 2; ++i) {
-    const f16vec4 first = rounded(dequantized(run, b_type, 2 * i)), second = rounded(dequantized(run, b_type, 2 * i + 1));
+  [[unroll]] for (uint i = 0; i < 2; ++i) {
+    const f16vec4 first = rounded(dequantized(run, b_type, 2 * i)),
+                  second = rounded(dequantized(run, b_type, 2 * i + 1));
     put(row, 2 * piece.pack + i,
         uvec4(packFloat2x16(first.xy), packFloat2x16(first.zw), packFloat2x16(second.xy), packFloat2x16(second.zw)));
   }
@@ -132,7 +138,7 @@ void share_run(Piece piece, Run run) {
 }
 
 void share_tiles(uint tile_k) {
-  UNROLL for (uint slot = 0; slot < kHeld; ++slot) {
+  [[unroll]] for (uint slot = 0; slot < kHeld; ++slot) {
     const Piece piece = piece_of(slot);
     if (!piece.exists) continue;
     const uint dtype = piece.of_b ? b_type : a_type, row = (piece.of_b ? kRows : 0) + piece.row;
@@ -140,9 +146,9 @@ void share_tiles(uint tile_k) {
       const uint run = run_of(piece, tile_k);
       share_run(piece, decode(held_groups[slot - kPiecesPerThreadA], b_type, run / 2, run % 2));
     } else if (piece.transposes) {
-      UNROLL for (uint r = 0; r < 4; ++r) {
+      [[unroll]] for (uint r = 0; r < 4; ++r) {
         uvec4 pack;
-        UNROLL for (uint i = 0; i < 4; ++i) {
+        [[unroll]] for (uint i = 0; i < 4; ++i) {
           const uvec4 bits = converted(dtype, held[4 * slot + i]);
           pack[i] = kPack == 4 ? bits[r] : bits[r / 2] >> r % 2 * 16 & 0xFFFF | bits[2 + r / 2] >> r % 2 * 16 << 16;
         }

@@ -11,7 +11,9 @@ struct Run {
   float scale, offset;
 };
 
-bool has_offset(uint dtype) { return dtype == kQ4_1 || dtype == kQ5_1 || dtype == kQ2_K || dtype == kQ4_K || dtype == kQ5_K; }
+bool has_offset(uint dtype) {
+  return dtype == kQ4_1 || dtype == kQ5_1 || dtype == kQ2_K || dtype == kQ4_K || dtype == kQ5_K;
+}
 bool scales_each_run(uint dtype) { return dtype == kQ2_K || dtype == kQ3_K || dtype == kQ6_K; }
 
 // A narrower load would be waited for at once, to widen it.
@@ -29,13 +31,15 @@ Group read_group(Address matrix, uint dtype, uint row, uint weights_in_row, uint
     group.scales.x = word_around(matrix, row + 32 * groups + 2 * g);
   } else if (dtype == kQ2_K) {
     low = 64 * block + j / 4 * 32;
-    group.scales.xy = uvec2(read32(matrix, row + 80 * blocks + 4 * block), word_around(matrix, row + 64 * blocks + 2 * g));
+    group.scales.xy =
+        uvec2(read32(matrix, row + 80 * blocks + 4 * block), word_around(matrix, row + 64 * blocks + 2 * g));
   } else if (dtype == kQ3_K) {
     low = 64 * block + j / 4 * 32;
     high = 64 * blocks + 32 * block;
     const uint packed_scales = row + 96 * blocks + 12 * block;
-    group.scales.xyz = uvec3(word_around(matrix, row + 108 * blocks + 2 * block), word_around(matrix, packed_scales + j % 4 * 2),
-                             word_around(matrix, packed_scales + 8 + j % 2 * 2));
+    group.scales.xyz =
+        uvec3(word_around(matrix, row + 108 * blocks + 2 * block), word_around(matrix, packed_scales + j % 4 * 2),
+              word_around(matrix, packed_scales + 8 + j % 2 * 2));
   } else if (dtype == kQ4_K || dtype == kQ5_K) {
     const uint first = block * (dtype == kQ4_K ? 144 : 176);
     low = first + (dtype == kQ4_K ? 16 : 48) + j / 2 * 32;
@@ -44,7 +48,8 @@ Group read_group(Address matrix, uint dtype, uint row, uint weights_in_row, uint
   } else if (dtype == kQ6_K) {
     low = 128 * block + j / 4 * 64 + j % 2 * 32;
     high = 128 * blocks + 64 * block + j / 4 * 32;
-    group.scales.xy = uvec2(word_around(matrix, row + 208 * blocks + 2 * block), word_around(matrix, row + 192 * blocks + 2 * g));
+    group.scales.xy =
+        uvec2(word_around(matrix, row + 208 * blocks + 2 * block), word_around(matrix, row + 192 * blocks + 2 * g));
   } else {
     group.low[0] = read128(matrix, row + 16 * g);
     const bool five_bits = dtype == kQ5_0 || dtype == kQ5_1;
@@ -59,7 +64,7 @@ Group read_group(Address matrix, uint dtype, uint row, uint weights_in_row, uint
     }
     return group;
   }
-  UNROLL for (uint part = 0; part < 2; ++part) {
+  [[unroll]] for (uint part = 0; part < 2; ++part) {
     group.low[part] = read128(matrix, row + low + 16 * part);
     if (dtype == kQ3_K || dtype == kQ5_K || dtype == kQ6_K) group.high[part] = read128(matrix, row + high + 16 * part);
   }
@@ -73,14 +78,16 @@ uvec4 bits_of_each(uvec4 codes, uint lowest, uint mask) { return codes >> lowest
 // `book` has 16 bytes.
 uint look_up(uvec4 book, uint nibbles) {
   uint values = 0;
-  UNROLL for (int i = 0; i < 32; i += 8) {
+  [[unroll]] for (int i = 0; i < 32; i += 8) {
     const uint code = nibbles >> i;
     const uvec2 eight = (code & 8) != 0 ? book.zw : book.xy;
     values |= bitfieldExtract((code & 4) != 0 ? eight.y : eight.x, int(code & 3) * 8, 8) << i;
   }
   return values;
 }
-uvec4 look_up(uvec4 book, uvec4 n) { return uvec4(look_up(book, n.x), look_up(book, n.y), look_up(book, n.z), look_up(book, n.w)); }
+uvec4 look_up(uvec4 book, uvec4 n) {
+  return uvec4(look_up(book, n.x), look_up(book, n.y), look_up(book, n.z), look_up(book, n.w));
+}
 
 // The first (0) or second (1) 16 weights of group `g`.
 Run decode(Group group, uint dtype, uint g, uint part) {
@@ -104,10 +111,12 @@ Run decode(Group group, uint dtype, uint g, uint part) {
       const uvec4 fifth = (uvec4(group.high[0].x >> 16 * part) >> uvec4(0, 4, 8, 12) & 15) * 0x02040810u & 0x10101010u;
       return dtype == kQ5_0 ? Run(minus(nibbles | fifth, 16), d.x, 0) : Run(nibbles | fifth, d.x, d.y);
     }
-    case kQ2_K: return Run(bits_of_each(low, j % 4 * 2, 3), d.x * (s.y >> 8 * part & 15), -d.y * (s.y >> 8 * part + 4 & 15));
+    case kQ2_K:
+      return Run(bits_of_each(low, j % 4 * 2, 3), d.x * (s.y >> 8 * part & 15), -d.y * (s.y >> 8 * part + 4 & 15));
     case kQ3_K: {
       const uint six_bits = (s.y >> 8 * part + j / 4 * 4 & 15) | (s.z >> 8 * part + j / 2 * 2 & 3) << 4;
-      return Run(minus(bits_of_each(low, j % 4 * 2, 3) | bits_of_each(high, j, 1) << 2, 4), d.x * (int(six_bits) - 32), 0);
+      return Run(minus(bits_of_each(low, j % 4 * 2, 3) | bits_of_each(high, j, 1) << 2, 4), d.x * (int(six_bits) - 32),
+                 0);
     }
     case kQ4_K:
     case kQ5_K: {
@@ -120,7 +129,8 @@ Run decode(Group group, uint dtype, uint g, uint part) {
       return Run(minus(bits_of_each(low, j % 4 / 2 * 4, 15) | bits_of_each(high, j % 4 * 2, 3) << 4, 32),
                  d.x * bitfieldExtract(int(s.y), 8 * int(part), 8), 0);
     case kIq4_Nl: return Run(look_up(non_linear, nibbles), d.x, 0);
-    case kIq4_Xs: return Run(look_up(non_linear, nibbles), d.x * (int(s.y >> 4 * j & 15 | (s.x >> 16 + 2 * j & 3) << 4) - 32), 0);
+    case kIq4_Xs:
+      return Run(look_up(non_linear, nibbles), d.x * (int(s.y >> 4 * j & 15 | (s.x >> 16 + 2 * j & 3) << 4) - 32), 0);
     default:
       return Run(look_up(uvec4(0x03020100u, 0x0C080604u, 0xFDFEFF00u, 0xF4F8FAFCu), nibbles),
                  uintBitsToFloat(s.x < 2 ? 0x00200000u << s.x : s.x - 1 << 23), 0);
@@ -135,16 +145,15 @@ vec4 dequantized(Run run, uint dtype, uint index) {
 
 #ifdef DOT_PRODUCT
 int dot16(uvec4 left, uvec4 right, int sum) {
-  UNROLL for (uint i = 0; i < 4; ++i) sum += dotPacked4x8EXT(int(left[i]), int(right[i]));
+  [[unroll]] for (uint i = 0; i < 4; ++i) sum += dotPacked4x8EXT(int(left[i]), int(right[i]));
   return sum;
 }
 
 // Adds a group times 32 quantized activations. `x_scale` is their scale, then the sum of each 16 times that.
 float add_group(float sum, uint dtype, Run first, Run second, uvec4 x_first, uvec4 x_second, vec3 x_scale) {
   const int start = dot16(first.codes, x_first, 0);
-  const float products = scales_each_run(dtype)
-                             ? first.scale * start + second.scale * dot16(second.codes, x_second, 0)
-                             : first.scale * dot16(second.codes, x_second, start);
+  const float products = scales_each_run(dtype) ? first.scale * start + second.scale * dot16(second.codes, x_second, 0)
+                                                : first.scale * dot16(second.codes, x_second, start);
   sum = fma(products, x_scale.x, sum);
   if (!has_offset(dtype)) return sum;
   return sum + (scales_each_run(dtype) ? first.offset * x_scale.y + second.offset * x_scale.z

@@ -1,5 +1,5 @@
-// A workgroup for each head of q, k and v of each token: its norm and its rotation, and then q to the output and k and v
-// into the caches.
+// A workgroup for each head of q, k and v of each token: its norm and its rotation, and then q to the output and k and
+// v into the caches.
 #version 460
 #include "common.glsl"
 #include "functions.glsl"
@@ -11,7 +11,8 @@ shared float values[head_dim];
 void quantize(Address row) {
   for (uint i = 4 * thread_index(); i < head_dim; i += 4 * threads) {
     uint largest = 0;  // As bits, among which a NaN is the largest.
-    for (uint j = i / 32 * 32; j < i / 32 * 32 + 32; ++j) largest = max(largest, floatBitsToUint(values[j]) & 0x7FFFFFFF);
+    for (uint j = i / 32 * 32; j < i / 32 * 32 + 32; ++j)
+      largest = max(largest, floatBitsToUint(values[j]) & 0x7FFFFFFF);
     const float peak = uintBitsToFloat(largest), per_step = peak > 1e-30 ? 127 / peak : 0;
     store(row, kI8, i, 4, roundEven(vec4(values[i], values[i + 1], values[i + 2], values[i + 3]) * per_step));
     if (i % 32 == 0) store(row + head_dim, kF16, i / 32, peak / 127);
@@ -43,7 +44,8 @@ void main() {
   barrier();
 
   if (is_q) {
-    for (uint i = thread_index(); i < head_dim; i += threads) store(to, out_type, (row * heads + head) * head_dim + i, values[i]);
+    for (uint i = thread_index(); i < head_dim; i += threads)
+      store(to, out_type, (row * heads + head) * head_dim + i, values[i]);
     return;
   }
   const uint cache_row = (sequence * kv_heads + (head - heads) % kv_heads) * capacity + position % capacity;

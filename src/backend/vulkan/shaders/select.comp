@@ -16,7 +16,7 @@ void pick_token() {
   uint place = 0;
   for (uint i = thread_index() * width; i < count; i += threads * width) {
     const vec4 values = load(logits, kF32, sequence * count + i, width);
-    UNROLL for (uint j = 0; j < width; ++j) {
+    [[unroll]] for (uint j = 0; j < width; ++j) {
       if (values[j] > best) place = i + j;
       if (values[j] > best) best = values[j];
     }
@@ -30,7 +30,8 @@ void pick_token() {
 
 float logit(uint expert) { return load(logits, kF32, group_index() * pitch + expert); }
 
-// Ordered as the logits are, with both zeros equal and a NaN as infinity, so that ranks are distinct whatever they hold.
+// Ordered as the logits are, with both zeros equal and a NaN as infinity, so that ranks are distinct whatever they
+// hold.
 int order_of(uint expert) {
   const uint bits = load_integer(logits, group_index() * pitch + expert), size = bits & 0x7FFFFFFF;
   return size > 0x7F800000 ? 0x7F800000 : bits == size ? int(size) : -int(size);
