@@ -23,13 +23,16 @@ Result measured(const Case& benchmark) {
   return measure::measure(benchmark, test_backend(), {.now = test_platform().now, .peak = peak});
 }
 
+// A software driver waits its turn for the processor, which in a short batch fails the audit of the two clocks.
+const char* brief_time() { return test_backend().device().software ? "max_time=1" : "max_time=0.05"; }
+
 Job job_for(const Case& benchmark, const DeviceInfo& device) {
   return find_workload(benchmark.workload)->build(benchmark, {.device = device});
 }
 
 TEST(PeakTest, CountsItsMultiplyAdds) {
   const DeviceInfo& device = test_backend().device();
-  const Result result = measured(suite::load_suite({"peak", "repeats=3", "max_time=0.1"}).cases.at(0));
+  const Result result = measured(suite::load_suite({"peak", "repeats=3", brief_time()}).cases.at(0));
   if (!device.is_gpu() && result.status == Status::skipped) GTEST_SKIP() << result.reason;
   ASSERT_EQ(result.status, Status::ok) << result.reason;
   EXPECT_EQ(result.work.flops, 2.0 * (device.is_gpu() ? device.sm_count : device.threads) * 64 * 32 * 32 * 2 * 3);
@@ -70,7 +73,7 @@ TEST(PeakTest, SaysWhereItCannotReachThePeakAndHoldsVectorLoopsAgainstNoTensorPe
 
 TEST(LatencyTest, EveryKindGivesMicrosecondsWhereTheDeviceHasIt) {
   for (const Case& benchmark :
-       suite::load_suite({"latency", "kind=launch,graph,h2d,d2h", "wait=true,false", "max_time=0.05"}).cases) {
+       suite::load_suite({"latency", "kind=launch,graph,h2d,d2h", "wait=true,false", brief_time()}).cases) {
     const Result result = measured(benchmark);
     const bool offered = test_backend().device().is_gpu() || benchmark.params.text("kind") == "launch";
     ASSERT_EQ(result.status, offered ? Status::ok : Status::skipped) << result.id << ": " << result.reason;

@@ -225,7 +225,7 @@ TEST(VulkanPlacementTest, NoBlockIsTooLargeAndTensorsThatLiveTogetherLieApart) {
 TEST(VulkanCommandTest, RunRatesWhatItCanAndSkipsTheRestWithAReason) {
   const TemporaryFolder folder;
   const std::string suite = folder.write("suite.yaml", R"(
-defaults: {max_time: 0.05}
+defaults: {max_time: 1}
 benchmarks:
   - {workload: gemm, size: 48, dtype: [fp32, tf32]}
   - {workload: bandwidth, kind: [copy, h2d], size: 1MiB}
