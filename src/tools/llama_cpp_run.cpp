@@ -19,6 +19,7 @@ namespace {
 constexpr std::int64_t kMostSamples = 200;
 constexpr double kLongIterationS = 1;
 constexpr double kUsualSamplingS = 2;
+constexpr int kMostBatchedRuns = 4;
 
 // For a second run, once the first has shown how long one takes. None if it gave enough.
 std::int64_t further_repetitions(const std::vector<double>& samples_s, double max_time_s) {
@@ -96,13 +97,26 @@ class LlamaCppRun {
     }
   }
 
+  // llama-batched-bench prints from a thread that it does not wait for, so on a busy machine its last rows can be lost.
   Reading sample(const std::string& model, std::int64_t repetitions) {
+    Reading reading = run_and_read(model, repetitions);
+    std::vector<double>& samples = reading.samples_s;
+    for (int runs = 1; command_.is_batched() && std::ssize(samples) < repetitions && runs < kMostBatchedRuns; ++runs) {
+      Reading next = run_and_read(model, repetitions);
+      next.samples_s.insert(next.samples_s.begin(), samples.begin(), samples.end());
+      next.samples_s.resize(std::min<std::size_t>(next.samples_s.size(), repetitions));
+      reading = std::move(next);
+    }
+    const auto is_a_time = [](double seconds) { return seconds > 0; };
+    if (std::ssize(samples) != repetitions || !std::ranges::all_of(samples, is_a_time))
+      fail(fmt::format("did not give the {} times that it was asked for", repetitions));
+    return reading;
+  }
+
+  Reading run_and_read(const std::string& model, std::int64_t repetitions) {
     const ChildOutput child = run(command_.words(model, repetitions));
     if (!child.problem.empty()) fail(problem_of(child, child.err));
     Reading reading = command_.is_batched() ? read_batched(child.out) : read_single(child.out);
-    const auto is_a_time = [](double seconds) { return seconds > 0; };
-    if (std::ssize(reading.samples_s) != repetitions || !std::ranges::all_of(reading.samples_s, is_a_time))
-      fail(fmt::format("did not give the {} times that it was asked for", repetitions));
     if (has(child.err, "performance may be affected"))
       reading.warnings.push_back(fmt::format("this {} is a debug build, or has assertions on", command_.name()));
     return reading;

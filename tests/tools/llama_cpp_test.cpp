@@ -106,6 +106,12 @@ TEST_F(Engine, BatchesGoToTheBatchedBenchWhoseFirstRowIsLeftOut) {
   EXPECT_EQ(results::condition_of(results[1], "build_number"), "77");
 }
 
+TEST_F(Engine, RowsThatTheBatchedBenchLosesAtItsExitAreMadeUp) {
+  const Result result = run("batch=2", {"FAKE_BEFORE=npl=${npl%,2}"}).at(0);
+  EXPECT_EQ(result.time.value().samples_s, std::vector(6, 0.25));
+  EXPECT_EQ(fake.calls().size(), 4U);
+}
+
 TEST_F(Engine, WhatItCannotTimeIsSkippedWithTheReason) {
   EXPECT_CONTAINS(reason(Status::skipped, "phase=serve"), "whole requests");
   EXPECT_CONTAINS(reason(Status::skipped, "dtype=fp32"), "fp32 KV cache");
