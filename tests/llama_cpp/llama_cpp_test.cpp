@@ -119,6 +119,15 @@ TEST_F(LlamaCpp, AgreesOnEveryFamily) {
   }
 }
 
+// llama.cpp chooses the factors by the size of its cache, which is at least 256.
+TEST_F(LlamaCpp, AgreesOnTheShortFactorsOfLongRope) {
+  prepare(config(R"("model_type": "phi3", "partial_rotary_factor": 0.125, "max_position_embeddings": 1024,
+      "original_max_position_embeddings": 256,
+      "rope_scaling": {"type": "longrope", "short_factor": [1.5, 2, 3, 4], "long_factor": [5, 7, 11, 13]})"),
+          "fp16");
+  EXPECT_LE(difference(), kFp16Tolerance);
+}
+
 TEST_F(LlamaCpp, AgreesOnOptionsThatOnlyItsLlamaHas) {
   for (const std::string_view settings :
        {R"("model_type": "qwen2", "rope_scaling": {"type": "linear", "factor": 4})",
