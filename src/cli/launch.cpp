@@ -8,6 +8,7 @@
 #include "cli/cli.hpp"
 #include "cli/command.hpp"
 #include "devices/registry.hpp"
+#include "io/interrupt.hpp"
 #include "io/log.hpp"
 #include "io/text.hpp"
 #include "process/mpi_transport.hpp"
@@ -68,7 +69,13 @@ int launch(const Platform& platform, const Launch& how,
   process::MpiTransport ranks(self);
   results::ResultFile file = devices::new_result_file(machine, self.devices());
   file.build.libraries["openmpi"] = self.mpi().version();
-  return ranks.end_job(exit_status_of([&] { return lead(std::move(file), ranks); }));
+  return ranks.end_job(exit_status_of([&] {
+    const int status = lead(std::move(file), ranks);
+    // As many ranks as names have found as many cards, whatever each rank calls its own.
+    if (!how.with_unusable && !io::interrupted() && self.devices().size() < how.choice.ids.size())
+      devices::require_named(how.choice, view.devices);
+    return status;
+  }));
 }
 
 Fleet presumed_fleet(const Platform& platform, const devices::DeviceChoice& choice) {

@@ -111,6 +111,14 @@ TEST_F(Ranks, NeedACardEach) {
   EXPECT_CONTAINS(run.err, "no card is left for rank 1");
 }
 
+TEST_F(Ranks, ANamedCardThatIsAbsentIsStatus3AfterTheOthersHaveRun) {
+  const Reported run = ranks_on("pascal", 1, "gemm size=32 dtype=fp32 -d cuda:1,cuda:0");
+  EXPECT_EQ(run.status, 3) << run.err;
+  EXPECT_CONTAINS(run.err, "--device asked for cuda:1");
+  EXPECT_EQ(statuses(run), "ok");
+  EXPECT_EQ(ranks_on("pascal,pascal", 1, "gemm size=32 dtype=fp32 -d cuda:1,cuda:0").status, 0);
+}
+
 TEST_F(Ranks, OneThatHangsOrFaultsEndsTheJob) {
   for (const std::string fault : {"hang", "sticky-error", "crash"}) {
     const Reported run = ranks_on("pascal,volta+" + fault + "=48", 2, "gemm size=32,48,64 dtype=fp32 timeout=3");
