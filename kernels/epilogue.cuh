@@ -117,7 +117,7 @@ __device__ void finish_pair(const Epilogue& epilogue, int row, const ColumnPair&
                             Pack<float, N> second, ExpertShift shift = {}) {
   if (at.first_left <= 0) return;
   const std::int64_t row_start = std::int64_t{row} * epilogue.width;
-  if (epilogue.bias) add_runs({epilogue.bias, DType::f32}, 0, at.shifted(shift), first, second);
+  if (epilogue.bias) add_runs({epilogue.bias, DType::f32}, epilogue.bias_first, at.shifted(shift), first, second);
   if (epilogue.add.data) add_runs(epilogue.add, row_start, at, first, second);
   const bool gated = epilogue.kind == Epilogue::Kind::gated;
   if (gated) {

@@ -55,6 +55,7 @@ struct Epilogue {
   float* bias = nullptr;  // Optional, as is `add`.
   Array add, out;
   int width = 0;  // Of `out`. With `append`, the keys start at this column.
+  int bias_first = 0;  // An index, since `bias` itself must stay aligned.
   GluShape glu;
 
   // Only with `append`:

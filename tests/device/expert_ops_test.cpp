@@ -131,6 +131,16 @@ TEST(ExpertLinearOpTest, EachGluWithABiasInOneMatrixOrTwo) {
   }
 }
 
+// The second bias starts 216 bytes in, and the last expert's part of it at a multiple of 8 values.
+TEST(ExpertLinearOpTest, TheSecondMatrixHasABiasThatIsNotAligned) {
+  ExpertCase test{.tokens = 33, .experts = 4, .n = 18, .k = 64, .x_type = DType::f16, .bias = true};
+  test.glu = Glu::swiglu;
+  for (const auto& matrices : {std::vector{DType::q8_0, DType::q4_0}, std::vector{DType::f16, DType::f16}}) {
+    test.matrices = matrices;
+    EXPECT_TRUE(experts_agree(test));
+  }
+}
+
 // With more columns than one block has threads, and so than one round of its tasks.
 TEST(ExpertLinearOpTest, MixesAFewTokens) {
   EXPECT_TRUE(experts_agree({.n = 531, .k = 8, .matrices = {DType::f32}, .mixes = true, .bias = true}));

@@ -99,7 +99,7 @@ class ExpertPlans {
     }
     for (const kernels::WeightMatrix& matrix : linear_.matrices(at)) {
       product.weights = {matrix.data, matrix.type, product.is_first ? 0 : n(), pairs_in_one_matrix() ? 2 * n() : n()};
-      if (!product.is_first && ending.bias != nullptr) product.epilogue.bias += other_experts_rows();
+      if (!product.is_first) product.epilogue.bias_first = other_experts_rows();
       multiply(at, product);
       product.is_first = false;
     }
