@@ -21,7 +21,8 @@ constexpr std::size_t kMostSamples = 200;
 constexpr double kWantedPrecision = 0.005;
 constexpr double kClockDisagreement = 0.10;
 constexpr double kWaitingOverheadS = 1e-4;  // The wall clock also sees the host start the batch and wake up.
-constexpr int kMostDisagreements = 3;
+constexpr int kFewestTries = 3, kMostTries = 6;
+constexpr double kConclusiveBatchS = 1;  // In a batch this long, waiting for a turn is no excuse.
 constexpr std::int64_t kRetryGrowth = 4;
 
 std::int64_t iterations_to_fill(const Trial& trial, double batch_s, double iteration_s) {
@@ -35,7 +36,9 @@ BatchTime time_trusted_batch(Trial& trial, std::int64_t iterations) {
   BatchTime time;
   bool trusted = false;
   std::int64_t count = iterations;
-  for (int attempt = 0; attempt < kMostDisagreements; ++attempt) {
+  int tries = 0;
+  while (tries < kMostTries) {
+    ++tries;
     time = trial.time_batch(count);
     const double allowed = kClockDisagreement * time.wall_s + kWaitingOverheadS;
     trusted = time.device_s > 0 && time.wall_s > 0 && std::abs(time.wall_s - time.device_s) <= allowed;
@@ -43,13 +46,14 @@ BatchTime time_trusted_batch(Trial& trial, std::int64_t iterations) {
       const double share = static_cast<double>(iterations) / static_cast<double>(count);
       return {time.device_s * share, time.wall_s * share};
     }
+    if (tries >= kFewestTries && trial.consensus().any(time.wall_s >= kConclusiveBatchS)) break;
     count = std::min(kRetryGrowth * count, trial.job().max_iterations);
   }
   if (trusted) trial.consensus().barrier();  // The rank whose clocks disagree gives the reason.
   throw CaseFailed(
       fmt::format("the timing cannot be trusted: the device's events measured {} where the wall clock measured {}, {} "
                   "times running",
-                  io::human_seconds(time.device_s), io::human_seconds(time.wall_s), kMostDisagreements),
+                  io::human_seconds(time.device_s), io::human_seconds(time.wall_s), tries),
       Cause::bad_timing);
 }
 

@@ -218,10 +218,12 @@ TEST_F(MeasureTest, WorkThatEscapesTheEventsFails) {
 }
 
 TEST_F(MeasureTest, WaitingForATurnOnASharedCardDoesNot) {
-  script.wait_for_turn_s = 0.003;
-  const Result result = run();
-  ASSERT_EQ(result.status, Status::ok) << result.reason;
-  EXPECT_NEAR(result.time->median_s, 1e-3, 1e-9);
+  for (const double wait_s : {0.003, 0.05}) {
+    script.wait_for_turn_s = wait_s;
+    const Result result = run();
+    ASSERT_EQ(result.status, Status::ok) << result.reason;
+    EXPECT_NEAR(result.time->median_s, 1e-3, 1e-9);
+  }
 }
 
 TEST_F(MeasureTest, AnImpossibleRateFailsOnlyAgainstACertainPeak) {
