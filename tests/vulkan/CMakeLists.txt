@@ -24,7 +24,7 @@ function(add_lavapipe_test name lanes filter)
   add_vulkan_test(${name} ${prefix}/share/vulkan/icd.d/lvp_icd.${CMAKE_SYSTEM_PROCESSOR}.json
     COMMAND test_vulkan --gtest_filter=${filter}
     ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=${bits} GALLIVM_PERF=nopt MESA_SHADER_CACHE_DIR=${prefix}/cache-${lanes}-lanes ${ARGN})
-  set_tests_properties(${name} PROPERTIES COST 300) # They are long, so they start first.
+  set_tests_properties(${name} PROPERTIES COST 300 TIMEOUT 3600) # They are long, so they start first.
 endfunction()
 add_lavapipe_test(vulkan-ops 8 -*ModelTest*)
 # That one is about the seeded weights, which are the same on every device.

@@ -112,7 +112,7 @@ TEST_F(VulkanTest, TheBarriersReachTheCommandBuffer) {
 }
 
 TEST_F(VulkanTest, ValidationCatchesAMissingBarrier) {
-  loader.clock_factor = 1e-3F;  // Both copies are then in one submission.
+  loader.clock_factor = 1e-6F;  // Both copies are then in one submission.
   const TensorId on_host = graph.add_tensor({.name = "host", .shape = {64}, .storage = Storage::host});
   step.emit(Copy{setup.filled("source", DType::f32, {64}, {}), on_host});
   step.emit(Copy{on_host, step.persistent("back", DType::f32, {64})});

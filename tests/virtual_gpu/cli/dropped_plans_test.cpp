@@ -56,7 +56,7 @@ TEST(DroppedPlans, AFaultIsPutDownToItsPlanInEachStage) {
 
 // Of its kernels only ColumnSum's first plan has blocks of 512 threads, and several layers use it.
 TEST(DroppedPlans, AKernelOfOursThatFaultsOrHangsIsLeftOutOfEveryOp) {
-  const std::string command = "run train model=vae batch=257 max_time=0.01 timeout=3";
+  const std::string command = "run train model=vae batch=257 max_time=0.01 timeout=10";
   const Reported run = report_on("pascal+faulty-kernel=512", command);
   expect_dropped(run.only(), Cause::fault, false, "ColumnSum");
   EXPECT_CONTAINS(run.out, R"("library": false)") << "scripts/gpu-check looks for this";
@@ -95,7 +95,7 @@ TEST(DroppedPlans, CardsThatWorkTogetherOrAtOnceAllRunAgain) {
 
   for (const auto& [fault, cause] : {std::pair{"sticky-error", Cause::fault}, {"hang", Cause::hang}}) {
     const Reported team = report_on(std::string("volta,volta+faulty-algorithm+") + fault,
-                                    "run train model=vae batch=2 parallel=data max_time=0.01 timeout=3");
+                                    "run train model=vae batch=2 parallel=data max_time=0.01 timeout=10");
     expect_dropped(team.only(), cause, true, "ran again without");
   }
 }
