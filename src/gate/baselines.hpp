@@ -1,4 +1,4 @@
-// The earlier runs that a device is held against. Runners come in pools, so cards match by model, memory and API.
+// The earlier runs that a device is compared with. Runners come in pools, so cards match by model, memory and API.
 #pragma once
 
 #include <cstdint>

@@ -49,6 +49,8 @@ Past keep_rates(Comparison& comparison, const Judgement& judgement) {
     comparison.rates.push_back(earlier);
     past.costs.push_back(cost_of(*earlier.result, judgement.metric));
   }
+  const std::vector<Measurement>& rates = comparison.rates;
+  past.first_has_peers = rates.size() > 1 && date_of(*rates[0].run.file) == date_of(*rates[1].run.file);
   return past;
 }
 

@@ -1,4 +1,4 @@
-// The CI gate: a run held against its baselines, case by case (docs/ci.md).
+// The CI gate: a run compared with its baselines, case by case (docs/ci.md).
 #pragma once
 
 #include <cstdint>

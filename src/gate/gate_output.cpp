@@ -51,9 +51,10 @@ std::string as_text(const GateReport& report, const results::ResultFile& file, s
     const auto figure = [&](std::optional<double> value) {
       return value ? results::metric_text(one.metric, *value) : "";
     };
+    const bool unit_follows = one.baseline && value_of(one);
+    const std::string baseline = unit_follows ? results::rate_text(*one.baseline) : figure(one.baseline);
     results::Table::Row& row = table.rows.emplace_back(results::Table::Row{
-        {verdict, one.title, file.devices.size() > 1 ? one.device : "", figure(one.baseline), figure(value_of(one))},
-        one.notes});
+        {verdict, one.title, file.devices.size() > 1 ? one.device : "", baseline, figure(value_of(one))}, one.notes});
     if (one.runs > 1) row.notes.push_back(fmt::format("measured {} times", one.runs));
     if (!one.slowdown_percent) continue;
     row.cells.insert(row.cells.end(),
@@ -62,16 +63,16 @@ std::string as_text(const GateReport& report, const results::ResultFile& file, s
   }
   results::drop_empty_columns(table);
   const std::vector<std::string> footnotes = results::take_repeated_notes(std::array{&table});
-  std::string text = results::render_line(report.summary, format);
-  for (const std::string& change : report.changes)
-    text += results::render_line(fmt::format("Changed since the baseline: {}", change), format);
+  const auto line = [&](std::string_view words) { return results::render_line(words, format, results::kScreenWidth); };
+  std::string text = line(report.summary);
+  for (const std::string& change : report.changes) text += line("Changed since the baseline: " + change);
   if (!table.rows.empty()) text += results::render(table, format);
-  for (const std::string& footnote : footnotes) text += results::render_line(footnote, format);
+  for (const std::string& footnote : footnotes) text += line(footnote);
   const auto can_be_meant = [](const Judgement& one) {
     return one.verdict == Verdict::slower || one.verdict == Verdict::lost_card || one.verdict == Verdict::missing;
   };
   if (std::ranges::any_of(report.cases, can_be_meant))
-    text += results::render_line("If this is as it should be: gpubench accept FOLDER RESULT", format);
+    text += line("If this is as it should be: gpubench accept FOLDER RESULT");
   return text;
 }
 

@@ -62,11 +62,11 @@ class LevelFinder {
     return start ? Places(places.begin(), places.begin() + count) : Places(places.end() - count, places.end());
   }
 
-  // The first run is a level by itself if all after it are clearly slower. One that nobody accepted may be that of a
-  // cold card, so it must be further ahead.
+  // The first run is a level by itself if all after it are clearly slower. The first of a day's several baselines
+  // may be that of a cold card, so it must be further ahead.
   bool stands_alone(Places others, double noise) const {
     std::erase(others, first_);
-    const double margin = (past_.accepted ? 1 : 2) * past_.threshold + kLoneRunSigmas * noise;
+    const double margin = (past_.first_has_peers && !past_.accepted ? 2 : 1) * past_.threshold + kLoneRunSigmas * noise;
     return !others.empty() && mean_of(others) > past_.costs[first_] + margin;
   }
 

@@ -11,7 +11,8 @@ struct Past {
   std::vector<double> costs;  // As in RunCost, oldest first. Not empty.
   std::optional<std::size_t> accepted;
   double threshold = 0;
-  bool is_series = true;  // False for several cards of one run, whose order means nothing.
+  bool is_series = true;         // False for several cards of one run, whose order means nothing.
+  bool first_has_peers = false;  // The second run is of the same day, as with --repeat.
 };
 
 // All are places in Past::costs.

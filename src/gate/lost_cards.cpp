@@ -48,6 +48,7 @@ struct Census {
   std::size_t with_more = 0, with_as_many = 0;
   const results::ResultFile* newest_with_more = nullptr;
   results::Devices further;
+  bool is_tagged = false;  // One with more names this very runner, so it is of no other in a pool.
 };
 
 Census census_of(const results::ResultFile& file, const std::vector<results::ResultFile>& baselines, bool own_runner) {
@@ -61,6 +62,7 @@ Census census_of(const results::ResultFile& file, const std::vector<results::Res
       ++census.with_more;
       census.newest_with_more = &baseline;
       census.further = std::move(*further);
+      census.is_tagged |= own_runner && names_its_runner(baseline) && names_its_runner(file);
     } else if (accepts_everything(baseline) || (baseline.lost_cards.empty() && baseline.named_devices.empty())) {
       ++census.with_as_many;
     }
@@ -87,7 +89,7 @@ std::vector<LostCard> lost_cards(const results::ResultFile& file, const std::vec
   if (!is_known) census = census_of(file, baselines, false);
   if (census.with_more == 0 || (!is_known && census.with_as_many > 0)) return {};
 
-  const bool certain = was_named || (is_known && census.with_as_many == 0);
+  const bool certain = was_named || census.is_tagged || (is_known && census.with_as_many == 0);
   const std::size_t now = gpus_of(file).size();
   std::string evidence = fmt::format("this run has {}, and that of {} had {}", io::counted(now, "card"),
                                      date_of(*census.newest_with_more), gpus_of(*census.newest_with_more).size());

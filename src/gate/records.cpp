@@ -13,7 +13,7 @@
 namespace gpubench::gate {
 namespace {
 
-// A figure that several devices made can only be held against one from the same cards.
+// A figure that several devices made can only be compared with one from the same cards.
 void add_earlier(Record& record, const results::ResultFile& file, const Measurement& earlier,
                  bool allow_different_card) {
   const auto has_team = [](const Result& result) { return !result.ranks.empty() || results::is_joint(result); };

@@ -8,9 +8,10 @@ namespace {
 
 constexpr std::ptrdiff_t kEnoughBaselines = 5;
 
+bool is_runner_tag(const std::string& tag) { return tag.starts_with("runner="); }
+
 bool have_same_runner_tag(const results::ResultFile& a, const results::ResultFile& b) {
-  const auto is_name = [](const std::string& tag) { return tag.starts_with("runner="); };
-  const auto one = std::ranges::find_if(a.tags, is_name), other = std::ranges::find_if(b.tags, is_name);
+  const auto one = std::ranges::find_if(a.tags, is_runner_tag), other = std::ranges::find_if(b.tags, is_runner_tag);
   return one == a.tags.end() || other == b.tags.end() || *one == *other;
 }
 
@@ -33,6 +34,8 @@ bool continues(const CardRuns& earlier, const CardRuns& later) {
 }
 
 }  // namespace
+
+bool names_its_runner(const results::ResultFile& file) { return std::ranges::any_of(file.tags, is_runner_tag); }
 
 bool is_same_runner(const results::ResultFile& a, const results::ResultFile& b) {
   return a.host.cpu == b.host.cpu && a.host.cores == b.host.cores &&

@@ -7,6 +7,9 @@
 
 namespace gpubench::gate {
 
+// Whether it has a tag runner=NAME.
+bool names_its_runner(const results::ResultFile& file);
+
 // By the host's processor, cores and memory, and by the tag runner=NAME where both have one.
 bool is_same_runner(const results::ResultFile& a, const results::ResultFile& b);
 

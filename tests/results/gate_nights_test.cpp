@@ -60,9 +60,20 @@ TEST(GateNights, ASlowerLevelFailsUntilItIsMendedOrAccepted) {
 }
 
 TEST(GateNights, ASlowerLevelFailsAfterEvenOneBaseline) {
-  Nights nights;
-  nights.add(1, 1);
-  EXPECT_GE(failures_in(nights, 40, 1.25), 39);
+  for (const double seconds : {1.25, 1.14}) {
+    Nights nights;
+    nights.add(1, 1);
+    EXPECT_GE(failures_in(nights, 40, seconds), seconds > 1.2 ? 39 : 37) << seconds;
+    EXPECT_CONTAINS(tonight(nights, seconds), "FAILED");
+  }
+}
+
+TEST(GateNights, AColdCardsFirstRepeatIsNoLevel) {
+  Nights nights{.noise = 0.005};
+  nights.add(1, 1).add(4, 1.1);
+  for (std::size_t run = 0; run < nights.files.size(); ++run)
+    nights.files[run].started = fmt::format("{}T03:0{}:00Z", date_of_night(0), run);
+  EXPECT_EQ(failures_in(nights, 20, 1.1), 0);
 }
 
 // One night of this is within the noise.
@@ -187,6 +198,10 @@ TEST(LostCard, IsOnlyReportedWhereAPoolMakesItUnclear) {
   EXPECT_EQ(summary(), "PASSED: 4 ok");
   file.tags = {"runner=big"};
   EXPECT_EQ(summary(), "FAILED: 1 lost card, 4 ok");
+  for (results::ResultFile& old : nights.files) old.tags = file.tags;
+  EXPECT_EQ(summary(), "FAILED: 1 lost card, 4 ok") << "however many nights it has been gone";
+  nights.files.back().accepted = {".*"};
+  EXPECT_EQ(summary(), "PASSED: 4 ok");
 }
 
 TEST(LostCard, IsNotOneThatTheUserLeftOut) {
