@@ -148,6 +148,9 @@ std::optional<Amount> parse_amount(std::string_view text) {
   for (const std::string_view gap : {"\u00a0", "\u202f", " ", "'"}) {
     for (std::size_t at = 0; (at = plain.find(gap, at)) != std::string::npos;) plain.erase(at, gap.size());
   }
+  for (const std::string_view no_cents : {",-", ".-"}) {
+    if (const std::size_t at = plain.find(no_cents); at != std::string::npos) plain.erase(at, no_cents.size());
+  }
   const std::size_t first = plain.find_first_of("0123456789.,"), last = plain.find_last_of(kDigits);
   if (last == std::string::npos) return std::nullopt;
   const std::string before = plain.substr(0, first), after = plain.substr(last + 1);

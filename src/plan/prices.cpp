@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <functional>
 #include <set>
+#include <utility>
 
 #include "gpubench/errors.hpp"
 #include "io/files.hpp"
@@ -17,6 +19,8 @@ constexpr std::size_t kMostPrices = 1000;
 struct CsvRow {
   std::size_t line = 0;
   std::vector<std::string> cells;
+
+  std::string cell(std::size_t column) const { return column < cells.size() ? cells[column] : ""; }
 };
 
 // Without blank rows and comments. A quoted cell may hold separators, line ends and doubled quotes.
@@ -67,39 +71,122 @@ std::vector<CsvRow> spreadsheet_rows(std::string_view text) {
   return csv_rows(text, ',');
 }
 
-// Of the titles that have one of these words, that with the earliest of them.
-std::optional<std::size_t> column_titled(const CsvRow& header, std::initializer_list<const char*> words,
-                                         std::optional<std::size_t> taken = std::nullopt) {
+using Columns = std::vector<std::size_t>;
+
+// Those whose titles have one of these words, in the order of the words.
+Columns columns_titled(const CsvRow& header, std::initializer_list<const char*> words) {
+  Columns found;
   for (const char* word : words) {
     for (std::size_t i = 0; i < header.cells.size(); ++i) {
-      if (i != taken && cards::has_word(header.cells[i], word)) return i;
+      if (cards::has_word(header.cells[i], word) && std::ranges::count(found, i) == 0) found.push_back(i);
     }
+  }
+  return found;
+}
+
+bool has_any_word(const std::string& title, std::initializer_list<const char*> words) {
+  return std::ranges::any_of(words, [&](const char* word) { return cards::has_word(title, word); });
+}
+
+// "Price per GB", "USD/TFLOP"; but not "Price per card".
+bool is_ratio(const std::string& title) {
+  return (cards::has_word(title, "per") || title.find('/') != std::string::npos) &&
+         !has_any_word(title, {"card", "gpu", "unit", "each", "piece", "item"});
+}
+
+// Those with the plainest word for it: "Price" goes before "Cost".
+Columns price_columns(const CsvRow& header) {
+  for (const char* word : {"price", "cost", "amount", "preis", "prix", "precio", "usd", "eur", "gbp"}) {
+    Columns found = columns_titled(header, {word});
+    std::erase_if(found, [&](std::size_t i) {
+      const std::string& title = header.cells[i];
+      const bool is_extra = has_any_word(title, {"shipping", "postage", "power", "energy", "electricity", "running"});
+      return is_ratio(title) || (is_extra && !has_any_word(title, {"with", "incl", "including", "total"}));
+    });
+    const auto is_exact = [&](std::size_t i) { return io::loose_name(header.cells[i]) == word; };
+    if (std::ranges::any_of(found, is_exact)) std::erase_if(found, std::not_fn(is_exact));
+    if (!found.empty()) return found;
+  }
+  return {};
+}
+
+std::size_t price_column(const CsvRow& header) {
+  const Columns found = price_columns(header);
+  if (found.size() == 1) return found[0];
+  throw BadInput(fmt::format("line {}: both '{}' and '{}' could be the price; title one just \"price\"", header.line,
+                             header.cells[found[0]], header.cells[found[1]]));
+}
+
+bool names_a_rig(const cards::CardTable& table, const std::string& name) {
+  cards::CardLookup names(table);
+  try {
+    return !cards::rig_named(names, name).boards.empty();
+  } catch (const BadInput&) {
+    return false;
+  }
+}
+
+// "Seller name" and "GPU count" have the right words too, so the first rows decide.
+std::size_t name_column(const cards::CardTable& table, const CsvRow& header, std::span<const CsvRow> rows,
+                        std::size_t price) {
+  constexpr std::size_t kRowsTried = 8;
+  Columns titled = columns_titled(header, {"card", "gpu", "rig", "name", "model", "item", "title", "product"});
+  std::erase(titled, price);
+  if (titled.empty()) return price == 0 ? 1 : 0;
+  return std::ranges::max(titled, {}, [&](std::size_t i) {
+    return std::ranges::count_if(rows.first(std::min(rows.size(), kRowsTried)),
+                                 [&](const CsvRow& row) { return names_a_rig(table, row.cell(i)); });
+  });
+}
+
+std::optional<std::size_t> memory_column(const CsvRow& header) {
+  for (const std::size_t i : columns_titled(header, {"vram", "memory", "gb", "gib", "ram"})) {
+    const std::string& title = header.cells[i];
+    if (!is_ratio(title) && !has_any_word(title, {"bandwidth", "type", "bus", "clock", "speed"})) return i;
   }
   return std::nullopt;
 }
 
-std::vector<std::pair<std::string, cards::Amount>> listed_prices(std::string_view text) {
+// The size may be that of each card of a rig, or of all of them.
+std::string with_memory(const cards::CardTable& table, const std::string& name, std::string_view size) {
+  constexpr int kLargestRig = 8;
+  const std::optional<double> gib = io::parse_number(size.substr(0, size.find_first_not_of("0123456789")));
+  if (!gib || name.find('+') != std::string::npos) return name;
+  for (int count = 1; count <= kLargestRig; ++count) {
+    std::string sized = fmt::format("{} {:g}GB", name, *gib / count);
+    cards::CardLookup names(table);
+    const std::size_t boards = names_a_rig(table, sized) ? cards::rig_named(names, sized).boards.size() : 0;
+    if (boards > 0 && (count == 1 || std::cmp_equal(boards, count))) return sized;
+  }
+  return fmt::format("{} {:g}GB", name, *gib);
+}
+
+// As spreadsheets show an empty amount: "", "N/A" or "$ -".
+bool is_unpriced(const std::string& cell) {
+  return cards::lists({"", "na", "tbd"}, io::joined(cards::name_words(cell), ""));
+}
+
+std::vector<std::pair<std::string, cards::Amount>> listed_prices(const cards::CardTable& table, std::string_view text) {
   const std::vector<CsvRow> rows = spreadsheet_rows(text);
   const auto has_amount = [](const CsvRow& row) {
     return std::any_of(row.cells.begin() + 1, row.cells.end(),
                        [](const std::string& it) { return cards::parse_amount(it); });
   };
-  const auto price_column = [](const CsvRow& row) {
-    return column_titled(row, {"price", "cost", "amount", "preis", "prix", "precio", "usd", "eur", "gbp"});
-  };
   // A title may stand above the header, and there may be no header.
   const auto first_priced = std::ranges::find_if(rows, has_amount);
   auto header = rows.end();
   for (auto row = rows.begin(); row != first_priced; ++row) {
-    if (row->cells.size() > 1 && price_column(*row) && (header == rows.end() || !row->cells[1].empty())) header = row;
+    const bool titles_a_price = row->cells.size() > 1 && !price_columns(*row).empty();
+    if (titles_a_price && (header == rows.end() || !row->cells[1].empty())) header = row;
   }
   std::size_t price = 1, name = 0;
+  std::optional<std::size_t> memory;
   auto first = first_priced;
   if (header != rows.end()) {
-    price = *price_column(*header);
-    name = column_titled(*header, {"card", "gpu", "rig", "name", "model", "item", "title", "product"}, price)
-               .value_or(price == 0 ? 1 : 0);
     first = header + 1;
+    price = price_column(*header);
+    name = name_column(table, *header, {first, rows.end()}, price);
+    memory = memory_column(*header);
   } else if (first != rows.end() &&
              std::count_if(first->cells.begin() + 1, first->cells.end(), [](const std::string& it) {
                return cards::parse_amount(it).has_value() || it == "000";
@@ -109,17 +196,17 @@ std::vector<std::pair<std::string, cards::Amount>> listed_prices(std::string_vie
   std::vector<std::pair<std::string, cards::Amount>> prices;
   const std::size_t columns = first == rows.end() ? 0 : (header != rows.end() ? header : first)->cells.size();
   for (auto row = first; row != rows.end(); ++row) {
-    const auto cell = [&](std::size_t i) { return i < row->cells.size() ? row->cells[i] : ""; };
+    const auto cell = [&](std::size_t i) { return row->cell(i); };
     if (!cell(columns).empty())
       throw BadInput(
           fmt::format("line {}: it has more cells than the first; quote a price such as \"1,200\"", row->line));
-    if (cell(price).empty() || cards::lists({"", "total", "sum"}, io::loose_name(cell(name)))) continue;
+    if (is_unpriced(cell(price)) || cards::lists({"", "total", "sum"}, io::loose_name(cell(name)))) continue;
     const std::optional<cards::Amount> amount = cards::parse_amount(cell(price));
     if (!amount) throw BadInput(fmt::format("line {}: '{}' is not a price above zero", row->line, cell(price)));
-    prices.emplace_back(cell(name), *amount);
+    if (prices.size() == kMostPrices) throw BadInput(fmt::format("it has more than {} prices", kMostPrices));
+    prices.emplace_back(memory && memory != name ? with_memory(table, cell(name), cell(*memory)) : cell(name), *amount);
   }
   if (prices.empty()) throw BadInput("it has no prices; each row needs a card and its price, as in p40,180");
-  if (prices.size() > kMostPrices) throw BadInput(fmt::format("it has more than {} prices", kMostPrices));
   return prices;
 }
 
@@ -163,7 +250,7 @@ std::vector<Price> read_prices(cards::CardLookup& names, const std::vector<std::
   for (const std::string& path : paths) {
     const std::string text = io::read_text_file(path, kLongestPriceList);
     try {
-      for (const auto& listed : listed_prices(text)) add(listed, false);
+      for (const auto& listed : listed_prices(names.table(), text)) add(listed, false);
     } catch (const BadInput& error) {
       throw BadInput(fmt::format("{}: {}", path, error.what()));
     }

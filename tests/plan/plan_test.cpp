@@ -102,20 +102,40 @@ TEST(Plan, ReadsPricesAsSpreadsheetsSaveThem) {
         std::string(
             "\xEF\xBB\xBFSeller,GPU,VRAM,Price (USD)\r\n\"A, \"\"B\"\"\nC\",NVIDIA Tesla P40 24GB,24,$180.50\r\n,,,\r\n"
             "D,RTX 3090 FE,24,\"$1,200.00\"\r\nE,3090,24,\"$1,300\"\r\nF,4090,24,\r\n,Total,,\"$2,680.50\"\r\n"),
+        std::string("Card,Price per GB,Shipping cost,Cost\nP40,7.5,15,180.5\n3090,50,15,1200\n4090,,,N/A\n"),
+        std::string("Seller name,GPU count,Model,USD/GB,USD\nA,1,P40,8,180.5\nB,1,3090,50,1200\nC,1,4090,, $ -  \n"),
+        std::string("Karte;Preis neu;Preis\nP40;900;180,50\n3090;1500;1200,-\n"),
         std::string("sep=;\nKarte;Preis\nP40;180,50 \x80\n3090;1.200,00 \u20ac\n")}) {
     const io::Json rigs =
         plan_json({"2xp40", "3090", "--model", "qwen3-8b", "--prices", folder.write("p.csv", text)})["rigs"];
     EXPECT_EQ(rigs[0]["price"], 361) << text;
     EXPECT_EQ(rigs[1]["price"], 1200) << text;
   }
-  const std::pair<const char*, const char*> flaws[] = {{"card,price\np40,ask\n", "line 2: 'ask'"},
-                                                       {"card,price\n3090,1,200\n", "line 2: it has more cells"},
-                                                       {"p40,24,180\n", "several numbers"},
-                                                       {"p40,$180\n3090,700 EUR\n", "several currencies"},
-                                                       {"\"p40,180\n", "never closed"},
-                                                       {"", "no prices"}};
+  const std::pair<const char*, const char*> flaws[] = {
+      {"card,price\np40,ask\n", "line 2: 'ask'"},
+      {"card,price\n3090,1,200\n", "line 2: it has more cells"},
+      {"p40,24,180\n", "several numbers"},
+      {"card,new price,used price\np40,900,180\n", "could be the price"},
+      {"card,vram,price\np40,48,180\n", "'p40 48GB'"},
+      {"p40,$180\n3090,700 EUR\n", "several currencies"},
+      {"\"p40,180\n", "never closed"},
+      {"", "no prices"}};
   for (const auto& [text, cause] : flaws)
     expect_refused({"--model", "qwen3-8b", "--prices", folder.write("p.csv", text)}, cause);
+}
+
+TEST(Plan, TakesTheVariantFromAPriceListsMemoryColumn) {
+  const TemporaryFolder folder;
+  const std::string list = folder.write("p.csv",
+                                        "GPU,Memory bandwidth (GB/s),Memory,Price\nRTX 4060 Ti,288,8GB,250\n"
+                                        "RTX 4060 Ti,288,16 GB,400\n2x MI50,1024,64,460\nP40 24GB,347,24,180\n");
+  const io::Json rigs = plan_json(
+      {"4060 Ti 8GB", "4060 Ti 16GB", "2x MI50 32GB", "p40", "--model", "qwen3-8b", "--prices", list})["rigs"];
+  std::map<std::string, int> prices;
+  for (const io::Json& rig : rigs) prices[rig["cards"][0]] = rig["price"];
+  const std::map<std::string, int> expected{
+      {"rtx-4060-ti-8gb", 250}, {"rtx-4060-ti-16gb", 400}, {"mi50-32gb", 460}, {"tesla-p40", 180}};
+  EXPECT_EQ(prices, expected);
 }
 
 TEST(Plan, ReportsAllUnknownNamesAtOnce) {
