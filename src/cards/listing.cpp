@@ -47,14 +47,31 @@ std::string_view vendor_by_word(std::string_view word) {
   return "";
 }
 
+// EVGA's, such as 11G-P4-2383, which is no Tesla P4.
+bool ends_a_part_number(const std::vector<std::string>& words, std::string_view next) {
+  return words.size() >= 2 && number_before(words[words.size() - 2], {"g"}) > 0 &&
+         is_one_of(words.back(), {"p4", "p5", "p6"}) && next.size() == 4 && number_before(next, {""}) > 0;
+}
+
+// "16", or "m18" and "G16". An "x16" is a slot.
+bool is_screen_size(std::string_view word) {
+  if (word.size() == 3 && word[0] != 'x' && std::isalpha(word[0]) != 0) word.remove_prefix(1);
+  const double inches = number_before(word, {""});
+  return inches >= 13 && inches <= 18;
+}
+
 }  // namespace
 
 Listing::Listing(std::string_view text) {
   for (const std::string& next : name_words(text)) {
-    if (words_.size() == kMostWords) break;
+    if (words_.size() >= kMostWords) break;
     const bool is_unit = is_one_of(next, {"gb", "gib", "core", "cores"});
     if (is_unit && !words_.empty() && number_before(words_.back(), {""}) > 0) {
       words_.back() += next;
+    } else if (next == "tis") {
+      words_.insert(words_.end(), {"ti", "super"});
+    } else if (ends_a_part_number(words_, next)) {
+      words_.pop_back();
     } else if (next != "r" && next != "tm") {
       words_.push_back(next);
     }
@@ -68,11 +85,19 @@ bool Listing::allows_vendor_of(const Card& card) const {
 
 bool Listing::is_laptop_part() const {
   for (std::size_t at = 0; at < words_.size(); ++at) {
-    if (is_one_of(word(at),
-                  {"laptop", "mobile", "notebook", "mxm", "maxq", "zephyrus", "blade", "thinkpad", "zbook"}) ||
+    if (is_one_of(word(at), {"laptop", "mobile", "notebook", "mxm", "maxq", "zephyrus", "blade", "thinkpad", "zbook",
+                             "katana", "cyborg", "raider", "helios", "ideapad", "vivobook", "zenbook"}) ||
         (word(at) == "max" && word(at + 1) == "q")) {
       return true;
     }
+    // These lines have towers or cards too.
+    if (is_one_of(word(at),
+                  {"legion", "loq", "omen", "victus", "alienware", "xps", "nitro", "tuf", "strix", "stealth"}) &&
+        (is_screen_size(word(at + 1)) || is_screen_size(word(at + 2)))) {
+      return true;
+    }
+    if (word(at) == "legion" && is_one_of(word(at + 1), {"5", "5i", "7", "7i", "9i", "pro", "slim"})) return true;
+    if (number_before(word(at), {"h", "hs", "hx"}) >= 1000) return true;  // A laptop's processor.
   }
   return false;
 }

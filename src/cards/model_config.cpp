@@ -24,15 +24,19 @@ constexpr double kMostLayers = 4096;
 // The language model's settings, which a multimodal model keeps in an object of their own.
 class HfConfig {
  public:
-  explicit HfConfig(const io::Json& file) : file_(file), own_(&file) {
+  explicit HfConfig(const io::Json& file) : own_(&file) {
     if (!file.is_object()) throw BadInput("it is no config.json: expected an object");
     for (const char* key : {"thinker_config", "text_config", "llm_config", "language_config"}) {
       if (own_->contains(key) && own_->at(key).is_object()) own_ = &own_->at(key);
     }
+    objects_ = {own_, &file};
+    for (const char* key : {"attn_config", "ffn_config"}) {
+      if (own_->contains(key) && own_->at(key).is_object()) objects_.push_back(&own_->at(key));
+    }
   }
 
   const io::Json* find(const char* key) const {
-    for (const io::Json* object : {own_, &file_}) {
+    for (const io::Json* object : objects_) {
       if (const auto found = object->find(key); found != object->end() && !found->is_null()) return &*found;
     }
     return nullptr;
@@ -73,14 +77,25 @@ class HfConfig {
     return "";
   }
 
+  // A key that counts experts, however it is spelled, or "".
+  std::string expert_count_key() const {
+    for (const io::Json* object : objects_) {
+      for (const auto& [key, value] : object->items()) {
+        const bool counts = key.ends_with("experts") || key.ends_with("expert_num") || key.ends_with("expert_count");
+        if (counts && value.is_number() && value > 1) return key;
+      }
+    }
+    return "";
+  }
+
   bool lists_layer(const char* key, int layer) const {
     const io::Json* list = find(key);
     return list != nullptr && list->is_array() && std::find(list->begin(), list->end(), layer) != list->end();
   }
 
  private:
-  const io::Json& file_;
   const io::Json* own_;
+  std::vector<const io::Json*> objects_;
 };
 
 class ConfigSizer {
@@ -101,6 +116,8 @@ class ConfigSizer {
     const bool usually_tied = is({"gemma", "gpt2", "cohere", "bloom", "opt", "starcoder2", "falcon", "lfm2", "mamba"});
     if (!config_.flag("tie_word_embeddings", usually_tied)) model_.embedding = model_.head;
     for (int layer = 0; layer < model_.layers; ++layer) add_layer(layer);
+    if (const std::string key = config_.expert_count_key(); expert_count() == 0 && !key.empty())
+      throw BadInput(fmt::format("it has experts (\"{:.60}\") whose sizes are not known; give its GGUF file", key));
     model_.experts_in_mxfp4 = is({"gpt_oss"});
     if (config_.find("vision_config") != nullptr) assume("its vision encoder is not loaded");
     if (!is({"llama", "mistral", "mixtral", "ministral", "qwen", "gemma", "gpt", "phi", "deepseek", "glm", "olmo",
@@ -165,7 +182,7 @@ class ConfigSizer {
     if (const double rank = config_.size({"kv_lora_rank"}); rank > 0) return add_latent_attention(heads, rank, window);
     const double shared = config_.flag("multi_query") ? 1 : heads;
     const double kv_heads = config_.size(
-        {"num_key_value_heads", "n_kv_heads", "multi_query_group_num"},
+        {"num_key_value_heads", "n_kv_heads", "kv_n_heads", "multi_query_group_num"},
         config_.flag("new_decoder_architecture") ? config_.size({"num_kv_heads"}, heads) : gemma3_default(4, shared));
     const double size = config_.size({"head_dim", "kv_channels", "attention_head_dim"},
                                      gemma3_default(256, std::ceil(model_.width / heads)));
@@ -222,18 +239,25 @@ class ConfigSizer {
     weights.add_matrix(count * model_.width, hidden);
   }
 
+  double expert_count() const {
+    return config_.size({"num_local_experts", "num_experts", "n_routed_experts", "moe_num_experts"});
+  }
+
   void add_mlp(bool may_have_experts) {
-    const double usual = config_.size({"intermediate_size", "n_inner", "ffn_dim", "ffn_hidden_size"});
-    const double experts = config_.size({"num_local_experts", "num_experts", "n_routed_experts", "moe_num_experts"});
+    // The first Qwen counts the gate too.
+    const double usual =
+        config_.size({"intermediate_size", "n_inner", "ffn_dim", "ffn_hidden_size"}) / (family_ == "qwen" ? 2 : 1);
+    const double experts = expert_count();
     if (!may_have_experts || experts < 2) {
       const double hidden = config_.size({"intermediate_size_mlp"}, usual);
       if (hidden == 0) assume("its MLPs are four times as wide as the model");
       return add_mlps(model_.dense, 1, hidden > 0 ? hidden : 4 * model_.width);
     }
-    const double used =
-        config_.size({"num_experts_per_tok", "experts_per_token", "top_k_experts", "moe_k", "moe_topk"}, std::nullopt);
+    const double used = config_.size({"num_experts_per_tok", "num_experts_per_token", "experts_per_token",
+                                      "top_k_experts", "moe_k", "moe_topk", "moe_top_k"},
+                                     std::nullopt);
     if (used > experts) throw BadInput(fmt::format("it uses {} experts for a token, but has {}", used, experts));
-    const double hidden = config_.size({"moe_intermediate_size", "expert_intermediate_size"},
+    const double hidden = config_.size({"moe_intermediate_size", "expert_intermediate_size", "expert_ffn_hidden_size"},
                                        usual > 0 ? std::optional(usual) : std::nullopt);
     add_mlps(model_.experts, experts, hidden);
     const double shared = is({"llama4", "gemma4"})

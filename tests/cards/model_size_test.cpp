@@ -31,6 +31,13 @@ TEST(ModelSize, CountsTheParametersOfFamiliesThatRunDoesNotTake) {
           "num_key_value_heads": 8, "num_local_experts": 16, "num_experts_per_tok": 1, "interleave_moe_layer_step": 1,
           "attention_chunk_size": 8192, "vocab_size": 202048}})",
        108, 16.2, 12 * 4096},
+      {R"({"model_type": "dbrx", "d_model": 6144, "n_heads": 48, "n_layers": 40, "vocab_size": 100352,
+          "attn_config": {"kv_n_heads": 8},
+          "ffn_config": {"ffn_hidden_size": 10752, "moe_num_experts": 16, "moe_top_k": 4}})",
+       132, 36, 40 * 4096},
+      {R"({"model_type": "qwen", "hidden_size": 4096, "intermediate_size": 22016, "kv_channels": 128,
+          "num_attention_heads": 32, "num_hidden_layers": 32, "vocab_size": 151936})",
+       7.72, 7.1, 32 * 16384},
       {R"({"model_type": "gpt2", "n_embd": 768, "n_layer": 12, "n_head": 12, "vocab_size": 50257})", 0.124, 0.124,
        12 * 3072},
       {R"({"model_type": "nemotron_h", "hidden_size": 4480, "intermediate_size": 15680, "num_hidden_layers": 56,
@@ -53,6 +60,7 @@ TEST(ModelSize, RefusesWhatGivesNoSize) {
        R"({"hidden_size": "64", "num_hidden_layers": 2, "vocab_size": 9, "n_head": 2})",
        R"({"hidden_size": 64, "num_hidden_layers": 1e7, "vocab_size": 9, "n_head": 2})",
        R"({"hidden_size": 64, "n_layer": 2, "vocab_size": 9, "n_head": 2, "num_experts": 4, "num_experts_per_tok": 8})",
+       R"({"hidden_size": 64, "n_layer": 2, "vocab_size": 9, "n_head": 2, "moe_primary_experts": 4})",
        R"({"model_type": "bert", "hidden_size": 64, "num_hidden_layers": 2, "vocab_size": 9, "n_head": 2})"}) {
     EXPECT_THROW(cards::size_from_config("", config), BadInput) << config;
   }

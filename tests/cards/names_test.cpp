@@ -63,6 +63,10 @@ TEST(Names, AreReadAsSellersAndDriversWriteThem) {
       {"Mac Studio M3 Ultra 512GB", "apple-m3-ultra-80 512GB"},
       {"2xp40", "2x tesla-p40"},
       {"2x Tesla P40 24GB", "2x tesla-p40"},
+      {"EVGA GeForce RTX 2080 Ti XC Ultra 11G-P4-2383-KR", "rtx-2080-ti"},
+      {"RTX 4070 TiS", "rtx-4070-ti-super"},
+      {"Sapphire Nitro RX 6800 16 GB", "rx-6800"},
+      {"HP Omen RTX 3080 PCIe x16", "rtx-3080-10gb"},
       {"two P40s", "2x tesla-p40"},
       {"P40 x2", "2x tesla-p40"},
       {"2\u00d73090 + p40", "2x rtx-3090 + tesla-p40"},
@@ -71,8 +75,10 @@ TEST(Names, AreReadAsSellersAndDriversWriteThem) {
 }
 
 TEST(Names, NeverTakeARelativeForTheCard) {
-  for (const char* name : {"RTX 4090 Laptop GPU", "RTX 3080 Mobile", "RTX 2070 with Max-Q Design",
-                           "Razer Blade 16 RTX 4080", "NVIDIA RTX 5000 Ada Generation Laptop GPU"}) {
+  for (const char* name :
+       {"RTX 4090 Laptop GPU", "RTX 3080 Mobile", "RTX 2070 with Max-Q Design", "Razer Blade 16 RTX 4080",
+        "Lenovo Legion 5 RTX 4060", "HP Omen 16 RTX 4070", "Alienware m18 RTX 4090", "MSI Katana RTX 4060 8GB",
+        "Acer Nitro V 15.6\" RTX 4060", "i7-13700HX RTX 4070", "NVIDIA RTX 5000 Ada Generation Laptop GPU"}) {
     EXPECT_CONTAINS(read_as(name), "laptop part");
   }
   for (const char* name :
