@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
+#include <functional>
 #include <map>
 #include <vector>
 
@@ -19,16 +21,20 @@ constexpr int kMostPrefixes = 8;
 
 // ISO 8601, syslog's and ts's, a time of day, and seconds since 1970.
 constexpr std::string_view kTime = R"((?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} [ \d]?\d )?\d\d:\d\d:\d\d(?:[.,]\d+)?)"
-                                   R"((?:Z|[+-]\d\d:?\d\d| UTC)?|\d{10}\.\d{3,9})";
+                                   R"((?:Z|[+-]\d\d:?\d\d| UTC| [AP]M)?|\d{10}\.\d{3,9})";
 
-// A quote mark, the columns of `gh run view`, a step of `docker build`, or a time with what GitLab, Kubernetes or the
-// journal adds to it.
+// As Python's logging and others put it after the time, perhaps with the logger's name.
+constexpr std::string_view kLevel =
+    R"( (?:- (?:[\w.]+ - )?(?:INFO|DEBUG) -|\[(?:INFO|DEBUG|info)\]|INFO(?! \d\d-\d\d )))";
+
+// A quote mark, the columns of `gh run view`, a step of `docker build`, the number of `cat -n`, or a time with what
+// GitLab, Kubernetes, the journal or a logger adds to it.
 std::string stamp_pattern() {
   return fmt::format(
-      R"(^( {{0,3}}> ?|[^\t]+\t[^\t]+\t(?=\d{{4}}-\d\d-\d\dT)|#\d+ \d+\.\d+ |)"
-      R"((?:{0}|\[(?:{0})\]|\[ *\d+\.\d{{6}}\])(?: \d\d[OE]| std(?:out|err) [FP]| \S+ [^\s[]+\[\d+\]:|:)?)"
+      R"(^( {{0,3}}> ?|[^\t]+\t[^\t]+\t(?=\d{{4}}-\d\d-\d\dT)|#\d+ \d+\.\d+ |(?=[ \d]{{6}}\t) *\d+\t|)"
+      R"((?:{0}|\[(?:{0})\]|\[ *\d+\.\d{{6}}\])(?: \d\d[OE]| std(?:out|err) [FP]| \S+ [^\s[]+\[\d+\]:|{1}|:)?)"
       R"((?:[ \t]|$)))",
-      kTime);
+      kTime, kLevel);
 }
 
 // Of srun, Open MPI, MPICH, torchrun, kubectl, Ray and Docker Compose.
@@ -77,15 +83,32 @@ std::vector<LabelledLine> labelled_lines(std::string_view plain) {
   return lines;
 }
 
+void remove_if_shared(std::vector<LabelledLine>& lines, std::size_t length,
+                      const std::function<bool(const LabelledLine&)>& has_it) {
+  if (std::ranges::count_if(lines, has_it) < 0.8 * static_cast<double>(lines.size())) return;
+  for (LabelledLine& line : lines) {
+    if (has_it(line)) line.text.remove_prefix(std::min(length, line.text.size()));
+  }
+  std::erase_if(lines, [](const LabelledLine& line) { return io::trimmed(line.text).empty(); });
+}
+
 void remove_shared_name(std::vector<LabelledLine>& lines) {
   if (lines.size() < 4) return;
   const std::string_view name = Prefix(kName).of(lines[lines.size() / 2].text);
-  const auto has_it = [&](const LabelledLine& line) { return line.text.starts_with(name); };
-  if (name.empty() || std::ranges::count_if(lines, has_it) < 0.8 * static_cast<double>(lines.size())) return;
-  for (LabelledLine& line : lines) {
-    if (has_it(line)) line.text.remove_prefix(std::min(name.size() + 1, line.text.size()));
-  }
-  std::erase_if(lines, [](const LabelledLine& line) { return io::trimmed(line.text).empty(); });
+  if (name.empty()) return;
+  remove_if_shared(lines, name.size() + 1, [&](const LabelledLine& line) { return line.text.starts_with(name); });
+}
+
+// Whatever stands before the rule of a Markdown table is a prefix, if nearly all lines have the like.
+void remove_table_indent(std::vector<LabelledLine>& lines) {
+  const auto rule = std::ranges::find_if(lines, [](const LabelledLine& line) { return has(line.text, "| ---"); });
+  if (rule == lines.end()) return;
+  const std::string_view prefix = rule->text.substr(0, rule->text.find("| ---"));
+  if (prefix.find_first_not_of("|-: ") == kNowhere) return;
+  const auto blurred = [](char letter) { return std::isdigit(static_cast<unsigned char>(letter)) != 0 ? ' ' : letter; };
+  remove_if_shared(lines, prefix.size(), [&](const LabelledLine& line) {
+    return std::ranges::equal(line.text.substr(0, prefix.size()), prefix, {}, blurred, blurred);
+  });
 }
 
 // Open MPI labels each write, also in the middle of a line.
@@ -104,6 +127,7 @@ std::string without_prefixes(std::string_view plain, bool sort_by_label) {
   if (lines.empty()) return "";
   const char* const unended = plain.ends_with('\n') ? nullptr : plain.end();
   remove_shared_name(lines);
+  remove_table_indent(lines);
   std::map<std::string_view, std::size_t> order;
   std::vector<std::string> parts;
   for (const LabelledLine& line : lines) {

@@ -118,6 +118,11 @@ TEST(PostedLogs, PrefixesChangeNothing) {
                                              "Jan 05 13:00:08 ",
                                              "Jan  5 13:00:08 box run.sh[4242]: ",
                                              "00:00:01 ",
+                                             "10:00:00 AM ",
+                                             "2026-01-01 10:00:00,123 - INFO - ",
+                                             "2026-01-01 10:00:00,123 - bench.gpu - INFO - ",
+                                             "2026-01-01 10:00:00,123 INFO ",
+                                             "    12\t",
                                              " 0: ",
                                              "[1,0]<stdout>:",
                                              "[prterun-box-42@1,0]<stdout>: ",
@@ -134,6 +139,18 @@ TEST(PostedLogs, PrefixesChangeNothing) {
       EXPECT_EQ(results::to_json_text(imported(prefixed)), plain) << file.path() << prefix;
     }
   }
+}
+
+TEST(PostedLogs, AnUnknownPrefixBeforeATableIsTakenOffToo) {
+  std::string plain, prefixed;
+  int number = 7;
+  for (const char* line :
+       {"Device 0: Tesla P40, compute capability 6.1, VMM: yes", "| model | ngl | test | t/s |",
+        "| --- | --: | ---: | --: |", "| llama 7B Q4_0 | 99 | tg128 | 54.74 ± 0.12 |", "build: 1a2b3c4d (6100)"}) {
+    plain += fmt::format("{}\n", line);
+    prefixed += fmt::format("<job {:2}> {}\n", ++number, line);
+  }
+  EXPECT_EQ(results::to_json_text(imported(prefixed)), results::to_json_text(imported(plain)));
 }
 
 TEST(PostedLogs, AnyTwoRunsInOneFileGiveWhatEachGivesAlone) {
