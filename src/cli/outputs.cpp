@@ -3,9 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
 
 #include "gpubench/errors.hpp"
 #include "io/files.hpp"
+#include "io/json.hpp"
 #include "io/streams.hpp"
 #include "io/text.hpp"
 #include "results/result_file.hpp"
@@ -30,7 +33,15 @@ bool can_be_read(const Read& read) {
 bool holds_scores(const std::string& text) {
   results::ResultFile file;
   tools::import_output(file, text);
-  return std::ranges::count(file.results, Status::ok, &Result::status) > 0;
+  return !file.results.empty();
+}
+
+// By its outline alone: a suite may name models that only another machine has.
+bool is_suite_or_config(const std::string& text) {
+  if (text.starts_with("benchmarks:") || text.find("\nbenchmarks:") != std::string::npos) return true;
+  const io::Json json = io::parse_json(text);
+  return std::ranges::any_of(std::array{"benchmarks", "model_type", "hidden_size", "weight_map"},
+                             [&](const char* key) { return json.contains(key); });
 }
 
 Content content_of(const std::filesystem::path& path) {
@@ -48,6 +59,7 @@ Content content_of(const std::filesystem::path& path) {
     return Content::result;
   if (text.size() > kLargestLog) return Content::other_text;
   const bool is_input = can_be_read([&] { return !suite::parse_suite(text, path).cases.empty(); }) ||
+                        can_be_read([&] { return is_suite_or_config(text); }) ||
                         can_be_read([&] { return holds_scores(text); });
   return is_input ? Content::input : Content::other_text;
 }

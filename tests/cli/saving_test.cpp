@@ -54,7 +54,12 @@ TEST_F(Saving, NoCommandReplacesAnotherKindOfFile) {
       expect_refusal(command + " -o " += victim, victim);
     }
   }
-  for (const std::string victim : {"a.json", "raw.json", "suite.yaml", "model.gguf"}) {
+  folder.write("elsewhere.yaml", "benchmarks: [{workload: llm, model: absent.gguf}]");
+  ASSERT_EQ(
+      shell(R"(sed 's/: OK/: FAULTY/' "$samples"/../made_up/gpu-burn.txt > burn.log; gpubench import burn.log)").status,
+      1);
+  for (const std::string victim :
+       {"a.json", "raw.json", "suite.yaml", "model.gguf", "tiny/config.json", "elsewhere.yaml", "burn.log"}) {
     expect_refusal("gpubench check b.json --baseline b.json -o " + victim, victim);
     expect_refusal("run --trace " + victim, victim);
   }
