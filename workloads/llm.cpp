@@ -194,7 +194,7 @@ Job build(const Case& benchmark, const Target& target) {
   const Decoder model(setup, checkpoint->config, checkpoint->weights, types_of(params, checkpoint->config),
                       checkpoint->has_weights() ? std::nullopt : std::optional(seed_of(benchmark)),
                       share_of(*checkpoint, params, target));
-  job.what_would_fit = llm_what_would_fit(params, checkpoint, target.device.is_gpu(), model.share().world_size);
+  job.what_would_fit = llm_what_would_fit(params, checkpoint, target.device, model.share().world_size);
   job.load = [checkpoint, model, context = llm_context(params)](Program& program, const Heartbeat& heartbeat) {
     for (const auto& [mixer, tensor] : model.frequencies())
       program.write(tensor, 0, std::as_bytes(std::span(model.rope(mixer).frequencies_for(context))));

@@ -15,13 +15,22 @@
 namespace gpubench::workloads {
 namespace {
 
+constexpr const char* kUsualScheme = "q4_k_m";
+
+std::int64_t saved_by(const Checkpoint& model, const char* scheme) {
+  std::vector<DecoderWeight> weights = model.weights;
+  choose_storage(weights, model.config, scheme);
+  return weight_bytes(model.weights) - weight_bytes(weights);
+}
+
+std::string change_to(const Checkpoint& model, const char* scheme) {
+  return model.is_quantized() ? fmt::format("a {} file", scheme) : fmt::format("weights={}", scheme);
+}
+
 // The most bits that save this much, or "".
 std::string fewer_bits(const Checkpoint& model, std::int64_t saving) {
   for (const char* scheme : {"fp16", "q8_0", "q6_k", "q5_k_m", "q4_k_m", "iq4_xs", "q3_k_m"}) {
-    std::vector<DecoderWeight> weights = model.weights;
-    choose_storage(weights, model.config, scheme);
-    if (weight_bytes(model.weights) - weight_bytes(weights) < saving) continue;
-    return model.is_quantized() ? fmt::format("a {} file", scheme) : fmt::format("weights={}", scheme);
+    if (saved_by(model, scheme) >= saving) return change_to(model, scheme);
   }
   return "";
 }
@@ -42,19 +51,33 @@ std::vector<std::string> smaller_caches(const Params& params, const DecoderConfi
   return changes;
 }
 
+// Other than fewer bits.
+std::vector<std::string> single_changes(const Params& params, const DecoderConfig& config, const DeviceInfo& device,
+                                        std::int64_t usable, int devices, std::int64_t saving) {
+  std::vector<std::string> changes = smaller_caches(params, config, saving);
+  const std::int64_t cards = devices + (saving + usable - 1) / usable;
+  if (device.is_gpu() && cards <= config.layers)
+    changes.push_back(fmt::format("gpus={}{}", cards, device.capabilities.works_alone ? " engine=llama.cpp" : ""));
+  return changes;
+}
+
 }  // namespace
 
 std::function<std::string(std::int64_t, std::int64_t)> llm_what_would_fit(
-    const Params& params, const std::shared_ptr<const Checkpoint>& model, bool on_gpu, int devices) {
+    const Params& params, const std::shared_ptr<const Checkpoint>& model, const DeviceInfo& device, int devices) {
   return [=](std::int64_t needed, std::int64_t excess) {
     // The libraries need room too, and layers do not divide evenly.
     const std::int64_t usable = std::max<std::int64_t>((needed - excess) * 0.95, 1),
                        saving = (needed - usable) * devices;
-    std::vector<std::string> changes = {fewer_bits(*model, saving)};
-    for (std::string& change : smaller_caches(params, model->config, saving)) changes.push_back(std::move(change));
-    const std::int64_t cards = (needed * devices + usable - 1) / usable;
-    if (on_gpu && cards <= model->config.layers) changes.push_back(fmt::format("gpus={}", cards));
-    std::erase(changes, "");
+    std::vector<std::string> changes = single_changes(params, model->config, device, usable, devices, saving);
+    if (const std::string bits = fewer_bits(*model, saving); !bits.empty()) {
+      changes.insert(changes.begin(), bits);
+    } else if (const std::int64_t saved = saved_by(*model, kUsualScheme); saved > 0) {
+      const std::vector<std::string> rest =
+          single_changes(params, model->config, device, usable, devices, saving - saved);
+      if (!rest.empty() && std::ranges::count(changes, rest.front()) == 0)
+        changes.insert(changes.begin(), fmt::format("{} with {}", change_to(*model, kUsualScheme), rest.front()));
+    }
     return changes.empty() ? "a smaller model, or fewer bits with a shorter context" : io::joined(changes, ", or ");
   };
 }

@@ -85,7 +85,7 @@ class GgufSizer {
       const auto commonest = std::ranges::max_element(bytes_by_type_, {}, [](const auto& it) { return it.second; });
       model_.weights = workloads::gguf::name_at(workloads::gguf::kTensorTypes, commonest->first);
     }
-    model_.experts_in_mxfp4 = family_ == "gpt-oss";
+    model_.experts_in_mxfp4 = family_ == "gpt-oss" || family_ == "gptoss";
     if (model_.experts_in_mxfp4 && 8 * model_.dense.bytes < 9 * model_.dense.parameters) model_.weights = "mxfp4";
     if (number("attention.sliding_window") > 0 && !slides_)
       model_.assumptions.emplace_back(

@@ -120,11 +120,13 @@ TEST(Families, TheCacheHasATypeOfItsOwn) {
 }
 
 TEST(Families, WhatDoesNotFitIsToldWhatWould) {
-  const auto advice = [](const Words& words, std::int64_t gib) {
-    const Job job = llm_job(llm_case(words), {.id = "cuda:0"});
+  const auto advice = [](const Words& words, std::int64_t gib, bool works_alone = false) {
+    const Job job = llm_job(llm_case(words), {.id = "cuda:0", .capabilities = {.works_alone = works_alone}});
     const std::int64_t needed = graph::plan_memory(job.graph).device_bytes;
     return job.what_would_fit(needed, needed - (gib << 30));
   };
+  EXPECT_EQ(advice({"model=llama3-70b"}, 24), "weights=q4_k_m with gpus=2, or gpus=6");
+  EXPECT_EQ(advice({"model=llama3-70b", "weights=q4_k_m"}, 24, true), "gpus=2 engine=llama.cpp");
   EXPECT_EQ(advice({"model=qwen3-32b", "weights=q8_0"}, 24), "weights=q5_k_m, or gpus=2");
   EXPECT_EQ(advice({"model=qwen3-32b", "weights=q4_k_m", "depth=12000", "batch=2"}, 24),
             "weights=iq4_xs, or cache=q8_0, or a context (depth + prompt + generate) of 8192, or batch=1, or gpus=2");

@@ -14,6 +14,7 @@
 #include "gpubench/quantize_block.hpp"
 #include "reference/values.hpp"
 #include "workloads/files/checkpoint.hpp"
+#include "workloads/files/tensor_places.hpp"
 
 namespace gpubench::testing {
 namespace {
@@ -195,6 +196,76 @@ TEST_F(ModelFilesTest, AFolderIsCheckedAgainstItsConfig) {
   EXPECT_EQ(refusal(path), "accepted");
   folder_.write("tiny/config.json", config_with(R"("vocab_size": 4)"));
   EXPECT_CONTAINS(refusal(path), "'model.embed_tokens.weight' is [3, 32]");
+}
+
+TEST_F(ModelFilesTest, ASoundFolderThatIsNotReadIsPointedToLlamaCpp) {
+  folder_.write("pickled/config.json", config_with());
+  folder_.write("pickled/pytorch_model.bin", "PK");
+  EXPECT_CONTAINS(refusal(folder_.path("pickled")), "engine=llama.cpp");
+  tensors_.back() = {tensors_.back().name + "_packed", 0, {4}, "1234", "U8"};
+  const std::string config = config_with(R"("quantization_config": {"quant_method": "compressed-tensors"})");
+  EXPECT_CONTAINS(refusal(write_model_folder(folder_, "packed", config, tensors_)),
+                  "quantization by 'compressed-tensors' is not supported. To run it");
+}
+
+TEST_F(ModelFilesTest, AFileThatEndsWithinATensorThatIsNotReadIsTruncatedToo) {
+  tensors_.push_back({"mtp.fc.weight", 0, {2}, "12345678"});
+  const std::string path = write_folder("tiny");
+  EXPECT_EQ(refusal(path), "accepted");
+  const std::string bytes = folder_.read("tiny/model.safetensors");
+  folder_.write("tiny/model.safetensors", bytes.substr(0, bytes.size() - 1));
+  EXPECT_CONTAINS(refusal(path), "'mtp.fc.weight' runs past its end");
+}
+
+TEST_F(ModelFilesTest, OllamasLayoutsGiveTheSameModels) {
+  const auto expect_same = [&](const GgufFile& usual, const GgufFile& ollamas) {
+    const workloads::Checkpoint one = workloads::open_checkpoint(folder_.write("usual.gguf", usual.bytes()));
+    const workloads::Checkpoint other = workloads::open_checkpoint(folder_.write("blob", ollamas.bytes()));
+    ASSERT_EQ(one.weights.size(), other.weights.size());
+    for (std::size_t i = 0; i < one.weights.size(); ++i) EXPECT_EQ(weight_rows(one, i), weight_rows(other, i));
+    EXPECT_EQ(one.config.epsilon, other.config.epsilon);
+    EXPECT_EQ(one.config.rope.scale, other.config.rope.scale);
+    EXPECT_EQ(one.config.rope.frequencies, other.config.rope.frequencies);
+    EXPECT_EQ(one.config.sliding_rope.frequencies, other.config.sliding_rope.frequencies);
+  };
+  const auto gguf_of = [](const std::string& more, const std::string& name, const std::map<std::string, Value>& own) {
+    const GgufFile seeded = seeded_gguf(config_with(more), 1);
+    GgufFile file{.tensors = {seeded.tensors.begin() + 1, seeded.tensors.end()}};  // Without RoPE's divisors.
+    for (const auto& [key, value] : seeded.settings) file.settings[workloads::renamed(key, "llama", name)] = value;
+    file.settings["general.architecture"] = name;
+    for (FileTensor& tensor : file.tensors) {
+      if (!contains(tensor.name, "_exps.")) continue;
+      tensor.shape[0] /= 4;
+      tensor.shape.insert(tensor.shape.begin(), 4);
+    }
+    for (const auto& [key, value] : own) file.settings[fmt::format("{}.{}", name, key)] = value;
+    return file;
+  };
+  const GgufFile gemma = gguf_of(R"("model_type": "gemma3_text", "num_key_value_heads": 1)", "gemma3",
+                                 {{"context_length", 131072L}, {"rope.freq_base", 1e6}, {"rope.scaling.factor", 8.0}});
+  GgufFile blob = gemma;
+  std::erase_if(blob.settings, [](const auto& entry) {
+    return entry.first.starts_with("gemma3.rope.") || entry.first.ends_with("epsilon");
+  });
+  expect_same(gemma, blob);
+
+  const std::string config = R"("model_type": "gpt_oss", "num_key_value_heads": 1, "num_local_experts": 4)";
+  std::map<std::string, Value> own{{"expert_count", 4L},
+                                   {"expert_used_count", 4L},
+                                   {"attention.sliding_window", 128L},
+                                   {"rope.scaling.factor", 32.0},
+                                   {"rope.scaling.original_context_length", 4096L}};
+  blob = gguf_of(config, "gptoss", own);
+  own["rope.scaling.type"] = "yarn";
+  GgufFile oss = gguf_of(config, "gpt-oss", own);
+  for (FileTensor& tensor : oss.tensors)
+    tensor.name = workloads::renamed(tensor.name, "ffn_norm", "post_attention_norm");
+  for (FileTensor& tensor : blob.tensors) {
+    tensor.name = workloads::renamed(tensor.name, "post_attention_norm", "ffn_norm");
+    tensor.name = workloads::renamed(tensor.name, "attn_output", "attn_out");
+    tensor.name = workloads::renamed(tensor.name, "attn_sinks.weight", "attn_sinks");
+  }
+  expect_same(oss, blob);
 }
 
 TEST_F(ModelFilesTest, WhatIsNoModelIsRefusedWithoutItsFolder) {

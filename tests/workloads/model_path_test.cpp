@@ -63,6 +63,12 @@ TEST_F(ModelPathTest, AnyPartOrItsFolderNamesTheWholeModel) {
   EXPECT_EQ(parts.fingerprint, one.fingerprint);
   for (std::size_t i = 0; i < one.weights.size(); ++i) EXPECT_EQ(weight_rows(parts, i), weight_rows(one, i));
 
+  std::filesystem::create_directory(folder_.path("repository"));
+  std::filesystem::copy(folder_.path("parts"), folder_.path("repository/Q4_0"));
+  EXPECT_EQ(name_of_model(folder_.path("repository")), "m-00001-of-00003.gguf");
+  std::filesystem::remove(folder_.path("repository/Q4_0/m-00001-of-00003.gguf"));
+  EXPECT_CONTAINS(refusal(folder_.path("repository/Q4_0")), "00001-of-00003.gguf");
+
   folder_.write("parts/other.gguf", whole_.bytes());
   EXPECT_CONTAINS(refusal(folder_.path("parts")), "holds 2 GGUF models");
 }

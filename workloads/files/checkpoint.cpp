@@ -82,9 +82,11 @@ Checkpoint open_model_folder(const fs::path& folder) {
     throw BadInput("holds no model: neither a config.json nor a GGUF file");
   Checkpoint checkpoint;
   DecoderConfig& config = checkpoint.config;
+  std::string quantizer;
   const bool multimodal = blaming("config.json", [&] {
     const ModelSettings settings = read_json_settings(read_config(folder / "config.json"));
     config = config_from_json(settings);
+    quantizer = settings.text("quantization_config.quant_method", "");
     return settings.has("text_config");
   });
   const auto is_text = [&](std::string_view name) { return !text_model_name(name, multimodal).empty(); };
@@ -97,6 +99,9 @@ Checkpoint open_model_folder(const fs::path& folder) {
   // The two levels of such a config often disagree on this.
   if (multimodal) config.tied = !tensors.contains("lm_head.weight");
   if (config.tied) tensors.erase("lm_head.weight");
+  const auto is_packed = [](const auto& entry) { return is_integer(entry.second.dtype); };
+  if (!quantizer.empty() && quantizer != "mxfp4" && std::ranges::any_of(tensors, is_packed))
+    throw UnsupportedModel(fmt::format("quantization by {} is not supported", in_quotes(quantizer)));
   attach(checkpoint, std::move(tensors));
   if (checkpoint.is_quantized()) checkpoint.scheme = name_of(DType::mxfp4);
   return checkpoint;

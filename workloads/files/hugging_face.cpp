@@ -102,7 +102,13 @@ StoredTensors read_safetensors(std::string_view file, const TensorFilter& wanted
   const std::string_view data = file.substr(sizeof header_bytes + header_bytes);
   StoredTensors tensors;
   for (const auto& [name, record] : header.items()) {
-    if (name != "__metadata__" && (!wanted || wanted(name))) add_tensor(tensors, name, tensor_of(name, record, data));
+    if (name == "__metadata__") continue;
+    if (!wanted || wanted(name)) {
+      add_tensor(tensors, name, tensor_of(name, record, data));
+    } else if (const auto range = integers_of(name, record, "data_offsets");
+               !range.empty() && range.back() > std::ssize(data)) {
+      throw BadInput(fmt::format("is truncated or damaged: tensor {} runs past its end", in_quotes(name)));
+    }
   }
   require_disjoint(tensors);
   return tensors;

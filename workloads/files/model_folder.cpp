@@ -25,6 +25,8 @@ std::set<std::string> safetensors_in(const fs::path& folder) {
   if (is_present(folder / kIndex)) {
     return blaming(kIndex, [&] { return read_shard_names(MappedFile(folder / kIndex).bytes()); });
   }
+  if (is_present(folder / "pytorch_model.bin") || is_present(folder / "pytorch_model.bin.index.json"))
+    throw UnsupportedModel("has PyTorch's pickles, which are not read; for generated weights, name its config.json");
   throw BadInput(
       fmt::format("holds neither {} nor {}; for generated weights, name its config.json instead", kWhole, kIndex));
 }

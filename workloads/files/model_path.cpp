@@ -77,16 +77,26 @@ fs::path first_part(const fs::path& path) {
   return !parts.empty() && fs::exists(path, ignored) && fs::exists(parts.front(), ignored) ? parts.front() : path;
 }
 
-fs::path only_gguf_in(const fs::path& folder) {
-  std::set<fs::path> models;
-  for (const fs::path& entry : entries_of(folder, 1)) {
+// Of a model in parts, the first part that is there.
+std::set<fs::path> ggufs_in(const fs::path& folder, int depth) {
+  std::set<fs::path> models, wholes;
+  for (const fs::path& entry : entries_of(folder, depth)) {
     // An image encoder is shipped beside its model as mmproj-*.gguf.
     const bool is_encoder = entry.filename().string().find("mmproj") != std::string::npos;
-    if (strcasecmp(entry.extension().c_str(), ".gguf") == 0 && !is_encoder) models.insert(first_part(entry));
+    if (strcasecmp(entry.extension().c_str(), ".gguf") != 0 || is_encoder) continue;
+    const std::vector<fs::path> parts = gguf_parts(entry);
+    if (wholes.insert(parts.empty() ? entry : parts.front()).second) models.insert(entry);
   }
+  return models;
+}
+
+fs::path only_gguf_in(const fs::path& folder) {
+  std::set<fs::path> models = ggufs_in(folder, 1);
+  // Publishers put the parts of each quantization in a folder of their own.
+  if (models.empty()) models = ggufs_in(folder, 2);
   if (models.size() <= 1) return models.empty() ? folder : *models.begin();
   throw BadInput(fmt::format("{} holds {} GGUF models; name one, such as {}", in_quotes(checkpoint_name(folder)),
-                             models.size(), in_quotes(models.begin()->filename().string())));
+                             models.size(), in_quotes(models.begin()->lexically_relative(folder).string())));
 }
 
 }  // namespace

@@ -106,7 +106,7 @@ DecoderConfig config_from_gguf(const ModelSettings& settings) {
     config.mixers =
         gguf_mixers(own, "attention.sliding_window_pattern", config.layers, kMostLayers + 1, Mixer::sliding_attention);
   }
-  config.epsilon = static_cast<float>(own.positive("attention.layer_norm_rms_epsilon"));
+  config.epsilon = static_cast<float>(own.positive("attention.layer_norm_rms_epsilon", family.gguf_epsilon));
   config.sliding_rope = config.rope = rotary_from_gguf(own, config.head_dim);
 
   ExpertsConfig& experts = config.experts;

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,7 +22,8 @@ struct Family {
   std::vector<std::string_view> architectures;  // Of a GGUF file.
   // Adds to what the usual keys have given. The settings are those within the architecture's name.
   void (*from_gguf)(DecoderConfig& config, const ModelSettings& settings) = nullptr;
-  bool partial_rotary = false;  // RoPE may leave a part of each head alone.
+  bool partial_rotary = false;         // RoPE may leave a part of each head alone.
+  std::optional<double> gguf_epsilon;  // If its files may leave that out.
 };
 
 // A family's file registers it: `const FamilyRegistration qwen3{Family{...}};`

@@ -50,21 +50,32 @@ DecoderConfig from_json(const ModelSettings& given, const std::string& /*model_t
   return config;
 }
 
-void from_gguf(DecoderConfig& config, const ModelSettings& settings) {
+// Ollama's files have other names for the bases, and may leave out the scaling of the models with a long context.
+ModelSettings with_ollama_defaults(const ModelSettings& given, std::int64_t context) {
+  const ModelSettings settings =
+      given.with_defaults({{"rope.freq_base", given.positive("rope.global.freq_base", kGlobalTheta)},
+                           {"rope.freq_base_swa", given.positive("rope.local.freq_base", kLocalTheta)}});
+  const bool is_ollamas = given.has("mm.tokens_per_image") || given.has("rope.global.freq_base") ||
+                          !given.has("attention.layer_norm_rms_epsilon");
+  return is_ollamas && context >= 131072 ? settings.with_defaults({{"rope.scaling.factor", 8.0}}) : settings;
+}
+
+void from_gguf(DecoderConfig& config, const ModelSettings& given) {
+  const ModelSettings settings = with_ollama_defaults(given, config.trained_context);
   if (settings.has("final_logit_softcapping") && settings.numbers("final_logit_softcapping") != std::vector{0.0})
     throw unsupported_setting(settings, "final_logit_softcapping");
   describe(config);
   // The converter does not record the scale, so llama.cpp knows the 27B model, which has its own, by its layers.
   const std::int64_t scalar = config.layers == 62 ? std::max(config.width / config.heads, 1L) : config.head_dim;
   config.attention_scale = static_cast<float>(settings.positive("attention.scale", 1 / std::sqrt(scalar)));
-  config.rope = rotary_from_gguf(settings.with_defaults({{"rope.freq_base", kGlobalTheta}}), config.head_dim);
-  config.sliding_rope = Rotary(config.rope.dims(), settings.positive("rope.freq_base_swa", kLocalTheta));
+  config.rope = rotary_from_gguf(settings, config.head_dim);
+  config.sliding_rope = Rotary(config.rope.dims(), settings.positive("rope.freq_base_swa"));
   if (config.window == 0) return;
   config.mixers =
       gguf_mixers(settings, "attention.sliding_window_pattern", config.layers, kPeriod, Mixer::sliding_attention);
 }
 
-const FamilyRegistration registration{Family{{"gemma3", "gemma3_text"}, from_json, {"gemma3"}, from_gguf}};
+const FamilyRegistration registration{Family{{"gemma3", "gemma3_text"}, from_json, {"gemma3"}, from_gguf, false, 1e-6}};
 
 }  // namespace
 }  // namespace gpubench::workloads::gemma3

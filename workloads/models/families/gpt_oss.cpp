@@ -46,9 +46,15 @@ DecoderConfig from_json(const ModelSettings& given, const std::string& /*model_t
 void from_gguf(DecoderConfig& config, const ModelSettings& settings) {
   describe(config);
   config.mixers = gguf_mixers(settings, "attention.sliding_window_pattern", config.layers, 2, Mixer::sliding_attention);
+  if (config.architecture != "gptoss") return;
+  // Ollama's own layout.
+  config.gguf.renames = {{"attn_output", "attn_out"}, {"attn_sinks.weight", "attn_sinks"}};
+  config.output_bias = true;
+  config.sliding_rope = config.rope =
+      rotary_from_gguf(settings.with_defaults({{"rope.scaling.type", std::string("yarn")}}), config.head_dim);
 }
 
-const FamilyRegistration registration{Family{{"gpt_oss"}, from_json, {"gpt-oss"}, from_gguf}};
+const FamilyRegistration registration{Family{{"gpt_oss"}, from_json, {"gpt-oss", "gptoss"}, from_gguf}};
 
 }  // namespace
 }  // namespace gpubench::workloads::gpt_oss
