@@ -27,6 +27,15 @@ using Row = Comparison::Row;
 
 std::string stem_of(const Candidate& candidate) { return std::filesystem::path(candidate.typed).stem(); }
 
+// Another tool's several cards are one device in the file. 1 unless all of its results agree.
+int cards_behind(const results::ResultFile& file, const DeviceInfo& device) {
+  std::set<double> counts;
+  for (const Result& result : file.results) {
+    if (result.device == device.id) counts.insert(io::parse_number(results::condition_of(result, "gpus")).value_or(1));
+  }
+  return counts.size() == 1 ? static_cast<int>(std::clamp(*counts.begin(), 1.0, 1e3)) : 1;
+}
+
 std::vector<Column> columns_of(std::span<const Candidate> candidates, const CardTable& table) {
   std::vector<Column> columns;
   for (const Candidate& candidate : candidates) {
@@ -45,7 +54,8 @@ std::vector<Column> columns_of(std::span<const Candidate> candidates, const Card
           {.name = subjects.size() == 1 ? name : name + " " + device->id,
            .candidate = &candidate,
            .device = device,
-           .card = one_model ? table.find(device->card.empty() ? identify_card(*device) : device->card) : nullptr});
+           .card = one_model ? table.find(device->card.empty() ? identify_card(*device) : device->card) : nullptr,
+           .cards = cards_behind(file, *device)});
     }
   }
   std::map<std::string, int> copies;
@@ -132,8 +142,10 @@ class RowBuilder {
     }
     for (auto& [place, its_runs] : runs) {
       Comparison::Cell& cell = rows_[place].cells.filled[column] = measured_cell(std::move(its_runs));
-      if (const std::optional<LlamaBenchRun> run = llama_bench_run(*cell.result))
+      if (const std::optional<LlamaBenchRun> run = llama_bench_run(*cell.result)) {
         cell.remark = settings_text(run->build);
+        if (run->gpus > 1) cell.remark += fmt::format("{}cards={}", cell.remark.empty() ? "" : " ", run->gpus);
+      }
     }
   }
 
@@ -183,6 +195,7 @@ class RowBuilder {
     const auto is_it = [&](const LlmRow& row) {
       return run.test && run.test->phase == row.test.phase && run.test->depth == row.test.depth &&
              run.test->tokens == row.test.tokens && run.weights == row.model->weights &&
+             run.gpu_layers > row.model->layers &&
              is_result_of(*row.model, run.model, result.work.parameters.value_or(0));
     };
     const auto free_or_same = [&](std::size_t place) {
@@ -433,7 +446,8 @@ void set_price(Comparison& comparison, const CardTable& table, std::string_view 
     for (const Column& column : comparison.columns) names.push_back(column.name);
     throw BadInput(fmt::format("--price: '{}' does not name one of the columns: {}", name, io::joined(names)));
   }
-  for (Column* column : columns) column->price = amount.value;
+  for (Column* column : columns)
+    column->price = amount.value * (std::ranges::count(cards, column->card) > 0 ? column->boards() : 1);
 }
 
 Economy economy_of(const Comparison& comparison, const Row& row, std::size_t column, std::optional<double> kwh_price) {

@@ -40,6 +40,7 @@ struct Comparison {
     const Candidate* candidate = nullptr;
     const DeviceInfo* device = nullptr;  // If measured.
     const Card* card = nullptr;          // Also for a measured device that is in the table, but not for several.
+    int cards = 1;                       // That another tool used together.
     std::optional<double> price;         // Of the whole board, or rig.
     std::map<const Card*, double> board_prices;  // Of a rig, as they are given.
     bool api_differs = false;                    // It ran gpubench's own shaders, and another column did not.
@@ -47,6 +48,7 @@ struct Comparison {
     std::string device_name() const;
     double memory_bytes() const;  // 0 if not known.
     int gpus_per_board() const { return card != nullptr ? card->gpus_per_board : 1; }
+    int boards() const { return (cards + gpus_per_board() - 1) / gpus_per_board(); }
   };
   struct Cell {
     std::optional<Figure> figure;

@@ -49,14 +49,20 @@ class ComparisonScreen {
       add_derived("  per 100 spent", row, &Economy::per_price, 100);
       add_derived("  electricity for 1M", row, &Economy::cost_per_million_tokens, 1);
     }
+    add("Card", [&](std::size_t i) {
+      const Comparison::Column& column = columns[i];
+      if (column.device == nullptr || !column.device->is_gpu()) return std::string();
+      const std::string name = column.card != nullptr ? column.card->id : column.device_name();
+      return column.boards() > 1 ? fmt::format("{}x {}", column.boards(), name) : name;
+    });
     add("Memory, GiB", [&](std::size_t i) {
       const int gpus = columns[i].gpus_per_board();
       const double gib = columns[i].memory_bytes() / (1 << 30);
       return gib > 0 ? fmt::format("{}{:.0f}", gpus > 1 ? fmt::format("{}x", gpus) : "", gib) : "";
     });
     add("Rated power, W", [&](std::size_t i) {
-      const double watts =
-          columns[i].card != nullptr ? columns[i].card->tdp_w : columns[i].candidate->rig.watts().value_or(0);
+      const double watts = columns[i].card != nullptr ? columns[i].card->tdp_w * columns[i].boards()
+                                                      : columns[i].candidate->rig.watts().value_or(0);
       return watts > 0 ? fmt::format("{:g}", watts) : "";
     });
     add("Price", [&](std::size_t i) { return columns[i].price ? fmt::format("{}", *columns[i].price) : ""; });

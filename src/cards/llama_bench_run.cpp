@@ -50,9 +50,10 @@ std::optional<LlamaBenchRun> llama_bench_run(const Result& result) {
     const double layers = io::parse_number(to_text(value)).value_or(0);
     if (key == "ngl" && (layers < 0 || layers >= kAllLayers)) continue;
     const bool of_build = lists({"version", "backend", "fa", "dev", "main_gpu", "threads", "mmap"}, key);
+    if (key == "ngl") run.gpu_layers = layers;
     (of_build ? run.build : run.work).set(key, value);
-    usual &= of_build || lists({"tool", "test", "model", "params", "size", "gpus"}, key) ||
-             (key == "sm" && to_text(value) == "none");
+    usual &= of_build || lists({"tool", "test", "model", "params", "size", "gpus", "cards"}, key) ||
+             (key == "ngl" && layers > 0) || (key == "sm" && to_text(value) == "none");
   }
   if (const std::string version = text("version"); !version.empty()) run.build.set("version", version);
   if (usual) run.test = test_named(text("test"));

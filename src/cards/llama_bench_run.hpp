@@ -1,6 +1,7 @@
 // What an imported or external llama-bench result measured, whichever build and backend ran it.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -16,6 +17,7 @@ struct LlamaBenchRun {
   std::string model;    // "llama 7B Q4_0"
   std::string weights;  // "q4_k_m", or "" if not known.
   std::size_t gpus = 1;
+  double gpu_layers = HUGE_VAL;  // A model is wholly on the cards if this is more than its layers.
   // Only for upstream's llama-bench with its usual settings, as published results are.
   std::optional<LlmTest> test;
 };

@@ -39,7 +39,7 @@ double number_of(const Result& result, std::string_view name) {
   return io::parse_number(text_of(result, name)).value_or(0);
 }
 
-// The estimated case that the result can be held against, or "".
+// The estimated case that the result can be compared with, or "".
 std::string_view yardstick_for(const Result& result, const Card& card) {
   if (text_of(result, "concurrent") == "true") return "";  // Its neighbours' heat and power draw are not its fault.
   if (result.workload == "bandwidth" && number_of(result, "size") >= kSmallestBuffer) {

@@ -34,7 +34,8 @@ int compare_all(const Arguments& arguments, const Platform&) {
   if (format == "csv") {  // It has no place for them.
     for (const std::string& difference : comparison.differences) io::log_warning(difference);
   }
-  io::print(cards::format_comparison(comparison, format, kwh_price, io::is_verbose()));
+  const bool says_nothing = format == "table" && files.size() > cards::kMostColumns && !comparison.has_common_ground();
+  if (!says_nothing) io::print(cards::format_comparison(comparison, format, kwh_price, io::is_verbose()));
   if (files.size() > cards::kMostColumns)
     io::log_info(
         fmt::format("For {} files, `gpubench history FOLDER` finds the steps and drift over time.", files.size()));

@@ -59,7 +59,7 @@ std::string card_for(const DeviceInfo& device, const std::string& name, cards::C
 }  // namespace
 
 bool OwnResults::Own::is_of(const cards::ModelSize& other) const {
-  return cards::is_result_of(other, model, parameters);
+  return gpu_layers > other.layers && cards::is_result_of(other, model, parameters);
 }
 
 std::vector<std::string> OwnResults::add(const cards::Candidate& file, cards::CardTable& table) {
@@ -84,6 +84,7 @@ std::vector<std::string> OwnResults::add(const cards::Candidate& file, cards::Ca
                           .gpus = joint    ? result.ranks.size()
                                   : theirs ? theirs->gpus
                                            : 1,
+                          .gpu_layers = theirs ? theirs->gpu_layers : HUGE_VAL,
                           .test = *test,
                           .figure = {results::headline_of(result), low, high,
                                      result.tool.empty() ? cards::Basis::measured : cards::Basis::unverified,

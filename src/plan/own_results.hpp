@@ -28,6 +28,7 @@ class OwnResults {
     std::string card, model, weights;
     double parameters = 0;
     std::size_t gpus = 1;
+    double gpu_layers = 0;
     cards::LlmTest test;
     cards::Figure figure;
 

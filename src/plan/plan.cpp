@@ -112,7 +112,7 @@ class Planner {
     return known;
   }
 
-  // Smaller rigs first, so that each can be held against those that it contains.
+  // Smaller rigs first, so that each can be compared with those that it contains.
   void add_mixtures(const std::vector<cards::Rig::Board>& boards, std::vector<RigPlan>& found) const {
     using Choice = std::vector<std::size_t>;  // Places in `boards`, in order.
     std::map<Choice, Merit> merits;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <map>
 #include <set>
 
 #include "io/text.hpp"
@@ -130,7 +131,18 @@ Table table_of(const ResultFile& file, const std::vector<const Result*>& results
                {"Of alone", Align::right},
                {"Total", Align::right},
                {"Scaling", Align::right}}};
-  for (const Result* result : results) table.rows.push_back(row_of(file, *result));
+  std::map<std::string, std::set<std::string>> shapes;  // By title: two folders may each have a config.json.
+  const auto shape_of = [](const Result& result) {
+    return result.params.has("shape") ? to_text(*result.params.find("shape")) : "";
+  };
+  for (const Result* result : results) {
+    table.rows.push_back(row_of(file, *result));
+    shapes[table.rows.back().cells[0]].insert(shape_of(*result));
+  }
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (std::string& title = table.rows[i].cells[0]; shapes[title].size() > 1)
+      title += " shape=" + shape_of(*results[i]);
+  }
   drop_empty_columns(table);
   return table;
 }

@@ -89,11 +89,6 @@ results::ResultFile gemm_on_cluster(int ranks) {
   return results::parse_result_file(results::to_json_text(file), "the file");
 }
 
-std::string single_spaced(std::string text) {
-  text.erase(std::ranges::unique(text, [](char a, char b) { return a == ' ' && b == ' '; }).begin(), text.end());
-  return text;
-}
-
 std::string verdicts(const results::ResultFile& now, const results::ResultFile& before,
                      const gate::GateOptions& options = {}) {
   return check_run(now, {before}, options).summary;
@@ -132,6 +127,26 @@ TEST(TeamOutput, ConcurrentRatesStandBesideTheRateAloneAndAreNotJudged) {
   add(file, result);
   EXPECT_CONTAINS(single_spaced(results::format_results(file, "table", true)), " 60.0 TFLOP/s 50% 95.0 TFLOP/s\n");
   EXPECT_EQ(cards::judge_normality(file.devices[0], file.results).verdict, cards::Normality::Verdict::unknown);
+}
+
+TEST(TeamOutput, ModelsOfOneNameAreToldApartByTheirShapes) {
+  results::ResultFile file = box_of({"rtx-3090"});
+  const auto add_model = [&](const char* shape) {
+    add(file, sample_result("llm",
+                            {{"model", "config.json"},
+                             {"dtype", "fp16"},
+                             {"weights", "fp16"},
+                             {"phase", "decode"},
+                             {"prompt", 1},
+                             {"generate", 8},
+                             {"batch", 1},
+                             {"shape", shape}},
+                            metric::tokens_per_s, 100));
+  };
+  add_model("2x64-aa");
+  EXPECT_FALSE(contains(results::format_results(file, "table"), "2x64-aa"));
+  add_model("2x96-bb");
+  EXPECT_CONTAINS(results::format_results(file, "table"), "shape=2x96-bb");
 }
 
 TEST(TeamOutput, AWorkloadsOwnTotalIsNotTakenForTheTeams) {

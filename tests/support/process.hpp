@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/types.h>
+#include <algorithm>
 
 #include <filesystem>
 #include <string>
@@ -58,6 +59,11 @@ inline Outcome run_program(const std::vector<std::string>& words, const Launch& 
 }
 
 inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+inline std::string single_spaced(std::string text) {
+  text.erase(std::ranges::unique(text, [](char a, char b) { return a == ' ' && b == ' '; }).begin(), text.end());
+  return text;
+}
 
 }  // namespace gpubench::testing
 

@@ -323,6 +323,24 @@ TEST_F(ImportCommand, LlamaBenchSharesARowWithThePublishedFigureAndWithOtherBuil
   for (const char* part : {"1.20x", "aaaaaaa", "bbbbbbb"}) EXPECT_CONTAINS(builds.out, part);
   EXPECT_CONTAINS(run_program({"gpubench", "plan", next, "--model", "llama2-7b", "--weights", "q4_0"}).out,
                   "60.0 tool");
+
+  // Its 32 layers and the output make 33.
+  for (const auto& [layers, shares_the_row] : {std::pair{"| 33 |", true}, {"| 32 |", false}}) {
+    const std::string file = imported("ngl.json", replaced(table("6.74", "55.00", "aaaaaaa"), "| 99 |", layers));
+    const Outcome beside = run_program({"gpubench", "compare", "p40", file, "--format", "json"});
+    EXPECT_EQ(io::parse_json(beside.out)["rows"][0]["cells"][1]["value"] == 55, shares_the_row) << layers;
+    EXPECT_EQ(
+        contains(run_program({"gpubench", "plan", file, "--model", "llama2-7b", "--weights", "q4_0"}).out, "55.0 tool"),
+        shares_the_row);
+  }
+
+  const std::string card = ": Tesla P40, compute capability 6.1, VMM: yes\n";
+  const std::string pair =
+      imported("pair.json", fmt::format("  Device 0{0}  Device 1{0}{1}", card, table("6.74", "58.00", "aaaaaaa")));
+  const std::string screen =
+      single_spaced(run_program({"gpubench", "compare", pair, "2xp40", "--price", "p40=200"}).out);
+  for (const char* part : {"58.0 unverified ~", "Card 2x tesla-p40", "Rated power, W 500 500", "Price 400 400"})
+    EXPECT_CONTAINS(screen, part);
 }
 
 }  // namespace
