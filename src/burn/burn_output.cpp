@@ -123,9 +123,15 @@ std::string format_burn(const results::ResultFile& file, std::string_view format
     } else {
       add_conditions(table.rows.back().notes, file.results[i]);
     }
-    verdicts += results::render_line(verdict, format);
+    verdicts += results::render_line(verdict, format, results::kScreenWidth);
   }
-  return render(table, format) + (format == "csv" ? "" : "\n") + verdicts;
+  if (format == "csv") return to_csv(table);
+  results::drop_empty_columns(table);
+  if (format != "markdown") {
+    table.width = results::kScreenWidth;
+    results::drop_columns_to_fit(table, {"verdict", "mean MHz", "mean W", "burst TFLOP/s"});  // The notes have them.
+  }
+  return verdicts + '\n' + render(table, format);
 }
 
 }  // namespace gpubench::burn

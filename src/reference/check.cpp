@@ -24,6 +24,11 @@ Verdict judge(const Graph& graph, const Expected& expected, double got) {
     return verdict;
   }
   verdict.share_of_tolerance = std::isfinite(error) && expected.tolerance > 0 ? error / expected.tolerance : kInfinity;
+  if (std::isnan(expected.value)) {
+    verdict.mismatch = fmt::format("the inputs of {}[{}], as the device holds them, give nan",
+                                   graph[expected.tensor].name, expected.index);
+    return verdict;
+  }
   verdict.mismatch = fmt::format("{}[{}] is {:.9g}, not {:.9g} within {:.2g}", graph[expected.tensor].name,
                                  expected.index, got, expected.value, expected.tolerance);
   return verdict;

@@ -91,7 +91,7 @@ Verdict temperature(const Subject& subject) {
                    .summary = "The card overheated, and its probes were stopped",
                    .evidence = stopped->telemetry && hottest
                                    ? fmt::format("it reached {:.0f} C, which is its limit or more", *hottest)
-                                   : stopped->reason,
+                                   : "it reached its temperature limit",
                    .cost = "it cannot sustain a load, and heat shortens its life",
                    .cost_percent = 100,
                    .remedy = kCoolIt};

@@ -86,7 +86,10 @@ std::string setup_problem(cudaError_t status, const Installation& installation) 
 std::string card_problem(const DeviceInfo& card, int compute_mode, const Installation& installation) {
   const int capability = card.compute_capability;
   const std::string age = fmt::format("compute capability {} is too old", capability_name(capability));
-  if (capability < 50) return fmt::format("{}: {}; use a Maxwell card (M40, GTX 900) or newer", age, kNoKepler);
+  if (capability < 50)
+    return fmt::format(
+        "{}: {}; use it through Vulkan, which `gpubench devices` lists, or a Maxwell card (M40, GTX 900) or newer", age,
+        kNoKepler);
   if (capability < 75 && installation.runtime >= kCuda13) {
     return fmt::format("{} for CUDA 13, which starts at 7.5; {}", age, kBuildForCuda12);
   }
