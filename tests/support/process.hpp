@@ -2,8 +2,8 @@
 #pragma once
 
 #include <sys/types.h>
-#include <algorithm>
 
+#include <algorithm>
 #include <filesystem>
 #include <string>
 #include <string_view>

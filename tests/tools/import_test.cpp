@@ -339,7 +339,7 @@ TEST_F(ImportCommand, LlamaBenchSharesARowWithThePublishedFigureAndWithOtherBuil
       imported("pair.json", fmt::format("  Device 0{0}  Device 1{0}{1}", card, table("6.74", "58.00", "aaaaaaa")));
   const std::string screen =
       single_spaced(run_program({"gpubench", "compare", pair, "2xp40", "--price", "p40=200"}).out);
-  for (const char* part : {"58.0 unverified ~", "Card 2x tesla-p40", "Rated power, W 500 500", "Price 400 400"})
+  for (const char* part : {"58.0 unverified 54.7", "Card 2x tesla-p40", "Rated power, W 500 500", "Price 400 400"})
     EXPECT_CONTAINS(screen, part);
 }
 
