@@ -243,6 +243,18 @@ benchmarks:
   EXPECT_EQ(statuses, "ok skipped ok ok skipped ");
 }
 
+TEST(VulkanCommandTest, ALostDeviceCostsOneCase) {
+  const TemporaryFolder folder;
+  const Outcome outcome = run_program({"gpubench-test-loader", "run", "bandwidth", "kind=copy", "size=1MiB,2MiB",
+                                       "max_time=1", "-d", "vulkan:0", "--format", "json"},
+                                      {{"GPUBENCH_TEST_VULKAN_LOSS=" + folder.write("loss", "")}});
+  EXPECT_EQ(outcome.status, 1) << outcome.err;
+  const nlohmann::json results = nlohmann::json::parse(outcome.out).at("results");
+  EXPECT_EQ(results.at(0).at("status"), "failed");
+  EXPECT_CONTAINS(results.at(0).value("reason", ""), "VK_ERROR_DEVICE_LOST");
+  EXPECT_EQ(results.at(1).at("status"), "ok") << outcome.err;
+}
+
 TEST(VulkanRoundingTest, Fp16IsRoundedToTheNearestEvenWhateverTheDriverDoes) {
   OpCheck check;
   const TensorId out = check.output(DType::f16, {8});

@@ -118,6 +118,7 @@ VkResult create_pipeline(VkDevice device, VkPipelineCache cache, std::uint32_t /
 
 VkResult submit(VkQueue queue, std::uint32_t count, const VkSubmitInfo* submissions, VkFence fence) {
   ++test_loader().submissions;
+  if (test_loader().before_submission) test_loader().before_submission();
   return test_loader().device_lost ? VK_ERROR_DEVICE_LOST : REAL(vkQueueSubmit)(queue, count, submissions, fence);
 }
 

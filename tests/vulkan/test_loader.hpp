@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -24,6 +25,7 @@ struct TestLoader {
 
   bool drops_barriers = false;
   bool device_lost = false;
+  std::function<void()> before_submission;
   bool expects_errors = false;  // Else each of validation's fails the running test.
 
   std::vector<std::string> error_ids;
