@@ -461,8 +461,10 @@ Economy economy_of(const Comparison& comparison, const Row& row, std::size_t col
   }
   if (results::is_better_lower(row.headline)) return economy;
 
-  if (cell.result != nullptr && cell.result->conditions.has("gpus")) return economy;  // A tool used several cards.
+  const bool by_several = cell.result != nullptr && cell.result->conditions.has("gpus");  // As a tool used them.
+  if (by_several && (owner.cards == 1 || owner.gpus_per_board() > 1 || cell.result->telemetry)) return economy;
   Outlay outlay = outlay_behind(comparison, owner, cell.result);
+  if (by_several && outlay.watts) *outlay.watts *= owner.cards;  // The price is that of all already.
   for (std::optional<double>* share : {&outlay.watts, &outlay.price}) {
     if (*share && owner.card != nullptr) **share *= static_cast<double>(cell.gpus);
   }

@@ -20,8 +20,9 @@ inline std::string_view name_of(Basis basis) {
 struct Figure {
   double value = 0, low = 0, high = 0;
   Basis basis = Basis::estimated;
-  std::string origin;   // The software and the source.
-  std::string warning;  // Why the card may fall outside the range.
+  std::string origin;          // The software and the source.
+  std::string warning;         // Why the card may fall outside the range.
+  bool scaled_to_own = false;  // By the user's results for other models.
 
   bool is_estimate() const { return basis == Basis::estimated || basis == Basis::rough; }
 };

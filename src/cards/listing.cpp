@@ -53,11 +53,11 @@ bool ends_a_part_number(const std::vector<std::string>& words, std::string_view 
          is_one_of(words.back(), {"p4", "p5", "p6"}) && next.size() == 4 && number_before(next, {""}) > 0;
 }
 
-// "16", or "m18" and "G16". An "x16" is a slot.
-bool is_screen_size(std::string_view word) {
-  if (word.size() == 3 && word[0] != 'x' && std::isalpha(word[0]) != 0) word.remove_prefix(1);
+// "16", or "m18" and "G16". An "x16" is a slot, and an "R13" a tower.
+bool is_screen_size(std::string_view word, std::string_view next) {
+  if (word.size() == 3 && is_one_of(word.substr(0, 1), {"a", "f", "g", "m"})) word.remove_prefix(1);
   const double inches = number_before(word, {""});
-  return inches >= 13 && inches <= 18;
+  return inches >= 13 && inches <= 18 && !is_one_of(next, {"g", "go", "gig", "day", "days", "month", "months"});
 }
 
 }  // namespace
@@ -90,14 +90,16 @@ bool Listing::is_laptop_part() const {
         (word(at) == "max" && word(at + 1) == "q")) {
       return true;
     }
+    if (has("tower") || has("desktop")) continue;
     // These lines have towers or cards too.
     if (is_one_of(word(at),
                   {"legion", "loq", "omen", "victus", "alienware", "xps", "nitro", "tuf", "strix", "stealth"}) &&
-        (is_screen_size(word(at + 1)) || is_screen_size(word(at + 2)))) {
+        (is_screen_size(word(at + 1), word(at + 2)) || is_screen_size(word(at + 2), word(at + 3)))) {
       return true;
     }
     if (word(at) == "legion" && is_one_of(word(at + 1), {"5", "5i", "7", "7i", "9i", "pro", "slim"})) return true;
-    if (number_before(word(at), {"h", "hs", "hx"}) >= 1000) return true;  // A laptop's processor.
+    const bool names_a_processor = is_one_of(word(at), {"i5", "i7", "i9", "5", "7", "9"});
+    if (names_a_processor && number_before(word(at + 1), {"h", "hs", "hx"}) >= 1000) return true;
   }
   return false;
 }

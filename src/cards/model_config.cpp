@@ -82,7 +82,7 @@ class HfConfig {
     for (const io::Json* object : objects_) {
       for (const auto& [key, value] : object->items()) {
         const bool counts = key.ends_with("experts") || key.ends_with("expert_num") || key.ends_with("expert_count");
-        if (counts && value.is_number() && value > 1) return key;
+        if (counts && key.find("shared") == std::string::npos && value.is_number() && value > 1) return key;
       }
     }
     return "";

@@ -149,7 +149,9 @@ std::optional<Amount> parse_amount(std::string_view text) {
     for (std::size_t at = 0; (at = plain.find(gap, at)) != std::string::npos;) plain.erase(at, gap.size());
   }
   for (const std::string_view no_cents : {",-", ".-"}) {
-    if (const std::size_t at = plain.find(no_cents); at != std::string::npos) plain.erase(at, no_cents.size());
+    const std::size_t at = plain.find(no_cents);
+    if (at != std::string::npos && plain.find_first_of(kDigits, at) == std::string::npos)
+      plain.erase(at, no_cents.size());
   }
   const std::size_t first = plain.find_first_of("0123456789.,"), last = plain.find_last_of(kDigits);
   if (last == std::string::npos) return std::nullopt;

@@ -21,16 +21,15 @@
 namespace gpubench::cli {
 namespace {
 
-// As the driver spells it, which is what other results are matched by.
-std::string card_name(const Arguments& arguments) {
-  if (!arguments.has("--card")) return "";
+const cards::Card* given_card(const Arguments& arguments) {
+  if (!arguments.has("--card")) return nullptr;
   const cards::NamedCard named = cards::card_named(cards::builtin_cards(), arguments.text("--card"));
   if (!named.remark.empty()) io::log_info(named.remark);
-  return named.card->driver_names.empty() ? named.card->name : named.card->driver_names.front();
+  return named.card;
 }
 
 int import_files(const Arguments& arguments, const Platform& /*platform*/) {
-  const std::string card = card_name(arguments);
+  const cards::Card* card = given_card(arguments);
   require_outputs(arguments, {{"--output"}}, arguments.texts("FILE"));
   results::ResultFile file =
       devices::new_result_file({}, {});  // The tools may have run elsewhere, so this host is left out.
@@ -58,20 +57,21 @@ int import_files(const Arguments& arguments, const Platform& /*platform*/) {
 }  // namespace
 
 Command import_command() {
-  return {.name = "import",
-          .summary = "Read other benchmarks' output into a result file",
-          .examples = {"gpubench import llama-bench.json gpu-burn.log -o theirs.json",
-                       "sysbench cpu run | gpubench import -"},
-          .options = {{.names = "FILE",
-                       .help = "What llama-bench, Blender's benchmark, gpu-burn or another known tool wrote; - for "
-                               "standard input",
-                       .many = true,
-                       .required = true},
-                      {"-o,--output", "FILE", "Save the result as JSON"},
-                      format_option(),
-                      {"--label", "TEXT", "A name for these results in comparisons and reports"},
-                      {"--card", "NAME", "The card that ran them, for an output that names none"}},
-          .action = import_files};
+  return {
+      .name = "import",
+      .summary = "Read other benchmarks' output into a result file",
+      .examples = {"gpubench import llama-bench.json gpu-burn.log -o theirs.json",
+                   "sysbench cpu run | gpubench import -"},
+      .options = {{.names = "FILE",
+                   .help = "What llama-bench, Blender's benchmark, gpu-burn or another known tool wrote; - for "
+                           "standard input",
+                   .many = true,
+                   .required = true},
+                  {"-o,--output", "FILE", "Save the result as JSON"},
+                  format_option(),
+                  {"--label", "TEXT", "A name for these results in comparisons and reports"},
+                  {"--card", "NAME", "The card that ran them, where an output names none, or only its model or maker"}},
+      .action = import_files};
 }
 
 }  // namespace gpubench::cli

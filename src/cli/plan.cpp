@@ -35,10 +35,11 @@ int plan_rigs(const Arguments& arguments, const Platform&) {
 
   // Files first, as they may add rows to the table.
   cards::CardTable table = cards::load_cards(arguments.texts("--cards"));
-  std::vector<std::string> measured, rigs;
+  std::vector<plan::OwnResults::Cards> measured;
+  std::vector<std::string> rigs;
   for (const std::string& word : words) {
     if (names_a_file(word)) {
-      for (std::string& id : question.own.add(cards::load_candidate(word), table)) measured.push_back(std::move(id));
+      std::ranges::move(question.own.add(cards::load_candidate(word), table), std::back_inserter(measured));
     } else {
       rigs.push_back(word);
     }
@@ -48,8 +49,10 @@ int plan_rigs(const Arguments& arguments, const Platform&) {
   const std::size_t rig_remarks = names.remarks().size();
   question.prices = plan::read_prices(names, arguments.texts("--prices"), arguments.texts("--price"));
   names.require_all_found();
-  for (const std::string& id : measured) {
-    const cards::Rig own{{{table.find(id)}}};
+  for (const auto& [id, gpus] : measured) {
+    const cards::Card* card = table.find(id);
+    const auto on_a_board = static_cast<std::size_t>(card->gpus_per_board);
+    const cards::Rig own{std::vector<cards::Rig::Board>((gpus + on_a_board - 1) / on_a_board, {card})};
     if (std::ranges::none_of(question.rigs, [&](const cards::Rig& it) { return it.has_same_boards(own); }))
       question.rigs.push_back(own);
   }

@@ -97,7 +97,11 @@ bool is_same_memory(std::int64_t a, std::int64_t b) {
 
 bool is_same_card(const DeviceInfo& a, const DeviceInfo& b) {
   if (a.is_gpu() != b.is_gpu() || !have_same_api(a, b) || !have_same_model(a, b) || a.mig != b.mig) return false;
-  if ((!a.card.empty() && !b.card.empty() && a.card != b.card) || (a.mig && a.sm_count != b.sm_count)) return false;
+  // An import that knew only the name took the commonest variant.
+  const bool may_be_guessed = a.name == b.name && a.memory_bytes == 0 && b.memory_bytes == 0;
+  if ((!a.card.empty() && !b.card.empty() && a.card != b.card && !may_be_guessed) ||
+      (a.mig && a.sm_count != b.sm_count))
+    return false;
   return is_same_memory(a.memory_bytes, b.memory_bytes);
 }
 

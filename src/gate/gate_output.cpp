@@ -51,7 +51,7 @@ std::string as_text(const GateReport& report, const results::ResultFile& file, s
     const auto figure = [&](std::optional<double> value) {
       return value ? results::metric_text(one.metric, *value) : "";
     };
-    const bool unit_follows = one.baseline && value_of(one);
+    const bool unit_follows = one.baseline && value_of(one) && format != "markdown";  // Said once, to fit a screen.
     const std::string baseline = unit_follows ? results::rate_text(*one.baseline) : figure(one.baseline);
     results::Table::Row& row = table.rows.emplace_back(results::Table::Row{
         {verdict, one.title, file.devices.size() > 1 ? one.device : "", baseline, figure(value_of(one))}, one.notes});

@@ -44,6 +44,8 @@ std::string card_for(const DeviceInfo& device, const std::string& name, cards::C
   std::string id = device.card.empty() ? cards::identify_card(device) : device.card;
   if (table.find(id) != nullptr) return id;
   id = table.find(name) == nullptr ? name : fmt::format("{} {}", name, device.id);
+  if (device.name.find(" + ") != std::string::npos)
+    throw BadInput(fmt::format("{}: a result of unlike cards cannot stand for either; `compare` takes it", name));
   if (device.memory_bytes == 0)
     throw BadInput(
         fmt::format("{}: '{}' is not in the card table; import it again with --card NAME", name, device.name));
@@ -62,8 +64,8 @@ bool OwnResults::Own::is_of(const cards::ModelSize& other) const {
   return gpu_layers > other.layers && cards::is_result_of(other, model, parameters);
 }
 
-std::vector<std::string> OwnResults::add(const cards::Candidate& file, cards::CardTable& table) {
-  std::vector<std::string> ids;
+std::vector<OwnResults::Cards> OwnResults::add(const cards::Candidate& file, cards::CardTable& table) {
+  std::vector<Cards> used;
   for (const DeviceInfo& device : file.file->devices) {
     std::string id;
     for (const Result& result : file.file->results) {
@@ -90,16 +92,17 @@ std::vector<std::string> OwnResults::add(const cards::Candidate& file, cards::Ca
                                      result.tool.empty() ? cards::Basis::measured : cards::Basis::unverified,
                                      fmt::format("{} in {}{}", results::case_title(result), file.name(),
                                                  device.capabilities.own_shaders ? ", through " + device.api() : "")}});
+      const Cards team{id, results_.back().gpus};
+      if (std::ranges::count(used, team) == 0) used.push_back(team);
     }
-    if (!id.empty() && !cards::lists(ids, id)) ids.push_back(id);
   }
-  if (ids.empty()) {
+  if (used.empty()) {
     throw BadInput(
         fmt::format("{}: it has no decode or prefill result for one sequence; `gpubench run llm model=NAME "
                     "phase=decode,prefill` measures them",
                     file.typed));
   }
-  return ids;
+  return used;
 }
 
 std::optional<cards::Figure> OwnResults::measured(const cards::Placement& placement, const cards::ModelSize& model,
@@ -135,6 +138,8 @@ void OwnResults::scale(cards::Figure& estimate, const cards::LlmEstimator& estim
       if (!own.is_of(model) && (shape == builtin.end() || shape->parameters() < kSmallestToScaleBy)) continue;
       cards::ModelSize measured_model = own.is_of(model) ? model : *shape;
       cards::set_weights(measured_model, own.weights);
+      // What spilled into host memory says nothing of the card.
+      if (measured_model.weight_bytes() > static_cast<double>(own.gpus) * gpu.card->memory_gib * (1 << 30)) continue;
       const cards::Placement there{.gpus = {own.gpus, {gpu.card, 1.0 / static_cast<double>(own.gpus)}}};
       if (const auto expected = estimator.estimate(there, measured_model, own.test))
         ratios.push_back(own.figure.value / expected->value);
@@ -145,6 +150,7 @@ void OwnResults::scale(cards::Figure& estimate, const cards::LlmEstimator& estim
   if (!scaled) return;
   for (double* rate : {&estimate.value, &estimate.low, &estimate.high}) *rate /= time;
   estimate.origin += ", scaled to your own results";
+  estimate.scaled_to_own = true;
 }
 
 }  // namespace gpubench::plan

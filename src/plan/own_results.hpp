@@ -12,9 +12,15 @@ namespace gpubench::plan {
 
 class OwnResults {
  public:
-  // Takes the file's decode and prefill results for one sequence, and returns the ids of their cards. A device that the
+  struct Cards {
+    std::string id;
+    std::size_t gpus = 1;
+    bool operator==(const Cards&) const = default;
+  };
+
+  // Takes the file's decode and prefill results for one sequence, and returns what they ran on. A device that the
   // table lacks, such as a CPU, is added to it. Throws BadInput if the file has no such result.
-  std::vector<std::string> add(const cards::Candidate& file, cards::CardTable& table);
+  std::vector<Cards> add(const cards::Candidate& file, cards::CardTable& table);
 
   // Of this very model, on these cards, at about this depth.
   std::optional<cards::Figure> measured(const cards::Placement& placement, const cards::ModelSize& model,

@@ -192,7 +192,7 @@ class Screen {
         "~: estimated, with its range", "rough: experts offloaded to host memory"};
     std::vector<std::string> marks;
     for (const Basis basis : bases_) marks.emplace_back(kMarks.at(static_cast<std::size_t>(basis)));
-    marks.insert(marks.end(), unknown_.begin(), unknown_.end());
+    marks.insert(marks.end(), remarks_.begin(), remarks_.end());
     return marks.empty() ? text : fmt::format("{} {}.", text, io::joined(marks, "; "));
   }
 
@@ -203,11 +203,12 @@ class Screen {
     if (!figure) {
       for (const cards::Placement::Share& gpu : run.placement.gpus) {
         if (const std::string_view why = cards::why_no_llm_estimate(*gpu.card); !why.empty())
-          unknown_.insert(fmt::format("?: {}", why));
+          remarks_.insert(fmt::format("?: {}", why));
       }
       return run.placement.fits() ? "fits, ?" : "offload, ?";
     }
     bases_.insert(figure->basis);
+    if (figure->scaled_to_own) remarks_.insert("estimates for your cards are scaled to your own results");
     constexpr std::array<std::string_view, 5> kMarks{"own", "tool", "pub", "", "rough"};
     const std::string spread = fmt::format("\u00b1{:.0f}%", 50 * (figure->high - figure->low) / figure->value);
     return fmt::format("{} {}", cards::figure_text(*figure),
@@ -223,7 +224,7 @@ class Screen {
   const Question& question_;
   const Plan& plan_;
   std::set<Basis> bases_;
-  std::set<std::string> unknown_;
+  std::set<std::string> remarks_;
   bool priced_ = false;
 };
 

@@ -8,6 +8,7 @@
 
 #include "gpubench/errors.hpp"
 #include "io/files.hpp"
+#include "io/log.hpp"
 #include "io/text.hpp"
 
 namespace gpubench::plan {
@@ -88,21 +89,28 @@ bool has_any_word(const std::string& title, std::initializer_list<const char*> w
   return std::ranges::any_of(words, [&](const char* word) { return cards::has_word(title, word); });
 }
 
-// "Price per GB", "USD/TFLOP"; but not "Price per card".
+// "Price per GB", "USD/W"; but not "Price per card" or "Price w/ tax".
 bool is_ratio(const std::string& title) {
-  return (cards::has_word(title, "per") || title.find('/') != std::string::npos) &&
-         !has_any_word(title, {"card", "gpu", "unit", "each", "piece", "item"});
+  const std::size_t slash = title.find('/');
+  if (slash == std::string::npos && !cards::has_word(title, "per")) return false;
+  return has_any_word(title.substr(slash == std::string::npos ? 0 : slash),
+                      {"gb", "gib", "vram", "tflop", "tflops", "w", "watt", "token", "tokens", "tok", "s", "perf",
+                       "performance", "hour", "day", "month", "kwh"});
+}
+
+// "Shipping cost", "Cost of power"; but not "Price + shipping".
+bool is_another_expense(const std::string& title) {
+  const std::vector<std::string> words = cards::name_words(title);
+  const std::string& subject = words[words.size() > 2 && words[1] == "of" ? 2 : 0];
+  return cards::lists({"shipping", "postage", "tax", "vat", "power", "energy", "electricity", "running"}, subject);
 }
 
 // Those with the plainest word for it: "Price" goes before "Cost".
 Columns price_columns(const CsvRow& header) {
   for (const char* word : {"price", "cost", "amount", "preis", "prix", "precio", "usd", "eur", "gbp"}) {
     Columns found = columns_titled(header, {word});
-    std::erase_if(found, [&](std::size_t i) {
-      const std::string& title = header.cells[i];
-      const bool is_extra = has_any_word(title, {"shipping", "postage", "power", "energy", "electricity", "running"});
-      return is_ratio(title) || (is_extra && !has_any_word(title, {"with", "incl", "including", "total"}));
-    });
+    std::erase_if(found,
+                  [&](std::size_t i) { return is_ratio(header.cells[i]) || is_another_expense(header.cells[i]); });
     const auto is_exact = [&](std::size_t i) { return io::loose_name(header.cells[i]) == word; };
     if (std::ranges::any_of(found, is_exact)) std::erase_if(found, std::not_fn(is_exact));
     if (!found.empty()) return found;
@@ -110,9 +118,14 @@ Columns price_columns(const CsvRow& header) {
   return {};
 }
 
-std::size_t price_column(const CsvRow& header) {
-  const Columns found = price_columns(header);
-  if (found.size() == 1) return found[0];
+std::size_t price_column(const CsvRow& header, std::span<const CsvRow> rows) {
+  Columns found = price_columns(header);
+  const auto has_amounts = [&](std::size_t i) {
+    return std::ranges::any_of(rows, [&](const CsvRow& row) { return cards::parse_amount(row.cell(i)).has_value(); });
+  };
+  const std::size_t first = found[0];
+  std::erase_if(found, std::not_fn(has_amounts));
+  if (found.size() <= 1) return found.empty() ? first : found[0];
   throw BadInput(fmt::format("line {}: both '{}' and '{}' could be the price; title one just \"price\"", header.line,
                              header.cells[found[0]], header.cells[found[1]]));
 }
@@ -142,7 +155,8 @@ std::size_t name_column(const cards::CardTable& table, const CsvRow& header, std
 std::optional<std::size_t> memory_column(const CsvRow& header) {
   for (const std::size_t i : columns_titled(header, {"vram", "memory", "gb", "gib", "ram"})) {
     const std::string& title = header.cells[i];
-    if (!is_ratio(title) && !has_any_word(title, {"bandwidth", "type", "bus", "clock", "speed"})) return i;
+    if (!is_ratio(title) && !has_any_word(title, {"system", "host", "bandwidth", "type", "bus", "clock", "speed"}))
+      return i;
   }
   return std::nullopt;
 }
@@ -150,7 +164,7 @@ std::optional<std::size_t> memory_column(const CsvRow& header) {
 // The size may be that of each card of a rig, or of all of them.
 std::string with_memory(const cards::CardTable& table, const std::string& name, std::string_view size) {
   constexpr int kLargestRig = 8;
-  const std::optional<double> gib = io::parse_number(size.substr(0, size.find_first_not_of("0123456789")));
+  const std::optional<double> gib = io::parse_number(size.substr(0, size.find_first_not_of("0123456789.")));
   if (!gib || name.find('+') != std::string::npos) return name;
   for (int count = 1; count <= kLargestRig; ++count) {
     std::string sized = fmt::format("{} {:g}GB", name, *gib / count);
@@ -158,7 +172,10 @@ std::string with_memory(const cards::CardTable& table, const std::string& name, 
     const std::size_t boards = names_a_rig(table, sized) ? cards::rig_named(names, sized).boards.size() : 0;
     if (boards > 0 && (count == 1 || std::cmp_equal(boards, count))) return sized;
   }
-  return fmt::format("{} {:g}GB", name, *gib);
+  // With one variant the size decides nothing, and may be that of several boards or of what ECC leaves.
+  if (cards::cards_matching(table, name).size() != 1)
+    io::log_warning(fmt::format("no '{}' has the memory '{}', so that is left out", name, size));
+  return name;
 }
 
 // As spreadsheets show an empty amount: "", "N/A" or "$ -".
@@ -184,7 +201,7 @@ std::vector<std::pair<std::string, cards::Amount>> listed_prices(const cards::Ca
   auto first = first_priced;
   if (header != rows.end()) {
     first = header + 1;
-    price = price_column(*header);
+    price = price_column(*header, {first, rows.end()});
     name = name_column(table, *header, {first, rows.end()}, price);
     memory = memory_column(*header);
   } else if (first != rows.end() &&

@@ -28,6 +28,19 @@ std::string card_of(const std::string& name) {
   return found == cards.end() ? "" : (*found)->id;
 }
 
+// A name may fit several variants, or none. Then the memory that the log tells decides, or else the user.
+std::string variant_of(const std::string& name, double gib, const cards::Card* named) {
+  const cards::CardTable& table = cards::builtin_cards();
+  const cards::Card* usual = table.find(card_of(name));
+  if (usual == nullptr) return named != nullptr && !has(name, " + ") ? named->id : "";
+  const auto has_the_memory = [&](const cards::Card& card) {
+    return card.model == usual->model && gib > 0.85 * card.memory_gib && gib < 1.02 * card.memory_gib;
+  };
+  if (named != nullptr && named->model == usual->model && (gib == 0 || has_the_memory(*named))) return named->id;
+  const auto sized = std::ranges::find_if(table.cards, has_the_memory);
+  return has_the_memory(*usual) || sized == table.cards.end() ? usual->id : sized->id;
+}
+
 // Only "cpu" is taken for a processor, so a file has one, and what names none is taken to have run on it.
 std::string cpu_for(results::ResultFile& file, const std::string& name) {
   auto cpu = std::ranges::find(file.devices, "cpu", &DeviceInfo::id);
@@ -42,10 +55,9 @@ std::string cpu_for(results::ResultFile& file, const std::string& name) {
 }
 
 // The `index`th card of that name in the file.
-std::string gpu_for(results::ResultFile& file, const std::string& name, std::size_t index) {
-  const std::string card = card_of(name);
+std::string gpu_for(results::ResultFile& file, const std::string& name, const std::string& card, std::size_t index) {
   for (const DeviceInfo& device : file.devices) {
-    const bool is_alike = device.name == name || (!card.empty() && device.card == card);
+    const bool is_alike = device.card == card && (!card.empty() || device.name == name);
     if (is_alike && device.is_gpu() && index-- == 0) return device.id;
   }
   const std::string id = fmt::format("gpu:{}", std::ranges::count_if(file.devices, &DeviceInfo::is_gpu));
@@ -75,7 +87,7 @@ Result result_of(const Reading& reading, std::string device) {
 
 }  // namespace
 
-void import_output(results::ResultFile& file, std::string_view printed, const std::string& card) {
+void import_output(results::ResultFile& file, std::string_view printed, const cards::Card* card) {
   const std::string text = plain_text(printed);
   const Output output(text);
   if (output.has("\"gpubench-result\"")) throw BadInput("this is a gpubench result already");
@@ -85,14 +97,18 @@ void import_output(results::ResultFile& file, std::string_view printed, const st
   if (const auto unread = std::ranges::find(readings, false, &Reading::understood); unread != readings.end())
     io::log_warning(fmt::format("a part was left out: {}", unread->reason));
   std::erase_if(readings, [](const Reading& reading) { return !reading.understood; });
+  // As the driver spells it, which is what other results are matched by.
+  std::string unless_named(kUnnamedGpu);
+  if (card != nullptr) unless_named = card->driver_names.empty() ? card->name : card->driver_names.front();
   std::map<std::string, std::vector<int>> seen;  // For each name, the numbers that the tool gives its cards.
   for (const Reading& reading : readings) {
-    const std::string name = !reading.device.empty() ? reading.device : !card.empty() ? card : std::string(kUnnamedGpu);
+    const std::string name = reading.device.empty() ? unless_named : reading.device;
     std::vector<int>& numbers = seen[name];
     if (std::ranges::count(numbers, reading.device_index) == 0) numbers.push_back(reading.device_index);
     const auto index = static_cast<std::size_t>(std::ranges::find(numbers, reading.device_index) - numbers.begin());
-    file.results.push_back(
-        result_of(reading, reading.on_cpu ? cpu_for(file, reading.device) : gpu_for(file, name, index)));
+    std::string device = reading.on_cpu ? cpu_for(file, reading.device)
+                                        : gpu_for(file, name, variant_of(name, reading.device_gib, card), index);
+    file.results.push_back(result_of(reading, std::move(device)));
   }
   results::tell_models_apart({&file});
 }

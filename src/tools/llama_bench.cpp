@@ -77,6 +77,7 @@ void find_device(Reading& reading, const Record& row, const CardLog& log) {
     std::ranges::transform(cards, names.begin(), &LoggedCard::name);
     reading.name_devices(names);
     reading.count_cards(cards.size());
+    if (!cards.empty()) reading.device_gib = std::ranges::min(cards, {}, &LoggedCard::memory_gib).memory_gib;
     if (cards.size() == 1) reading.device_index = cards[0].index;
     reading.set("ngl", row.text("n_gpu_layers"));
     return;

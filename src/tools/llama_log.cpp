@@ -51,7 +51,9 @@ LoggedCard card_in(std::string_view line) {
   if (has(line, "| uma:")) return vulkan_card(line);
   for (const std::string_view end : {", compute capability", ", gfx"}) {
     const std::string_view entry = before(after(line, "Device "), end);  // "0: NAME"
-    if (has(entry, ": ")) return {"cuda", index_in(before(entry, ":")), std::string(after(entry, ":"))};
+    const double mib = io::parse_number(before(after(line, "VRAM:"), "MiB")).value_or(0);
+    if (has(entry, ": "))
+      return {"cuda", index_in(before(entry, ":")), std::string(after(entry, ":")), false, mib / 1024};
   }
   if (has(line, "ggml_metal")) {
     std::string_view name = after(line, has(line, "GPU name:") ? "GPU name:" : "picking default device:");

@@ -16,6 +16,7 @@ struct LoggedCard {
   int index = 0;
   std::string name;
   bool integrated = false;
+  double memory_gib = 0;  // If the log tells.
 };
 
 struct CardLog {

@@ -73,7 +73,7 @@ Reading serving_reading(const Record& row) {
   reading.set("concurrency", row.text("max_concurrency"));
   if (row.number("request_rate")) reading.set("request_rate", row.text("request_rate"));
   reading.set("prompt_tokens", row.text("total_input_tokens"));
-  reading.set("output_tokens", row.text("total_output_tokens"));
+  reading.note("output_tokens", row.text("total_output_tokens"));  // The model may stop early, and not always alike.
   reading.note("seconds", row.text("duration"));
   reading.add_headline(metric::output_tokens_per_s, row.number("output_throughput"));
   reading.add(metric::total_tokens_per_s, row.number("total_token_throughput"));

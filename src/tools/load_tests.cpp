@@ -212,15 +212,20 @@ Reading nccl_reading(const Output& run, const NcclTable& table, const Views& row
   reading.set("test", run.word_after("Collective test starting:"));
   for (const char* column : {"size", "type", "redop"}) reading.set(column, table.cell(row, column));
   Words names;
-  for (const std::string_view line : run.lines(" Pid ")) names.emplace_back(after(after(line, " device "), "]"));
+  std::size_t ranks = 0;  // A post may keep only the last one's line.
+  for (const std::string_view line : Output(run.text().substr(0, run.text().find("# Avg bus"))).lines(" Pid ")) {
+    names.emplace_back(after(after(line, " device "), "]"));
+    const double rank = io::parse_number(before(after(line, "Rank"), " ")).value_or(0);
+    ranks = std::max(names.size(), std::max(ranks, static_cast<std::size_t>(std::clamp(rank, 0.0, 1e6)) + 1));
+  }
   reading.name_devices(names);
-  reading.count_cards(names.size());
+  reading.count_cards(ranks);
   reading.set("version", run.word_after("nccl-tests version"));
   reading.set("nccl", run.word_after("nccl-library="));
   if (run.has("FAILED")) reading.fail("it found wrong values");
   if (!has(run.after("Out of bounds values"), "OK"))
     reading.stop("it stopped before its last size, or its output is cut off");
-  if (names.size() == 1) reading.fail("one GPU has no bus bandwidth; run it with -g 2 or more");
+  if (ranks == 1) reading.fail("one GPU has no bus bandwidth; run it with -g 2 or more");
   if (row.empty() || row.size() < table.columns.size()) return reading;
   // A number that was split in two moves the columns after it.
   const double algbw = figure_in(table.cell(row, "algbw")).value_or(0),

@@ -24,9 +24,10 @@ inline constexpr const char* kApi = "{api}";
 // One figure of a tool. An output can name its host, its user and their folders anywhere, so of its text only plain
 // names get in here, and a reason never quotes it.
 struct Reading {
-  std::string tool;      // If empty, the one whose reader this came from.
-  std::string device;    // As the tool spells it. Empty if it does not say.
-  int device_index = 0;  // Where it has readings of several cards.
+  std::string tool;       // If empty, the one whose reader this came from.
+  std::string device;     // As the tool spells it. Empty if it does not say.
+  int device_index = 0;   // Where it has readings of several cards.
+  double device_gib = 0;  // If it says.
   bool on_cpu = false;
   Params settings;    // Two readings are the same case if these agree.
   Params conditions;  // What else it says about the run.

@@ -105,6 +105,8 @@ TEST(Plan, ReadsPricesAsSpreadsheetsSaveThem) {
         std::string("Card,Price per GB,Shipping cost,Cost\nP40,7.5,15,180.5\n3090,50,15,1200\n4090,,,N/A\n"),
         std::string("Seller name,GPU count,Model,USD/GB,USD\nA,1,P40,8,180.5\nB,1,3090,50,1200\nC,1,4090,, $ -  \n"),
         std::string("Karte;Preis neu;Preis\nP40;900;180,50\n3090;1500;1200,-\n"),
+        std::string("Card,Price w/ tax,Tax amount,MSRP (USD),Price source\nP40,180.5,20,5699,A\n3090,1200,99,1499,B\n"),
+        std::string("Card,System RAM,VRAM,Shipping cost,Price + shipping\nP40,64,22.5,9,180.5\n3090,64,24,9,1200\n"),
         std::string("sep=;\nKarte;Preis\nP40;180,50 \x80\n3090;1.200,00 \u20ac\n")}) {
     const io::Json rigs =
         plan_json({"2xp40", "3090", "--model", "qwen3-8b", "--prices", folder.write("p.csv", text)})["rigs"];
@@ -116,7 +118,7 @@ TEST(Plan, ReadsPricesAsSpreadsheetsSaveThem) {
       {"card,price\n3090,1,200\n", "line 2: it has more cells"},
       {"p40,24,180\n", "several numbers"},
       {"card,new price,used price\np40,900,180\n", "could be the price"},
-      {"card,vram,price\np40,48,180\n", "'p40 48GB'"},
+      {"card,price\np40,200.-250\n", "is not a price"},
       {"p40,$180\n3090,700 EUR\n", "several currencies"},
       {"\"p40,180\n", "never closed"},
       {"", "no prices"}};
@@ -173,6 +175,10 @@ TEST(Plan, PutsTheUsersOwnResultInPlaceOfTheEstimateAndScalesTheRest) {
   EXPECT_EQ(after[1]["decode"]["basis"], "estimated");
   EXPECT_NEAR(after[1]["decode"]["value"], before[1]["decode"]["value"].get<double>() / 2, 1e-3);
   EXPECT_EQ(after[0]["prefill"], before[0]["prefill"]);
+
+  words[0] = folder.write("mine.json",
+                          results::to_json_text(sample_file(device_of("tesla-p40"), {own_decode("llama3-70b", 0.5)})));
+  EXPECT_EQ(plan_json(words)["rigs"][0]["models"], before) << "it spilled, so it says nothing of the card";
 
   Result wrong = own_decode("qwen3-8b", 999);
   wrong.fail(Cause::wrong_answer, "wrong");

@@ -341,6 +341,8 @@ TEST_F(ImportCommand, LlamaBenchSharesARowWithThePublishedFigureAndWithOtherBuil
       single_spaced(run_program({"gpubench", "compare", pair, "2xp40", "--price", "p40=200"}).out);
   for (const char* part : {"58.0 unverified 54.7", "Card 2x tesla-p40", "Rated power, W 500 500", "Price 400 400"})
     EXPECT_CONTAINS(screen, part);
+  EXPECT_CONTAINS(screen, "per 100 spent 1");
+  EXPECT_CONTAINS(run_program({"gpubench", "plan", pair, "--model", "llama3-70b"}).out, "2x p40");
 }
 
 }  // namespace

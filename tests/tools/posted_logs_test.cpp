@@ -8,6 +8,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "cards/card_table.hpp"
+#include "gate/baselines.hpp"
 #include "gpubench/errors.hpp"
 #include "io/json.hpp"
 #include "io/text.hpp"
@@ -153,6 +155,35 @@ TEST(PostedLogs, AnUnknownPrefixBeforeATableIsTakenOffToo) {
   EXPECT_EQ(results::to_json_text(imported(prefixed)), results::to_json_text(imported(plain)));
 }
 
+TEST(PostedLogs, TheLoggedMemoryOrTheUserChoosesTheVariant) {
+  const auto device_in = [](const std::string& logged, const char* given = "") {
+    results::ResultFile file;
+    tools::import_output(
+        file,
+        fmt::format(
+            "  Device 0: {}\n| model | ngl | test | t/s |\n| - | - | - | - |\n| llama 7B Q4_0 | 99 | tg128 | 54.74 |\n",
+            logged),
+        cards::builtin_cards().find(given));
+    return file.devices.at(0);
+  };
+  const std::string card = "NVIDIA GeForce RTX 5060 Ti, compute capability 12.0, VMM: yes";
+  EXPECT_EQ(device_in(card).card, "rtx-5060-ti-16gb");
+  EXPECT_EQ(device_in(card + ", VRAM: 7705 MiB").card, "rtx-5060-ti-8gb");
+  EXPECT_EQ(device_in(card, "rtx-5060-ti-8gb").card, "rtx-5060-ti-8gb");
+  EXPECT_EQ(device_in(card, "tesla-p40").card, "rtx-5060-ti-16gb");
+  EXPECT_EQ(device_in("AMD Radeon Graphics, gfx906:sramecc+:xnack- (0x906), VMM: no", "mi50-32gb").card, "mi50-32gb");
+  EXPECT_TRUE(gate::is_same_card(device_in(card), device_in(card, "rtx-5060-ti-8gb"))) << "older baselines must match";
+}
+
+TEST(PostedLogs, TheLastRanksLineTellsHowManyCardsRanNcclTests) {
+  const std::string whole = sample("nccl-tests.txt");
+  std::string trimmed;
+  for (const std::string& line : io::split(whole, '\n')) {
+    if (!contains(line, " Pid ") || contains(line, "Rank  3")) trimmed += line + '\n';
+  }
+  EXPECT_EQ(results::to_json_text(imported(trimmed)), results::to_json_text(imported(whole)));
+}
+
 TEST(PostedLogs, AnyTwoRunsInOneFileGiveWhatEachGivesAlone) {
   std::vector<std::string> texts;
   for (const auto& file : std::filesystem::directory_iterator(data_path("other_tools/made_up")))
@@ -290,8 +321,8 @@ Median TTFT (ms):                        280.40
   for (const std::string& text : {printed, posted("vllm-serve.json")}) {
     const Result result = first_of(text);
     EXPECT_EQ(result.id,
-              "external/tool=vllm,test=serve,model=chat-8b,requests=200,concurrency=16,prompt_tokens=204800,"
-              "output_tokens=25600");
+              "external/tool=vllm,test=serve,model=chat-8b,requests=200,concurrency=16,prompt_tokens=204800");
+    EXPECT_EQ(results::condition_of(result, "output_tokens"), "25600");
     EXPECT_EQ(result.metrics.at("output_tokens_per_s"), 400);
     EXPECT_EQ(result.metrics.at("total_tokens_per_s"), 3600);
     EXPECT_EQ(result.metrics.at("ttft_median_ms"), 280.4);
