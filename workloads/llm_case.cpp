@@ -57,7 +57,7 @@ void check_sizes(const Params& params) {
 }
 
 void check_model(const Params& params, const Checkpoint& model) {
-  const std::string name = in_quotes(params[llm::kModel]);
+  const std::string name = quoted_model(params);
   if (model.is_quantized() && params[llm::kWeights] != model.scheme) {
     throw BadInput(fmt::format("{} is quantized as {} and cannot become {}; leave out weights, or use a 16-bit file",
                                name, model.scheme, params[llm::kWeights]));
@@ -76,8 +76,8 @@ void settle_foreign_model(Params& params, const GgufModel& model) {
   params.set("shape", model.fingerprint());
   set_default(params, llm::kWeights, model.scheme());
   if (params[llm::kWeights] == model.scheme()) return;
-  throw BadInput(fmt::format("{} holds {}, which gpubench cannot turn into {}; leave out weights",
-                             in_quotes(params[llm::kModel]), model.scheme(), params[llm::kWeights]));
+  throw BadInput(fmt::format("{} holds {}, which gpubench cannot turn into {}; leave out weights", quoted_model(params),
+                             model.scheme(), params[llm::kWeights]));
 }
 
 void settle_model(Case& benchmark) {

@@ -29,13 +29,21 @@ std::optional<std::string_view> builtin_model(const Params& params, std::string_
 
 void set_path_aside(Case& benchmark, std::string_view folder) {
   if (builtin_model(benchmark.params, folder)) return;
-  benchmark.path = model_path(benchmark.params.text("model"));
-  benchmark.params.set("model", checkpoint_name(benchmark.path));
+  const std::filesystem::path named = benchmark.params.text("model");
+  benchmark.path = model_path(named);
+  const std::string name = checkpoint_name(benchmark.path), last_part = named.filename();
+  // A tag can move to other weights, and saved results have the hash, so that stays in the id.
+  benchmark.params.set("model", is_hash(last_part) ? last_part : name);
+  if (is_hash(last_part) && name != last_part) benchmark.params.set(kModelName, name);
+}
+
+std::string quoted_model(const Params& params) {
+  return in_quotes(params.text(params.has(kModelName) ? kModelName : "model"));
 }
 
 void require_same_shape(const Params& params, const std::string& fingerprint) {
   if (!params.has("shape") || params.text("shape") == fingerprint) return;
-  throw BadInput(fmt::format("{} has changed since the run began", in_quotes(params.text("model"))));
+  throw BadInput(fmt::format("{} has changed since the run began", quoted_model(params)));
 }
 
 }  // namespace gpubench::workloads

@@ -15,6 +15,8 @@ Key<std::string> model_parameter(std::string_view folder, std::string usual, std
 std::optional<std::string_view> builtin_model(const Params& params, std::string_view folder);
 // Moves any other model to Case::path, and leaves only its name among the parameters, which are published.
 void set_path_aside(Case& benchmark, std::string_view folder);
+// For a message.
+std::string quoted_model(const Params& params);
 // Throws BadInput if the file is no longer the one that gave the case its `shape`.
 void require_same_shape(const Params& params, const std::string& fingerprint);
 

@@ -35,7 +35,7 @@ double window_seconds(const WhisperConfig& config) {
 void settle_audio(Params& params, const WhisperConfig& config) {
   if (!params.has(kAudio)) return;
   if (params.number(kAudio) > window_seconds(config)) {
-    throw BadInput(fmt::format("audio is {} s, and {} takes at most {} s", params[kAudio], in_quotes(params[kModel]),
+    throw BadInput(fmt::format("audio is {} s, and {} takes at most {} s", params[kAudio], quoted_model(params),
                                window_seconds(config)));
   }
   if (params.number(kAudio) == window_seconds(config)) params.erase(kAudio);
@@ -51,7 +51,7 @@ void resolve(Case& benchmark) {
   const std::int64_t length = params[kPrompt] + params[kGenerate];
   if (length <= model.config.decoder.positions) return;
   throw BadInput(fmt::format("prompt + generate is {}, and {} has room for {} tokens (max_target_positions); lower one",
-                             length, in_quotes(params[kModel]), model.config.decoder.positions));
+                             length, quoted_model(params), model.config.decoder.positions));
 }
 
 // Adds a routine to the step `count` times, one position further each time, and counts its work.

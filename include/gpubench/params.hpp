@@ -27,7 +27,7 @@ struct Parameter {
     seconds,  // Held as a double.
     flag,
     choice,
-    choice_or_path,  // What matches no choice is a path, relative to the suite, and arrives absolute.
+    choice_or_path,  // A path is relative to the suite, and arrives absolute.
     text,
     words,  // A list that is no sweep, and arrives in Case::words.
   };
@@ -45,6 +45,9 @@ struct Parameter {
 
   operator std::string_view() const { return name; }
 };
+
+// Added beside a `model` that is a hash, to be shown in its place. It is no part of a case's identity.
+inline constexpr std::string_view kModelName = "model_name";
 
 // As in an id, and exact: bytes are "1GiB" where they divide.
 std::string spelling_of(const Parameter& parameter, const Value& value);

@@ -6,7 +6,8 @@
 namespace gpubench::results {
 
 bool defines_work(std::string_view workload, std::string_view parameter) {
-  constexpr std::array<std::string_view, 5> kOfEveryWorkload{"seed", "max_time", "timeout", "threshold", "floor"};
+  constexpr std::array<std::string_view, 6> kOfEveryWorkload{"seed",      "max_time", "timeout",
+                                                             "threshold", "floor",    kModelName};
   if (const Parameter* declared = schema_of(workload).find(parameter)) return declared->defines_work;
   return std::ranges::find(kOfEveryWorkload, parameter) == kOfEveryWorkload.end();
 }

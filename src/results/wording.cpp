@@ -33,6 +33,7 @@ std::string case_title(std::string_view workload, const Params& params) {
   const Schema& schema = schema_of(workload);
   std::string title(workload);
   Params rest = params;
+  if (const Value* name = params.find(kModelName)) rest.set("model", *name);
   try {
     if (schema.title != nullptr) title = schema.title(rest);
   } catch (const std::exception&) {

@@ -78,7 +78,7 @@ void renew_id(Case& benchmark) {
   for (const auto& [name, value] : benchmark.params.entries()) {
     if (ordered.has(name) || std::ranges::count(kGateKeys, name, &GateKey::name) > 0) continue;
     ordered.set(name, value);  // It was added, as `resolve` adds the shape of a model file.
-    identity.push_back(fmt::format("{}={}", name, to_text(value)));
+    if (name != kModelName) identity.push_back(fmt::format("{}={}", name, to_text(value)));
   }
   for (const GateKey& key : kGateKeys) {
     if (const Value* value = benchmark.params.find(key.name)) ordered.set(key.name, *value);

@@ -265,7 +265,8 @@ Suite load_suite(const std::vector<std::string>& words) {
         fmt::format("'{}' cannot follow the suite '{}': run one suite, or a workload with key=value", words[1], first));
   }
   if (builtin != nullptr) {
-    Suite suite = parse_suite(std::string(builtin->text), builtin->name);
+    // In no real folder, so that no file stands in for one of its models.
+    Suite suite = parse_suite(std::string(builtin->text), fs::path("(built in)") / builtin->name);
     suite.built_in = true;
     return suite;
   }

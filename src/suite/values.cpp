@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <limits>
@@ -76,17 +77,23 @@ std::optional<Value> choice_value(const Parameter& parameter, std::string_view t
   return *found;
 }
 
-Value path_value(const Parameter& parameter, std::string_view text, const std::filesystem::path& folder) {
+// A downloaded model's folder is often named as a built-in shape is, so a file comes first. These have always gone
+// before files, and suites rely on that.
+constexpr std::array<std::string_view, 9> kBeforeFiles = {"llama2-7b",   "llama3-8b",    "llama3-70b",
+                                                          "llama3.2-1b", "smollm2-135m", "tinyllama-1.1b",
+                                                          "tiny",        "base",         "large-v3"};
+
+Value choice_or_path_value(const Parameter& parameter, std::string_view text, const std::filesystem::path& folder) {
+  std::optional<Value> choice = choice_value(parameter, text);
+  if (choice && std::ranges::count(kBeforeFiles, to_text(*choice)) > 0) return *choice;
   std::error_code error;
   std::filesystem::path path = std::filesystem::absolute(folder / text, error).lexically_normal();
   if (!path.has_filename()) path = path.parent_path();
   if (!text.empty() && std::filesystem::exists(path, error)) return path.string();
-  // A downloaded model's folder often has one of these longer names, so a file comes first.
-  static const std::map<std::string, std::string> long_names = {
-      {"whispertiny", "tiny"}, {"whisperbase", "base"}, {"whisperlargev3", "large-v3"}};
-  if (const auto known = long_names.find(io::loose_name(text)); known != long_names.end()) {
-    if (const std::optional<Value> choice = choice_value(parameter, known->second)) return *choice;
-  }
+  constexpr std::string_view kFamily = "whisper";
+  if (const std::string name = io::loose_name(text); !choice && name.starts_with(kFamily))
+    choice = choice_value(parameter, name.substr(kFamily.size()));
+  if (choice) return *choice;
   throw BadInput(fmt::format("{} '{:.200}' is no built-in name, and there is no file '{:.400}'; {}", parameter.name,
                              text, path.string(), io::suggestion(text, parameter.choices)));
 }
@@ -125,13 +132,12 @@ Value parse_value(const Parameter& parameter, std::string_view text, const std::
     case Kind::bytes: value = whole_value(parameter, text, parse_bytes(text)); break;
     case Kind::seconds: value = seconds_value(parameter, text); break;
     case Kind::flag: value = flag_value(text); break;
-    case Kind::choice:
-    case Kind::choice_or_path: value = choice_value(parameter, text); break;
+    case Kind::choice: value = choice_value(parameter, text); break;
+    case Kind::choice_or_path: return choice_or_path_value(parameter, text, folder);
     case Kind::text:
     case Kind::words: value = std::string(text); break;
   }
   if (value) return *value;
-  if (parameter.kind == Kind::choice_or_path) return path_value(parameter, text, folder);
   if (parameter.kind == Kind::choice) {
     throw BadInput(
         fmt::format("{} cannot be '{:.60}'; {}", parameter.name, text, io::suggestion(text, parameter.choices)));

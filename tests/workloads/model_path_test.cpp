@@ -5,8 +5,11 @@
 #include <gtest/gtest.h>
 
 #include "gpubench/errors.hpp"
+#include "results/identity.hpp"
+#include "results/wording.hpp"
 #include "suite/suite.hpp"
 #include "tests/support/model_files.hpp"
+#include "tests/support/paths.hpp"
 #include "workloads/files/checkpoint.hpp"
 
 namespace gpubench::testing::model_paths {
@@ -26,7 +29,10 @@ class ModelPathTest : public ::testing::Test {
     return "accepted";
   }
 
-  static std::string name_of_model(const std::string& path) { return llm_case({"model=" + path}).params.text("model"); }
+  static std::string name_of_model(const std::string& path) {
+    const Params params = llm_case({"model=" + path}).params;
+    return params.text(params.has(kModelName) ? kModelName : "model");
+  }
 
   // As llama-gguf-split does: only the first has the model's settings.
   std::string part(std::int64_t number) const {
@@ -94,6 +100,28 @@ TEST_F(ModelPathTest, AnOllamaBlobHasItsTagOrTheNameInItsHeader) {
   folder_.write(library + "other/latest", R"({"layers": [{"digest": "sha256:0"}]})");
   folder_.write(library + "tiny/1b", fmt::format(R"({{"layers": [{{"digest": "sha256:{}"}}]}})", hash_));
   EXPECT_EQ(name_of_model(blob), "tiny:1b");
+
+  const Case named = llm_case({"model=" + blob});
+  EXPECT_EQ(results::case_title(named), "tiny:1b Q4_0 tg128");
+  std::filesystem::remove_all(folder_.path("models/manifests"));
+  const Case untagged = llm_case({"model=" + blob});
+  EXPECT_TRUE(named.id.starts_with("llm/model=sha256-" + hash_ + ",")) << "as saved results have it";
+  EXPECT_EQ(named.id, untagged.id);
+  EXPECT_EQ(results::identity_of("llm", named.params), results::identity_of("llm", untagged.params));
+}
+
+TEST_F(ModelPathTest, AFileGoesBeforeABuiltInShapeButForThoseThatAlwaysCameFirst) {
+  for (const auto& [name, is_file] : {std::pair{"Qwen3-8B", true}, {"gpt-oss-20b", true}, {"llama3-8b", false}}) {
+    const std::string path = folder_.write(name, kConfig);
+    const std::string suite =
+        folder_.write("suite.yaml", fmt::format("benchmarks: [{{workload: llm, model: {}}}]", name));
+    EXPECT_EQ(suite::load_suite({suite}).cases.at(0).path, is_file ? path : "") << name;
+  }
+  const Outcome builtin =
+      run_program({"/bin/sh", "-c", R"(cd "$1" && "$0" run llm --filter gpt-oss --dry-run -d cpu --format json)",
+                   binary_path("gpubench"), folder_.path()});
+  EXPECT_CONTAINS(builtin.out, "model=gpt-oss-20b");
+  EXPECT_FALSE(contains(builtin.out, "shape=")) << "a built-in suite takes no file";
 }
 
 TEST_F(ModelPathTest, AModelByItselfIsItsPrefillAndDecode) {

@@ -40,11 +40,6 @@ std::string small_text(const fs::path& path) {
   }
 }
 
-bool is_hash(std::string_view name) {
-  if (name.starts_with("sha256-") || name.starts_with("sha256:")) name.remove_prefix(7);
-  return name.size() >= 40 && name.find_first_not_of("0123456789abcdef") == std::string_view::npos;
-}
-
 // The Hugging Face cache has models--OWNER--NAME/{blobs/HASH, snapshots/HASH/FILE, refs/main}.
 std::optional<std::string> repository_name(const fs::path& folder) {
   const std::string name = folder.filename().string();
@@ -100,6 +95,11 @@ fs::path only_gguf_in(const fs::path& folder) {
 }
 
 }  // namespace
+
+bool is_hash(std::string_view name) {
+  if (name.starts_with("sha256-") || name.starts_with("sha256:")) name.remove_prefix(7);
+  return name.size() >= 40 && name.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
 
 fs::path model_path(const fs::path& named) {
   std::error_code ignored;

@@ -3,9 +3,13 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace gpubench::workloads {
+
+// As the Hugging Face cache and Ollama name snapshots and blobs.
+bool is_hash(std::string_view name);
 
 // The path itself, or what it stands for: the current snapshot of a model in the Hugging Face cache, the named link to
 // one of its blobs, the only GGUF model in a folder without a config.json, or the first part of a GGUF file.
