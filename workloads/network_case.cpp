@@ -18,19 +18,28 @@ Network::Outputs classifier(Network& net, const Params& params) {
 
 Network::Outputs autoencoder(Network& net, const Params& /*params*/) { return vae(net); }
 
+constexpr std::int64_t kTotalStride = 32;
+
+std::string too_few_values(const Params& params, std::int64_t least_batch) {
+  return fmt::format(
+      "batch {} at image {} leaves batch norm too few values per channel to train in {}; use a batch of {} "
+      "or more, or an image over {}",
+      params[kNetworkBatch], params[kNetworkImage], params.text(kNetworkDtype), least_batch, kTotalStride);
+}
+
 // Where a feature map is one pixel, batch norm has only the batch's values. Over very few of them each such layer
 // multiplies the gradient, until it overflows on any device: the sooner, the more layers and the narrower the type.
+template <std::int64_t kLeastAt16Pixels>
 void require_batch_statistics(Params& params, bool training) {
-  constexpr std::int64_t kTotalStride = 32;
-  const std::int64_t image = params[kNetworkImage];
-  if (!training || image > kTotalStride) return;
-  const bool is_fp16 = params[kNetworkDtype] == Precision::fp16;
-  const std::int64_t least = image > kTotalStride / 2 ? (is_fp16 ? 4 : 2) : (is_fp16 ? 16 : 4);
-  if (params[kNetworkBatch] >= least) return;
-  throw BadInput(
-      fmt::format("batch {} at image {} leaves batch norm too few values per channel to train in {}; use a batch of {} "
-                  "or more, or an image over {}",
-                  params[kNetworkBatch], image, params.text(kNetworkDtype), least, kTotalStride));
+  const std::int64_t image = params[kNetworkImage], least = image > kTotalStride / 2 ? 2 : kLeastAt16Pixels;
+  if (training && image <= kTotalStride && params[kNetworkBatch] < least) throw BadInput(too_few_values(params, least));
+}
+
+// A skip, since a suite may sweep the types.
+void require_batch_for_fp16(const Params& params) {
+  const std::int64_t image = params[kNetworkImage], least = image > kTotalStride / 2 ? 4 : 16;
+  if (params[kNetworkDtype] == Precision::fp16 && image <= kTotalStride && params[kNetworkBatch] < least)
+    throw Unsupported(too_few_values(params, least));
 }
 
 void require_whole_patches(Params& params, bool /*training*/) {
@@ -52,11 +61,12 @@ struct Architecture {
   Network::Outputs (*add)(Network&, const Params&);
   void (*resolve)(Params&, bool training);
   std::optional<Layout> layout;  // Of its images. If absent, what the device's convolutions prefer.
+  bool has_batch_norm = false;
 };
 constexpr std::array kArchitectures = {
-    Architecture{"resnet50", classifier<resnet50>, require_batch_statistics},
+    Architecture{"resnet50", classifier<resnet50>, require_batch_statistics<3>, std::nullopt, true},
     // Our depthwise kernels take channels last, on every card.
-    Architecture{"mobilenet_v2", classifier<mobilenet_v2>, require_batch_statistics, Layout::channels_last},
+    Architecture{"mobilenet_v2", classifier<mobilenet_v2>, require_batch_statistics<2>, Layout::channels_last, true},
     Architecture{"vit_b_16", classifier<vit_b_16>, require_whole_patches, Layout::row_major},
     Architecture{"vae", autoencoder, drop_image_and_classes, Layout::row_major}};
 
@@ -91,6 +101,7 @@ Model add_model(Job& job, const Case& benchmark, const Target& target, bool trai
                 std::int64_t first_example) {
   const Params& params = benchmark.params;
   const Architecture& architecture = architecture_of(params);
+  if (training && architecture.has_batch_norm) require_batch_for_fp16(params);
   const Layout layout = architecture.layout ? *architecture.layout : target.image_layout(params[kNetworkDtype]);
   Model model{Network(routines, {.precision = params[kNetworkDtype],
                                  .layout = layout,

@@ -102,14 +102,17 @@ TEST(Work, InputsAreNeitherConstantsNorWholeNumbers) {
 TEST(Work, SenselessCasesAreBadInput) {
   for (const char* words :
        {"train classes=1", "infer classes=1", "train batch=1 image=32", "train batch=2 image=8",
-        "train model=mobilenet_v2 batch=3 image=16", "train batch=3 image=32 dtype=fp16",
-        "train batch=15 image=1 dtype=fp16", "train model=vit_b_16 image=40", "infer model=vit_b_16 image=8",
+        "train model=mobilenet_v2 batch=1 image=16", "train model=vit_b_16 image=40", "infer model=vit_b_16 image=8",
         "gemm accumulate=fp16", "gemm dtype=fp16 accumulate=int32", "conv groups=3", "conv height=2 kernel=5 pad=0",
         "conv pad=3", "conv batch=65536 channels=65536 height=16384", "bandwidth size=1001"}) {
     EXPECT_THROW(case_of(words), BadInput) << words;
   }
-  for (const char* words : {"train batch=1 image=33", "train batch=2 image=17", "train batch=4 image=1"})
+  for (const char* words : {"train batch=1 image=33", "train batch=2 image=17", "train batch=3 image=1",
+                            "train model=mobilenet_v2 batch=2 image=16"})
     EXPECT_NO_THROW(case_of(words)) << words;
+  for (const char* words :
+       {"train batch=3 image=32 dtype=fp16", "train model=mobilenet_v2 batch=15 image=1 dtype=fp16"})
+    EXPECT_THROW(find_workload("train")->build(case_of(words), {}), Unsupported) << words;
   EXPECT_NO_THROW(case_of("train model=vit_b_16 batch=1 image=16"));
   EXPECT_NO_THROW(case_of("infer batch=1 image=32"));
 }
