@@ -53,7 +53,7 @@ Content content_of(const std::filesystem::path& path) {
   } catch (const BadInput&) {
     return Content::input;  // A model, perhaps.
   }
-  if (io::trimmed(text).empty()) return Content::nothing;
+  if (text.find_first_not_of(" \t\r\n{}[]") == std::string::npos) return Content::nothing;
   // A damaged or newer result counts too.
   if (io::trimmed(text).starts_with('{') && text.find(R"("gpubench-result")") != std::string::npos)
     return Content::result;

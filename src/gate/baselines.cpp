@@ -10,6 +10,7 @@
 #include "io/files.hpp"
 #include "io/text.hpp"
 #include "io/units.hpp"
+#include "results/other_tools.hpp"
 
 namespace gpubench::gate {
 namespace {
@@ -18,7 +19,6 @@ namespace fs = std::filesystem;
 
 // Turning ECC on takes a sixteenth of the memory, and drivers reserve different amounts.
 constexpr double kMemoryTolerance = 0.08;
-constexpr std::string_view kUnnamedCard = "unnamed GPU";
 
 std::set<std::string> files_under(const std::string& folder, const std::string& current) {
   std::set<std::string> paths;
@@ -133,7 +133,7 @@ CardRuns baselines_for(const DeviceInfo& device, const std::vector<results::Resu
   if (allow_different_card) return all;
   // The first release could not read the card's name from many logs, which are imported under it now.
   std::ranges::copy_if(all, std::back_inserter(same),
-                       [](const CardRun& run) { return run.device->name == kUnnamedCard; });
+                       [](const CardRun& run) { return run.device->name == results::kUnnamedGpu; });
   if (!same.empty() && device.is_gpu() && device.pci_address.empty()) return same;
   std::set<std::string> cards;
   for (const results::ResultFile& file : files) {

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <utility>
 
 #include "gate/acceptance.hpp"
 #include "gate/noise.hpp"
 #include "results/identity.hpp"
+#include "results/other_tools.hpp"
 
 namespace gpubench::gate {
 namespace {
@@ -42,17 +44,42 @@ void note_acceptance(std::vector<Record>& records, const results::ResultFile& fi
   }
 }
 
+// The first release read less from a log: not always its build or its model's size, nor the cards that it could not
+// name. Returns the number of the one current case that the earlier result would be if it had those.
+std::optional<std::size_t> successor_of(const Result& earlier, const DeviceInfo& device,
+                                        std::span<const Record> current) {
+  if (earlier.workload != results::kExternalWorkload || !earlier.params.has("test")) return std::nullopt;
+  const std::string identity = results::identity_of(earlier.workload, earlier.params);
+  std::vector<std::size_t> found;
+  for (std::size_t number = 0; number < current.size(); ++number) {
+    const Result& result = *current[number].current.front();
+    if (!result.params.has("test") || *result.params.find("test") != *earlier.params.find("test")) continue;
+    Params known = result.params;
+    for (const std::string_view key : {"version", "params", "size", "cards"}) {
+      if (!earlier.params.has(key) && (key != "cards" || device.name == results::kUnnamedGpu)) known.erase(key);
+    }
+    if (results::identity_of(result.workload, known) == identity) found.push_back(number);
+  }
+  return found.size() == 1 ? std::optional(found[0]) : std::nullopt;
+}
+
 void add_records(std::vector<Record>& all, const CardRun& now, const CardRuns& baselines, bool joint,
                  bool allow_different_card) {
   CaseIndex index;
   std::vector<Record> records;
   for (auto& [number, repeats] : index.cases_in(now, joint)) records.push_back({.current = std::move(repeats)});
+  const std::size_t current = records.size();
   const results::ResultFile* previous = nullptr;
   for (const CardRun& baseline : baselines) {
     if (std::exchange(previous, baseline.file) == baseline.file && joint) continue;
-    for (const auto& [number, repeats] : index.cases_in(baseline, joint)) {
-      records.resize(index.size());
-      add_earlier(records[number], *now.file, {baseline, representative(repeats)}, allow_different_card);
+    const std::map<std::size_t, Repeats> cases = index.cases_in(baseline, joint);
+    records.resize(index.size());
+    for (const auto& [number, repeats] : cases) {
+      std::optional<std::size_t> successor;
+      if (number >= current)
+        successor = successor_of(*repeats.front(), *baseline.device, std::span(records).first(current));
+      Record& record = records[successor && !cases.contains(*successor) ? *successor : number];
+      add_earlier(record, *now.file, {baseline, representative(repeats)}, allow_different_card);
     }
     if (!baseline.file->accepted.empty()) note_acceptance(records, *baseline.file);
   }

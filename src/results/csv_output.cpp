@@ -50,6 +50,9 @@ Table csv_table(const ResultFile& file) {
       if (std::ranges::count(params, param.first) == 0) params.push_back(param.first);
     }
   }
+  // Last, so that no older column moves.
+  std::ranges::stable_partition(
+      params, [](const std::string& key) { return key != "unit" && key != "better" && key != kModelName; });
   Table table{{{"id"},
                {"workload"},
                {"device"},

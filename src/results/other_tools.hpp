@@ -12,6 +12,8 @@ namespace gpubench::results {
 
 // Their workload, whether they were run or imported.
 inline constexpr std::string_view kExternalWorkload = "external";
+// The device of an import whose log names none.
+inline constexpr std::string_view kUnnamedGpu = "unnamed GPU";
 inline constexpr std::string_view kNotVerified = "not verified by gpubench";
 
 // The headline's range over the repeats of a command.

@@ -15,7 +15,6 @@
 namespace gpubench::tools {
 namespace {
 
-constexpr std::string_view kUnnamedGpu = "unnamed GPU";
 constexpr std::string_view kUnnamedCpu = "unnamed CPU";
 
 // Of variants that share the name, the commonest.
@@ -98,7 +97,7 @@ void import_output(results::ResultFile& file, std::string_view printed, const ca
     io::log_warning(fmt::format("a part was left out: {}", unread->reason));
   std::erase_if(readings, [](const Reading& reading) { return !reading.understood; });
   // As the driver spells it, which is what other results are matched by.
-  std::string unless_named(kUnnamedGpu);
+  std::string unless_named(results::kUnnamedGpu);
   if (card != nullptr) unless_named = card->driver_names.empty() ? card->name : card->driver_names.front();
   std::map<std::string, std::vector<int>> seen;  // For each name, the numbers that the tool gives its cards.
   for (const Reading& reading : readings) {

@@ -71,6 +71,7 @@ TEST_F(Saving, NoCommandReplacesAnotherKindOfFile) {
 TEST_F(Saving, EachCommandReplacesWhatItWroteBefore) {
   const Outcome outcome = shell(R"(set -e
     gpubench import "$samples"/llama-bench.json "$samples"/sysbench-cpu.txt -o theirs.json
+    echo '{}' > r.json
     for time in 1 2; do
       run -o r.json --trace trace.json
       gpubench report r.json theirs.json -o page.html

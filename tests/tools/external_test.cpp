@@ -11,6 +11,7 @@
 #include "results/other_tools.hpp"
 #include "results/rates.hpp"
 #include "results/result_file.hpp"
+#include "results/run_output.hpp"
 #include "results/user_metric.hpp"
 #include "runner/runner.hpp"
 #include "suite/suite.hpp"
@@ -286,6 +287,8 @@ TEST_F(External, TheGateKnowsWhenLowerIsBetter) {
   const std::string keys = "unit: joules, better: lower";
   run_script("echo got 100", keys);
   const std::string baseline = folder.write("old.json", last.out);
+  EXPECT_CONTAINS(results::format_results(results::load_result_file(baseline), "csv"), ",digest,unit,better\n")
+      << "the older columns keep their places";
   for (const auto& [figure, verdict] : {std::pair("120", "FAILED: 1 slower"), std::pair("80", "PASSED: 1 faster")}) {
     run_script(std::string("echo got ") + figure, keys);
     EXPECT_CONTAINS(run_program({"gpubench", "check", "-", "--baseline", baseline}, {.input = last.out}).out, verdict);

@@ -285,6 +285,20 @@ TEST_F(ImportCommand, TheGateTakesBaselinesThatNameNoCardAndNoOtherModel) {
   EXPECT_CONTAINS(run_program({"gpubench", "history", folder.path()}).out, "2 cases");
 }
 
+TEST_F(ImportCommand, TheGateTakesBaselinesThatLackTheBuildOrTheCountOfUnnamedCards) {
+  const auto table = [](const char* rate) {
+    return fmt::format(
+        "| model | backend | ngl | test | t/s |\n|-|-|-|-|-|\n| llama 7B Q4_0 | CUDA | 99 | tg128 | {} |\n", rate);
+  };
+  const auto card = [](int index) { return fmt::format("  Device {}: Tesla P40, compute capability 6.1\n", index); };
+  const std::string now = saved("new.json", card(0) + card(1) + table("30") + "\nbuild: aaaaaaa (1)\n");
+  const auto check = [&](const std::string& old) {
+    return run_program({"gpubench", "check", now, "--baseline", saved("old.json", old)}).out;
+  };
+  EXPECT_CONTAINS(check(table("50")), "FAILED: 1 slower\n");
+  EXPECT_CONTAINS(check(card(0) + table("50")), "no case could be judged") << "one card is not two";
+}
+
 TEST_F(ImportCommand, TheGateFailsASlowerToolButComparesNoOtherVersion) {
   const std::string text = sample("sysbench-cpu.txt");
   const std::string baseline = saved("old.json", text);

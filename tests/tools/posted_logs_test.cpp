@@ -176,7 +176,7 @@ TEST(PostedLogs, TheLoggedMemoryOrTheUserChoosesTheVariant) {
 }
 
 TEST(PostedLogs, TheLastRanksLineTellsHowManyCardsRanNcclTests) {
-  const std::string whole = sample("nccl-tests.txt");
+  const std::string whole = sample("nccl-all-reduce.txt");
   std::string trimmed;
   for (const std::string& line : io::split(whole, '\n')) {
     if (!contains(line, " Pid ") || contains(line, "Rank  3")) trimmed += line + '\n';
