@@ -54,7 +54,7 @@ struct Epilogue {
   Kind kind = Kind::plain;
   float* bias = nullptr;  // Optional, as is `add`.
   Array add, out;
-  int width = 0;  // Of `out`. With `append`, the keys start at this column.
+  int width = 0;       // Of `out`. With `append`, the keys start at this column.
   int bias_first = 0;  // An index, since `bias` itself must stay aligned.
   GluShape glu;
 
