@@ -27,10 +27,7 @@ std::vector<Item> of_all_drivers(const devices::Machine& machine, std::vector<It
 
 io::Json as_json(const devices::Machine& machine) {
   io::Json devices = io::Json::array();
-  std::vector<Survey::Device> all = of_all_drivers(machine, &Survey::devices);
-  // Scripts take the first for the one that runs by default.
-  std::ranges::stable_partition(all, [](const Survey::Device& one) { return !one.named_only || !one.info.is_gpu(); });
-  for (const auto& [info, problem, named_only] : all) {
+  for (const auto& [info, problem, named_only] : of_all_drivers(machine, &Survey::devices)) {
     io::Json& device = devices.emplace_back(results::encode(info));
     device["usable"] = problem.empty();
     if (info.is_gpu()) device["default"] = problem.empty() && devices::is_default(machine, info);

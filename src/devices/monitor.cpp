@@ -83,6 +83,11 @@ std::optional<Telemetry> Monitor::stop() {
   return telemetry;
 }
 
+double Monitor::hottest_c() const {
+  const std::scoped_lock lock(mutex_);
+  return hottest_c_;
+}
+
 std::string Monitor::overheating_report() const {
   if (!overheated()) return "";
   const std::scoped_lock lock(mutex_);

@@ -39,6 +39,7 @@ class Monitor {
 
   // Cheap enough for every iteration. Once the limit was reached, it stays true.
   bool overheated() const { return overheated_.load(std::memory_order_relaxed); }
+  double hottest_c() const;
   // What was seen, and what to do. Empty unless overheated.
   std::string overheating_report() const;
 

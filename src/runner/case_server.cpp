@@ -112,7 +112,10 @@ process::Finished CaseServer::run_graph(const process::RunCase& request, const D
     result.fail(cause_of(error), error.what());
   }
   if (!may_blame_plan || overheated()) name_plan(std::nullopt);
-  if (overheated()) result.fail(Cause::overheated, monitor->overheating_report());
+  if (overheated()) {
+    result.fail(Cause::overheated, monitor->overheating_report());
+    if (!result.telemetry) result.telemetry = Telemetry{.temperature_c = monitor->hottest_c()};
+  }
   return finished;
 }
 

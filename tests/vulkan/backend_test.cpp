@@ -243,12 +243,6 @@ benchmarks:
   EXPECT_EQ(statuses, "ok skipped ok ok skipped ");
 }
 
-TEST(VulkanCommandTest, ASoftwareDriverIsListedAfterWhatRunsByDefault) {
-  const nlohmann::json devices =
-      nlohmann::json::parse(run_program({"gpubench", "devices", "--format", "json"}).out).at("devices");
-  EXPECT_EQ(devices.back().at("id"), "vulkan:0");
-}
-
 TEST(VulkanCommandTest, ALostDeviceCostsOneCase) {
   const TemporaryFolder folder;
   const Outcome outcome = run_program({"gpubench-test-loader", "run", "bandwidth", "kind=copy", "size=1MiB,2MiB",

@@ -48,6 +48,7 @@ TEST(Doctor, AWrongAnswerOrOverheatingIsAFault) {
   const Reported hot = report_on("hopper+overheat", "doctor --probes cards");
   EXPECT_EQ(findings(hot), "fault temperature");
   EXPECT_CONTAINS(hot.file.diagnosis.findings.at(0).evidence, "reached 90 C");
+  EXPECT_FALSE(contains(hot.file.diagnosis.findings.at(0).evidence, "fans")) << "the remedy says that";
 }
 
 TEST(Doctor, FactsComeFromTheRightCard) {
